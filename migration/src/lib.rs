@@ -1,0 +1,1 @@
+//! Remito's database schema, for SQLite and PostgreSQL.

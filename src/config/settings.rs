@@ -1,0 +1,217 @@
+//! Every setting, with its default.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use super::values::{HttpUrl, List, Schedule, Span};
+use crate::domain::vocabulary::Channel;
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Settings {
+    pub(crate) listen: String,
+    pub(crate) webhook_listen: Option<String>,
+    pub(crate) database_url: SecretString,
+    pub(crate) public_url: Option<HttpUrl>,
+    pub(crate) environment: Option<String>,
+    pub(crate) admin_token: Option<SecretString>,
+    pub(crate) log_format: LogFormat,
+    pub(crate) facade: Facade,
+    /// Left unread here, since each kind of provider has keys of its own.
+    pub(crate) providers: BTreeMap<String, config::Map<String, config::Value>>,
+    pub(crate) routes: BTreeMap<Channel, List<String>>,
+    pub(crate) retry: Retry,
+    pub(crate) breaker: Breaker,
+    pub(crate) reconcile: Reconcile,
+    pub(crate) replay: Replay,
+    pub(crate) retention: Retention,
+    pub(crate) callbacks: BTreeMap<String, Callback>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            listen: "127.0.0.1:8080".to_owned(),
+            webhook_listen: None,
+            database_url: "sqlite://remito.db".into(),
+            public_url: None,
+            environment: None,
+            admin_token: None,
+            log_format: LogFormat::Text,
+            facade: Facade::default(),
+            providers: BTreeMap::new(),
+            routes: BTreeMap::new(),
+            retry: Retry::default(),
+            breaker: Breaker::default(),
+            reconcile: Reconcile::default(),
+            replay: Replay::default(),
+            retention: Retention::default(),
+            callbacks: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Facade {
+    pub(crate) allow: List<String>,
+    pub(crate) blocked_domains: List<String>,
+    pub(crate) internal_domains: List<String>,
+}
+
+impl Default for Facade {
+    fn default() -> Self {
+        let misspellings = [
+            "gmial.com",
+            "gmai.com",
+            "gamil.com",
+            "gnail.com",
+            "hotmial.com",
+            "hotmal.com",
+            "outlok.com",
+            "yahooo.com",
+        ];
+        Self {
+            allow: List::default(),
+            blocked_domains: List(misspellings.map(str::to_owned).into()),
+            internal_domains: List::default(),
+        }
+    }
+}
+
+/// The keys that every kind of provider takes.
+#[derive(Clone, Deserialize)]
+pub(crate) struct SharedProviderKeys {
+    pub(crate) kind: String,
+    pub(crate) from: Option<String>,
+    pub(crate) rate: Option<f64>,
+    pub(crate) burst: Option<u32>,
+    pub(crate) concurrency: Option<u32>,
+    pub(crate) timeout: Option<Span>,
+    #[serde(default)]
+    pub(crate) unconfirmed: Unconfirmed,
+}
+
+impl SharedProviderKeys {
+    pub(super) const NAMES: [&str; 7] = ["kind", "from", "rate", "burst", "concurrency", "timeout", "unconfirmed"];
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout.map_or(Duration::from_secs(10), |span| span.0)
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Unconfirmed {
+    #[default]
+    DeadLetter,
+    Resend,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Retry {
+    pub(crate) max_attempts: u32,
+    pub(crate) max_age: Span,
+    pub(crate) transport_retries: u32,
+    pub(crate) unknown_grace: Span,
+    pub(crate) base: Option<Span>,
+    pub(crate) cap: Option<Span>,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            max_attempts: 50,
+            max_age: Span(Duration::from_hours(72)),
+            transport_retries: 2,
+            unknown_grace: Span(Duration::from_secs(30)),
+            base: None,
+            cap: None,
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Breaker {
+    pub(crate) failures: u32,
+    pub(crate) probe_every: Span,
+}
+
+impl Default for Breaker {
+    fn default() -> Self {
+        Self { failures: 5, probe_every: Span(Duration::from_secs(30)) }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Reconcile {
+    pub(crate) schedule: Schedule,
+    pub(crate) lease: Span,
+    pub(crate) queued_after: Span,
+    pub(crate) give_up_after: Span,
+}
+
+impl Default for Reconcile {
+    fn default() -> Self {
+        Self {
+            schedule: Schedule("*/30 * * * * *".to_owned()),
+            lease: Span(Duration::from_secs(60)),
+            queued_after: Span(Duration::from_mins(15)),
+            give_up_after: Span(Duration::from_hours(72)),
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Replay {
+    pub(crate) schedule: Schedule,
+    pub(crate) batch_size: u32,
+    pub(crate) stagger: Span,
+    pub(crate) max_replays: u32,
+}
+
+impl Default for Replay {
+    fn default() -> Self {
+        Self {
+            schedule: Schedule("0 */15 * * * *".to_owned()),
+            batch_size: 100,
+            stagger: Span(Duration::from_millis(200)),
+            max_replays: 3,
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Retention {
+    pub(crate) content: Span,
+    pub(crate) messages: Span,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { content: Span(Duration::from_hours(7 * 24)), messages: Span(Duration::from_hours(90 * 24)) }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Callback {
+    pub(crate) url: HttpUrl,
+    pub(crate) secret: SecretString,
+    pub(crate) sources: Option<List<String>>,
+}

@@ -1,0 +1,109 @@
+//! The kinds of value that settings take, read alike from TOML and from environment variables.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::time::Duration;
+
+use serde::de::{Error, IntoDeserializer, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+/// A length of time, such as `200ms`, `1h 30m` or `7d`.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) struct Span(pub(crate) Duration);
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let read = |text: &str| {
+            let span: jiff::Span = text.trim().parse().ok()?;
+            span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+        };
+        let expected = || D::Error::custom("expected a length of time with a unit, such as 200ms, 30s, 15m, 72h or 7d");
+        read(&String::deserialize(deserializer)?).map(Self).ok_or_else(expected)
+    }
+}
+
+/// A list, which an environment variable gives separated by commas or as a JSON array.
+#[derive(Clone, Debug)]
+pub(crate) struct List<T>(pub(crate) Vec<T>);
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Deref for List<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ListVisitor(PhantomData))
+    }
+}
+
+struct ListVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
+    type Value = List<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<List<T>, E> {
+        let items: Vec<String> = if text.trim_start().starts_with('[') {
+            serde_json::from_str(text).map_err(|_| E::custom(r#"expected a list such as a,b or ["a","b"]"#))?
+        } else {
+            text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+        };
+        items.into_iter().map(|item| T::deserialize(item.into_deserializer())).collect::<Result<_, _>>().map(List)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<List<T>, A::Error> {
+        Vec::deserialize(serde::de::value::SeqAccessDeserializer::new(items)).map(List)
+    }
+}
+
+/// An `http` or `https` URL.
+#[derive(Clone, Debug)]
+pub(crate) struct HttpUrl(pub(crate) url::Url);
+
+impl HttpUrl {
+    /// This URL with `path`, which starts with a slash, after its own.
+    pub(crate) fn join(&self, path: &str) -> String {
+        format!("{}{path}", self.0.as_str().trim_end_matches('/'))
+    }
+}
+
+impl<'de> Deserialize<'de> for HttpUrl {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let url = String::deserialize(deserializer)?.trim().parse::<url::Url>().ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self).ok_or_else(|| D::Error::custom("expected a URL that starts with https:// or http://"))
+    }
+}
+
+/// A cron expression in UTC, held with the six fields that the scheduler takes.
+#[derive(Clone, Debug)]
+pub(crate) struct Schedule(pub(crate) String);
+
+impl<'de> Deserialize<'de> for Schedule {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let mut fields: Vec<&str> = text.split_whitespace().collect();
+        if fields.len() == 5 {
+            fields.insert(0, "0");
+        }
+        let expression = fields.join(" ");
+        match tokio_cron_scheduler::Job::new(expression.as_str(), |_, _| {}) {
+            Ok(_) if fields.len() == 6 => Ok(Self(expression)),
+            _ => Err(D::Error::custom("expected a cron expression of five or six fields, such as */30 * * * * *")),
+        }
+    }
+}

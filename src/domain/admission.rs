@@ -1,0 +1,215 @@
+//! The facade's decision: whether a submission is refused, recorded as invalid, or taken.
+
+use serde_json::{Map, Value};
+use uuid::Uuid;
+
+use super::address::Mailbox;
+use super::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY};
+use super::ids::{MessageId, Source};
+use super::needs::Needs;
+use super::recipient::{Recipient, RecipientKey};
+use super::rules::Rules;
+use super::submission::{FieldError, NewMessage};
+use super::text;
+use super::time::Timestamp;
+use super::vocabulary::{Channel, Priority};
+
+/// The facts about a message that never change and that outlive its content.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Envelope {
+    pub(crate) id: MessageId,
+    pub(crate) source: Source,
+    pub(crate) channel: Channel,
+    /// `None` once erased.
+    pub(crate) to: Option<String>,
+    pub(crate) external_id: Option<String>,
+    pub(crate) metadata: Map<String, Value>,
+    pub(crate) send_at: Option<Timestamp>,
+    pub(crate) created_at: Timestamp,
+    /// The message that support resent as this one.
+    pub(crate) resend_of: Option<MessageId>,
+}
+
+/// An idempotency key, with a hash of what was submitted under it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Idempotency {
+    pub(crate) key: String,
+    pub(crate) fingerprint: Uuid,
+}
+
+/// A submission that is to be stored, if only as a dead letter.
+#[derive(Clone, Debug)]
+pub(crate) struct Admission {
+    pub(crate) envelope: Envelope,
+    pub(crate) content: Content,
+    pub(crate) priority: Priority,
+    pub(crate) expires_at: Option<Timestamp>,
+    pub(crate) recipient_key: RecipientKey,
+    /// Its recipient, or why it is `invalid`.
+    pub(crate) recipient: Result<Recipient, FieldError>,
+    pub(crate) idempotency: Option<Idempotency>,
+}
+
+/// Checks a submission. An `Err` is refused and leaves no trace.
+pub(crate) fn admit(
+    message: NewMessage,
+    source: &Source,
+    id: MessageId,
+    rules: &Rules,
+    now: Timestamp,
+) -> Result<Admission, FieldError> {
+    let mut m = content::well_formed(message)?;
+    if rules.route(m.channel).is_empty() {
+        return Err(FieldError::new("channel", format!("no provider is configured for {}", m.channel)));
+    }
+    let mut idempotency = m.idempotency_key.take().map(|key| Idempotency { key, fingerprint: fingerprint(&m) });
+    let mailbox = |field: &str, text: &str| text.parse::<Mailbox>().map_err(|error| FieldError::new(field, error));
+    if let (Channel::Email, Some(from)) = (m.channel, &m.from) {
+        mailbox("from", from)?;
+    }
+    let reply_to = m.reply_to.as_deref().map(|text| mailbox("reply_to", text)).transpose()?;
+    let (recipient, cc, bcc) = match recipients(&m, rules) {
+        Ok((to, cc, bcc)) => (Ok(to), cc, bcc),
+        Err(error) => (Err(error), Vec::new(), Vec::new()),
+    };
+    let content = Content {
+        from: m.from.map(|from| from.trim().to_owned()),
+        reply_to,
+        cc,
+        bcc,
+        subject: m.subject,
+        text: m.text,
+        html: m.html,
+        headers: m.headers,
+        attachments: m.attachments,
+        template: m.template,
+    };
+    if size(&content) > LARGEST_MESSAGE {
+        return Err(FieldError::new("body", "a message must be at most 30 MB"));
+    }
+    match (&recipient, &mut idempotency) {
+        (Ok(to), _) => check_carried(rules, m.channel, Needs::of(to, &content))?,
+        // A repeat of the refused request finds this record, while a corrected one can still use
+        // the key. No submitted key holds a line break.
+        (Err(_), Some(Idempotency { key, fingerprint })) => *key = format!("{key}\n{fingerprint}"),
+        (Err(_), None) => {}
+    }
+    Ok(Admission {
+        recipient_key: recipient.as_ref().map_or_else(|_| RecipientKey::of_text(&m.to), Recipient::key),
+        envelope: Envelope {
+            id,
+            source: source.clone(),
+            channel: m.channel,
+            to: Some(recipient.as_ref().map_or_else(|_| text::tidy(m.to.trim(), 998), Recipient::to_string)),
+            external_id: m.external_id,
+            metadata: m.metadata,
+            send_at: m.send_at,
+            created_at: now,
+            resend_of: None,
+        },
+        content,
+        priority: m.priority,
+        expires_at: m.expires_at,
+        recipient,
+        idempotency,
+    })
+}
+
+impl Admission {
+    /// A record of something that could not be refused to its sender's face, such as a bad row of
+    /// `pending_notifications`, holding what support needs to find it.
+    pub(crate) fn invalid(
+        remains: NewMessage,
+        error: FieldError,
+        source: &Source,
+        id: MessageId,
+        now: Timestamp,
+    ) -> Self {
+        let to = text::tidy(remains.to.trim(), 998);
+        let without_nul =
+            |text: Option<String>| text.map(|text| text.replace('\0', "")).filter(|text| text.len() <= LARGEST_MESSAGE);
+        Self {
+            recipient_key: RecipientKey::of_text(&to),
+            envelope: Envelope {
+                id,
+                source: source.clone(),
+                channel: remains.channel,
+                to: Some(to),
+                external_id: remains.external_id.map(|id| text::tidy(id.trim(), LONGEST_KEY)),
+                metadata: Map::new(),
+                send_at: None,
+                created_at: now,
+                resend_of: None,
+            },
+            content: Content {
+                subject: without_nul(remains.subject),
+                text: without_nul(remains.text),
+                html: without_nul(remains.html),
+                ..Content::default()
+            },
+            priority: remains.priority,
+            expires_at: None,
+            recipient: Err(error),
+            idempotency: None,
+        }
+    }
+
+    /// Every key that the suppression list must be asked about.
+    pub(crate) fn recipient_keys(&self) -> impl Iterator<Item = RecipientKey> {
+        self.content.copies().map(RecipientKey::of_mailbox).chain([self.recipient_key])
+    }
+}
+
+/// Roughly the bytes that a message's content takes in memory and on the wire.
+pub(crate) fn size(content: &Content) -> usize {
+    let bodies = [&content.subject, &content.text, &content.html].into_iter().flatten().map(String::len);
+    let attachments = content.attachments.iter().map(|attachment| attachment.content.len());
+    let headers = content.headers.iter().map(|(name, value)| name.len() + value.len());
+    let variables = content.template.iter().map(|template| template.variables.to_string().len());
+    bodies.chain(attachments).chain(headers).chain(variables).sum()
+}
+
+fn fingerprint(message: &NewMessage) -> Uuid {
+    // Maps are sorted and absent fields left out, so equal messages give equal text.
+    let canonical = serde_json::to_value(message).map(|mut value| {
+        value.sort_all_objects();
+        value.to_string()
+    });
+    Uuid::from_bytes(text::digest(&[&canonical.unwrap_or_default()]))
+}
+
+fn recipients(m: &NewMessage, rules: &Rules) -> Result<(Recipient, Vec<Mailbox>, Vec<Mailbox>), FieldError> {
+    let to = Recipient::parse(m.channel, &m.to).map_err(|error| FieldError::new("to", error))?;
+    if let Recipient::Email(mailbox) = &to {
+        rules.screen.check_domain(mailbox).map_err(|error| FieldError::new("to", error))?;
+    }
+    // Some providers refuse a message that names one address twice.
+    let mut named = vec![to.key()];
+    let mut copies = |field: &str, texts: &[String]| {
+        let mut kept = Vec::new();
+        for (index, text) in texts.iter().enumerate() {
+            let checked = text.parse().and_then(|copy| rules.screen.check_domain(&copy).map(|()| copy));
+            let copy = checked.map_err(|error| FieldError::new(format!("{field}[{index}]"), error))?;
+            let key = RecipientKey::of_mailbox(&copy);
+            if !named.contains(&key) {
+                named.push(key);
+                kept.push(copy);
+            }
+        }
+        Ok(kept)
+    };
+    Ok((to, copies("cc", &m.cc)?, copies("bcc", &m.bcc)?))
+}
+
+/// Refuses what no provider on the route can carry, in the first provider's terms.
+fn check_carried(rules: &Rules, channel: Channel, needs: Needs) -> Result<(), FieldError> {
+    let mut first_complaint = None;
+    for provider in rules.route(channel) {
+        let Some(need) = rules.abilities(provider).and_then(|abilities| needs.unmet_by(abilities.carries)) else {
+            return Ok(());
+        };
+        let (field, complaint) = need.complaint();
+        first_complaint.get_or_insert_with(|| FieldError::new(field, format!("provider {provider} {complaint}")));
+    }
+    first_complaint.map_or(Ok(()), Err)
+}

@@ -1,0 +1,128 @@
+//! One try at handing a message to a provider, and how it can end.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::ids::{CorrelationId, ProviderName};
+use super::text;
+use super::time::Timestamp;
+use super::vocabulary::{SuppressionCause, words};
+
+/// A sender's exclusive hold on a message. It is committed before the call, and the result must
+/// name it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lease {
+    pub(crate) attempt: u32,
+    pub(crate) provider: ProviderName,
+    pub(crate) started_at: Timestamp,
+    pub(crate) until: Timestamp,
+    /// Sent to see whether an open breaker can close: one call, which spends no attempt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) probe: bool,
+}
+
+/// How far a failure reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    /// The provider is in trouble, which counts toward its breaker.
+    Provider,
+    /// A passing fault of this recipient, sender or country.
+    Message,
+}
+
+/// What a provider made of a call.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Outcome {
+    Accepted(CorrelationId),
+    /// It will never take this message. With a cause, the recipient is suppressed as well.
+    Rejected(Option<SuppressionCause>),
+    /// It did not take the message, and may next time.
+    Failed(Fault),
+    /// It wants us to slow down.
+    Throttled,
+    /// Our key, quota or configuration is at fault, so every message would fare the same.
+    Blocked,
+    /// It may or may not have taken the message.
+    Unknown,
+}
+
+words! {
+    /// The six ways in which an attempt ends.
+    #[schema(as = Outcome)]
+    pub(crate) enum OutcomeKind {
+        Accepted = "accepted",
+        Rejected = "rejected",
+        Failed = "failed",
+        Throttled = "throttled",
+        Blocked = "blocked",
+        Unknown = "unknown",
+    }
+}
+
+impl Outcome {
+    pub(crate) fn kind(&self) -> OutcomeKind {
+        match self {
+            Self::Accepted(_) => OutcomeKind::Accepted,
+            Self::Rejected(_) => OutcomeKind::Rejected,
+            Self::Failed(_) => OutcomeKind::Failed,
+            Self::Throttled => OutcomeKind::Throttled,
+            Self::Blocked => OutcomeKind::Blocked,
+            Self::Unknown => OutcomeKind::Unknown,
+        }
+    }
+
+    pub(crate) fn correlation_id(&self) -> Option<&CorrelationId> {
+        match self {
+            Self::Accepted(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+/// An outcome, with what the provider said.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Reply {
+    pub(crate) outcome: Outcome,
+    /// The HTTP or SMTP status, if the provider answered.
+    pub(crate) status: Option<u16>,
+    /// The provider's own error code. Dead letters are grouped by it and logs show it, so it
+    /// never holds an address or content.
+    pub(crate) code: Option<String>,
+    /// The provider's words, for the timeline only.
+    pub(crate) detail: Option<String>,
+    /// How long the provider wants no calls. It can come with a success that used up a limit.
+    pub(crate) retry_after: Option<Duration>,
+}
+
+impl Reply {
+    pub(crate) fn new(outcome: Outcome) -> Self {
+        Self { outcome, status: None, code: None, detail: None, retry_after: None }
+    }
+
+    pub(crate) fn with_status(self, status: u16) -> Self {
+        Self { status: Some(status), ..self }
+    }
+
+    pub(crate) fn with_code(self, code: &str) -> Self {
+        Self { code: Some(text::tidy(code.trim(), 60)).filter(|code| !code.is_empty()), ..self }
+    }
+
+    pub(crate) fn with_detail(self, detail: &str) -> Self {
+        Self { detail: text::detail(detail), ..self }
+    }
+
+    pub(crate) fn with_retry_after(self, retry_after: Option<Duration>) -> Self {
+        Self { retry_after, ..self }
+    }
+
+    /// A short name for what went wrong, such as `422 300`.
+    pub(crate) fn label(&self) -> String {
+        match (self.status, &self.code) {
+            (Some(status), Some(code)) => format!("{status} {code}"),
+            (Some(status), None) => status.to_string(),
+            (None, Some(code)) => code.clone(),
+            (None, None) => self.outcome.kind().to_string(),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Entries in a message's timeline.
+
+use super::attempt::OutcomeKind;
+use super::ids::{Actor, CorrelationId, ProviderName};
+use super::time::Timestamp;
+use super::vocabulary::{Reason, State, words};
+
+words! {
+    /// What happened to a message.
+    pub(crate) enum EventKind {
+        Submitted = "submitted",
+        Invalid = "invalid",
+        Suppressed = "suppressed",
+        CopyDropped = "copy_dropped",
+        Accepted = "accepted",
+        Rejected = "rejected",
+        Failed = "failed",
+        Throttled = "throttled",
+        Blocked = "blocked",
+        Unknown = "unknown",
+        Rescued = "rescued",
+        PossibleDuplicate = "possible_duplicate",
+        InTransit = "in_transit",
+        Deferred = "deferred",
+        Delivered = "delivered",
+        Bounced = "bounced",
+        Complained = "complained",
+        Returned = "returned",
+        Reported = "reported",
+        CopyReported = "copy_reported",
+        NotFound = "not_found",
+        Requeued = "requeued",
+        Expired = "expired",
+        Exhausted = "exhausted",
+        Unconfirmed = "unconfirmed",
+        Replayed = "replayed",
+        ReplayStopped = "replay_stopped",
+        Cancelled = "cancelled",
+        Resent = "resent",
+        SuppressionLifted = "suppression_lifted",
+        Erased = "erased",
+    }
+}
+
+impl From<OutcomeKind> for EventKind {
+    fn from(outcome: OutcomeKind) -> Self {
+        match outcome {
+            OutcomeKind::Accepted => Self::Accepted,
+            OutcomeKind::Rejected => Self::Rejected,
+            OutcomeKind::Failed => Self::Failed,
+            OutcomeKind::Throttled => Self::Throttled,
+            OutcomeKind::Blocked => Self::Blocked,
+            OutcomeKind::Unknown => Self::Unknown,
+        }
+    }
+}
+
+/// One entry, with the state that the message was left in.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Event {
+    /// Its place in the timeline, from 1.
+    pub(crate) position: u32,
+    pub(crate) at: Timestamp,
+    pub(crate) kind: EventKind,
+    pub(crate) state: State,
+    pub(crate) reason: Option<Reason>,
+    pub(crate) actor: Actor,
+    pub(crate) detail: Option<String>,
+    pub(crate) provider: Option<ProviderName>,
+    /// Set where the event brought an ID that the message can be traced by.
+    pub(crate) correlation_id: Option<CorrelationId>,
+    /// Set on the event that ends an attempt, which is that attempt's record.
+    pub(crate) attempt: Option<AttemptRecord>,
+}
+
+/// How an attempt went.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct AttemptRecord {
+    pub(crate) number: u32,
+    pub(crate) started_at: Timestamp,
+    pub(crate) outcome: OutcomeKind,
+    pub(crate) status: Option<u16>,
+}

@@ -1,0 +1,286 @@
+//! All that instances share about one provider: its bucket, its pauses and its breaker.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::breaker::{Breaker, BreakerCause, BreakerRules, ProbeChoice};
+use super::bucket::{Bucket, Rate};
+use crate::domain::attempt::{Fault, Lease, Outcome, OutcomeKind, Reply};
+use crate::domain::ids::{Actor, MessageId, ProviderName};
+use crate::domain::receipt::Handback;
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::words;
+
+const LONGEST_HOLD: Duration = Duration::from_hours(1);
+
+pub(crate) type Gates = BTreeMap<ProviderName, Gate>;
+
+/// One provider's shared state. It is stored as JSON under these names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Gate {
+    bucket: Bucket,
+    breaker: Breaker,
+    /// The provider asked for no calls until then.
+    held_until: Timestamp,
+    /// Holds since the last success, which sets the length of the next.
+    holds: u32,
+    pub(crate) pause: Option<Pause>,
+    pub(crate) last_error: Option<LastError>,
+    pub(crate) last_accepted_at: Option<Timestamp>,
+    pub(crate) last_webhook_at: Option<Timestamp>,
+}
+
+/// An operator's order to send nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Pause {
+    pub(crate) reason: String,
+    pub(crate) by: Actor,
+    pub(crate) at: Timestamp,
+}
+
+/// The latest failure that concerned the provider as a whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub(crate) struct LastError {
+    pub(crate) at: Timestamp,
+    pub(crate) message_id: MessageId,
+    pub(crate) outcome: OutcomeKind,
+    /// The status and error code. The provider's words are in that message's timeline.
+    pub(crate) error: String,
+}
+
+words! {
+    /// How a provider is doing.
+    pub(crate) enum Health {
+        Healthy = "healthy",
+        Throttled = "throttled",
+        Failing = "failing",
+        Blocked = "blocked",
+        Paused = "paused",
+    }
+}
+
+/// What may be sent through a gate now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Allowance {
+    Calls(usize),
+    Probe(ProbeChoice),
+    /// Nothing until then, or until an operator says so.
+    Wait(Option<Timestamp>),
+}
+
+impl Gate {
+    pub(crate) fn health(&self, now: Timestamp) -> Health {
+        match self.breaker {
+            _ if self.pause.is_some() => Health::Paused,
+            Breaker::Open { cause: BreakerCause::Blocked, .. } => Health::Blocked,
+            Breaker::Open { cause: BreakerCause::Failing, .. } => Health::Failing,
+            Breaker::Closed(_) if self.held_until > now => Health::Throttled,
+            Breaker::Closed(_) => Health::Healthy,
+        }
+    }
+
+    pub(crate) fn held_until(&self, now: Timestamp) -> Option<Timestamp> {
+        Some(self.held_until).filter(|until| *until > now)
+    }
+
+    /// Since when the breaker has been open, and when it next probes.
+    pub(crate) fn open_breaker(&self) -> Option<(Timestamp, Timestamp)> {
+        match self.breaker {
+            Breaker::Open { since, next_probe, .. } => Some((since, next_probe.max(self.held_until))),
+            Breaker::Closed(_) => None,
+        }
+    }
+
+    /// Whether messages should wait for this provider, or go to the next on their route.
+    pub(super) fn is_worth_waiting_for(&self, rules: BreakerRules, now: Timestamp) -> bool {
+        self.pause.is_none() && self.open_breaker().is_none() && self.held_until <= now + rules.probe_every
+    }
+
+    pub(crate) fn allowance(&self, rate: Rate, now: Timestamp) -> Allowance {
+        let ready_at = self.held_until.max(self.bucket.next_token(rate));
+        match self.breaker {
+            _ if self.pause.is_some() => Allowance::Wait(None),
+            Breaker::Open { next_probe, .. } if next_probe.max(ready_at) > now => {
+                Allowance::Wait(Some(next_probe.max(ready_at)))
+            }
+            Breaker::Open { probes, .. } if probes % 2 == 0 => Allowance::Probe(ProbeChoice::Newest),
+            Breaker::Open { .. } => Allowance::Probe(ProbeChoice::TriedLongestAgo),
+            Breaker::Closed(_) if ready_at > now => Allowance::Wait(Some(ready_at)),
+            Breaker::Closed(_) => Allowance::Calls(self.bucket.tokens(rate, now)),
+        }
+    }
+
+    pub(crate) fn lease(&mut self, lease: &Lease, rate: Rate) {
+        self.bucket.take(1, rate, lease.started_at);
+        if lease.probe {
+            self.breaker.start_probe(lease.until);
+        }
+    }
+
+    /// Books a token for repeating a call at `earliest` or later, and says when to make it.
+    /// There is none past `latest`, or for a provider that is no longer healthy.
+    pub(crate) fn book_repeat(
+        &mut self,
+        rate: Rate,
+        now: Timestamp,
+        earliest: Timestamp,
+        latest: Timestamp,
+    ) -> Option<Timestamp> {
+        let at = self.bucket.next_token(rate).max(earliest);
+        (at <= latest && self.health(now) == Health::Healthy).then(|| {
+            // Charged as of the call itself, or the burst could refill before the call is made.
+            self.bucket.take(1, rate, at);
+            at
+        })
+    }
+
+    /// A probe was due and no message could serve. With none coming either, the breaker closes.
+    pub(crate) fn skip_probe(&mut self, more_coming: bool, rules: BreakerRules, now: Timestamp) {
+        match &mut self.breaker {
+            Breaker::Open { next_probe, .. } if more_coming => *next_probe = now + rules.gap(0),
+            breaker => *breaker = Breaker::default(),
+        }
+    }
+
+    pub(crate) fn observe(
+        &mut self,
+        message: MessageId,
+        lease: &Lease,
+        reply: &Reply,
+        rules: BreakerRules,
+        now: Timestamp,
+    ) {
+        let concerns_provider = match reply.outcome {
+            Outcome::Accepted(_) => {
+                self.breaker = Breaker::default();
+                self.last_accepted_at = Some(now);
+                if self.held_until <= lease.started_at {
+                    self.holds = 0;
+                }
+                false
+            }
+            Outcome::Rejected(_) | Outcome::Failed(Fault::Message) => false,
+            Outcome::Failed(Fault::Provider) | Outcome::Unknown => {
+                self.breaker.fail(message, rules, now);
+                if lease.probe {
+                    self.breaker.open(BreakerCause::Failing, rules, now);
+                }
+                true
+            }
+            Outcome::Blocked => {
+                self.breaker.open(BreakerCause::Blocked, rules, now);
+                true
+            }
+            Outcome::Throttled => true,
+        };
+        match reply.retry_after.filter(|wait| !wait.is_zero()) {
+            Some(wait) => self.held_until = self.held_until.max(now + wait.min(LONGEST_HOLD)),
+            // Calls that were already out when a hold began say nothing new.
+            None if reply.outcome == Outcome::Throttled && self.held_until <= lease.started_at => self.hold(rules, now),
+            None => {}
+        }
+        if lease.probe {
+            self.breaker.schedule_probe(rules, now);
+        }
+        if concerns_provider {
+            self.last_error =
+                Some(LastError { at: now, message_id: message, outcome: reply.outcome.kind(), error: reply.label() });
+        }
+    }
+
+    /// A webhook handed a message back.
+    pub(crate) fn observe_handback(&mut self, message: MessageId, why: Handback, rules: BreakerRules, now: Timestamp) {
+        let outcome = match why {
+            Handback::Passing => return,
+            Handback::Throttled => {
+                if self.held_until <= now {
+                    self.hold(rules, now);
+                }
+                OutcomeKind::Throttled
+            }
+            Handback::Blocked => {
+                self.breaker.open(BreakerCause::Blocked, rules, now);
+                OutcomeKind::Blocked
+            }
+        };
+        self.last_error = Some(LastError { at: now, message_id: message, outcome, error: "handed back".to_owned() });
+    }
+
+    fn hold(&mut self, rules: BreakerRules, now: Timestamp) {
+        self.held_until = now + rules.gap(self.holds);
+        self.holds = self.holds.saturating_add(1);
+    }
+
+    /// Lifts a pause. The operator has presumably mended something, so any probe goes at once.
+    pub(crate) fn resume(&mut self, now: Timestamp) {
+        self.pause = None;
+        if let Breaker::Open { next_probe, .. } = &mut self.breaker {
+            *next_probe = now;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use uuid::Uuid;
+
+    use super::*;
+
+    const RULES: BreakerRules = BreakerRules { failures: 3, probe_every: Duration::from_secs(30) };
+    const RATE: Rate = Rate { per_second: 10.0, burst: 10 };
+
+    fn at(seconds: i64) -> Timestamp {
+        Timestamp::from_millis((1_000_000 + seconds) * 1000)
+    }
+
+    fn call(gate: &mut Gate, message: u128, probe: bool, reply: Reply, now: Timestamp) {
+        let lease =
+            Lease { attempt: 1, provider: "main".into(), started_at: now, until: now + Duration::from_secs(60), probe };
+        gate.lease(&lease, RATE);
+        gate.observe(MessageId(Uuid::from_u128(message)), &lease, &reply, RULES, now);
+    }
+
+    fn failure() -> Reply {
+        Reply::new(Outcome::Failed(Fault::Provider))
+    }
+
+    #[test]
+    fn one_poison_message_never_opens_the_breaker() {
+        let mut gate = Gate::default();
+        (0..20).for_each(|second| call(&mut gate, 1, false, failure(), at(second)));
+        (2..20).for_each(|id| call(&mut gate, id, false, Reply::new(Outcome::Failed(Fault::Message)), at(20)));
+        assert_eq!(gate.health(at(20)), Health::Healthy);
+    }
+
+    #[test]
+    fn probes_alternate_at_doubling_gaps_until_one_is_accepted() {
+        let mut gate = Gate::default();
+        (1..=3).for_each(|id| call(&mut gate, id, false, failure(), at(0)));
+        let (mut now, mut seen) = (at(0), Vec::new());
+        while seen.len() < 7 {
+            let Allowance::Wait(Some(next)) = gate.allowance(RATE, now) else { panic!("the gate should be waiting") };
+            seen.push((next.since(now).as_secs(), gate.allowance(RATE, next) == Allowance::Probe(ProbeChoice::Newest)));
+            now = next;
+            call(&mut gate, 1, true, failure(), now);
+        }
+        assert_eq!(seen, [(1, true), (2, false), (4, true), (8, false), (16, true), (30, false), (30, true)]);
+        call(&mut gate, 1, true, Reply::new(Outcome::Accepted("c".into())), now);
+        assert_eq!(gate.health(now), Health::Healthy);
+    }
+
+    #[test]
+    fn a_hold_doubles_once_per_pause_and_obeys_retry_after_for_an_hour_at_most() {
+        let mut gate = Gate::default();
+        (1..=5).for_each(|id| call(&mut gate, id, false, Reply::new(Outcome::Throttled), at(0)));
+        assert_eq!(gate.held_until(at(0)), Some(at(1)));
+        call(&mut gate, 1, false, Reply::new(Outcome::Throttled), at(1));
+        assert_eq!(gate.held_until(at(1)), Some(at(3)));
+        call(&mut gate, 1, false, Reply::new(Outcome::Throttled).with_retry_after(Some(Duration::MAX)), at(3));
+        assert_eq!(gate.held_until(at(3)), Some(at(3603)));
+        assert!(!gate.is_worth_waiting_for(RULES, at(3)));
+    }
+}

@@ -1,0 +1,13 @@
+//! Flow control: how fast each provider is called, and with which messages.
+
+mod breaker;
+mod bucket;
+mod fairness;
+mod gate;
+mod routing;
+
+pub(crate) use breaker::{BreakerCause, BreakerRules, ProbeChoice};
+pub(crate) use bucket::Rate;
+pub(crate) use fairness::Turns;
+pub(crate) use gate::{Allowance, Gate, Gates, Health, LastError, Pause};
+pub(crate) use routing::{assigned_provider, has_healthy_carrier};

@@ -1,0 +1,122 @@
+//! Identifiers, each with a type of its own.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::text;
+
+macro_rules! uuid_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+        #[schema(value_type = String, format = "uuid")]
+        pub(crate) struct $name(pub(crate) Uuid);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = uuid::Error;
+
+            fn from_str(text: &str) -> Result<Self, uuid::Error> {
+                text.trim().parse().map(Self)
+            }
+        }
+    };
+}
+
+macro_rules! text_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+        #[schema(value_type = String)]
+        pub(crate) struct $name(Arc<str>);
+
+        impl $name {
+            pub(crate) fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+uuid_id! {
+    /// A message's ID: a UUIDv7, so IDs sort by age.
+    MessageId
+}
+uuid_id! {
+    /// A replay's ID.
+    ReplayId
+}
+text_id! {
+    /// A provider's name in the configuration, which is also its webhook path.
+    ProviderName
+}
+text_id! {
+    /// Who submitted a message: a key's name, `cli`, `sql` or `sql:NAME`.
+    Source
+}
+text_id! {
+    /// Who or what caused an event: a key's name, `cli`, a worker, or `webhook:PROVIDER`.
+    Actor
+}
+text_id! {
+    /// The provider's own name for a message that it accepted. Opaque text.
+    CorrelationId
+}
+
+impl CorrelationId {
+    /// Well inside what PostgreSQL can index. Sends, webhooks and searches all cut a longer ID
+    /// here, so they still agree.
+    const LONGEST: usize = 2000;
+
+    /// Reads an ID that came from outside; a blank one is no ID.
+    pub(crate) fn new(text: &str) -> Option<Self> {
+        let text = text.trim();
+        (!text.is_empty()).then(|| Self(text::tidy(text, Self::LONGEST).into()))
+    }
+}
+
+impl Actor {
+    pub(crate) fn facade() -> Self {
+        "facade".into()
+    }
+
+    pub(crate) fn dispatcher() -> Self {
+        "dispatcher".into()
+    }
+
+    pub(crate) fn reconciler() -> Self {
+        "reconciler".into()
+    }
+
+    pub(crate) fn webhook(provider: &ProviderName) -> Self {
+        Self(format!("webhook:{provider}").into())
+    }
+}
+
+impl From<&Source> for Actor {
+    fn from(source: &Source) -> Self {
+        Self(source.0.clone())
+    }
+}

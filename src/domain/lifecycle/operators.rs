@@ -1,0 +1,79 @@
+//! What people and applications ask for: cancel, replay, resend and erase.
+
+use std::time::Duration;
+
+use super::{Change, Decided, Refusal};
+use crate::domain::event::EventKind;
+use crate::domain::ids::{Actor, MessageId, ReplayId};
+use crate::domain::message::{Replaying, Resent};
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::{Reason, State};
+
+/// A second resend within this time is taken for a double click.
+const DOUBLE_CLICK: Duration = Duration::from_secs(60);
+
+impl Change<'_> {
+    pub(super) fn cancel(&mut self, by: &Actor) -> Decided {
+        match self.message.state {
+            State::Cancelled => Err(Refusal::Duplicate),
+            state if state.is_closed() => Err(Refusal::AlreadyClosed(state)),
+            _ if !self.message.is_cancellable() => Err(Refusal::MayHaveLeft),
+            _ => {
+                self.close(State::Cancelled, None);
+                self.note(EventKind::Cancelled, by)
+            }
+        }
+    }
+
+    pub(super) fn replay(&mut self, replay: ReplayId, due_at: Timestamp, automatic: bool, by: &Actor) -> Decided {
+        let reason = self.message.reason.filter(|_| self.message.is_replayable()).ok_or(Refusal::Stale)?;
+        if self.message.is_expired(due_at) {
+            return Err(Refusal::Expired);
+        }
+        self.open(State::Pending, due_at);
+        let progress = &mut self.message.progress;
+        (progress.spent, progress.setbacks, progress.faults, progress.detour) = (0, 0, 0, 0);
+        progress.replays += u32::from(automatic);
+        progress.replaying = Some(Replaying { replay, reason });
+        if let Some(doubt) = &progress.doubt {
+            progress.inquiring =
+                self.rules.abilities(&doubt.provider).is_some_and(|abilities| abilities.looks_up_our_id);
+        }
+        self.record(EventKind::Replayed, by).detail = Some(format!("replay {replay}, due at {due_at}"));
+        Ok(())
+    }
+
+    pub(super) fn stop_replay(&mut self, replay: ReplayId, by: &Actor) -> Decided {
+        let replaying =
+            self.message.progress.replaying.filter(|replaying| replaying.replay == replay).ok_or(Refusal::Stale)?;
+        self.close(State::DeadLetter, Some(replaying.reason));
+        self.note(EventKind::ReplayStopped, by)
+    }
+
+    pub(super) fn resend(&mut self, copy: MessageId, by: &Actor) -> Decided {
+        let message = &self.message;
+        match message.progress.resent {
+            Some(resent) if self.now < resent.at + DOUBLE_CLICK => return Err(Refusal::JustResent(resent.copy)),
+            _ if message.state == State::Pending => return Err(Refusal::StillWaiting),
+            _ if message.is_erased() => return Err(Refusal::ContentGone),
+            _ if message.reason == Some(Reason::Invalid) => return Err(Refusal::Invalid),
+            _ if message.is_expired(self.now) => return Err(Refusal::Expired),
+            _ => {}
+        }
+        self.message.progress.resent = Some(Resent { copy, at: self.now });
+        self.record(EventKind::Resent, by).detail = Some(copy.to_string());
+        Ok(())
+    }
+
+    /// A message in flight keeps its state, and is cancelled if it ever comes back to wait.
+    pub(super) fn erase(&mut self, by: &Actor) -> Decided {
+        self.message.progress.recipient.take().ok_or(Refusal::Duplicate)?;
+        self.stop_if_spent(by);
+        self.note(EventKind::Erased, by)
+    }
+
+    pub(super) fn note(&mut self, kind: EventKind, by: &Actor) -> Decided {
+        self.record(kind, by);
+        Ok(())
+    }
+}

@@ -1,0 +1,258 @@
+//! What receipts do. Each raises one handoff's standing, and the state follows from all of them.
+
+use super::{Change, Decided, Refusal, Suppress};
+use crate::domain::event::EventKind;
+use crate::domain::ids::{Actor, CorrelationId, ProviderName};
+use crate::domain::message::{Handoff, Standing};
+use crate::domain::needs::Need;
+use crate::domain::receipt::{Receipt, ReceiptKind};
+use crate::domain::recipient::{Recipient, RecipientKey};
+use crate::domain::vocabulary::{Reason, State, SuppressionCause};
+
+/// Past this many receipts, those that decide nothing are dropped: a mail scanner can report
+/// thousands of clicks.
+const MOST_NOTES: usize = 200;
+
+impl Change<'_> {
+    pub(super) fn receipt(&mut self, provider: &ProviderName, receipt: &Receipt, actor: &Actor) -> Decided {
+        let copy = self.copy_named_in(receipt);
+        let brings_id = receipt.correlation_id.as_ref().filter(|id| !self.message.is_known_as(provider, id));
+        let traceable = match &receipt.alias {
+            Some(alias) if self.first_sight(&["alias", alias.as_str()]) => Some(alias),
+            _ => None,
+        };
+        let standing = standing_after(receipt.kind).filter(|_| copy.is_none());
+        let before = (self.message.state, self.message.reason, self.message.progress.handoffs.clone());
+        let subject = self.apply_to_handoff(provider, receipt.correlation_id.as_ref(), standing);
+        let changed = before != (self.message.state, self.message.reason, self.message.progress.handoffs.clone());
+        let fresh = self.first_sight_of(receipt, provider, subject, copy.as_deref());
+        if !fresh && !changed && traceable.is_none() {
+            return Err(Refusal::Duplicate);
+        }
+
+        let (kind, word) = describe(receipt.kind);
+        let event = self.record(if copy.is_some() { EventKind::CopyReported } else { kind }, actor);
+        event.provider = Some(provider.clone());
+        event.correlation_id = brings_id.or(traceable).cloned();
+        event.detail = match (&copy, &receipt.detail) {
+            (Some(copy), Some(detail)) => Some(format!("{copy}: {word}: {detail}")),
+            (Some(copy), None) => Some(format!("{copy}: {word}")),
+            (None, detail) => detail.clone(),
+        };
+        // An event has room for one ID, and both must be traceable.
+        if let (Some(_), Some(alias)) = (brings_id, traceable) {
+            let event = self.record(EventKind::Reported, actor);
+            event.provider = Some(provider.clone());
+            event.correlation_id = Some(alias.clone());
+            event.detail = Some(format!("also known as {alias}"));
+        }
+        if fresh {
+            self.suppress_after(receipt.kind, copy, actor);
+        }
+        self.mark_if_taken_twice(actor);
+        if before.0 != State::Pending {
+            self.stop_if_spent(actor);
+        }
+        Ok(())
+    }
+
+    /// The cc or bcc address that a receipt is about, if it is not about `to`. With no copies,
+    /// another address can only be `to` forwarded or respelled.
+    fn copy_named_in(&self, receipt: &Receipt) -> Option<String> {
+        let progress = &self.message.progress;
+        let named =
+            Recipient::recognise(receipt.recipient.as_deref().filter(|_| progress.needs.contains(Need::Copies))?)?;
+        (Some(named.key()) != progress.recipient).then(|| named.address().to_owned())
+    }
+
+    /// Raises the standing of the handoff that a receipt names, and returns that handoff's place.
+    fn apply_to_handoff(
+        &mut self,
+        provider: &ProviderName,
+        id: Option<&CorrelationId>,
+        standing: Option<Standing>,
+    ) -> Option<usize> {
+        let Some(standing) = standing else { return self.place_of(provider, id) };
+        let attempt = self.unsettled_attempt_on(provider);
+        let known = self
+            .place_of(provider, id)
+            .or_else(|| id.is_none().then(|| self.newest_place_on(provider, attempt)).flatten());
+        let handoff = match known.and_then(|place| self.message.progress.handoffs.get_mut(place)) {
+            Some(handoff) => handoff,
+            None => self.handoff(provider, id, attempt.unwrap_or(self.message.progress.attempts)),
+        };
+        let rose = standing > handoff.standing;
+        handoff.standing = handoff.standing.max(standing);
+        let attempt = handoff.attempt;
+        self.message.progress.doubt.take_if(|doubt| doubt.provider == *provider && doubt.attempt <= attempt);
+        if rose || known.is_none() || self.message.state == State::Pending && standing != Standing::WrittenOff {
+            self.settle_unless_written_off(known.is_none());
+        }
+        self.message.progress.handoffs.iter().position(|handoff| {
+            handoff.provider == *provider
+                && handoff.attempt == attempt
+                && (id.is_none() || handoff.correlation_id.as_ref() == id)
+        })
+    }
+
+    /// A waiting message has already paid for a handoff that was written off, unless this is the
+    /// first that we hear of it.
+    fn settle_unless_written_off(&mut self, newly_known: bool) {
+        let written_off = self.message.newest_handoff().is_some_and(|handoff| handoff.standing == Standing::WrittenOff);
+        let delivered = self.message.progress.handoffs.iter().any(|handoff| handoff.standing == Standing::Delivered);
+        if self.message.state != State::Pending || !written_off || delivered || newly_known {
+            self.settle();
+        }
+    }
+
+    /// The attempt that a receipt with a new ID is taken to be about: one in doubt, before one in flight.
+    fn unsettled_attempt_on(&self, provider: &ProviderName) -> Option<u32> {
+        let progress = &self.message.progress;
+        let doubted = progress.doubt.as_ref().filter(|doubt| doubt.provider == *provider).map(|doubt| doubt.attempt);
+        doubted.or(progress.lease.as_ref().filter(|lease| lease.provider == *provider).map(|lease| lease.attempt))
+    }
+
+    fn place_of(&self, provider: &ProviderName, id: Option<&CorrelationId>) -> Option<usize> {
+        let id = id?;
+        self.message
+            .progress
+            .handoffs
+            .iter()
+            .position(|handoff| handoff.provider == *provider && handoff.correlation_id.as_ref() == Some(id))
+    }
+
+    /// A receipt with only our own ID is about the provider's latest handoff, unless a later
+    /// attempt there is unsettled.
+    fn newest_place_on(&self, provider: &ProviderName, unsettled: Option<u32>) -> Option<usize> {
+        let theirs =
+            self.message.progress.handoffs.iter().enumerate().filter(|(_, handoff)| handoff.provider == *provider);
+        let (place, newest) = theirs.max_by_key(|(_, handoff)| handoff.attempt)?;
+        unsettled.is_none_or(|attempt| attempt <= newest.attempt).then_some(place)
+    }
+
+    /// The handoff known as `id`, or this attempt's nameless one, or else a new one.
+    pub(super) fn handoff(
+        &mut self,
+        provider: &ProviderName,
+        id: Option<&CorrelationId>,
+        attempt: u32,
+    ) -> &mut Handoff {
+        let named = self.place_of(provider, id);
+        let handoffs = &mut self.message.progress.handoffs;
+        let nameless = |handoff: &Handoff| {
+            handoff.provider == *provider && handoff.attempt == attempt && handoff.correlation_id.is_none()
+        };
+        match named.or_else(|| handoffs.iter().position(nameless)) {
+            Some(place) => {
+                let handoff = &mut handoffs[place];
+                handoff.correlation_id = id.cloned();
+                handoff
+            }
+            None => handoffs.push_mut(Handoff {
+                provider: provider.clone(),
+                attempt,
+                correlation_id: id.cloned(),
+                standing: Standing::Open,
+            }),
+        }
+    }
+
+    /// Brings the state into line with the handoffs.
+    pub(super) fn settle(&mut self) {
+        let progress = &self.message.progress;
+        let any = |standing| progress.handoffs.iter().any(|handoff| handoff.standing == standing);
+        if any(Standing::Delivered) {
+            return self.close(State::Sent, None);
+        }
+        if any(Standing::HandedOver) {
+            return self.close(State::Sent, Some(Reason::HandedOver));
+        }
+        let Some(newest) = self.message.newest_handoff() else { return };
+        let state = self.message.state;
+        let in_flight = state == State::Pending && progress.lease.is_some();
+        let newer_in_play = state == State::Pending
+            && (progress.lease.as_ref().is_some_and(|lease| lease.attempt > newest.attempt)
+                || progress.doubt.as_ref().is_some_and(|doubt| doubt.attempt > newest.attempt));
+        let closed_by_receipt = matches!(state, State::Sent | State::Bounced);
+        match newest.standing {
+            Standing::HardBounce if !newer_in_play => self.close(State::Bounced, Some(Reason::Hard)),
+            Standing::SoftBounce if !newer_in_play => self.close(State::Bounced, Some(Reason::Soft)),
+            // While a call is out, its result is what moves the message on.
+            _ if in_flight => {}
+            Standing::Open if state == State::Pending || closed_by_receipt => {
+                self.message.progress.doubt = None;
+                self.open(State::Queued, self.now);
+            }
+            Standing::WrittenOff if !newer_in_play && (!state.is_closed() || closed_by_receipt) => {
+                self.message.progress.lease = None;
+                self.requeue();
+            }
+            _ => {}
+        }
+    }
+
+    /// Two handoffs that were not written off are two copies, however that came about.
+    pub(super) fn mark_if_taken_twice(&mut self, actor: &Actor) {
+        let named = self.message.progress.handoffs.iter().filter(|handoff| handoff.correlation_id.is_some());
+        if named.filter(|handoff| handoff.standing != Standing::WrittenOff).count() > 1 {
+            self.mark_possible_duplicate(actor);
+        }
+    }
+
+    fn first_sight_of(
+        &mut self,
+        receipt: &Receipt,
+        provider: &ProviderName,
+        handoff: Option<usize>,
+        copy: Option<&str>,
+    ) -> bool {
+        let recurs = matches!(receipt.kind, ReceiptKind::InTransit | ReceiptKind::Deferred | ReceiptKind::Note);
+        if recurs && self.message.progress.seen.len() >= MOST_NOTES {
+            return false;
+        }
+        // Events that can recur are told apart by their own words. The rest count once per handoff.
+        let which = match (recurs, standing_after(receipt.kind).is_some() && copy.is_none()) {
+            (true, _) => format!("{:?}{:?}{:?}", receipt.correlation_id, receipt.event_id, receipt.detail),
+            (false, true) => format!("{handoff:?}"),
+            (false, false) => String::new(),
+        };
+        let copy = copy.unwrap_or_default().to_lowercase();
+        self.first_sight(&[provider.as_str(), describe(receipt.kind).1, &which, &copy])
+    }
+
+    fn suppress_after(&mut self, kind: ReceiptKind, copy: Option<String>, actor: &Actor) {
+        let cause = match kind {
+            ReceiptKind::HardBounce => SuppressionCause::HardBounce,
+            ReceiptKind::Complained => SuppressionCause::Complaint,
+            _ => return,
+        };
+        let key = copy.as_deref().map(RecipientKey::of_text).or(self.message.progress.recipient);
+        let copy = copy.filter(|_| !self.message.is_erased());
+        self.suppress = key.map(|key| Suppress { key, copy, cause, by: actor.clone() });
+    }
+}
+
+/// `None` for receipts that only join the timeline.
+fn standing_after(kind: ReceiptKind) -> Option<Standing> {
+    match kind {
+        ReceiptKind::InTransit | ReceiptKind::Deferred => Some(Standing::Open),
+        ReceiptKind::Returned(_) => Some(Standing::WrittenOff),
+        ReceiptKind::SoftBounce => Some(Standing::SoftBounce),
+        ReceiptKind::Delivered => Some(Standing::Delivered),
+        ReceiptKind::HardBounce => Some(Standing::HardBounce),
+        ReceiptKind::Complained | ReceiptKind::Note => None,
+    }
+}
+
+fn describe(kind: ReceiptKind) -> (EventKind, &'static str) {
+    match kind {
+        ReceiptKind::InTransit => (EventKind::InTransit, "in transit"),
+        ReceiptKind::Deferred => (EventKind::Deferred, "deferred"),
+        ReceiptKind::Delivered => (EventKind::Delivered, "delivered"),
+        ReceiptKind::HardBounce => (EventKind::Bounced, "hard bounce"),
+        ReceiptKind::SoftBounce => (EventKind::Bounced, "soft bounce"),
+        ReceiptKind::Complained => (EventKind::Complained, "complained"),
+        ReceiptKind::Returned(_) => (EventKind::Returned, "returned"),
+        ReceiptKind::Note => (EventKind::Reported, "reported"),
+    }
+}

@@ -1,0 +1,201 @@
+//! From the claim to the attempt's result.
+
+use super::{Change, Decided, Refusal, Suppress};
+use crate::domain::attempt::{Fault, Lease, Outcome, OutcomeKind, Reply};
+use crate::domain::event::{AttemptRecord, Event, EventKind};
+use crate::domain::ids::{Actor, CorrelationId, ProviderName};
+use crate::domain::message::{Doubt, Standing};
+use crate::domain::queue::Queue;
+use crate::domain::screening::Screening;
+use crate::domain::vocabulary::{Reason, State};
+
+impl Change<'_> {
+    pub(super) fn claim(&mut self, provider: ProviderName, probe: bool, screening: &Screening) -> Decided {
+        let due = if probe { self.message.can_probe(self.now) } else { self.message.due_at <= self.now };
+        if !due || !matches!(self.message.queue(), Some(Queue::Send(_))) {
+            return Err(Refusal::Stale);
+        }
+        let actor = Actor::dispatcher();
+        if self.adopt_late_acceptance(&actor) || self.stop_if_spent(&actor) {
+            return Ok(());
+        }
+        self.screen(screening, &actor);
+        if self.message.state != State::Pending {
+            return Ok(());
+        }
+        // Marked with the lease, before the call, so that no crash leaves a second copy unmarked.
+        if self.could_duplicate_on(&provider) {
+            self.mark_possible_duplicate(&actor);
+        }
+        let message = &mut self.message;
+        let progress = &mut message.progress;
+        if let Some(earlier) = message.provider.replace(provider.clone())
+            && earlier != provider
+            && !progress.tried_before.contains(&earlier)
+        {
+            progress.tried_before.push(earlier);
+        }
+        progress.attempts += 1;
+        progress.replaying = None;
+        progress.grace_until = None;
+        message.due_at = self.now + self.rules.lease;
+        progress.lease =
+            Some(Lease { attempt: progress.attempts, provider, started_at: self.now, until: message.due_at, probe });
+        Ok(())
+    }
+
+    pub(super) fn unsendable(&mut self) -> Decided {
+        if !matches!(self.message.queue(), Some(Queue::Send(_))) {
+            return Err(Refusal::Stale);
+        }
+        self.close(State::DeadLetter, Some(Reason::Invalid));
+        self.record(EventKind::Invalid, &Actor::dispatcher()).detail = Some(Refusal::ContentGone.to_string());
+        Ok(())
+    }
+
+    /// A result that came after its lease changed no state, but it does show that the provider has
+    /// the message. Sending again would be a certain duplicate.
+    pub(super) fn adopt_late_acceptance(&mut self, actor: &Actor) -> bool {
+        let Some(handoff) = self.message.newest_handoff().filter(|handoff| handoff.standing != Standing::WrittenOff)
+        else {
+            return false;
+        };
+        let provider = handoff.provider.clone();
+        if matches!(handoff.standing, Standing::Open | Standing::HandedOver) {
+            self.message.progress.doubt = None;
+        }
+        self.settle();
+        let adopted = self.message.state != State::Pending;
+        if adopted {
+            let event = self.record(EventKind::InTransit, actor);
+            event.provider = Some(provider);
+            event.detail = Some("the provider's answer came late, so it was not sent again".to_owned());
+        }
+        adopted
+    }
+
+    fn could_duplicate_on(&self, provider: &ProviderName) -> bool {
+        let window = self.rules.abilities(provider).and_then(|abilities| abilities.deduplicates_for);
+        let deduplicated = |doubt: &Doubt| {
+            doubt.provider == *provider
+                && window.is_some_and(|window| self.now + self.rules.lease < doubt.since + window)
+        };
+        self.message.progress.unconfirmed
+            || self.message.progress.doubt.as_ref().is_some_and(|doubt| !deduplicated(doubt))
+    }
+
+    pub(super) fn mark_possible_duplicate(&mut self, actor: &Actor) {
+        if !std::mem::replace(&mut self.message.progress.possible_duplicate, true) {
+            self.record(EventKind::PossibleDuplicate, actor);
+        }
+    }
+
+    pub(super) fn report(&mut self, lease: &Lease, reply: &Reply) -> Decided {
+        let actor = Actor::dispatcher();
+        let current = self.message.progress.lease.take_if(|held| held.attempt == lease.attempt).is_some();
+        if current {
+            self.apply_result(lease, reply);
+        } else {
+            // Only a correlation ID is worth keeping from a result that lost its lease.
+            let id = reply.outcome.correlation_id().filter(|id| !self.message.is_known_as(&lease.provider, id));
+            self.record_acceptance(lease, id.ok_or(Refusal::Stale)?);
+        }
+        let event = self.record_attempt(reply.outcome.kind().into(), lease, reply.outcome.kind(), &actor);
+        event.attempt.iter_mut().for_each(|attempt| attempt.status = reply.status);
+        event.correlation_id = reply.outcome.correlation_id().cloned();
+        event.detail = reply.detail.clone();
+        self.mark_if_taken_twice(&actor);
+        if current {
+            self.stop_if_spent(&actor);
+        }
+        Ok(())
+    }
+
+    fn apply_result(&mut self, lease: &Lease, reply: &Reply) {
+        if let Outcome::Accepted(id) = &reply.outcome {
+            self.record_acceptance(lease, id);
+            self.message.error = None;
+            self.message.progress.doubt = None;
+            return self.settle();
+        }
+        if self.message.state != State::Pending {
+            return;
+        }
+        self.message.error = Some(reply.label());
+        match reply.outcome {
+            Outcome::Rejected(cause) => {
+                self.message.progress.keys_used += 1;
+                // The new key no longer protects against whatever an unknown attempt delivered.
+                self.message.progress.unconfirmed |= self.message.progress.doubt.is_some();
+                self.close(State::DeadLetter, Some(Reason::Rejected));
+                let suppress = |(key, cause)| Suppress { key, copy: None, cause, by: Actor::dispatcher() };
+                self.suppress = self.message.progress.recipient.zip(cause).map(suppress);
+            }
+            Outcome::Failed(fault) => self.spend(lease, fault),
+            Outcome::Unknown => self.doubt(lease),
+            Outcome::Throttled | Outcome::Blocked | Outcome::Accepted(_) => self.back_off(lease.probe),
+        }
+        self.settle_after_failure(lease);
+    }
+
+    /// A receipt that came during the call may already say how the message fared.
+    pub(super) fn settle_after_failure(&mut self, lease: &Lease) {
+        let heard = self
+            .message
+            .newest_handoff()
+            .filter(|handoff| handoff.standing != Standing::WrittenOff || handoff.attempt == lease.attempt);
+        if heard.is_some() {
+            self.settle();
+        }
+    }
+
+    fn record_acceptance(&mut self, lease: &Lease, id: &CorrelationId) {
+        let gives_receipts = self.rules.abilities(&lease.provider).is_none_or(|abilities| abilities.gives_receipts);
+        let handoff = self.handoff(&lease.provider, Some(id), lease.attempt);
+        handoff.attempt = handoff.attempt.max(lease.attempt);
+        if !gives_receipts {
+            handoff.standing = handoff.standing.max(Standing::HandedOver);
+        }
+    }
+
+    fn spend(&mut self, lease: &Lease, fault: Fault) {
+        let progress = &mut self.message.progress;
+        progress.spent += u32::from(!lease.probe);
+        if fault == Fault::Provider && !lease.probe {
+            // A lone message never opens the breaker, so after as many failures as would, it moves
+            // along the route by itself.
+            progress.faults += 1;
+            let providers = self.rules.route(self.message.channel).len().max(1) as u32;
+            progress.detour =
+                u8::try_from(progress.faults / self.rules.breaker.failures.max(1) % providers).unwrap_or(0);
+        }
+        self.back_off(lease.probe);
+    }
+
+    /// After an unknown outcome, wait for a webhook and ask the provider before sending again.
+    pub(super) fn doubt(&mut self, lease: &Lease) {
+        self.spend(lease, Fault::Provider);
+        let grace_until = self.now + self.rules.retry.unknown_grace;
+        self.message.due_at = self.message.due_at.max(grace_until);
+        let progress = &mut self.message.progress;
+        let earlier = progress.doubt.take().filter(|doubt| doubt.provider == lease.provider);
+        let since = earlier.map_or(lease.started_at, |doubt| doubt.since);
+        progress.doubt = Some(Doubt { provider: lease.provider.clone(), attempt: lease.attempt, since });
+        progress.grace_until = Some(grace_until);
+        progress.inquiring = self.rules.abilities(&lease.provider).is_some_and(|abilities| abilities.looks_up_our_id);
+    }
+
+    pub(super) fn record_attempt(
+        &mut self,
+        kind: EventKind,
+        lease: &Lease,
+        outcome: OutcomeKind,
+        actor: &Actor,
+    ) -> &mut Event {
+        let event = self.record(kind, actor);
+        event.provider = Some(lease.provider.clone());
+        event.attempt =
+            Some(AttemptRecord { number: lease.attempt, started_at: lease.started_at, outcome, status: None });
+        event
+    }
+}

@@ -1,0 +1,236 @@
+//! The part of a message that changes. Only [`super::lifecycle`] changes it.
+
+use serde::{Deserialize, Serialize};
+
+use super::attempt::Lease;
+use super::ids::{CorrelationId, MessageId, ProviderName, ReplayId};
+use super::needs::Needs;
+use super::queue::{Lane, Queue};
+use super::recipient::RecipientKey;
+use super::replay::REPLAYABLE;
+use super::time::Timestamp;
+use super::vocabulary::{Channel, Priority, Reason, State};
+
+/// Where a message stands, and all that the next decision about it needs.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Message {
+    pub(crate) id: MessageId,
+    pub(crate) state: State,
+    pub(crate) reason: Option<Reason>,
+    pub(crate) channel: Channel,
+    pub(crate) priority: Priority,
+    /// The provider that it was last tried on.
+    pub(crate) provider: Option<ProviderName>,
+    /// A short label for its last failed attempt.
+    pub(crate) error: Option<String>,
+    /// Its place in its [`Queue`]; for a dead letter, the earliest automatic replay.
+    pub(crate) due_at: Timestamp,
+    /// When the present wait began: first due while `PENDING`, accepted while `QUEUED`.
+    pub(crate) due_since: Timestamp,
+    pub(crate) expires_at: Option<Timestamp>,
+    pub(crate) closed_at: Option<Timestamp>,
+    /// Rises with every change, so that it orders corrections.
+    pub(crate) updated_at: Timestamp,
+    pub(crate) progress: Progress,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// The state machine's own memory, which no query looks into. It is stored as JSON under these
+/// names, so a field may be added but never renamed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Progress {
+    /// `None` once erased.
+    pub(crate) recipient: Option<RecipientKey>,
+    pub(crate) needs: Needs,
+    /// Roughly the bytes of its content.
+    pub(crate) size: usize,
+    /// Entries in its timeline.
+    pub(crate) events: u32,
+    /// Attempts ever started, which numbers them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) attempts: u32,
+    /// Attempts that count toward `retry.max_attempts`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) spent: u32,
+    /// Times that it has backed off, which sets the next wait.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) setbacks: u32,
+    /// Failures that were a provider's fault, which set its detour.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) faults: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) detour: u8,
+    /// The end of the grace after an unknown outcome, which even a probe respects.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) grace_until: Option<Timestamp>,
+    /// Whether the provider must be asked about its doubt before it is sent again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) inquiring: bool,
+    /// Times that the reconciler has looked at it since it was accepted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) follow_ups: u32,
+    /// An attempt with no result yet. It outlives a close by an early webhook.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) lease: Option<Lease>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) doubt: Option<Doubt>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) handoffs: Vec<Handoff>,
+    /// Providers before the last that it was tried on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tried_before: Vec<ProviderName>,
+    /// Idempotency keys that a provider has accepted or rejected.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) keys_used: u32,
+    /// An earlier send was given up without word, so the next may be a second copy.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) unconfirmed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) possible_duplicate: bool,
+    /// Automatic replays so far.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) replays: u32,
+    /// Set from its release by a replay until it is next tried.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) replaying: Option<Replaying>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) resent: Option<Resent>,
+    /// Hashes of the receipts and results already applied.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) seen: Vec<u64>,
+}
+
+/// An attempt with an unknown outcome that nothing has settled since.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Doubt {
+    pub(crate) provider: ProviderName,
+    pub(crate) attempt: u32,
+    /// When this provider first saw the present idempotency key.
+    pub(crate) since: Timestamp,
+}
+
+/// A provider's taking of the message, under one correlation ID.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Handoff {
+    pub(crate) provider: ProviderName,
+    pub(crate) attempt: u32,
+    /// `None` while only a receipt with our own ID has told of it.
+    pub(crate) correlation_id: Option<CorrelationId>,
+    pub(crate) standing: Standing,
+}
+
+/// The highest thing known about a handoff. It only rises, so the order of receipts cannot matter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Standing {
+    Open,
+    /// Handed back, unknown to the provider, or given up on.
+    WrittenOff,
+    SoftBounce,
+    HandedOver,
+    Delivered,
+    HardBounce,
+}
+
+/// What a stopped replay needs in order to put a message back.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Replaying {
+    pub(crate) replay: ReplayId,
+    pub(crate) reason: Reason,
+}
+
+/// Support's latest resend of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Resent {
+    pub(crate) copy: MessageId,
+    pub(crate) at: Timestamp,
+}
+
+impl Message {
+    pub(crate) fn lane(&self) -> Lane {
+        Lane {
+            priority: self.priority,
+            channel: self.channel,
+            needs: self.progress.needs,
+            detour: self.progress.detour,
+        }
+    }
+
+    /// `None` once it has closed.
+    pub(crate) fn queue(&self) -> Option<Queue> {
+        match self.state {
+            State::Pending if self.progress.lease.is_some() => Some(Queue::Leased),
+            State::Pending if self.progress.inquiring => Some(Queue::Inquiry),
+            State::Pending => Some(Queue::Send(self.lane())),
+            State::Queued if self.progress.follow_ups == 0 => Some(Queue::Receipt),
+            State::Queued => Some(Queue::FollowUp),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn newest_handoff(&self) -> Option<&Handoff> {
+        self.progress.handoffs.iter().max_by_key(|handoff| handoff.attempt)
+    }
+
+    pub(crate) fn correlation_id(&self) -> Option<&CorrelationId> {
+        self.newest_handoff()?.correlation_id.as_ref()
+    }
+
+    pub(crate) fn was_tried_on(&self, provider: &ProviderName) -> bool {
+        self.provider.as_ref() == Some(provider) || self.progress.tried_before.contains(provider)
+    }
+
+    pub(crate) fn is_known_as(&self, provider: &ProviderName, id: &CorrelationId) -> bool {
+        self.progress
+            .handoffs
+            .iter()
+            .any(|handoff| handoff.provider == *provider && handoff.correlation_id.as_ref() == Some(id))
+    }
+
+    /// Whether the recipient could have, or yet get, a copy without our sending again.
+    pub(crate) fn may_have_left(&self) -> bool {
+        let p = &self.progress;
+        p.lease.is_some()
+            || p.doubt.is_some()
+            || p.unconfirmed
+            || p.possible_duplicate
+            || p.handoffs.iter().any(|handoff| handoff.standing != Standing::WrittenOff)
+    }
+
+    pub(crate) fn is_cancellable(&self) -> bool {
+        self.state == State::Pending && !self.may_have_left()
+    }
+
+    pub(crate) fn is_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|expires_at| expires_at <= now)
+    }
+
+    pub(crate) fn is_erased(&self) -> bool {
+        self.progress.recipient.is_none()
+    }
+
+    pub(crate) fn is_replayable(&self) -> bool {
+        self.state == State::DeadLetter
+            && self.reason.is_some_and(|reason| REPLAYABLE.contains(&reason))
+            && self.progress.resent.is_none()
+            && !self.is_erased()
+    }
+
+    /// A probe ignores backoff, but not `send_at`, a replay's stagger or a grace.
+    pub(crate) fn can_probe(&self, now: Timestamp) -> bool {
+        self.due_since <= now && self.progress.grace_until.is_none_or(|until| until <= now)
+    }
+
+    /// The key that a provider deduplicates by. It changes only once the provider has given its
+    /// verdict on the last one, so that a deliberate second send is not swallowed.
+    pub(crate) fn idempotency_key(&self) -> String {
+        match self.progress.keys_used {
+            0 => self.id.to_string(),
+            used => format!("{}-{used}", self.id),
+        }
+    }
+}

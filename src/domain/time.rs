@@ -1,0 +1,120 @@
+//! Instants, at the millisecond that the database keeps.
+
+use std::fmt;
+use std::ops::{Add, Sub};
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// An instant, to the millisecond. As text it is RFC 3339 with an offset.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
+#[schema(value_type = String, format = DateTime)]
+pub struct Timestamp(i64);
+
+/// Text that is not an RFC 3339 time with an offset.
+#[derive(Debug, thiserror::Error)]
+#[error("expected a time with an offset, such as 2030-01-31T18:00:00-06:00")]
+pub struct InvalidTimestamp;
+
+impl Timestamp {
+    pub(crate) const EARLIEST: Self = Self(0);
+    /// 9999-12-30, the last day that every offset can still write.
+    pub(crate) const LATEST: Self = Self(253_402_128_000_000);
+
+    /// The instant this many milliseconds after the Unix epoch, held between 1970 and 9999.
+    pub fn from_millis(millis: i64) -> Self {
+        Self(millis.clamp(Self::EARLIEST.0, Self::LATEST.0))
+    }
+
+    /// Milliseconds since the Unix epoch.
+    pub fn millis(self) -> i64 {
+        self.0
+    }
+
+    pub(crate) fn seconds(self) -> i64 {
+        self.0 / 1000
+    }
+
+    /// Zero when `earlier` is in fact later.
+    pub(crate) fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
+    }
+
+    pub(crate) fn to_jiff(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_millisecond(self.0).unwrap_or(jiff::Timestamp::MAX)
+    }
+}
+
+fn whole_millis(duration: Duration) -> i64 {
+    i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
+}
+
+impl Add<Duration> for Timestamp {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self::from_millis(self.0.saturating_add(whole_millis(duration)))
+    }
+}
+
+impl Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, duration: Duration) -> Self {
+        Self::from_millis(self.0.saturating_sub(whole_millis(duration)))
+    }
+}
+
+impl From<std::time::SystemTime> for Timestamp {
+    fn from(time: std::time::SystemTime) -> Self {
+        Self::EARLIEST + time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A fixed width, so that the text sorts as the instants do.
+        write!(f, "{:.3}", self.to_jiff())
+    }
+}
+
+impl FromStr for Timestamp {
+    type Err = InvalidTimestamp;
+
+    fn from_str(text: &str) -> Result<Self, InvalidTimestamp> {
+        let instant: jiff::Timestamp = text.trim().parse().map_err(|_| InvalidTimestamp)?;
+        Ok(Self::from_millis(instant.as_millisecond()))
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_offset_names_an_instant_and_its_absence_is_refused() {
+        let local: Timestamp = "2030-01-31T18:00:00-06:00".parse().unwrap();
+        assert_eq!(local.to_string(), "2030-02-01T00:00:00.000Z");
+        assert!("2030-01-31T18:00:00".parse::<Timestamp>().is_err());
+    }
+
+    #[test]
+    fn arithmetic_stops_at_the_ends_of_the_range() {
+        assert_eq!(Timestamp::EARLIEST + Duration::MAX, Timestamp::LATEST);
+        assert_eq!(Timestamp::LATEST - Duration::MAX, Timestamp::EARLIEST);
+        assert_eq!(Timestamp::LATEST.to_string(), "9999-12-30T00:00:00.000Z");
+    }
+}
