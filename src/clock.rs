@@ -1,9 +1,10 @@
-//! The one source of the time.
+//! The one source of the time, and of the IDs and jitter that go with it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::watch;
+use uuid::{ContextV7, Uuid};
 
 use crate::domain::time::Timestamp;
 
@@ -11,21 +12,29 @@ use crate::domain::time::Timestamp;
 ///
 /// A test can move it forward in place of sleeping: backoffs, leases, timeouts and `send_at` all
 /// follow. Cron schedules keep to the real time.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Clock {
     stopped_at: Option<Timestamp>,
     ahead: Arc<watch::Sender<Duration>>,
+    id_sequence: Arc<Mutex<ContextV7>>,
+    chance: Arc<Mutex<fastrand::Rng>>,
 }
 
 impl Clock {
     /// The system's time.
     pub fn system() -> Self {
-        Self::default()
+        Self {
+            stopped_at: None,
+            ahead: Arc::default(),
+            id_sequence: Arc::new(Mutex::new(ContextV7::new())),
+            chance: Arc::default(),
+        }
     }
 
-    /// A clock that moves only when it is advanced.
+    /// A clock that moves only when it is advanced. Jitter is then the same on every run.
     pub fn stopped_at(time: Timestamp) -> Self {
-        Self { stopped_at: Some(time), ..Self::default() }
+        let chance = fastrand::Rng::with_seed(time.millis().unsigned_abs());
+        Self { stopped_at: Some(time), chance: Arc::new(Mutex::new(chance)), ..Self::system() }
     }
 
     /// The present instant.
@@ -36,6 +45,17 @@ impl Clock {
     /// Moves the clock forward, and wakes whatever was waiting for a time now past.
     pub fn advance(&self, by: Duration) {
         self.ahead.send_modify(|ahead| *ahead = ahead.saturating_add(by));
+    }
+
+    /// A UUIDv7 that sorts after every earlier one from this clock.
+    pub(crate) fn new_id(&self) -> Uuid {
+        let since_epoch = self.now().since(Timestamp::EARLIEST);
+        let sequence = self.id_sequence.lock().unwrap_or_else(PoisonError::into_inner);
+        Uuid::new_v7(uuid::Timestamp::from_unix(&*sequence, since_epoch.as_secs(), since_epoch.subsec_nanos()))
+    }
+
+    pub(crate) fn chance(&self) -> fastrand::Rng {
+        self.chance.lock().unwrap_or_else(PoisonError::into_inner).fork()
     }
 
     pub(crate) async fn sleep_until(&self, deadline: Timestamp) {

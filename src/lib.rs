@@ -4,6 +4,7 @@ mod clock;
 mod config;
 mod domain;
 mod providers;
+mod store;
 
 pub use clock::Clock;
 pub use config::{Config, ConfigError};

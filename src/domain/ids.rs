@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::text;
+use super::time::Timestamp;
 
 macro_rules! uuid_id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -83,6 +84,13 @@ text_id! {
 text_id! {
     /// The provider's own name for a message that it accepted. Opaque text.
     CorrelationId
+}
+
+impl MessageId {
+    /// A UUIDv7 starts with its millisecond.
+    pub(crate) fn created_at(self) -> Timestamp {
+        Timestamp::from_millis((self.0.as_u128() >> 80) as i64)
+    }
 }
 
 impl CorrelationId {

@@ -48,6 +48,9 @@ pub(crate) struct Progress {
     pub(crate) needs: Needs,
     /// Roughly the bytes of its content.
     pub(crate) size: usize,
+    /// Its `send_at`, if that was still to come when it was submitted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) scheduled_for: Option<Timestamp>,
     /// Entries in its timeline.
     pub(crate) events: u32,
     /// Attempts ever started, which numbers them.
@@ -158,6 +161,11 @@ impl Message {
             needs: self.progress.needs,
             detour: self.progress.detour,
         }
+    }
+
+    /// When it could first have been sent, which time to delivery is measured from.
+    pub(crate) fn first_due(&self) -> Timestamp {
+        self.progress.scheduled_for.unwrap_or(self.id.created_at())
     }
 
     /// `None` once it has closed.

@@ -73,7 +73,7 @@ fn is_link_scheme(scheme: &str) -> bool {
     ["mailto", "tel", "sms", "whatsapp"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
 }
 
-pub(crate) fn normalised_address(mailbox: &Mailbox) -> String {
+fn normalised_address(mailbox: &Mailbox) -> String {
     format!("{}@{}", mailbox.local_part().to_lowercase(), mailbox.ascii_domain())
 }
 

@@ -80,6 +80,10 @@ impl Rules {
         rotated.filter(move |provider| self.carries(provider, lane.needs))
     }
 
+    pub(crate) fn share_a_route(&self, one: &ProviderName, other: &ProviderName) -> bool {
+        one != other && self.routes.values().any(|route| route.contains(one) && route.contains(other))
+    }
+
     /// Whether this channel's messages go to real people, and so must pass the environment filter.
     pub(crate) fn reaches_people(&self, channel: Channel) -> bool {
         self.route(channel).iter().filter_map(|name| self.abilities(name)).any(|abilities| abilities.reaches_people)

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::address::{AddressError, Mailbox};
 use super::content::Content;
-use super::recipient::{Recipient, RecipientKey, normalised_address};
+use super::recipient::{Recipient, RecipientKey};
 use super::rules::Rules;
 use super::vocabulary::{Channel, Reason};
 
@@ -91,34 +91,34 @@ pub(crate) struct Screening {
     pub(crate) dropped: Vec<(Mailbox, Reason)>,
 }
 
-/// Applies the environment filter and the suppression list, taking barred copies off `content`.
+impl Screening {
+    pub(crate) fn drop_copies_from(&self, content: &mut Content) {
+        for copies in [&mut content.cc, &mut content.bcc] {
+            copies.retain(|copy| self.dropped.iter().all(|(dropped, _)| dropped != copy));
+        }
+    }
+}
+
+/// Applies the environment filter and the suppression list.
 pub(crate) fn screen(
     rules: &Rules,
     suppressed: &Suppressed,
     channel: Channel,
     to: &Recipient,
-    content: &mut Content,
+    content: &Content,
 ) -> Screening {
     let filtered = !rules.screen.production && rules.reaches_people(channel);
-    let bar = |normalised: &str| {
-        if filtered && !rules.screen.allows(normalised) {
+    let bar = |recipient: &Recipient| {
+        if filtered && !rules.screen.allows(&recipient.normalised()) {
             Some(Reason::Environment)
         } else {
-            let listed = !suppressed.0.is_empty() && suppressed.covers(RecipientKey::of_text(normalised), channel);
-            listed.then_some(Reason::List)
+            (!suppressed.0.is_empty() && suppressed.covers(recipient.key(), channel)).then_some(Reason::List)
         }
     };
-    let mut screening = Screening { barred: bar(&to.normalised()), dropped: Vec::new() };
-    if screening.barred.is_none() {
-        for copies in [&mut content.cc, &mut content.bcc] {
-            copies.retain(|copy| {
-                let reason = bar(&normalised_address(copy));
-                screening.dropped.extend(reason.map(|reason| (copy.clone(), reason)));
-                reason.is_none()
-            });
-        }
-    }
-    screening
+    let barred = bar(to);
+    let copies = content.copies().filter(|_| barred.is_none());
+    let dropped = copies.filter_map(|copy| Some((copy.clone(), bar(&Recipient::Email(copy.clone()))?)));
+    Screening { barred, dropped: dropped.collect() }
 }
 
 #[cfg(test)]

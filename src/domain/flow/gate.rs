@@ -138,12 +138,9 @@ impl Gate {
         })
     }
 
-    /// A probe was due and no message could serve. With none coming either, the breaker closes.
-    pub(crate) fn skip_probe(&mut self, more_coming: bool, rules: BreakerRules, now: Timestamp) {
-        match &mut self.breaker {
-            Breaker::Open { next_probe, .. } if more_coming => *next_probe = now + rules.gap(0),
-            breaker => *breaker = Breaker::default(),
-        }
+    /// With nothing left to probe with, there is nothing for an open breaker to protect.
+    pub(crate) fn close_idle_breaker(&mut self) {
+        self.breaker = Breaker::default();
     }
 
     pub(crate) fn observe(

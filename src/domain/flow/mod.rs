@@ -4,10 +4,12 @@ mod breaker;
 mod bucket;
 mod fairness;
 mod gate;
+mod outlook;
 mod routing;
 
 pub(crate) use breaker::{BreakerCause, BreakerRules, ProbeChoice};
 pub(crate) use bucket::Rate;
 pub(crate) use fairness::Turns;
 pub(crate) use gate::{Allowance, Gate, Gates, Health, LastError, Pause};
+pub(crate) use outlook::{Capacity, Heads, Outlook};
 pub(crate) use routing::{assigned_provider, has_healthy_carrier};

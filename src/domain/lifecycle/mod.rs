@@ -158,6 +158,7 @@ pub(crate) fn begin(admission: &Admission, screening: &Screening, cx: Context<'_
             recipient: Some(admission.recipient_key),
             needs: admission.recipient.as_ref().map(|to| Needs::of(to, &admission.content)).unwrap_or_default(),
             size: admission::size(&admission.content),
+            scheduled_for: Some(due_at).filter(|due_at| *due_at > cx.now),
             ..Progress::default()
         },
     };

@@ -1,0 +1,157 @@
+//! What a row of `pending_notifications` asks for.
+
+use serde_json::{Map, Value};
+
+use super::content::LONGEST_KEY;
+use super::ids::Source;
+use super::submission::{FieldError, NewMessage};
+use super::text;
+use super::time::Timestamp;
+use super::vocabulary::{Channel, Priority};
+
+/// The columns that an application may fill in.
+pub(crate) const COLUMNS: [&str; 13] = [
+    "action",
+    "channel",
+    "recipient",
+    "subject",
+    "text_body",
+    "html_body",
+    "priority",
+    "send_at",
+    "expires_at",
+    "external_id",
+    "idempotency_key",
+    "source",
+    "extra",
+];
+
+/// A row as it was found: nothing about it has been checked.
+#[derive(Debug, Default)]
+pub(crate) struct PendingRow {
+    /// In the order of [`COLUMNS`].
+    pub(crate) values: [Option<Vec<u8>>; COLUMNS.len()],
+    /// If so, its values have been cut short.
+    pub(crate) too_large: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Request {
+    Send(Box<NewMessage>),
+    Cancel { external_id: String },
+}
+
+impl PendingRow {
+    fn bytes(&self, column: &str) -> Option<&[u8]> {
+        let value = self.values.iter().zip(COLUMNS).find(|(_, name)| *name == column)?.0;
+        value.as_deref().filter(|bytes| !bytes.trim_ascii().is_empty())
+    }
+
+    fn text(&self, column: &str) -> Result<Option<&str>, FieldError> {
+        self.bytes(column)
+            .map(std::str::from_utf8)
+            .transpose()
+            .map_err(|_| FieldError::new(column, "is not UTF-8 text"))
+    }
+
+    fn lossy(&self, column: &str) -> Option<String> {
+        self.bytes(column).map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    pub(crate) fn source(&self) -> Source {
+        match self.lossy("source") {
+            Some(name) => format!("sql:{}", text::tidy(name.trim(), LONGEST_KEY)).as_str().into(),
+            None => "sql".into(),
+        }
+    }
+
+    pub(crate) fn request(&self) -> Result<Request, FieldError> {
+        if self.too_large {
+            return Err(FieldError::new("row", "must be at most 30 MB"));
+        }
+        match self.text("action")?.map(|action| action.trim().to_lowercase()).as_deref() {
+            None | Some("send") => self.message().map(Box::new).map(Request::Send),
+            Some("cancel") => match self.text("external_id")?.filter(|id| !id.contains('\0')) {
+                Some(id) => Ok(Request::Cancel { external_id: id.trim().to_owned() }),
+                None => Err(FieldError::new("external_id", "is required to cancel")),
+            },
+            Some(_) => Err(FieldError::new("action", "expected send or cancel")),
+        }
+    }
+
+    fn message(&self) -> Result<NewMessage, FieldError> {
+        let mut fields: Map<String, Value> = match self.text("extra")? {
+            Some(json) => serde_json::from_str::<Option<_>>(json)
+                .map_err(|_| FieldError::new("extra", "is not a JSON object"))?
+                .unwrap_or_default(),
+            None => Map::new(),
+        };
+        for column in COLUMNS {
+            let Some(text) = self.text(column)? else { continue };
+            let (field, value) = match column {
+                "action" | "source" | "extra" => continue,
+                "recipient" => ("to", text.to_owned()),
+                "text_body" => ("text", text.to_owned()),
+                "html_body" => ("html", text.to_owned()),
+                "channel" | "priority" => (column, text.trim().to_lowercase()),
+                "send_at" | "expires_at" => (column, time(column, text)?.to_string()),
+                _ => (column, text.to_owned()),
+            };
+            if fields.insert(field.to_owned(), value.into()).is_some_and(|other| !other.is_null()) {
+                return Err(FieldError::new(column, "is given both as a column and in extra"));
+            }
+        }
+        if !fields.contains_key("to") {
+            return Err(FieldError::new("recipient", "is required"));
+        }
+        serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| FieldError::from_serde(&error))
+    }
+
+    /// As much as can be made out of a bad row, so that support can find and read it.
+    pub(crate) fn remains(&self) -> NewMessage {
+        let to = self.lossy("recipient").unwrap_or_default();
+        let likely_channel = if to.trim_start().starts_with('+') { Channel::Sms } else { Channel::Email };
+        let mut remains =
+            NewMessage::new(self.lossy("channel").and_then(|text| text.parse().ok()).unwrap_or(likely_channel), to);
+        remains.priority = self.lossy("priority").and_then(|text| text.parse::<Priority>().ok()).unwrap_or_default();
+        remains.external_id = self.lossy("external_id");
+        remains.subject = self.lossy("subject");
+        remains.text = self.lossy("text_body");
+        remains.html = self.lossy("html_body");
+        remains
+    }
+}
+
+/// SQLite's own functions write times with no offset, and mean UTC.
+fn time(column: &str, text: &str) -> Result<Timestamp, FieldError> {
+    let text = text.trim();
+    let in_utc = || {
+        let civil: jiff::civil::DateTime = text.parse().ok().filter(|_| text.contains('-'))?;
+        Some(Timestamp::from_millis(jiff::tz::Offset::UTC.to_timestamp(civil).ok()?.as_millisecond()))
+    };
+    let read = match text {
+        "infinity" => Some(Timestamp::LATEST),
+        "-infinity" => Some(Timestamp::EARLIEST),
+        _ => text.parse().ok().or_else(in_utc),
+    };
+    read.ok_or_else(|| {
+        FieldError::new(column, "expected a time such as 2030-01-31 18:00:00 (UTC) or 2030-01-31T18:00:00-06:00")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_with_no_offset_is_utc() {
+        for text in
+            ["2030-01-31 18:00:00", "2030-01-31T18:00", "2030-01-31 18:00:00.000+00", "2030-01-31 12:00:00-06:00"]
+        {
+            assert_eq!(time("send_at", text).unwrap().to_string(), "2030-01-31T18:00:00.000Z", "{text}");
+        }
+        for text in ["tomorrow", "31/01/2030", "1896112800", "20300131"] {
+            assert_eq!(time("send_at", text).unwrap_err().field(), "send_at", "{text}");
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! A message as users see it, in the API, the console, the command line and callbacks.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::admission::Envelope;
+use super::attempt::OutcomeKind;
+use super::content::Content;
+use super::event::{Event, EventKind};
+use super::ids::{Actor, CorrelationId, MessageId, ProviderName, Source};
+use super::message::Message;
+use super::queue::Queue;
+use super::submission::Template;
+use super::time::Timestamp;
+use super::vocabulary::{Channel, Priority, Reason, State};
+
+/// A stored message, less its content and timeline.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    pub(crate) envelope: Envelope,
+    pub(crate) message: Message,
+}
+
+/// A message and where it stands.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = Message)]
+pub(crate) struct MessageView {
+    pub(crate) id: MessageId,
+    pub(crate) state: State,
+    pub(crate) reason: Option<Reason>,
+    pub(crate) channel: Channel,
+    /// Null once erased.
+    pub(crate) to: Option<String>,
+    pub(crate) priority: Priority,
+    pub(crate) source: Source,
+    pub(crate) external_id: Option<String>,
+    /// The provider that it was last tried on.
+    pub(crate) provider: Option<ProviderName>,
+    /// The latest one. Earlier ones are in `attempts`.
+    pub(crate) correlation_id: Option<CorrelationId>,
+    /// Whether the recipient may have got it more than once.
+    pub(crate) possible_duplicate: bool,
+    /// The status and error code of its last attempt, if that failed.
+    pub(crate) error: Option<String>,
+    #[schema(value_type = Object)]
+    pub(crate) metadata: Map<String, Value>,
+    pub(crate) send_at: Option<Timestamp>,
+    pub(crate) expires_at: Option<Timestamp>,
+    /// While it waits to be sent, the earliest time of its next attempt.
+    pub(crate) next_attempt_at: Option<Timestamp>,
+    /// The message that was resent as this one.
+    pub(crate) resend_of: Option<MessageId>,
+    /// The latest resend of this one.
+    pub(crate) resent_as: Option<MessageId>,
+    pub(crate) created_at: Timestamp,
+    pub(crate) updated_at: Timestamp,
+    pub(crate) closed_at: Option<Timestamp>,
+}
+
+impl From<Record> for MessageView {
+    fn from(Record { envelope, message }: Record) -> Self {
+        Self {
+            id: envelope.id,
+            state: message.state,
+            reason: message.reason,
+            channel: envelope.channel,
+            to: envelope.to,
+            priority: message.priority,
+            source: envelope.source,
+            external_id: envelope.external_id,
+            correlation_id: message.correlation_id().cloned(),
+            possible_duplicate: message.progress.possible_duplicate,
+            metadata: envelope.metadata,
+            send_at: envelope.send_at,
+            expires_at: message.expires_at,
+            next_attempt_at: matches!(message.queue(), Some(Queue::Send(_) | Queue::Inquiry)).then_some(message.due_at),
+            resend_of: envelope.resend_of,
+            resent_as: message.progress.resent.map(|resent| resent.copy),
+            created_at: envelope.created_at,
+            updated_at: message.updated_at,
+            closed_at: message.closed_at,
+            provider: message.provider,
+            error: message.error,
+        }
+    }
+}
+
+/// A message with its attempts and timeline, oldest first.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = TracedMessage)]
+pub(crate) struct Trace {
+    #[serde(flatten)]
+    pub(crate) message: MessageView,
+    /// Absent for the `support` role, and once retention or erasure has removed it.
+    #[serde(flatten)]
+    #[schema(value_type = ContentView)]
+    pub(crate) content: Option<ContentView>,
+    /// Whether it is still waiting, and cannot have left.
+    pub(crate) cancellable: bool,
+    pub(crate) attempts: Vec<AttemptView>,
+    pub(crate) events: Vec<EventView>,
+}
+
+/// One try at handing a message to a provider.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = Attempt)]
+pub(crate) struct AttemptView {
+    pub(crate) number: u32,
+    pub(crate) provider: Option<ProviderName>,
+    pub(crate) started_at: Timestamp,
+    pub(crate) ended_at: Option<Timestamp>,
+    /// Null while the call is in flight.
+    pub(crate) outcome: Option<OutcomeKind>,
+    /// The HTTP or SMTP status.
+    pub(crate) status: Option<u16>,
+    pub(crate) correlation_id: Option<CorrelationId>,
+    pub(crate) detail: Option<String>,
+}
+
+/// One entry in a timeline, with the state that it left the message in.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = Event)]
+pub(crate) struct EventView {
+    pub(crate) at: Timestamp,
+    pub(crate) kind: EventKind,
+    pub(crate) state: State,
+    pub(crate) reason: Option<Reason>,
+    pub(crate) actor: Actor,
+    pub(crate) detail: Option<String>,
+    pub(crate) provider: Option<ProviderName>,
+    pub(crate) correlation_id: Option<CorrelationId>,
+    /// The number of the attempt that this event ends.
+    pub(crate) attempt: Option<u32>,
+    /// That attempt's HTTP or SMTP status.
+    pub(crate) status: Option<u16>,
+}
+
+/// What a message says. Attachments are listed without their bytes.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = Content)]
+pub(crate) struct ContentView {
+    pub(crate) from: Option<String>,
+    pub(crate) reply_to: Option<String>,
+    pub(crate) cc: Option<Vec<String>>,
+    pub(crate) bcc: Option<Vec<String>>,
+    pub(crate) subject: Option<String>,
+    pub(crate) text: Option<String>,
+    pub(crate) html: Option<String>,
+    pub(crate) template: Option<Template>,
+    pub(crate) attachment_names: Option<Vec<String>>,
+}
+
+impl From<Content> for ContentView {
+    fn from(content: Content) -> Self {
+        let listed = |items: Vec<String>| Some(items).filter(|items| !items.is_empty());
+        Self {
+            from: content.from,
+            reply_to: content.reply_to.map(String::from),
+            cc: listed(content.cc.into_iter().map(String::from).collect()),
+            bcc: listed(content.bcc.into_iter().map(String::from).collect()),
+            subject: content.subject,
+            text: content.text,
+            html: content.html,
+            template: content.template,
+            attachment_names: listed(content.attachments.into_iter().map(|file| file.filename).collect()),
+        }
+    }
+}
+
+impl Trace {
+    pub(crate) fn new(record: Record, events: Vec<Event>, content: Option<Content>) -> Self {
+        Self {
+            attempts: attempts(&record.message, &events),
+            events: std::iter::once(submitted(&record.envelope))
+                .chain(events.into_iter().map(EventView::from))
+                .collect(),
+            cancellable: record.message.is_cancellable(),
+            content: content.map(ContentView::from),
+            message: record.into(),
+        }
+    }
+
+    /// A provider's error can quote the message that it refuses, so for a reader who may not see
+    /// content, its subject and lines are blanked out of every detail.
+    pub(crate) fn conceal(&mut self, content: &Content) {
+        let bodies = [&content.subject, &content.text, &content.html].into_iter().flatten();
+        let mut secrets: Vec<String> =
+            bodies.flat_map(|body| body.lines()).take(200).map(|line| line.trim().to_owned()).collect();
+        let variables = content.template.iter().flat_map(|template| match &template.variables {
+            Value::Array(values) => values.iter().collect(),
+            Value::Object(values) => values.values().collect(),
+            _ => Vec::new(),
+        });
+        secrets
+            .extend(variables.take(200).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
+        secrets.retain(|secret| secret.len() >= 4);
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        let from_provider =
+            self.events.iter_mut().filter(|event| event.provider.is_some()).map(|event| &mut event.detail);
+        for detail in self.attempts.iter_mut().map(|attempt| &mut attempt.detail).chain(from_provider).flatten() {
+            *detail = secrets.iter().fold(std::mem::take(detail), |detail, secret| detail.replace(secret, "[content]"));
+        }
+    }
+}
+
+/// The envelope is the record of the submission, so no event row repeats it.
+fn submitted(envelope: &Envelope) -> EventView {
+    EventView {
+        at: envelope.created_at,
+        kind: EventKind::Submitted,
+        state: State::Pending,
+        reason: None,
+        actor: Actor::from(&envelope.source),
+        detail: envelope.resend_of.map(|original| format!("a resend of {original}")),
+        provider: None,
+        correlation_id: None,
+        attempt: None,
+        status: None,
+    }
+}
+
+impl From<Event> for EventView {
+    fn from(event: Event) -> Self {
+        Self {
+            at: event.at,
+            kind: event.kind,
+            state: event.state,
+            reason: event.reason,
+            actor: event.actor,
+            detail: event.detail,
+            provider: event.provider,
+            correlation_id: event.correlation_id,
+            attempt: event.attempt.map(|attempt| attempt.number),
+            status: event.attempt.and_then(|attempt| attempt.status),
+        }
+    }
+}
+
+fn attempts(message: &Message, events: &[Event]) -> Vec<AttemptView> {
+    // A result that came after its lease lapsed replaces the `unknown` that stood in for it.
+    let mut by_number = std::collections::BTreeMap::new();
+    for (event, record) in events.iter().filter_map(|event| Some((event, event.attempt?))) {
+        let view = AttemptView {
+            number: record.number,
+            provider: event.provider.clone(),
+            started_at: record.started_at,
+            ended_at: Some(event.at),
+            outcome: Some(record.outcome),
+            status: record.status,
+            correlation_id: event.correlation_id.clone(),
+            detail: event.detail.clone(),
+        };
+        by_number.insert(record.number, view);
+    }
+    if let Some(lease) = &message.progress.lease {
+        by_number.entry(lease.attempt).or_insert_with(|| AttemptView {
+            number: lease.attempt,
+            provider: Some(lease.provider.clone()),
+            started_at: lease.started_at,
+            ended_at: None,
+            outcome: None,
+            status: None,
+            correlation_id: None,
+            detail: None,
+        });
+    }
+    by_number.into_values().collect()
+}

@@ -1,0 +1,162 @@
+//! Reading messages: one, a page of them, or all that a support query could mean.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::cell::Json;
+use super::rows::{self, EVENT_COLUMNS};
+use super::sql::{Sql, sql};
+use super::transaction::{Row, Tx};
+use super::{Store, StoreError, tallies};
+use crate::domain::content::Content;
+use crate::domain::event::Event;
+use crate::domain::ids::{CorrelationId, MessageId, ProviderName, Source};
+use crate::domain::recipient::RecipientKey;
+use crate::domain::view::Record;
+use crate::domain::vocabulary::{Channel, Priority, Reason, State};
+
+/// Which messages to list. Everything given must match.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MessageFilter {
+    pub(crate) state: Option<State>,
+    pub(crate) reason: Option<Reason>,
+    pub(crate) channel: Option<Channel>,
+    pub(crate) priority: Option<Priority>,
+    pub(crate) provider: Option<ProviderName>,
+    /// The label of the last failed attempt.
+    pub(crate) error: Option<String>,
+    pub(crate) source: Option<Source>,
+    pub(crate) external_id: Option<String>,
+    pub(crate) recipient: Option<RecipientKey>,
+    /// Only messages older than this one.
+    pub(crate) before: Option<MessageId>,
+}
+
+/// Everything that one search term could be.
+#[derive(Debug)]
+pub(crate) struct Clues {
+    pub(crate) id: Option<MessageId>,
+    pub(crate) correlation_ids: Vec<CorrelationId>,
+    pub(crate) external_ids: Vec<String>,
+    pub(crate) recipient: RecipientKey,
+}
+
+/// A message with its timeline.
+pub(crate) struct History {
+    pub(crate) record: Record,
+    pub(crate) events: Vec<Event>,
+}
+
+impl Store {
+    pub(crate) async fn history(&self, id: MessageId) -> Result<Option<History>, StoreError> {
+        Ok(histories(&self.read().await?, &[id]).await?.pop())
+    }
+
+    /// `None` once retention or erasure has removed it.
+    pub(crate) async fn content(&self, id: MessageId) -> Result<Option<Content>, StoreError> {
+        let content =
+            self.read().await?.value::<Json<_>>(sql!("SELECT content FROM remito_messages WHERE id = ?", id)).await?;
+        Ok(content.map(|json| json.0))
+    }
+
+    /// The newest `limit` messages that match any clue, newest first.
+    pub(crate) async fn trace(
+        &self,
+        clues: &Clues,
+        source: Option<&Source>,
+        limit: usize,
+    ) -> Result<Vec<History>, StoreError> {
+        let tx = self.read().await?;
+        let through = |table: &str| {
+            format!("SELECT m.id FROM {table} found CROSS JOIN remito_messages m WHERE m.id = found.message_id")
+        };
+        let by = |condition: &str| format!("SELECT m.id FROM remito_messages m WHERE {condition}");
+        let mut searches = vec![
+            sql!(by("m.recipient_key = ?"), clues.recipient),
+            sql!(through("remito_copies") + " AND found.recipient_key = ?", clues.recipient),
+        ];
+        searches.extend(clues.id.map(|id| sql!(by("m.id = ?"), id)));
+        searches.extend(clues.external_ids.iter().map(|id| sql!(by("m.external_id = ?"), id)));
+        searches.extend(
+            clues.correlation_ids.iter().map(|id| sql!(through("remito_events") + " AND found.correlation_id = ?", id)),
+        );
+        let mut ids = BTreeSet::<MessageId>::new();
+        for search in searches {
+            ids.extend(
+                tx.all(
+                    search.and("m.source = ?", source).then(sql!("ORDER BY m.id DESC LIMIT ?", limit)),
+                    Row::get::<MessageId>,
+                )
+                .await?,
+            );
+        }
+        histories(&tx, &ids.into_iter().rev().take(limit).collect::<Vec<_>>()).await
+    }
+
+    /// Newest first.
+    pub(crate) async fn list(&self, filter: &MessageFilter, limit: usize) -> Result<Vec<Record>, StoreError> {
+        let tx = self.read().await?;
+        let by_envelope = filter.recipient.is_some() || filter.external_id.is_some();
+        // CROSS JOIN is how SQLite is told which table to start from.
+        let (tables, id) = match (by_envelope, filter.source.is_some()) {
+            (true, _) => ("remito_messages m CROSS JOIN remito_states s WHERE s.id = m.id", "m.id"),
+            (false, true) => ("remito_states s CROSS JOIN remito_messages m WHERE s.id = m.id", "s.id"),
+            (false, false) => ("remito_states s WHERE true", "s.id"),
+        };
+        let matching = sql!(format!("SELECT {id} FROM {tables}"))
+            .and("s.reason = ?", filter.reason)
+            .and("s.channel = ?", filter.channel)
+            .and("s.priority = ?", filter.priority)
+            .and("s.provider = ?", filter.provider.as_ref())
+            .and("s.error = ?", filter.error.as_ref())
+            .and("m.source = ?", filter.source.as_ref())
+            .and("m.external_id = ?", filter.external_id.as_ref())
+            .and("m.recipient_key = ?", filter.recipient)
+            .and(&format!("{id} < ?"), filter.before);
+        let newest = sql!(format!("ORDER BY {id} DESC LIMIT ?"), limit);
+        let query = match filter.state {
+            None => matching.then(newest),
+            Some(state) if by_envelope || state == State::Sent => matching.and("s.state = ?", Some(state)).then(newest),
+            Some(state) if state.is_closed() => matching
+                .then(sql!("AND s.closed_at IS NOT NULL AND s.state <> 'SENT' AND s.state = ?", state))
+                .then(newest),
+            Some(state) => open_messages(&tx, matching, state, newest, limit).await?,
+        };
+        records(&tx, &tx.all(query, Row::get).await?).await
+    }
+}
+
+/// Open messages are indexed by queue and not by age. While they are few among the rest, sorting
+/// them all is quicker than walking back through history to meet them.
+async fn open_messages(tx: &Tx, matching: Sql, state: State, newest: Sql, limit: usize) -> Result<Sql, StoreError> {
+    let totals = tallies::totals(tx).await?;
+    let all: u64 = State::ALL.iter().map(|state| totals.in_state(*state)).sum();
+    let matching = matching.and("s.state = ?", Some(state));
+    if totals.in_state(state).saturating_mul(4) > all {
+        return Ok(matching.then(newest));
+    }
+    let queues = if state == State::Queued {
+        "AND s.queue BETWEEN -3 AND -2"
+    } else {
+        "AND s.queue BETWEEN -4 AND 9223372036854775807"
+    };
+    let sorted = sql!(") SELECT id FROM open ORDER BY id DESC LIMIT ?", limit);
+    Ok(sql!("WITH open AS MATERIALIZED (").then(matching).then(sql!(queues)).then(sorted))
+}
+
+async fn records(tx: &Tx, ids: &[MessageId]) -> Result<Vec<Record>, StoreError> {
+    let mut records = tx.all_among(&format!("{} WHERE m.id IN ?", rows::select_records()), ids, rows::record).await?;
+    records.sort_by_key(|record| std::cmp::Reverse(record.envelope.id));
+    Ok(records)
+}
+
+async fn histories(tx: &Tx, ids: &[MessageId]) -> Result<Vec<History>, StoreError> {
+    let query =
+        format!("SELECT {EVENT_COLUMNS} FROM remito_events WHERE message_id IN ? ORDER BY message_id, position");
+    let mut events = BTreeMap::<_, Vec<_>>::new();
+    for (id, event) in tx.all_among(&query, ids, rows::event).await? {
+        events.entry(id).or_default().push(event);
+    }
+    let with_events =
+        |record: Record| History { events: events.remove(&record.envelope.id).unwrap_or_default(), record };
+    Ok(records(tx, ids).await?.into_iter().map(with_events).collect())
+}

@@ -1,0 +1,150 @@
+//! The suppression list.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::sql::sql;
+use super::transaction::{Row, Tx};
+use super::{Store, StoreError, Unit};
+use crate::domain::ids::{Actor, MessageId};
+use crate::domain::lifecycle::Suppress;
+use crate::domain::message::Message;
+use crate::domain::recipient::{Recipient, RecipientKey};
+use crate::domain::screening::Suppressed;
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::{Channel, SuppressionCause};
+
+const COLUMNS: &str = "recipient_key, channel, recipient, cause, note, message_id, actor, created_at";
+const EVERY_CHANNEL: &str = "any";
+
+/// Someone who is not written to.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub(crate) struct Suppression {
+    #[serde(skip)]
+    pub(crate) key: RecipientKey,
+    /// Null for every channel.
+    pub(crate) channel: Option<Channel>,
+    /// Null once erased. The suppression still holds, by a hash.
+    pub(crate) recipient: Option<String>,
+    #[serde(rename = "reason")]
+    pub(crate) cause: SuppressionCause,
+    pub(crate) note: Option<String>,
+    /// The message whose bounce or complaint caused it.
+    pub(crate) message_id: Option<MessageId>,
+    pub(crate) actor: Actor,
+    pub(crate) created_at: Timestamp,
+}
+
+fn suppression(row: &mut Row) -> Result<Suppression, StoreError> {
+    Ok(Suppression {
+        key: row.get()?,
+        channel: row.get::<String>()?.parse().ok(),
+        recipient: row.optional()?,
+        cause: row.get()?,
+        note: row.optional()?,
+        message_id: row.optional()?,
+        actor: row.get()?,
+        created_at: row.get()?,
+    })
+}
+
+/// False if the recipient was suppressed on that channel already.
+async fn add(tx: &Tx, s: &Suppression) -> Result<bool, StoreError> {
+    let insert =
+        format!("INSERT INTO remito_suppressions ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING");
+    let channel = s.channel.map_or(EVERY_CHANNEL, Channel::as_str);
+    Ok(tx
+        .run(sql!(insert, s.key, channel, &s.recipient, s.cause, &s.note, s.message_id, &s.actor, s.created_at))
+        .await?
+        == 1)
+}
+
+/// Adds the recipients whose bounces and complaints the state machine has just seen.
+pub(super) async fn add_earned(tx: &Tx, earned: Vec<(Message, Suppress)>, now: Timestamp) -> Result<(), StoreError> {
+    for (message, Suppress { key, copy, cause, by }) in earned {
+        let recipient = match copy {
+            Some(copy) => Some(copy),
+            None => {
+                tx.value(sql!(
+                    "SELECT recipient FROM remito_messages WHERE id = ? AND recipient_key = ?",
+                    message.id,
+                    key
+                ))
+                .await?
+            }
+        };
+        let recipient = recipient
+            .and_then(|text: String| Recipient::recognise(&text))
+            .map(|recipient| recipient.address().to_owned());
+        let (channel, message_id) = (Some(message.channel), Some(message.id));
+        add(tx, &Suppression { key, channel, recipient, cause, note: None, message_id, actor: by, created_at: now })
+            .await?;
+    }
+    Ok(())
+}
+
+impl Unit<'_> {
+    pub(super) async fn suppressed(&self, keys: Vec<RecipientKey>) -> Result<Suppressed, StoreError> {
+        let query = "SELECT recipient_key, channel FROM remito_suppressions WHERE recipient_key IN ?";
+        let stored = self.tx.all_among(query, &keys, |row| Ok((row.get()?, row.get::<String>()?.parse().ok()))).await?;
+        let unwritten = self.newly_suppressed().map(|(message, suppress)| (suppress.key, Some(message.channel)));
+        Ok(Suppressed(stored.into_iter().chain(unwritten).collect()))
+    }
+
+    /// False if it was there already.
+    pub(crate) async fn add_suppression(&self, suppression: &Suppression) -> Result<bool, StoreError> {
+        add(&self.tx, suppression).await
+    }
+
+    /// Removes a recipient's suppressions on every channel, and returns them.
+    pub(crate) async fn remove_suppressions(&self, key: RecipientKey) -> Result<Vec<Suppression>, StoreError> {
+        self.tx
+            .all(
+                sql!(format!("DELETE FROM remito_suppressions WHERE recipient_key = ? RETURNING {COLUMNS}"), key),
+                suppression,
+            )
+            .await
+    }
+}
+
+/// Which suppressions to list.
+#[derive(Debug, Default)]
+pub(crate) struct SuppressionFilter {
+    /// A whole recipient in any spelling, or part of an address.
+    pub(crate) search: Option<String>,
+    /// Continues after the entry with this time, key and channel.
+    pub(crate) after: Option<(Timestamp, RecipientKey, Option<Channel>)>,
+}
+
+impl Store {
+    /// Newest first.
+    pub(crate) async fn suppressions(
+        &self,
+        filter: &SuppressionFilter,
+        limit: usize,
+    ) -> Result<Vec<Suppression>, StoreError> {
+        let tx = self.read().await?;
+        let mut query = sql!(format!("SELECT {COLUMNS} FROM remito_suppressions WHERE true"));
+        match filter.search.as_deref().map(|search| (Recipient::recognise(search), search.trim().to_lowercase())) {
+            Some((Some(recipient), _)) => query = query.and("recipient_key = ?", Some(recipient.key())),
+            Some((None, part)) => {
+                query = query
+                    .and(tx.dialect("instr(lower(recipient), ?) > 0", "strpos(lower(recipient), ?) > 0"), Some(part))
+            }
+            None => {}
+        }
+        if let Some((at, key, channel)) = filter.after {
+            query = query.then(sql!(
+                "AND (created_at, recipient_key, channel) < (?, ?, ?)",
+                at,
+                key,
+                channel.map_or(EVERY_CHANNEL, Channel::as_str)
+            ));
+        }
+        tx.all(
+            query.then(sql!("ORDER BY created_at DESC, recipient_key DESC, channel DESC LIMIT ?", limit)),
+            suppression,
+        )
+        .await
+    }
+}

@@ -1,0 +1,141 @@
+//! Counts that every commit keeps exact, so that no statistic has to scan the messages.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::cell::Json;
+use super::sql::{cells, sql};
+use super::transaction::Tx;
+use super::{Store, StoreError, Unit, lookout};
+use crate::domain::message::Message;
+use crate::domain::queue::Queue;
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::{Priority, State};
+
+/// The `minute` under which running totals are kept.
+const TOTALS: i64 = 0;
+const SHARDS: i64 = 8;
+/// How long the counts of each minute are kept.
+const HISTORY: Duration = Duration::from_hours(25);
+/// The upper bounds, in seconds, of the classes that time to delivery is counted in.
+pub(crate) const DELIVERY_BOUNDS: [u32; 11] = [1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, u32::MAX];
+
+/// Something counted. It is stored as JSON under these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Tally {
+    /// Messages that are `PENDING` now. A total only.
+    Pending(Priority),
+    /// Messages in any other state now. A total only.
+    In(State),
+    /// Times that a message has closed so.
+    Closed(State),
+    /// Messages `SENT` in no more than this many seconds, and more than the bound before it.
+    DeliveredWithin(u32),
+    /// The sum of those times.
+    DeliveryMillis,
+}
+
+impl Tally {
+    fn of(state: State, priority: Priority) -> Self {
+        if state == State::Pending { Self::Pending(priority) } else { Self::In(state) }
+    }
+}
+
+/// A unit's changes to the counts.
+#[derive(Default)]
+pub(super) struct Tallies(BTreeMap<(i64, Tally), i64>);
+
+fn minute_of(at: Timestamp) -> i64 {
+    at.seconds() / 60
+}
+
+impl Tallies {
+    pub(super) fn count(&mut self, before: Option<&Message>, after: &Message) {
+        if before.is_some_and(|before| before.state == after.state) {
+            return;
+        }
+        if let Some(before) = before {
+            self.add(TOTALS, Tally::of(before.state, before.priority), -1);
+        }
+        self.add(TOTALS, Tally::of(after.state, after.priority), 1);
+        let Some(closed_at) = after.closed_at else { return };
+        for minute in [TOTALS, minute_of(closed_at)] {
+            self.add(minute, Tally::Closed(after.state), 1);
+            if after.state == State::Sent {
+                let took = closed_at.since(after.first_due());
+                let bound = DELIVERY_BOUNDS.into_iter().find(|bound| took <= Duration::from_secs((*bound).into()));
+                self.add(minute, Tally::DeliveredWithin(bound.unwrap_or(u32::MAX)), 1);
+                self.add(minute, Tally::DeliveryMillis, took.as_millis() as i64);
+            }
+        }
+    }
+
+    fn add(&mut self, minute: i64, tally: Tally, amount: i64) {
+        *self.0.entry((minute, tally)).or_default() += amount;
+    }
+
+    /// Rows go in one order, so that two writers on one shard cannot deadlock.
+    pub(super) async fn save(&self, tx: &Tx, chance: &mut fastrand::Rng) -> Result<(), StoreError> {
+        let shard = tx.dialect(0, chance.i64(0..SHARDS));
+        let changes = self.0.iter().filter(|(_, amount)| **amount != 0);
+        let rows = changes.map(|((minute, tally), amount)| {
+            cells![*minute, Json(tally), if *minute == TOTALS { shard } else { 0 }, *amount]
+        });
+        let upsert = "INSERT INTO remito_tallies (minute, name, shard, amount) SELECT * FROM ? AS given WHERE true \
+            ON CONFLICT (minute, name, shard) DO UPDATE SET amount = remito_tallies.amount + excluded.amount";
+        tx.run_over(upsert, "minute, name, shard, amount", rows.collect()).await
+    }
+}
+
+/// Counts by what is counted. Anything absent is zero.
+#[derive(Debug, Default)]
+pub(crate) struct Counts(BTreeMap<Tally, u64>);
+
+impl Counts {
+    pub(crate) fn get(&self, tally: Tally) -> u64 {
+        self.0.get(&tally).copied().unwrap_or(0)
+    }
+
+    pub(crate) fn in_state(&self, state: State) -> u64 {
+        match state {
+            State::Pending => Priority::ALL.iter().map(|priority| self.get(Tally::Pending(*priority))).sum(),
+            _ => self.get(Tally::In(state)),
+        }
+    }
+}
+
+pub(super) async fn totals(tx: &Tx) -> Result<Counts, StoreError> {
+    let query = "SELECT name, CAST(sum(amount) AS bigint) FROM remito_tallies WHERE minute = ? GROUP BY name";
+    let sums = tx
+        .all(sql!(query, TOTALS), |row| Ok((row.get::<Json<_>>()?.0, row.get::<i64>()?.try_into().unwrap_or(0))))
+        .await?;
+    Ok(Counts(sums.into_iter().collect()))
+}
+
+impl Store {
+    /// The totals as of the last commit, and for each priority the due time of the message that
+    /// has been ready to send for longest.
+    pub(crate) async fn totals(&self) -> Result<(Counts, BTreeMap<Priority, Timestamp>), StoreError> {
+        let (tx, now) = (self.read().await?, self.clock().now());
+        let mut oldest = BTreeMap::new();
+        for (queue, head) in lookout::read_heads(&tx).await?.0 {
+            if let (Queue::Send(lane), true) = (queue, head <= now) {
+                oldest
+                    .entry(lane.priority)
+                    .and_modify(|oldest: &mut Timestamp| *oldest = head.min(*oldest))
+                    .or_insert(head);
+            }
+        }
+        Ok((totals(&tx).await?, oldest))
+    }
+}
+
+impl Unit<'_> {
+    pub(crate) async fn forget_old_minutes(&mut self) -> Result<(), StoreError> {
+        let delete = "DELETE FROM remito_tallies WHERE minute > ? AND minute < ?";
+        self.tx.run(sql!(delete, TOTALS, minute_of(self.now - HISTORY))).await.map(drop)
+    }
+}

@@ -1,0 +1,207 @@
+//! A unit of work: messages are locked, stepped in memory, and written together at the commit.
+
+use std::collections::BTreeMap;
+
+use super::gates::HeldGates;
+use super::rows::{self, EVENT_COLUMNS, MESSAGE, STATE_COLUMNS};
+use super::sql::{Sql, sql};
+use super::tallies::Tallies;
+use super::transaction::Tx;
+use super::{Shared, StoreError, callbacks, suppressions};
+use crate::domain::backoff::Jitter;
+use crate::domain::event::Event;
+use crate::domain::flow::Heads;
+use crate::domain::ids::MessageId;
+use crate::domain::lifecycle::{self, Context, Input, Refusal, Suppress, Transition};
+use crate::domain::message::Message;
+use crate::domain::rules::Rules;
+use crate::domain::time::Timestamp;
+
+const UPDATE_STATES: &str = "UPDATE remito_states SET state = given.state, reason = given.reason, \
+    provider = given.provider, error = given.error, due_at = given.due_at, due_since = given.due_since, \
+    closed_at = given.closed_at, updated_at = given.updated_at, progress = given.progress, \
+    queue = given.queue, replays = given.replays, swept = 0 \
+    FROM ? AS given WHERE remito_states.id = given.id";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Write {
+    Nothing,
+    Insert,
+    Update,
+}
+
+/// One transaction. Dropping it changes nothing.
+pub(crate) struct Unit<'a> {
+    pub(super) shared: &'a Shared,
+    pub(super) tx: Tx,
+    pub(super) now: Timestamp,
+    pub(super) gates: Option<HeldGates>,
+    pub(super) tallies: Tallies,
+    /// Queue heads to tell this process's dispatcher of, once they are committed.
+    pub(super) heads: Heads,
+    chance: fastrand::Rng,
+    held: BTreeMap<MessageId, (Message, Write)>,
+    events: Vec<(MessageId, Event)>,
+    suppress: Vec<(Message, Suppress)>,
+    /// Each message as it closed, for callbacks.
+    closed: Vec<Message>,
+}
+
+impl<'a> Unit<'a> {
+    pub(super) async fn begin(shared: &'a Shared) -> Result<Self, StoreError> {
+        Ok(Self {
+            shared,
+            tx: Tx::write(&shared.pools.write).await?,
+            now: shared.clock.now(),
+            gates: None,
+            tallies: Tallies::default(),
+            heads: Heads::default(),
+            chance: shared.clock.chance(),
+            held: BTreeMap::new(),
+            events: Vec::new(),
+            suppress: Vec::new(),
+            closed: Vec::new(),
+        })
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    pub(super) fn rules(&self) -> &'a Rules {
+        &self.shared.rules
+    }
+
+    pub(super) fn context(&mut self) -> Context<'a> {
+        Context { rules: self.rules(), now: self.now, jitter: Jitter(self.chance.f64()) }
+    }
+
+    /// Locks those of these messages that exist, in one order so that instances do not deadlock.
+    pub(crate) async fn lock(&mut self, ids: impl IntoIterator<Item = MessageId>) -> Result<(), StoreError> {
+        let mut ids: Vec<_> = ids.into_iter().filter(|id| !self.held.contains_key(id)).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let query = format!(
+            "SELECT {MESSAGE} FROM remito_states s WHERE s.id IN ? {}",
+            self.tx.dialect("", "ORDER BY s.id FOR UPDATE")
+        );
+        let messages = self.tx.all_among(&query, &ids, rows::message).await?;
+        self.hold(messages);
+        Ok(())
+    }
+
+    /// Locks the messages that match `condition` and that nobody else holds, and returns their IDs
+    /// and stored due times.
+    pub(super) async fn lock_where(&mut self, condition: Sql) -> Result<Vec<(MessageId, Timestamp)>, StoreError> {
+        let query = sql!(format!("SELECT {MESSAGE} FROM remito_states s WHERE")).then(condition);
+        let messages = self.tx.all(self.tx.locking_free_rows(query), rows::message).await?;
+        let found = messages.iter().map(|message| (message.id, message.due_at)).collect();
+        self.hold(messages);
+        Ok(found)
+    }
+
+    /// A message that is held already may have changed here since it was read, so it stays as it is.
+    fn hold(&mut self, messages: Vec<Message>) {
+        for message in messages {
+            self.held.entry(message.id).or_insert((message, Write::Nothing));
+        }
+    }
+
+    /// A locked message, as this unit has left it so far.
+    pub(crate) fn message(&self, id: MessageId) -> Option<&Message> {
+        self.held.get(&id).map(|(message, _)| message)
+    }
+
+    /// Steps a locked message. One that does not exist is as good as stale.
+    pub(crate) fn apply(&mut self, id: MessageId, input: Input) -> Result<&Message, Refusal> {
+        let cx = self.context();
+        let (before, write) = self.held.get(&id).ok_or(Refusal::Stale)?;
+        let transition = lifecycle::step(before, input, cx)?;
+        let write = if *write == Write::Insert { Write::Insert } else { Write::Update };
+        let corrected = (before.state, before.reason) != (transition.message.state, transition.message.reason);
+        self.tallies.count(Some(before), &transition.message);
+        Ok(self.keep(transition, write, corrected))
+    }
+
+    pub(super) fn add(&mut self, transition: Transition) -> &Message {
+        self.tallies.count(None, &transition.message);
+        self.keep(transition, Write::Insert, true)
+    }
+
+    fn keep(
+        &mut self,
+        Transition { message, events, suppress }: Transition,
+        write: Write,
+        state_changed: bool,
+    ) -> &Message {
+        self.events.extend(events.into_iter().map(|event| (message.id, event)));
+        self.suppress.extend(suppress.map(|suppress| (message.clone(), suppress)));
+        if state_changed && message.state.is_closed() && !self.rules().subscribers.is_empty() {
+            self.closed.push(message.clone());
+        }
+        let id = message.id;
+        self.held.insert(id, (message, write));
+        &self.held[&id].0
+    }
+
+    /// The recipients that this unit will suppress, which no query can see yet.
+    pub(super) fn newly_suppressed(&self) -> impl Iterator<Item = &(Message, Suppress)> {
+        self.suppress.iter()
+    }
+
+    pub(super) fn unwritten_events(&self) -> &[(MessageId, Event)] {
+        &self.events
+    }
+
+    /// Writes what has been decided so far, so that later statements see it.
+    pub(super) async fn flush(&mut self) -> Result<(), StoreError> {
+        let (mut inserts, mut updates) = (Vec::new(), Vec::new());
+        for (message, write) in self.held.values_mut() {
+            match std::mem::replace(write, Write::Nothing) {
+                Write::Nothing => continue,
+                Write::Insert => inserts.push(rows::state_cells(message)),
+                Write::Update => updates.push(rows::state_cells(message)),
+            }
+            if let Some(queue) = message.queue() {
+                self.heads.lower(queue, message.due_at);
+            }
+        }
+        self.tx.insert("remito_states", STATE_COLUMNS, inserts).await?;
+        self.tx.run_over(UPDATE_STATES, STATE_COLUMNS, updates).await?;
+        let events = self.events.drain(..).map(rows::event_cells).collect();
+        self.tx.insert("remito_events", EVENT_COLUMNS, events).await?;
+        suppressions::add_earned(&self.tx, std::mem::take(&mut self.suppress), self.now).await?;
+        callbacks::enqueue(&self.tx, self.shared, std::mem::take(&mut self.closed), self.now).await
+    }
+
+    pub(crate) async fn commit(self) -> Result<(), StoreError> {
+        self.write_out().await?.commit().await
+    }
+
+    /// Everything but the commit itself, after which a failure leaves the outcome unknown.
+    pub(super) async fn write_out(mut self) -> Result<Written<'a>, StoreError> {
+        self.flush().await?;
+        if let Some(gates) = &self.gates {
+            gates.save(&self.tx).await?;
+        }
+        // Last, since other instances may want the same rows.
+        self.tallies.save(&self.tx, &mut self.chance).await?;
+        Ok(Written { shared: self.shared, tx: self.tx, heads: self.heads, gates: self.gates })
+    }
+}
+
+/// A unit that lacks only its commit.
+pub(super) struct Written<'a> {
+    shared: &'a Shared,
+    tx: Tx,
+    heads: Heads,
+    gates: Option<HeldGates>,
+}
+
+impl Written<'_> {
+    pub(super) async fn commit(self) -> Result<(), StoreError> {
+        self.tx.commit().await?;
+        self.shared.lookout.learn(self.heads, self.gates.map(HeldGates::into_current));
+        Ok(())
+    }
+}
