@@ -14,7 +14,7 @@ use config::{Environment, File, FileFormat, Value};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::settings::{LogFormat, Settings, SharedProviderKeys};
-pub(crate) use self::values::{HttpUrl, List};
+pub(crate) use self::values::{HttpUrl, List, Span};
 use crate::domain::ids::ProviderName;
 
 const DEFAULT_FILE: &str = "remito.toml";

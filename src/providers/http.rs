@@ -3,7 +3,8 @@
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::header::HeaderMap;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
+use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, ClientBuilder, RequestBuilder};
 use serde_json::Value;
 
@@ -30,9 +31,20 @@ pub(super) fn client_builder(setup: &Setup<'_>) -> ClientBuilder {
         .pool_idle_timeout(Duration::from_secs(4))
 }
 
-pub(super) fn client(setup: &Setup<'_>) -> Result<Client, ConfigError> {
-    client_builder(setup).build().map_err(|error| setup.config.fault("kind", causes(&error)))
+pub(super) fn finish_client(setup: &Setup<'_>, builder: ClientBuilder) -> Result<Client, ConfigError> {
+    builder.build().map_err(|error| setup.config.fault("kind", causes(&error)))
 }
+
+/// The setting `key` as a header's value, which no log will show.
+pub(super) fn secret_header(setup: &Setup<'_>, key: &str, value: &str) -> Result<HeaderValue, ConfigError> {
+    let mut value = HeaderValue::from_str(value.trim())
+        .map_err(|_| setup.config.fault(key, "must not contain a line break or other control character"))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+/// Everything but the characters that mean nothing in any part of a URL.
+pub(super) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// An error and its causes. It leaves out the URL, whose query may hold a secret.
 fn causes(error: &reqwest::Error) -> String {
@@ -73,6 +85,27 @@ pub(super) async fn exchange(request: RequestBuilder) -> Result<Answer, Reply> {
     Ok(answer)
 }
 
+/// Makes a request that sends a message, and has `read` judge the answer if one comes.
+pub(super) async fn hand_over(request: RequestBuilder, read: impl FnOnce(&Answer) -> Reply) -> Reply {
+    exchange(request).await.map_or_else(|reply| reply, |answer| read(&answer))
+}
+
+/// The body of a 200. Any other end to a lookup proves nothing.
+pub(super) async fn fetch_json(request: RequestBuilder) -> Option<Value> {
+    exchange(request).await.ok().filter(|answer| answer.status == 200).map(|answer| answer.json())
+}
+
+/// A wait in seconds, as a provider wrote it.
+pub(super) fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.trim().parse::<f64>().ok()?.clamp(0.0, 1e9)).ok()
+}
+
+/// A Unix time in seconds or milliseconds, which its size tells apart.
+pub(super) fn unix_time(text: &str) -> Option<Timestamp> {
+    let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite())?;
+    Some(Timestamp::from_millis(if number > 1e11 { number } else { number * 1000.0 } as i64))
+}
+
 impl Answer {
     pub(super) fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
@@ -90,8 +123,8 @@ impl Answer {
     /// `Retry-After`, in seconds or as a date.
     pub(super) fn retry_after(&self, now: Timestamp) -> Option<Duration> {
         let text = self.header("retry-after")?.trim();
-        if let Ok(seconds) = text.parse::<f64>() {
-            return Some(Duration::from_secs_f64(seconds.clamp(0.0, 1e9).max(0.0)));
+        if let Some(wait) = seconds(text) {
+            return Some(wait);
         }
         let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
         Some(Timestamp::from_millis(date.as_millisecond()).since(now))
@@ -116,7 +149,7 @@ impl Answer {
             // The same idempotency key is still being worked on.
             409 => Outcome::Failed(Fault::Message),
             // A redirect, or a wrong key, path or method, is our configuration and not the message.
-            ..400 | 401..=407 | 410 | 415 | 421 | 426 => Outcome::Blocked,
+            ..=399 | 401..=407 | 410 | 415 | 421 | 426 => Outcome::Blocked,
             _ => Outcome::Rejected(None),
         };
         let retry_after = self.retry_after(now).filter(|_| outcome == Outcome::Throttled);
@@ -124,5 +157,30 @@ impl Answer {
             .with_status(self.status)
             .with_detail(&String::from_utf8_lossy(&self.body))
             .with_retry_after(retry_after)
+    }
+
+    /// A failure that the provider explained. `outcome` is what its code means, if we know the code.
+    pub(super) fn explained(&self, now: Timestamp, outcome: Option<Outcome>, code: &str, words: &str) -> Reply {
+        let mut reply = self.failure(now).with_code(code);
+        // After a gateway's timeout the message may have been taken, whatever the body says.
+        if let Some(outcome) = outcome.filter(|_| reply.outcome != Outcome::Unknown) {
+            reply.retry_after = self.retry_after(now).filter(|_| outcome == Outcome::Throttled);
+            reply.outcome = outcome;
+        }
+        if words.trim().is_empty() { reply } else { reply.with_detail(words) }
+    }
+
+    /// Adds the wait until a rate limit resets, if this call was throttled or used the limit up.
+    pub(super) fn paced(&self, reply: Reply, remaining_header: &str, reset: Option<Duration>) -> Reply {
+        let used_up = self.is_success() && self.header(remaining_header).is_some_and(|left| left.trim() == "0");
+        let applies = used_up || reply.outcome == Outcome::Throttled;
+        let wait = reply.retry_after.or(reset.filter(|wait| applies && !wait.is_zero()));
+        reply.with_retry_after(wait)
+    }
+
+    /// [`Answer::paced`] by the `X-RateLimit-*` headers, whose reset is a Unix time.
+    pub(super) fn paced_by_reset_time(&self, reply: Reply, now: Timestamp) -> Reply {
+        let reset = self.header("x-ratelimit-reset").and_then(unix_time).map(|reset| reset.since(now));
+        self.paced(reply, "x-ratelimit-remaining", reset)
     }
 }

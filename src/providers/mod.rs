@@ -1,13 +1,27 @@
 //! One adapter per provider. An adapter builds requests, reads replies and verifies webhooks;
 //! it stores nothing and decides no state.
 
+mod api;
+mod checkup;
 mod console;
+mod email;
 mod gateway;
+mod hmac_keys;
 mod http;
+mod json;
+mod mailgun;
+mod postmark;
+mod resend;
+mod sendgrid;
+mod ses;
+mod smtp;
 pub(crate) mod standard_webhooks;
+mod twilio;
 mod webhook;
+mod whatsapp;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -19,15 +33,29 @@ use crate::domain::attempt::Reply;
 use crate::domain::content::Content;
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
 use crate::domain::needs::Abilities;
-use crate::domain::receipt::Finding;
-use crate::domain::recipient::Recipient;
+use crate::domain::receipt::{Finding, Receipt, ReceiptKind};
+use crate::domain::recipient::{Recipient, RecipientKey};
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Channel;
 
 type Build = fn(&Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>;
 
 /// Every `kind`. A new provider is a module and a line here.
-const KINDS: &[(&str, Build)] = &[("console", console::build), ("gateway", gateway::build)];
+const KINDS: &[(&str, Build)] = &[
+    ("console", console::build),
+    ("gateway", gateway::build),
+    ("mailgun", mailgun::build),
+    ("postmark", postmark::build),
+    ("resend", resend::build),
+    ("sendgrid", sendgrid::build),
+    ("ses", ses::build),
+    ("smtp", smtp::build),
+    ("twilio", twilio::build),
+    ("whatsapp", whatsapp::build),
+];
+
+/// The name under which a provider is given our message ID, to echo in its events.
+const ECHO_KEY: &str = "outbox_id";
 
 /// A way to reach recipients.
 #[async_trait]
@@ -71,10 +99,37 @@ pub(crate) struct Lookup {
     pub(crate) message_id: MessageId,
     /// `None` after an unknown outcome, when only our own ID can find it.
     pub(crate) correlation_id: Option<CorrelationId>,
+    /// The message's `progress.recipient`, which tells its own fate from that of its copies.
+    pub(crate) recipient: Option<RecipientKey>,
+}
+
+impl Lookup {
+    /// Of all that a provider has on record, the event that says most about the message's own recipient.
+    fn answer_from(&self, events: impl IntoIterator<Item = Receipt>) -> Finding {
+        let weight = |event: &Receipt| {
+            let own = event.recipient.as_deref().is_none_or(|named| self.is_about(named));
+            let finality = match event.kind {
+                ReceiptKind::Complained | ReceiptKind::Note => return None,
+                ReceiptKind::InTransit => 0,
+                ReceiptKind::Deferred => 1,
+                ReceiptKind::Returned(_) => 2,
+                ReceiptKind::SoftBounce => 3,
+                ReceiptKind::Delivered => 4,
+                ReceiptKind::HardBounce => 5,
+            };
+            Some((own, finality))
+        };
+        let telling = events.into_iter().filter(|event| weight(event).is_some());
+        telling.max_by_key(weight).map_or(Finding::CannotSay, Finding::Found)
+    }
+
+    fn is_about(&self, address: &str) -> bool {
+        self.recipient.is_none_or(|key| key == RecipientKey::of_text(address))
+    }
 }
 
 /// One finding about a provider's set-up, in words for an operator.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Diagnosis {
     Fine(String),
     /// Something that could not be checked, or that will limit what Remito can do. Says how to mend it.
@@ -88,6 +143,20 @@ struct Setup<'a> {
     config: &'a ProviderConfig,
     public_url: Option<&'a HttpUrl>,
     clock: &'a Clock,
+}
+
+impl Setup<'_> {
+    /// The file that the setting `key` names.
+    fn read_file(&self, key: &str, path: &Path) -> Result<Vec<u8>, ConfigError> {
+        std::fs::read(path).map_err(|error| self.config.fault(key, format_args!("{}: {error}", path.display())))
+    }
+
+    /// As [`Setup::read_file`]. TLS libraries take a file with no certificate in it for an empty list.
+    fn read_certificates(&self, key: &str, path: &Path) -> Result<Vec<u8>, ConfigError> {
+        let pem = self.read_file(key, path)?;
+        let holds_some = reqwest::Certificate::from_pem_bundle(&pem).is_ok_and(|found| !found.is_empty());
+        holds_some.then_some(pem).ok_or_else(|| self.config.fault(key, "expected a file of certificates in PEM"))
+    }
 }
 
 /// The path at which a provider's webhooks arrive.

@@ -7,13 +7,14 @@ use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
-use super::{WebhookError, WebhookRequest};
+use super::{Setup, WebhookError, WebhookRequest};
+use crate::config::ConfigError;
 use crate::domain::time::Timestamp;
 
 const TOLERANCE_SECONDS: u64 = 5 * 60;
 
 /// Secrets are often pasted without their padding.
-const SECRET_BASE64: GeneralPurpose = GeneralPurpose::new(
+pub(super) const SECRET_BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
     GeneralPurposeConfig::new()
         .with_decode_padding_mode(DecodePaddingMode::Indifferent)
@@ -45,15 +46,20 @@ impl Secret {
     }
 }
 
+/// Reads a provider's `webhook_secrets`.
+pub(super) fn secrets(setup: &Setup<'_>, texts: &[SecretString]) -> Result<Vec<Secret>, ConfigError> {
+    texts.iter().map(|text| Secret::parse(text).map_err(|error| setup.config.fault("webhook_secrets", error))).collect()
+}
+
 /// Checks a request against every secret, and returns its event ID.
 pub(super) fn verify<'a>(
     secrets: &[Secret],
     request: &'a WebhookRequest,
     now: Timestamp,
 ) -> Result<&'a str, WebhookError> {
-    let refuse = |why: &'static str| WebhookError::Unverified(why.into());
+    let refuse = WebhookError::because;
     if secrets.is_empty() {
-        return Err(refuse("no webhook_secrets are configured"));
+        return Err(WebhookError::NO_SECRETS);
     }
     let header = |standard, svix| request.header(standard).or_else(|| request.header(svix));
     let (Some(id), Some(timestamp), Some(signatures)) = (
@@ -72,5 +78,5 @@ pub(super) fn verify<'a>(
         let expected = secret.mac(id, timestamp, &request.body);
         offered.iter().any(|signature| expected.clone().verify_slice(signature).is_ok())
     };
-    if secrets.iter().any(signed_by) { Ok(id) } else { Err(refuse("no signature matches a configured secret")) }
+    WebhookError::unless_any(secrets, signed_by).map(|()| id)
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, Method};
+use serde_json::Value;
 
 use crate::domain::receipt::Receipt;
 use crate::domain::text;
@@ -21,6 +22,21 @@ pub(crate) struct WebhookRequest {
 impl WebhookRequest {
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    /// A header without which the request proves nothing.
+    pub(super) fn proof(&self, name: &str) -> Result<&str, WebhookError> {
+        self.header(name).ok_or_else(|| WebhookError::Unverified(format!("the {name} header is missing").into()))
+    }
+
+    pub(super) fn parameter(&self, name: &str) -> Option<Cow<'_, str>> {
+        url::form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    /// For reading after it has been verified. Providers pass on a mail server's words in whatever
+    /// encoding they came, and one such byte must not cost a whole batch.
+    pub(super) fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.body)
     }
 }
 
@@ -53,10 +69,32 @@ pub(crate) enum Item {
 }
 
 impl Item {
+    /// Reads one JSON event. It is kept aside if `read` makes nothing of it, or finds no ID to match by.
+    pub(super) fn read(raw: &str, read: impl FnOnce(&Value) -> Option<Receipt>) -> Self {
+        Self::of(serde_json::from_str(raw).ok().as_ref().and_then(read), raw)
+    }
+
+    /// As [`Item::read`], for an event that concerns any number of recipients. With none, it is left out.
+    pub(super) fn read_each(raw: &str, read: impl FnOnce(&Value) -> Option<Vec<Receipt>>) -> Vec<Self> {
+        let receipts = serde_json::from_str(raw).ok().as_ref().and_then(read);
+        match receipts.filter(|receipts| receipts.iter().all(names_a_message)) {
+            Some(receipts) => receipts.into_iter().map(Self::Receipt).collect(),
+            None => vec![Self::unreadable(raw.as_bytes())],
+        }
+    }
+
+    pub(super) fn of(receipt: Option<Receipt>, raw: &str) -> Self {
+        receipt.filter(names_a_message).map_or_else(|| Self::unreadable(raw.as_bytes()), Self::Receipt)
+    }
+
     pub(crate) fn unreadable(raw: &[u8]) -> Self {
         const KEPT: usize = 4096;
         Self::Unreadable(text::tidy(&String::from_utf8_lossy(&raw[..raw.len().min(KEPT)]), KEPT))
     }
+}
+
+fn names_a_message(receipt: &Receipt) -> bool {
+    receipt.correlation_id.is_some() || receipt.message_id.is_some()
 }
 
 /// Why a webhook was not taken. The text is logged, so it holds no secret and nothing from the body.
@@ -68,4 +106,21 @@ pub(crate) enum WebhookError {
     /// It could not be checked just now, and the provider should try again. Answered with 503.
     #[error("{0}")]
     Unavailable(String),
+}
+
+impl WebhookError {
+    pub(super) const NO_SECRETS: Self = Self::because("no webhook_secrets are configured");
+    pub(super) const NO_MATCH: Self = Self::because("no signature matches a configured secret");
+
+    pub(super) const fn because(why: &'static str) -> Self {
+        Self::Unverified(Cow::Borrowed(why))
+    }
+
+    /// Passes if `signed_by` holds for any of the secrets, which is what allows their rotation.
+    pub(super) fn unless_any<S>(secrets: &[S], signed_by: impl FnMut(&S) -> bool) -> Result<(), Self> {
+        match secrets {
+            [] => Err(Self::NO_SECRETS),
+            _ => secrets.iter().any(signed_by).then_some(()).ok_or(Self::NO_MATCH),
+        }
+    }
 }

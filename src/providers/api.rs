@@ -1,0 +1,83 @@
+//! A provider's HTTP API: where it is, and how we sign in to it.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, RequestBuilder};
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+use super::{Setup, http};
+use crate::clock::Clock;
+use crate::config::{ConfigError, HttpUrl};
+use crate::domain::time::Timestamp;
+
+/// How every request shows who sent it.
+pub(super) enum Login<'a> {
+    /// The `api_key` setting, as a bearer token.
+    Bearer(&'a SecretString),
+    /// The `api_key` setting, in a header of this name.
+    Header(&'static str, &'a SecretString),
+    Basic {
+        user: &'a str,
+        password: &'a SecretString,
+    },
+    /// The adapter signs each request itself.
+    PerRequest,
+}
+
+pub(super) struct Api {
+    client: Client,
+    base: Url,
+    clock: Clock,
+}
+
+impl Api {
+    /// The API at `base_url`, or else at the provider's own address.
+    pub(super) fn new(
+        setup: &Setup<'_>,
+        base_url: Option<HttpUrl>,
+        usual_url: &str,
+        login: Login<'_>,
+    ) -> Result<Self, ConfigError> {
+        let base = base_url.map_or_else(|| usual_url.parse(), |url| Ok(url.0));
+        let credential = match login {
+            Login::Bearer(key) => Some((AUTHORIZATION, format!("Bearer {}", key.expose_secret().trim()))),
+            Login::Header(name, key) => Some((HeaderName::from_static(name), key.expose_secret().to_owned())),
+            Login::Basic { user, password } => {
+                let pair = format!("{user}:{}", password.expose_secret().trim());
+                Some((AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(pair))))
+            }
+            Login::PerRequest => None,
+        };
+        let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json"))]);
+        if let Some((name, value)) = credential {
+            headers.insert(name, http::secret_header(setup, "api_key", &value)?);
+        }
+        Ok(Self {
+            client: http::finish_client(setup, http::client_builder(setup).default_headers(headers))?,
+            base: base.map_err(|error| setup.config.fault("base_url", error))?,
+            clock: setup.clock.clone(),
+        })
+    }
+
+    /// Each segment stays one segment, whatever characters it has.
+    pub(super) fn url(&self, segments: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        url
+    }
+
+    pub(super) fn get(&self, segments: &[&str]) -> RequestBuilder {
+        self.client.get(self.url(segments))
+    }
+
+    pub(super) fn post(&self, segments: &[&str]) -> RequestBuilder {
+        self.client.post(self.url(segments))
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+}

@@ -1,0 +1,78 @@
+//! How a gateway is reached: its authority, our certificate, extra headers and the token.
+
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName};
+use reqwest::{Certificate, Client, ClientBuilder, Identity, RequestBuilder};
+use secrecy::ExposeSecret;
+
+use super::Keys;
+use super::oauth2::Tokens;
+use crate::config::ConfigError;
+use crate::domain::attempt::Reply;
+use crate::providers::Setup;
+use crate::providers::http::{self, Answer};
+
+pub(super) struct Connection {
+    client: Client,
+    /// For the gateway alone. The token's issuer may be someone else.
+    headers: HeaderMap,
+    tokens: Option<Tokens>,
+}
+
+impl Connection {
+    pub(super) fn new(setup: &Setup<'_>, keys: &Keys) -> Result<Self, ConfigError> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in &keys.headers {
+            let key = format!("headers.{name}");
+            headers.insert(header_name(setup, &key, name)?, http::secret_header(setup, &key, value.expose_secret())?);
+        }
+        let logins = [keys.api_key.is_some(), keys.oauth2.is_some(), headers.contains_key(AUTHORIZATION)];
+        if logins.into_iter().filter(|given| *given).count() > 1 {
+            let problem = "only one of api_key, oauth2 and headers.Authorization can be set";
+            return Err(setup.config.fault(if keys.api_key.is_some() { "api_key" } else { "oauth2" }, problem));
+        }
+        if let Some(key) = &keys.api_key {
+            let bearer = format!("Bearer {}", key.expose_secret().trim());
+            headers.insert(AUTHORIZATION, http::secret_header(setup, "api_key", &bearer)?);
+        }
+        let client = http::finish_client(setup, with_certificates(setup, keys)?)?;
+        let tokens = keys.oauth2.clone().map(|keys| Tokens::new(setup, client.clone(), keys));
+        Ok(Self { client, headers, tokens })
+    }
+
+    /// A token can be revoked before its time. A 401 for one that we had kept is worth one more
+    /// request, with a new token.
+    pub(super) async fn exchange(&self, request: impl Fn(&Client) -> RequestBuilder) -> Result<Answer, Reply> {
+        let request = || request(&self.client).headers(self.headers.clone());
+        let Some(tokens) = &self.tokens else { return http::exchange(request()).await };
+        let (token, is_new) = tokens.other_than(None).await?;
+        let answer = http::exchange(request().bearer_auth(token.expose_secret())).await?;
+        if answer.status != 401 || is_new {
+            return Ok(answer);
+        }
+        let (token, _) = tokens.other_than(Some(&token)).await?;
+        http::exchange(request().bearer_auth(token.expose_secret())).await
+    }
+}
+
+/// The setting `key` as a header's name.
+pub(super) fn header_name(setup: &Setup<'_>, key: &str, name: &str) -> Result<HeaderName, ConfigError> {
+    name.trim().parse().map_err(|_| setup.config.fault(key, "expected a header's name, such as X-Request-Id"))
+}
+
+fn with_certificates(setup: &Setup<'_>, keys: &Keys) -> Result<ClientBuilder, ConfigError> {
+    let mut client = http::client_builder(setup);
+    if let Some(path) = &keys.ca_file {
+        let authorities = Certificate::from_pem_bundle(&setup.read_certificates("ca_file", path)?);
+        client = client.tls_certs_merge(authorities.map_err(|error| setup.config.fault("ca_file", error))?);
+    }
+    let Some(path) = &keys.client_certificate_file else {
+        let stray_key = || setup.config.fault("client_certificate_file", "is required with client_key_file");
+        return keys.client_key_file.is_none().then_some(client).ok_or_else(stray_key);
+    };
+    let certificate = setup.read_certificates("client_certificate_file", path)?;
+    let key = keys.client_key_file.as_ref().map(|path| setup.read_file("client_key_file", path)).transpose()?;
+    let identity = Identity::from_pem(&[certificate, key.unwrap_or_default()].join(&b'\n'));
+    let no_key =
+        |_| setup.config.fault("client_key_file", "expected the certificate's private key, unencrypted, in PEM");
+    Ok(client.identity(identity.map_err(no_key)?))
+}

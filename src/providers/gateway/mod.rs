@@ -1,0 +1,150 @@
+//! The `gateway` provider: Remito's own protocol, for the sandbox and in-house gateways. Each part
+//! of it can be mapped by configuration to what a gateway speaks instead.
+
+mod connection;
+mod field_path;
+mod oauth2;
+mod query;
+mod report;
+mod request;
+mod signature;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use self::connection::Connection;
+use self::query::Query;
+use self::report::WebhookMapping;
+use self::request::SendMapping;
+use self::signature::Verifier;
+use super::checkup::Checkup;
+use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest};
+use crate::clock::Clock;
+use crate::config::{ConfigError, HttpUrl, List};
+use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::ids::MessageId;
+use crate::domain::needs::Abilities;
+use crate::domain::receipt::Finding;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    base_url: HttpUrl,
+    api_key: Option<SecretString>,
+    #[serde(default)]
+    webhook_secrets: List<SecretString>,
+    #[serde(default)]
+    idempotent: bool,
+    lookup: Option<bool>,
+    #[serde(default)]
+    headers: BTreeMap<String, SecretString>,
+    oauth2: Option<oauth2::Keys>,
+    ca_file: Option<PathBuf>,
+    client_certificate_file: Option<PathBuf>,
+    client_key_file: Option<PathBuf>,
+    #[serde(default)]
+    send: request::Keys,
+    #[serde(default)]
+    query: query::Keys,
+    #[serde(default)]
+    webhook: report::WebhookKeys,
+    signature: Option<signature::Keys>,
+}
+
+struct Gateway {
+    connection: Connection,
+    send: SendMapping,
+    query: Query,
+    webhook: WebhookMapping,
+    verifier: Verifier,
+    idempotent: bool,
+    clock: Clock,
+    checkup: Checkup,
+}
+
+pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+    let keys: Keys = setup.config.own_keys()?;
+    let connection = Connection::new(setup, &keys)?;
+    let send = SendMapping::new(setup, &keys.base_url, keys.send)?;
+    Ok(Arc::new(Gateway {
+        connection,
+        query: Query::new(setup, &keys.base_url, keys.query, keys.lookup.unwrap_or(true), send.carries_reference())?,
+        send,
+        webhook: WebhookMapping::new(keys.webhook),
+        verifier: Verifier::new(setup, keys.signature, &keys.webhook_secrets)?,
+        idempotent: keys.idempotent,
+        clock: setup.clock.clone(),
+        checkup: Checkup::with_webhooks(setup)
+            .wants_secrets(!keys.webhook_secrets.is_empty(), "the secret with which the gateway signs"),
+    }))
+}
+
+/// The URL of the path in the setting `key`.
+fn url_of(setup: &Setup<'_>, key: &str, base_url: &HttpUrl, path: &str) -> Result<String, ConfigError> {
+    path.starts_with('/').then(|| base_url.join(path)).ok_or_else(|| setup.config.fault(key, "must start with /"))
+}
+
+#[async_trait]
+impl Provider for Gateway {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            looks_up_correlation_id: self.query.by_correlation_id.is_some(),
+            looks_up_our_id: self.query.by_reference.is_some(),
+            deduplicates_for: self.idempotent.then_some(Duration::MAX),
+            lookup_gap: Duration::from_millis(10),
+            ..self.send.abilities()
+        }
+    }
+
+    async fn send(&self, message: &Outgoing) -> Reply {
+        let answer = match self.connection.exchange(|client| self.send.request(client, message)).await {
+            Ok(answer) => answer,
+            Err(reply) => return reply,
+        };
+        if answer.is_success() {
+            return answer.accepted(self.send.correlation_id(&answer).as_deref());
+        }
+        let mut reply = answer.failure(self.clock.now());
+        if answer.status == 403 && message.content.from.is_some() {
+            // Probably that sender alone, which must not hold up everyone else's messages.
+            reply.outcome = Outcome::Failed(Fault::Message);
+        }
+        reply
+    }
+
+    async fn look_up(&self, question: &Lookup) -> Finding {
+        let Some(url) = self.query.url(question) else { return Finding::CannotSay };
+        match self.connection.exchange(|client| client.get(&url)).await {
+            Ok(answer) if answer.status == 200 => self.query.finding(&answer.json()),
+            _ => Finding::CannotSay,
+        }
+    }
+
+    async fn read_webhook(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
+        self.verifier.verify(request, self.clock.now())?;
+        Ok(Webhook::events(self.webhook.items(&request.text())))
+    }
+
+    /// Asks about a message that does not exist.
+    async fn diagnose(&self) -> Vec<Diagnosis> {
+        let message_id = MessageId::default();
+        let correlation_id = self.query.by_reference.is_none().then(|| message_id.to_string().as_str().into());
+        let finding = match self.query.url(&Lookup { message_id, correlation_id, recipient: None }) {
+            Some(url) => {
+                let answer = self.connection.exchange(|client| client.get(&url)).await;
+                self.checkup.credentials("api_key, oauth2 or headers", &answer)
+            }
+            None => Diagnosis::Doubtful(
+                "lookups are off, so the credentials cannot be checked without a send; send a message to try them"
+                    .to_owned(),
+            ),
+        };
+        self.checkup.report(finding)
+    }
+}

@@ -1,0 +1,128 @@
+//! How a gateway reports a message's status, in a webhook or in the answer to a lookup.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::field_path::FieldPath;
+use crate::config::List;
+use crate::domain::receipt::{Receipt, ReceiptKind};
+use crate::domain::vocabulary::words;
+use crate::providers::Item;
+use crate::providers::json::unparsed_elements;
+
+words! {
+    /// The keys of a `fields` table.
+    pub(super) enum Field {
+        Status = "status",
+        CorrelationId = "correlation_id",
+        Reference = "reference",
+        Recipient = "recipient",
+        Bounce = "bounce",
+        Detail = "detail",
+        EventId = "event_id",
+    }
+}
+
+words! {
+    /// The keys of a `statuses` table.
+    pub(super) enum Meaning {
+        Queued = "queued",
+        Deferred = "deferred",
+        Delivered = "delivered",
+        /// Soft, unless the `bounce` field is `hard` or one of the words for a hard bounce.
+        Bounced = "bounced",
+        HardBounce = "hard_bounce",
+        Complained = "complained",
+        NotFound = "not_found",
+    }
+}
+
+pub(super) type Fields = BTreeMap<Field, FieldPath>;
+pub(super) type Statuses = BTreeMap<Meaning, List<String>>;
+
+/// Where a report has each field, and what its status words mean.
+pub(super) struct Report {
+    fields: Fields,
+    statuses: Statuses,
+}
+
+impl Report {
+    /// Each field that is not mapped has its own name, after `prefix`. The usual words apply only
+    /// if none are mapped, since the same word may mean something else to another gateway.
+    pub(super) fn new(mut fields: Fields, prefix: &str, statuses: Statuses, usual_words: &[(Meaning, &str)]) -> Self {
+        for field in Field::ALL {
+            fields.entry(*field).or_insert_with(|| format!("{prefix}{field}").into());
+        }
+        let usual = usual_words.iter().map(|(meaning, word)| (*meaning, List(vec![(*word).to_owned()])));
+        Self { fields, statuses: if statuses.is_empty() { usual.collect() } else { statuses } }
+    }
+
+    fn word(&self, field: Field, report: &Value) -> Option<String> {
+        self.fields.get(&field)?.word_in(report)
+    }
+
+    pub(super) fn meaning(&self, field: Field, report: &Value) -> Option<Meaning> {
+        let word = self.word(field, report)?;
+        // From the end, so that a word listed for both kinds of bounce is hard.
+        self.statuses.iter().rev().find(|(_, words)| words.contains(&word)).map(|(meaning, _)| *meaning)
+    }
+
+    /// `None` without a status. One that has no meaning is a note.
+    pub(super) fn receipt(&self, report: &Value) -> Option<Receipt> {
+        let word = |field| self.word(field, report);
+        let (status, detail) = (word(Field::Status)?, word(Field::Detail).unwrap_or_default());
+        let says_hard = word(Field::Bounce).is_some_and(|kind| kind == "hard")
+            || self.meaning(Field::Bounce, report) == Some(Meaning::HardBounce);
+        let kind = match self.meaning(Field::Status, report) {
+            Some(Meaning::Queued) => ReceiptKind::InTransit,
+            Some(Meaning::Deferred) => ReceiptKind::Deferred,
+            Some(Meaning::Delivered) => ReceiptKind::Delivered,
+            Some(Meaning::Bounced) if !says_hard => ReceiptKind::SoftBounce,
+            Some(Meaning::Bounced | Meaning::HardBounce) => ReceiptKind::permanent_bounce(&detail),
+            Some(Meaning::Complained) => ReceiptKind::Complained,
+            Some(Meaning::NotFound) | None => ReceiptKind::Note,
+        };
+        let receipt = Receipt::new(kind)
+            .with_correlation_id(word(Field::CorrelationId).as_deref())
+            .with_message_id(word(Field::Reference).as_deref())
+            .with_recipient(word(Field::Recipient).as_deref())
+            .with_event_id(word(Field::EventId).as_deref());
+        Some(receipt.with_detail(&if kind == ReceiptKind::Note { format!("{status} {detail}") } else { detail }))
+    }
+}
+
+/// The `webhook` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct WebhookKeys {
+    /// Where the event or the list of them is, if it is not the whole body.
+    events: FieldPath,
+    fields: Fields,
+    statuses: Statuses,
+}
+
+pub(super) struct WebhookMapping {
+    events: FieldPath,
+    report: Report,
+}
+
+impl WebhookMapping {
+    pub(super) fn new(mut keys: WebhookKeys) -> Self {
+        keys.fields.entry(Field::Status).or_insert_with(|| "type".into());
+        keys.fields.entry(Field::EventId).or_insert_with(|| "timestamp".into());
+        let usual_words = [
+            (Meaning::Delivered, "message.delivered"),
+            (Meaning::Bounced, "message.bounced"),
+            (Meaning::Deferred, "message.deferred"),
+            (Meaning::Complained, "message.complained"),
+        ];
+        Self { events: keys.events, report: Report::new(keys.fields, "data.", keys.statuses, &usual_words) }
+    }
+
+    pub(super) fn items(&self, body: &str) -> Vec<Item> {
+        let events = unparsed_elements(self.events.unparsed_in(body).unwrap_or(body));
+        events.into_iter().map(|event| Item::read(event, |event| self.report.receipt(event))).collect()
+    }
+}

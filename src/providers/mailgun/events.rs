@@ -1,0 +1,80 @@
+//! Mailgun's events, which its webhooks and its Events API write alike.
+
+use std::time::Duration;
+
+use aws_lc_rs::hmac::HMAC_SHA256;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::domain::ids::CorrelationId;
+use crate::domain::receipt::{Receipt, ReceiptKind};
+use crate::domain::time::Timestamp;
+use crate::providers::hmac_keys::HmacKeys;
+use crate::providers::json::{phrase, text};
+use crate::providers::{ECHO_KEY, Item, Webhook, WebhookError, WebhookRequest};
+
+/// Longer than Mailgun's eight hours of retries. A signature is good for twice this, which must
+/// stay below the three days for which its token is remembered.
+const TOLERANCE: Duration = Duration::from_hours(24);
+
+#[derive(Deserialize)]
+struct Post<'a> {
+    signature: Signature,
+    #[serde(borrow, rename = "event-data")]
+    event: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Signature {
+    timestamp: String,
+    token: String,
+    signature: String,
+}
+
+/// The signature does not cover the event, so its token is good for one event only.
+pub(super) fn read_webhook(keys: &HmacKeys, request: &WebhookRequest, now: Timestamp) -> Result<Webhook, WebhookError> {
+    let body = request.text();
+    let Post { signature: Signature { timestamp, token, signature }, event } =
+        serde_json::from_str(&body).map_err(|_| WebhookError::because("the body is not JSON with a signature"))?;
+    keys.verify(HMAC_SHA256, &[timestamp.as_bytes(), token.as_bytes()], hex::decode(signature).ok().as_slice())?;
+    // Nothing separates the two, so this check also stops a digit being moved to make a new token.
+    if !timestamp.parse::<i64>().is_ok_and(|signed| signed.abs_diff(now.seconds()) <= TOLERANCE.as_secs()) {
+        return Err(WebhookError::because("the timestamp is more than a day from our clock"));
+    }
+    Ok(Webhook::Events { items: vec![Item::read(event.map_or("", RawValue::get), receipt)], nonce: Some(token) })
+}
+
+/// A send returns the ID in angle brackets, and events name it without them.
+pub(super) fn unbracketed(id: &str) -> &str {
+    id.trim().trim_start_matches('<').trim_end_matches('>')
+}
+
+pub(super) fn receipt(event: &Value) -> Option<Receipt> {
+    let status = &event["delivery-status"];
+    let words = phrase([
+        &event["reason"],
+        &event["reject"]["reason"],
+        &status["code"],
+        &status["enhanced-code"],
+        &status["message"],
+        &status["description"],
+    ]);
+    let (kind, detail) = match (event["event"].as_str()?, text(&event["severity"]), text(&event["reason"])) {
+        ("accepted", ..) => (ReceiptKind::InTransit, "accepted".to_owned()),
+        ("delivered", ..) => (ReceiptKind::Delivered, words),
+        ("failed", "permanent", "bounce" | "hardfail" | "generic") => (ReceiptKind::permanent_bounce(&words), words),
+        // Given up, blocked, or never tried because of Mailgun's own lists.
+        ("failed", "permanent", _) | ("rejected", ..) => (ReceiptKind::SoftBounce, words),
+        ("failed", ..) => (ReceiptKind::Deferred, words),
+        ("complained", ..) => (ReceiptKind::Complained, words),
+        (other, ..) => (ReceiptKind::Note, other.to_owned()),
+    };
+    let id = CorrelationId::new(unbracketed(text(&event["message"]["headers"]["message-id"])));
+    let alias = id.as_ref().and_then(|id| CorrelationId::new(&format!("<{id}>")));
+    let receipt = Receipt { correlation_id: id, alias, ..Receipt::new(kind) }
+        .with_message_id(event["user-variables"][ECHO_KEY].as_str())
+        .with_recipient(event["recipient"].as_str());
+    // An event's ID is unique only within a day.
+    Some(receipt.with_event_id(Some(&phrase([&event["id"], &event["timestamp"]]))).with_detail(&detail))
+}

@@ -1,0 +1,58 @@
+//! Lookups in Postmark's Messages API. It does not say how soon a message shows there, so finding
+//! none proves nothing.
+
+use serde_json::Value;
+
+use super::webhook::bounce_kind;
+use crate::domain::receipt::{Receipt, ReceiptKind};
+use crate::providers::api::Api;
+use crate::providers::json::{list, phrase, text, word};
+use crate::providers::{ECHO_KEY, Lookup, http};
+
+pub(super) async fn events(api: &Api, stream: &str, question: &Lookup) -> Option<Vec<Receipt>> {
+    let id = match &question.correlation_id {
+        Some(id) => id.to_string(),
+        None => search(api, stream, &question.message_id.to_string()).await?,
+    };
+    let receipt = |kind| Receipt::new(kind).with_correlation_id(Some(&id));
+    let details = http::fetch_json(api.get(&["messages", "outbound", &id, "details"])).await.unwrap_or_default();
+    // Its `Status` says nothing about delivery, but being on record shows that Postmark took it.
+    let on_record = question.correlation_id.is_none() || details["MessageID"].is_string();
+    let mut receipts = Vec::from_iter(on_record.then(|| receipt(ReceiptKind::InTransit)));
+    for event in list(&details["MessageEvents"]) {
+        let kind = match text(&event["Type"]) {
+            "Delivered" | "Opened" | "LinkClicked" => ReceiptKind::Delivered,
+            "Transient" => ReceiptKind::Deferred,
+            "Bounced" if question.is_about(text(&event["Recipient"])) => bounce(api, &event["Details"]).await,
+            _ => continue,
+        };
+        let words = phrase([&event["Details"]["Summary"], &event["Details"]["DeliveryMessage"]]);
+        receipts.push(receipt(kind).with_recipient(event["Recipient"].as_str()).with_detail(&words));
+    }
+    Some(receipts)
+}
+
+/// Postmark's ID for the newest message that carries ours.
+async fn search(api: &Api, stream: &str, our_id: &str) -> Option<String> {
+    let filter = format!("metadata_{ECHO_KEY}");
+    let query = [("count", "1"), ("offset", "0"), ("messageStream", stream), (&filter, our_id)];
+    let found = http::fetch_json(api.get(&["messages", "outbound"]).query(&query)).await?;
+    let newest = &found["Messages"][0];
+    // Were the filter ignored, another message would pass for this one, which would never be sent.
+    let someone_elses = newest.get("Metadata").is_some_and(|metadata| metadata[ECHO_KEY] != our_id);
+    word(&newest["MessageID"]).filter(|_| !someone_elses)
+}
+
+/// The event does not say what kind of bounce it was. Failing its own record, only "no such mailbox" is hard.
+async fn bounce(api: &Api, details: &Value) -> ReceiptKind {
+    let record = match word(&details["BounceID"]) {
+        Some(id) => http::fetch_json(api.get(&["bounces", &id])).await,
+        None => None,
+    };
+    let summary = text(&details["Summary"]);
+    match record.filter(|record| record["Type"].is_string()) {
+        Some(record) => bounce_kind(&record),
+        None if summary.contains(" 5.1.1 ") => ReceiptKind::permanent_bounce(summary),
+        None => ReceiptKind::SoftBounce,
+    }
+}

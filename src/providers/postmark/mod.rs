@@ -1,0 +1,144 @@
+//! The `postmark` provider: the Email API, its webhooks, and the Messages API.
+
+mod history;
+mod webhook;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::api::{Api, Login};
+use super::checkup::Checkup;
+use super::email::{self, DefaultSender, Email};
+use super::hmac_keys::HmacKeys;
+use super::http::Answer;
+use super::json::{compact, text};
+use super::{Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
+use crate::config::{ConfigError, HttpUrl, List};
+use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::needs::Abilities;
+use crate::domain::receipt::Finding;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    base_url: Option<HttpUrl>,
+    api_key: SecretString,
+    message_stream: Option<String>,
+    #[serde(default)]
+    webhook_secrets: List<SecretString>,
+}
+
+struct Postmark {
+    api: Api,
+    stream: String,
+    sender: DefaultSender,
+    logins: HmacKeys,
+    checkup: Checkup,
+}
+
+pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+    let keys: Keys = setup.config.own_keys()?;
+    let login = Login::Header("x-postmark-server-token", &keys.api_key);
+    let sender = DefaultSender::new(setup)?;
+    let pair = |text: &str| text.split_once(':').filter(|(_, password)| !password.is_empty()).map(|_| text.into());
+    let logins = HmacKeys::decoded(setup, "webhook_secrets", &keys.webhook_secrets, pair)
+        .map_err(|_| setup.config.fault("webhook_secrets", "expected user:password pairs"))?;
+    Ok(Arc::new(Postmark {
+        api: Api::new(setup, keys.base_url, "https://api.postmarkapp.com", login)?,
+        stream: keys.message_stream.unwrap_or_else(|| "outbound".to_owned()),
+        checkup: Checkup::with_webhooks(setup)
+            .wants_secrets(!logins.is_empty(), "a user:password pair, and give Postmark's webhook the same")
+            .wants_sender(sender.is_set()),
+        sender,
+        logins,
+    }))
+}
+
+impl Postmark {
+    fn body(&self, email: &Email<'_>) -> Value {
+        let content = email.content;
+        let joined = |mailboxes| Some(email::each_written(mailboxes).join(", ")).filter(|text| !text.is_empty());
+        let headers = content.headers.iter().map(|(name, value)| json!({"Name": name, "Value": value}));
+        let attachments = content
+            .attachments
+            .iter()
+            .map(|file| json!({"Name": file.filename, "Content": file.content, "ContentType": file.content_type}));
+        let template = content.template.as_ref();
+        // An alias starts with a letter.
+        let template_id = template.and_then(|template| template.name.parse::<u64>().ok());
+        compact(json!({
+            "From": email::written(&email.from),
+            "To": email::written(email.to),
+            "Cc": joined(&email.cc),
+            "Bcc": joined(&email.bcc),
+            "ReplyTo": content.reply_to.as_ref().map(email::written),
+            "Subject": content.subject,
+            "TextBody": email.text(),
+            "HtmlBody": content.html,
+            "Headers": headers.collect::<Value>(),
+            "Attachments": attachments.collect::<Value>(),
+            "TemplateId": template_id,
+            "TemplateAlias": template.filter(|_| template_id.is_none()).map(|template| &template.name),
+            "TemplateModel": template.map(email::named_variables),
+            "MessageStream": self.stream,
+            "Metadata": {ECHO_KEY: email.id},
+        }))
+    }
+
+    /// Most failures are a 422, the account's included, so the `ErrorCode` decides.
+    fn reply(&self, email: &Email<'_>, answer: &Answer) -> Reply {
+        const INACTIVE: u64 = 406;
+        let said = answer.json();
+        let words = text(&said["Message"]);
+        let code = match said["ErrorCode"].as_u64().unwrap_or(0) {
+            0 if !answer.is_success() => return answer.failure(self.api.now()),
+            // It went to the copies alone, and no event will say so.
+            0 if words.contains("inactive") && email::is_named_in(words, email.to) => INACTIVE,
+            0 => return answer.accepted(said["MessageID"].as_str()),
+            code => code,
+        };
+        let outcome = match code {
+            // The token, the credits, the account's approval and the message stream.
+            10 | 405 | 409 | 412 | 413 | 1235 | 1236 => Some(Outcome::Blocked),
+            400 | 401 => Some(email.sender_refused()),
+            100 => Some(Outcome::Failed(Fault::Provider)),
+            429 => Some(Outcome::Throttled),
+            300 | INACTIVE | 411 | 1101 => Some(Outcome::Rejected(None)),
+            _ => None,
+        };
+        answer.explained(self.api.now(), outcome, &code.to_string(), words)
+    }
+}
+
+#[async_trait]
+impl Provider for Postmark {
+    fn abilities(&self) -> Abilities {
+        Abilities { looks_up_correlation_id: true, looks_up_our_id: true, ..self.sender.abilities(email::TEMPLATES) }
+    }
+
+    async fn send(&self, message: &Outgoing) -> Reply {
+        let path: &[_] = if message.content.template.is_some() { &["email", "withTemplate"] } else { &["email"] };
+        match self.sender.address(message) {
+            Ok(email) => {
+                http::hand_over(self.api.post(path).json(&self.body(&email)), |answer| self.reply(&email, answer)).await
+            }
+            Err(reply) => reply,
+        }
+    }
+
+    async fn look_up(&self, question: &Lookup) -> Finding {
+        question.answer_from(history::events(&self.api, &self.stream, question).await.unwrap_or_default())
+    }
+
+    async fn read_webhook(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
+        webhook::read(&self.logins, request)
+    }
+
+    async fn diagnose(&self) -> Vec<Diagnosis> {
+        self.checkup.report(self.checkup.credentials("api_key", &http::exchange(self.api.get(&["server"])).await))
+    }
+}

@@ -1,0 +1,52 @@
+//! Resend's webhook events, and the latest one as a lookup shows it.
+
+use serde_json::Value;
+
+use crate::domain::receipt::{Handback, Receipt, ReceiptKind};
+use crate::providers::json::{list, phrase, text};
+use crate::providers::{ECHO_KEY, email};
+
+/// None for inbound mail, or for an event about a contact or a domain.
+pub(super) fn receipts(event: &Value, event_id: &str) -> Option<Vec<Receipt>> {
+    let Some(name) = event["type"].as_str()?.strip_prefix("email.").filter(|name| *name != "received") else {
+        return Some(Vec::new());
+    };
+    let data = &event["data"];
+    let (bounce, reason) = (&data["bounce"], &data["failed"]["reason"]);
+    let explanation = [&bounce["subType"], &bounce["message"], &data["suppressed"]["message"], reason];
+    let words = phrase(explanation.into_iter().chain(list(&bounce["diagnosticCode"])));
+    let kind = match name {
+        "bounced" => email::ses_bounce(text(&bounce["type"]), text(&bounce["subType"]), &words),
+        "failed" if text(reason).contains("quota") => ReceiptKind::Returned(Handback::Blocked),
+        "complained" => ReceiptKind::Complained,
+        other => progress(other),
+    };
+    let receipt = Receipt::new(kind)
+        .with_correlation_id(data["email_id"].as_str())
+        .with_message_id(data["tags"][ECHO_KEY].as_str())
+        .with_event_id(Some(event_id))
+        .with_detail(if words.is_empty() { name } else { &words });
+    Some(email::for_each_recipient(receipt, list(&data["to"])))
+}
+
+/// A lookup shows only the last event of any recipient, and no bounce's cause.
+pub(super) fn latest(found: &Value) -> Receipt {
+    let name = text(&found["last_event"]);
+    let has_copies = ["cc", "bcc"].iter().any(|field| !list(&found[field]).is_empty());
+    let kind = match name {
+        _ if has_copies => ReceiptKind::Note,
+        "opened" | "clicked" | "complained" => ReceiptKind::Delivered,
+        other => progress(other),
+    };
+    Receipt::new(kind).with_detail(name)
+}
+
+fn progress(name: &str) -> ReceiptKind {
+    match name {
+        "queued" | "scheduled" | "sent" => ReceiptKind::InTransit,
+        "delivery_delayed" => ReceiptKind::Deferred,
+        "delivered" => ReceiptKind::Delivered,
+        "bounced" | "failed" | "suppressed" | "canceled" => ReceiptKind::SoftBounce,
+        _ => ReceiptKind::Note,
+    }
+}

@@ -1,0 +1,143 @@
+//! The `resend` provider, which honours idempotency keys and signs as Standard Webhooks.
+
+mod events;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::api::{Api, Login};
+use super::checkup::Checkup;
+use super::email::{self, DefaultSender, Email};
+use super::http::Answer;
+use super::json::{compact, text};
+use super::standard_webhooks::{self, Secret};
+use super::{
+    Diagnosis, ECHO_KEY, Item, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http,
+};
+use crate::config::{ConfigError, HttpUrl, List};
+use crate::domain::attempt::{Outcome, Reply};
+use crate::domain::needs::{Abilities, Need};
+use crate::domain::receipt::Finding;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    base_url: Option<HttpUrl>,
+    api_key: SecretString,
+    #[serde(default)]
+    webhook_secrets: List<SecretString>,
+}
+
+struct Resend {
+    api: Api,
+    sender: DefaultSender,
+    secrets: Vec<Secret>,
+    checkup: Checkup,
+}
+
+pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+    let keys: Keys = setup.config.own_keys()?;
+    let api = Api::new(setup, keys.base_url, "https://api.resend.com", Login::Bearer(&keys.api_key))?;
+    let sender = DefaultSender::new(setup)?;
+    let secrets = standard_webhooks::secrets(setup, &keys.webhook_secrets)?;
+    let checkup = Checkup::with_webhooks(setup)
+        .wants_secrets(!secrets.is_empty(), "the signing secret on the webhook's page in Resend")
+        .wants_sender(sender.is_set());
+    Ok(Arc::new(Resend { api, sender, secrets, checkup }))
+}
+
+impl Resend {
+    fn reply(&self, email: &Email<'_>, answer: &Answer) -> Reply {
+        let said = answer.json();
+        let name = text(&said["name"]);
+        // One name can come with several statuses, and mean something else under each.
+        let outcome = match (answer.status, name) {
+            (_, "daily_quota_exceeded" | "monthly_quota_exceeded") => Some(Outcome::Blocked),
+            (403, "validation_error") => Some(email.sender_refused()),
+            (_, "invalid_from_address") if !email.own_sender => Some(Outcome::Blocked),
+            // An earlier call with this key arrived, and the message has lost a copy or changed its
+            // sender since.
+            (409, "invalid_idempotent_request") => Some(Outcome::Unknown),
+            _ => None,
+        };
+        let reply = match answer.is_success() {
+            true => answer.accepted(said["id"].as_str()),
+            false => answer.explained(self.api.now(), outcome, name, text(&said["message"])),
+        };
+        answer.paced(reply, "ratelimit-remaining", answer.header("ratelimit-reset").and_then(http::seconds))
+    }
+}
+
+#[async_trait]
+impl Provider for Resend {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            looks_up_correlation_id: true,
+            deduplicates_for: Some(Duration::from_hours(24)),
+            default_rate: 2.0,
+            // Lookups spend the same rate limit as sends.
+            lookup_gap: Duration::from_secs(2),
+            ..self.sender.abilities(email::TEMPLATES.into_iter().chain([Need::TemplateWithSubject]))
+        }
+    }
+
+    async fn send(&self, message: &Outgoing) -> Reply {
+        let request = self.api.post(&["emails"]).header("idempotency-key", &message.idempotency_key);
+        match self.sender.address(message) {
+            Ok(email) => http::hand_over(request.json(&body(&email)), |answer| self.reply(&email, answer)).await,
+            Err(reply) => reply,
+        }
+    }
+
+    async fn look_up(&self, question: &Lookup) -> Finding {
+        let Some(id) = &question.correlation_id else { return Finding::CannotSay };
+        let found = http::fetch_json(self.api.get(&["emails", id.as_str()])).await.unwrap_or_default();
+        question.answer_from([events::latest(&found).with_correlation_id(Some(id.as_str()))])
+    }
+
+    async fn read_webhook(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
+        let event_id = standard_webhooks::verify(&self.secrets, request, self.api.now())?;
+        Ok(Webhook::events(Item::read_each(&request.text(), |event| events::receipts(event, event_id))))
+    }
+
+    async fn diagnose(&self) -> Vec<Diagnosis> {
+        let answer = http::exchange(self.api.get(&["domains"])).await;
+        let said = answer.as_ref().map(Answer::json).unwrap_or_default();
+        self.checkup.report(match text(&said["name"]) {
+            "restricted_api_key" => Diagnosis::Doubtful(
+                "the key may only send, so a lost webhook cannot be made good by a lookup; use one with full access"
+                    .to_owned(),
+            ),
+            "invalid_api_key" | "validation_error" => self.checkup.refused("api_key"),
+            _ => self.checkup.credentials("api_key", &answer),
+        })
+    }
+}
+
+fn body(email: &Email<'_>) -> Value {
+    let content = email.content;
+    let attachments = content
+        .attachments
+        .iter()
+        .map(|file| json!({"filename": file.filename, "content": file.content, "content_type": file.content_type}));
+    let template = content.template.as_ref();
+    compact(json!({
+        "from": email::written(&email.from),
+        "to": [email::written(email.to)],
+        "cc": email::each_written(&email.cc),
+        "bcc": email::each_written(&email.bcc),
+        "reply_to": content.reply_to.as_ref().map(email::written),
+        "subject": content.subject,
+        "text": email.text(),
+        "html": content.html,
+        "headers": Some(&content.headers).filter(|headers| !headers.is_empty()),
+        "attachments": attachments.collect::<Value>(),
+        "template": template.map(|template| json!({"id": template.name, "variables": email::named_variables(template)})),
+        "tags": [{"name": ECHO_KEY, "value": email.id}],
+    }))
+}

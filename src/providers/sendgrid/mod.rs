@@ -1,0 +1,149 @@
+//! The `sendgrid` provider: Mail Send v3, the signed Event Webhook, and Email Activity.
+
+mod activity;
+mod webhook;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use self::webhook::VerificationKeys;
+use super::api::{Api, Login};
+use super::checkup::Checkup;
+use super::email::{self, DefaultSender, Email};
+use super::http::Answer;
+use super::json::{compact, list, phrase, text};
+use super::{Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
+use crate::config::{ConfigError, HttpUrl, List};
+use crate::domain::address::Mailbox;
+use crate::domain::attempt::Reply;
+use crate::domain::needs::Abilities;
+use crate::domain::receipt::Finding;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    base_url: Option<HttpUrl>,
+    api_key: SecretString,
+    #[serde(default)]
+    webhook_secrets: List<String>,
+    /// Email Activity is a paid add-on.
+    #[serde(default)]
+    lookup: bool,
+}
+
+struct Sendgrid {
+    api: Api,
+    sender: DefaultSender,
+    verification_keys: VerificationKeys,
+    looks_up: bool,
+    checkup: Checkup,
+}
+
+pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+    let keys: Keys = setup.config.own_keys()?;
+    let sender = DefaultSender::new(setup)?;
+    let key_source = "the verification key that SendGrid shows once the Signed Event Webhook is on";
+    Ok(Arc::new(Sendgrid {
+        api: Api::new(setup, keys.base_url, "https://api.sendgrid.com", Login::Bearer(&keys.api_key))?,
+        verification_keys: VerificationKeys::parse(&keys.webhook_secrets)
+            .ok_or_else(|| setup.config.fault("webhook_secrets", format_args!("expected {key_source}")))?,
+        looks_up: keys.lookup,
+        checkup: Checkup::with_webhooks(setup)
+            .wants_secrets(!keys.webhook_secrets.is_empty(), key_source)
+            .wants_sender(sender.is_set()),
+        sender,
+    }))
+}
+
+impl Sendgrid {
+    fn reply(&self, email: &Email<'_>, answer: &Answer) -> Reply {
+        if answer.is_success() {
+            return answer.accepted(answer.header("x-message-id"));
+        }
+        let said = answer.json();
+        let words = phrase(list(&said["errors"]).iter().map(|error| &error["message"]));
+        // There are no error codes, so the field at fault stands in for one. A spent quota is a 401.
+        let code = if words.contains("credits exceeded") { "quota" } else { text(&said["errors"][0]["field"]) };
+        answer.explained(self.api.now(), (answer.status == 403).then(|| email.sender_refused()), code, &words)
+    }
+}
+
+#[async_trait]
+impl Provider for Sendgrid {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            looks_up_correlation_id: self.looks_up,
+            default_rate: 100.0,
+            // Email Activity allows six requests a minute.
+            lookup_gap: Duration::from_secs(10),
+            // A dynamic template ignores the subject of the request.
+            ..self.sender.abilities(email::TEMPLATES)
+        }
+    }
+
+    async fn send(&self, message: &Outgoing) -> Reply {
+        let email = match self.sender.address(message) {
+            Ok(email) => email,
+            Err(reply) => return reply,
+        };
+        let request = self.api.post(&["v3", "mail", "send"]).json(&body(&email));
+        http::hand_over(request, |answer| answer.paced_by_reset_time(self.reply(&email, answer), self.api.now())).await
+    }
+
+    async fn look_up(&self, question: &Lookup) -> Finding {
+        question.answer_from(activity::events(&self.api, question).await.unwrap_or_default())
+    }
+
+    async fn read_webhook(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
+        self.verification_keys.verify(request)?;
+        Ok(Webhook::events(webhook::items(&request.text())))
+    }
+
+    async fn diagnose(&self) -> Vec<Diagnosis> {
+        let answer = http::exchange(self.api.get(&["v3", "scopes"])).await;
+        let scopes = answer.as_ref().map(Answer::json).unwrap_or_default();
+        self.checkup.report(match scopes["scopes"].as_array() {
+            Some(scopes) if !scopes.contains(&json!("mail.send")) => {
+                Diagnosis::Broken("the key may not send; give it the Mail Send permission in SendGrid".to_owned())
+            }
+            _ => self.checkup.credentials("api_key", &answer),
+        })
+    }
+}
+
+fn person(mailbox: &Mailbox) -> Value {
+    compact(json!({"email": email::bare(mailbox), "name": mailbox.name()}))
+}
+
+fn body(email: &Email<'_>) -> Value {
+    let content = email.content;
+    let people = |mailboxes: &[&Mailbox]| mailboxes.iter().copied().map(person).collect::<Value>();
+    let personalization = compact(json!({
+        "to": [person(email.to)],
+        "cc": people(&email.cc),
+        "bcc": people(&email.bcc),
+        "dynamic_template_data": content.template.as_ref().map(email::named_variables),
+        "custom_args": {ECHO_KEY: email.id},
+    }));
+    // The plain text has to come first.
+    let parts = [("text/plain", email.text()), ("text/html", content.html.as_deref())];
+    let parts = parts.into_iter().filter_map(|(kind, value)| Some(json!({"type": kind, "value": value?})));
+    let attachments = content.attachments.iter().map(|file| {
+        json!({"content": file.content, "filename": file.filename, "type": file.content_type, "disposition": "attachment"})
+    });
+    compact(json!({
+        "personalizations": [personalization],
+        "from": person(&email.from),
+        "reply_to": content.reply_to.as_ref().map(person),
+        "subject": content.subject,
+        "content": parts.collect::<Value>(),
+        "attachments": attachments.collect::<Value>(),
+        "headers": Some(&content.headers).filter(|headers| !headers.is_empty()),
+        "template_id": content.template.as_ref().map(|template| &template.name),
+    }))
+}

@@ -1,0 +1,81 @@
+//! SendGrid's Event Webhook: an ECDSA signature over a batch of events.
+
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1, ParsedPublicKey};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use crate::domain::ids::CorrelationId;
+use crate::domain::receipt::{Handback, Receipt, ReceiptKind};
+use crate::providers::json::{phrase, text, unparsed_elements};
+use crate::providers::{ECHO_KEY, Item, WebhookError, WebhookRequest};
+
+pub(super) struct VerificationKeys(Vec<ParsedPublicKey>);
+
+impl VerificationKeys {
+    /// Each is a P-256 public key in base64, with or without PEM's lines around it.
+    pub(super) fn parse(texts: &[String]) -> Option<Self> {
+        let key = |text: &String| {
+            let base64: String = text.lines().map(str::trim).filter(|line| !line.starts_with("-----")).collect();
+            ParsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, BASE64_STANDARD.decode(base64).ok()?).ok()
+        };
+        texts.iter().map(key).collect::<Option<_>>().map(Self)
+    }
+
+    /// The timestamp's age is not checked. SendGrid retries for a day and does not say that it signs
+    /// again, while an event that is replayed changes nothing.
+    pub(super) fn verify(&self, request: &WebhookRequest) -> Result<(), WebhookError> {
+        let signature = BASE64_STANDARD.decode(request.proof("x-twilio-email-event-webhook-signature")?);
+        let signature = signature.map_err(|_| WebhookError::NO_MATCH)?;
+        let timestamp = request.proof("x-twilio-email-event-webhook-timestamp")?;
+        // Nothing separates it from the body, so anything but digits could be the body's start.
+        if !timestamp.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Err(WebhookError::because("the timestamp is not a number"));
+        }
+        let signed = [timestamp.as_bytes(), &request.body].concat();
+        WebhookError::unless_any(&self.0, |key| key.verify_sig(&signed, &signature).is_ok())
+    }
+}
+
+pub(super) fn items(body: &str) -> Vec<Item> {
+    unparsed_elements(body).into_iter().map(|event| Item::read(event, receipt)).collect()
+}
+
+/// Events name a message by the ID that its send returned, a dot, and a suffix for routing.
+pub(super) fn about(long_id: &str, kind: ReceiptKind) -> Receipt {
+    let (id, alias) = long_id.split_once('.').map_or((long_id, None), |(id, _)| (id, CorrelationId::new(long_id)));
+    Receipt { alias, ..Receipt::new(kind) }.with_correlation_id(Some(id))
+}
+
+/// SendGrid dropped the message without trying it. An address on its own lists is not taken as
+/// proof that there is no such recipient.
+pub(super) fn dropped(reason: &str) -> ReceiptKind {
+    if reason.contains("Quota") { ReceiptKind::Returned(Handback::Blocked) } else { ReceiptKind::SoftBounce }
+}
+
+fn bounce(event: &Value, words: &str) -> ReceiptKind {
+    let refused_for_now = matches!(text(&event["type"]), "blocked" | "expired");
+    let class = text(&event["bounce_classification"]);
+    let senders_fault =
+        ["Reputation", "Content", "Frequency", "Technical"].iter().any(|fault| class.starts_with(fault));
+    if refused_for_now || senders_fault { ReceiptKind::SoftBounce } else { ReceiptKind::permanent_bounce(words) }
+}
+
+fn receipt(event: &Value) -> Option<Receipt> {
+    let words = phrase([&event["status"], &event["reason"], &event["response"]]);
+    let (kind, detail) = match event["event"].as_str()? {
+        "processed" => (ReceiptKind::InTransit, "processed".to_owned()),
+        "deferred" => (ReceiptKind::Deferred, words),
+        "delivered" => (ReceiptKind::Delivered, words),
+        "bounce" => (bounce(event, &words), words),
+        "dropped" => (dropped(&words), format!("dropped by SendGrid: {}", text(&event["reason"]))),
+        "spamreport" => (ReceiptKind::Complained, words),
+        other => (ReceiptKind::Note, other.to_owned()),
+    };
+    let receipt = about(text(&event["sg_message_id"]), kind).with_message_id(event[ECHO_KEY].as_str());
+    Some(
+        receipt
+            .with_recipient(event["email"].as_str())
+            .with_event_id(event["sg_event_id"].as_str())
+            .with_detail(&detail),
+    )
+}

@@ -1,0 +1,68 @@
+//! The body of SES's SendEmail, whose addresses and headers must be ASCII.
+
+use lettre::message::header::{Header, HeaderName, HeaderValue, Headers, Sender};
+use serde_json::{Value, json};
+
+use crate::domain::address::Mailbox;
+use crate::domain::attempt::Reply;
+use crate::providers::ECHO_KEY;
+use crate::providers::email::{self, Email};
+use crate::providers::json::compact;
+
+pub(super) fn body(email: &Email<'_>, configuration_set: Option<&str>) -> Result<Value, Reply> {
+    let addresses = |mailboxes: &[&Mailbox]| mailboxes.iter().copied().map(address).collect::<Value>();
+    let destination = json!({
+        "ToAddresses": [address(email.to)],
+        "CcAddresses": addresses(&email.cc),
+        "BccAddresses": addresses(&email.bcc),
+    });
+    Ok(compact(json!({
+        "FromEmailAddress": address(&email.from),
+        "Destination": compact(destination),
+        "ReplyToAddresses": email.content.reply_to.iter().map(address).collect::<Value>(),
+        "Content": content(email)?,
+        "EmailTags": [{"Name": ECHO_KEY, "Value": email.id}],
+        "ConfigurationSetName": configuration_set,
+    })))
+}
+
+fn content(email: &Email<'_>) -> Result<Value, Reply> {
+    let content = email.content;
+    let utf8 = |text: &str| json!({"Data": text, "Charset": "UTF-8"});
+    let (kind, mut fields) = match &content.template {
+        Some(template) => {
+            let data = email::named_variables(template).to_string();
+            ("Template", json!({"TemplateName": template.name, "TemplateData": data}))
+        }
+        None => {
+            let body = compact(json!({"Text": email.text().map(utf8), "Html": content.html.as_deref().map(utf8)}));
+            ("Simple", json!({"Subject": utf8(content.subject.as_deref().unwrap_or_default()), "Body": body}))
+        }
+    };
+    let header = |(name, value): (&String, &String)| {
+        let checked = HeaderName::new_from_ascii(name.clone()).map_err(|_| email::malformed())?;
+        Ok(json!({"Name": name, "Value": in_ascii(HeaderValue::new(checked, value.clone()))}))
+    };
+    fields["Headers"] = content.headers.iter().map(header).collect::<Result<_, Reply>>()?;
+    fields["Attachments"] = Value::from_iter(content.attachments.iter().map(|file| {
+        json!({
+            "RawContent": file.content,
+            "FileName": file.filename,
+            "ContentType": file.content_type,
+            "ContentDisposition": "ATTACHMENT",
+            "ContentTransferEncoding": "BASE64",
+        })
+    }));
+    Ok(json!({kind: compact(fields)}))
+}
+
+fn address(mailbox: &Mailbox) -> String {
+    in_ascii(Sender::from(email::for_lettre(mailbox)).display())
+}
+
+/// A header's value on one line, with MIME's encoded words for whatever is not ASCII.
+fn in_ascii(header: HeaderValue) -> String {
+    let mut alone = Headers::new();
+    alone.insert_raw(header);
+    alone.to_string().split_once(": ").map(|(_, value)| value.replace("\r\n", "")).unwrap_or_default()
+}

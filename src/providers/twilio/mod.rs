@@ -1,0 +1,163 @@
+//! The `twilio` provider: Programmable Messaging, for SMS and WhatsApp.
+
+mod callback;
+mod codes;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use self::callback::Callback;
+use super::api::{Api, Login};
+use super::checkup::Checkup;
+use super::json::{filling, list, text, word};
+use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
+use crate::config::{ConfigError, HttpUrl, List};
+use crate::domain::address::Phone;
+use crate::domain::attempt::Reply;
+use crate::domain::needs::{Abilities, Need};
+use crate::domain::receipt::Finding;
+use crate::domain::submission::Template;
+use crate::domain::vocabulary::Channel;
+
+const VERSION: &str = "2010-04-01";
+/// How long Twilio keeps a message in its queue, unless it is told less.
+const LONGEST_VALIDITY: Duration = Duration::from_hours(10);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    base_url: Option<HttpUrl>,
+    account_sid: String,
+    auth_token: SecretString,
+    messaging_service_sid: Option<String>,
+    /// Keys that sign besides the auth token: the other token of a rotation, or a shared key.
+    #[serde(default)]
+    webhook_secrets: List<SecretString>,
+}
+
+struct Twilio {
+    api: Api,
+    account: String,
+    from: Option<String>,
+    messaging_service: Option<String>,
+    callback: Option<Callback>,
+    checkup: Checkup,
+}
+
+pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
+    let keys: Keys = setup.config.own_keys()?;
+    let account = keys.account_sid.trim();
+    let login = Login::Basic { user: account, password: &keys.auth_token };
+    let from = setup.config.shared.from.clone();
+    Ok(Arc::new(Twilio {
+        api: Api::new(setup, keys.base_url, "https://api.twilio.com", login)?,
+        account: account.to_owned(),
+        callback: Callback::new(setup, &keys.auth_token, &keys.webhook_secrets)?,
+        checkup: Checkup::with_webhooks(setup).wants_sender(from.is_some() || keys.messaging_service_sid.is_some()),
+        from,
+        messaging_service: keys.messaging_service_sid,
+    }))
+}
+
+impl Twilio {
+    fn form(&self, message: &Outgoing) -> Vec<(&'static str, String)> {
+        let content = &message.content;
+        let on_channel = |address: &str| party(message.channel, address);
+        // Otherwise a login code could wait in Twilio's queue for hours after it has expired.
+        let validity = message.expires_at.map(|expiry| expiry.since(self.api.now()));
+        let validity = validity.filter(|left| *left < LONGEST_VALIDITY).map(|left| left.as_secs().max(1).to_string());
+        let fields = [
+            ("To", Some(on_channel(message.to.address()))),
+            ("From", content.from.as_deref().or(self.from.as_deref()).map(on_channel)),
+            ("MessagingServiceSid", self.messaging_service.clone()),
+            ("Body", content.text.clone()),
+            ("ContentSid", content.template.as_ref().map(|template| template.name.clone())),
+            ("ContentVariables", content.template.as_ref().and_then(variables)),
+            ("ValidityPeriod", validity),
+            ("StatusCallback", self.callback.as_ref().map(|callback| callback.url_for(message.id))),
+        ];
+        fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+}
+
+#[async_trait]
+impl Provider for Twilio {
+    fn abilities(&self) -> Abilities {
+        let has_sender = self.from.is_some() || self.messaging_service.is_some();
+        let carries = [
+            Need::Template,
+            Need::ListedVariables,
+            Need::NamedVariables,
+            Need::TemplateWithoutLanguage,
+            Need::OwnSender,
+        ];
+        let carries = carries.into_iter().chain(has_sender.then_some(Need::DefaultSender)).collect();
+        Abilities {
+            looks_up_correlation_id: true,
+            // What one long code can send. More would only wait in Twilio's queue, where priorities do not count.
+            default_rate: 1.0,
+            ..Abilities::new(&[Channel::Sms, Channel::Whatsapp], carries)
+        }
+    }
+
+    async fn send(&self, message: &Outgoing) -> Reply {
+        let request = self.api.post(&[VERSION, "Accounts", &self.account, "Messages.json"]).form(&self.form(message));
+        http::hand_over(request, |answer| {
+            let said = answer.json();
+            if answer.is_success() {
+                return answer.accepted(said["sid"].as_str());
+            }
+            let code = word(&said["code"]).unwrap_or_default();
+            let outcome = codes::outcome(&code, message.content.from.is_some());
+            answer.explained(self.api.now(), outcome, &code, text(&said["message"]))
+        })
+        .await
+    }
+
+    /// A 404 proves nothing: a message can be deleted from the log after it was sent.
+    async fn look_up(&self, question: &Lookup) -> Finding {
+        let Some(sid) = &question.correlation_id else { return Finding::CannotSay };
+        let request = self.api.get(&[VERSION, "Accounts", &self.account, "Messages", &format!("{sid}.json")]);
+        let found = http::fetch_json(request).await.unwrap_or_default();
+        let code = word(&found["error_code"]).unwrap_or_default();
+        let receipt = codes::receipt(text(&found["status"]), &code, text(&found["error_message"]));
+        question.answer_from([receipt.with_correlation_id(Some(sid.as_str()))])
+    }
+
+    async fn read_webhook(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
+        let no_url = WebhookError::because("public_url is not set, and Twilio's signature covers the URL");
+        self.callback.as_ref().ok_or(no_url)?.read(request)
+    }
+
+    async fn diagnose(&self) -> Vec<Diagnosis> {
+        let answer = http::exchange(self.api.get(&[VERSION, "Accounts", &format!("{}.json", self.account)])).await;
+        let account = answer.as_ref().map(http::Answer::json).unwrap_or_default();
+        self.checkup.report(match text(&account["status"]) {
+            status @ ("suspended" | "closed") => {
+                Diagnosis::Broken(format!("the account is {status}; see Twilio's console for how to restore it"))
+            }
+            _ => self.checkup.credentials("account_sid and auth_token", &answer),
+        })
+    }
+}
+
+/// A number or sender ID as Twilio takes it on a channel.
+fn party(channel: Channel, address: &str) -> String {
+    let address = address.trim().trim_start_matches("whatsapp:");
+    let number = address.parse::<Phone>();
+    let prefix = if channel == Channel::Whatsapp { "whatsapp:" } else { "" };
+    format!("{prefix}{}", number.as_ref().map_or(address, Phone::as_str))
+}
+
+/// JSON as text. A list fills the places `1`, `2` and so on.
+fn variables(template: &Template) -> Option<String> {
+    let numbered = list(&template.variables).iter().zip(1..).map(|(variable, place)| (format!("{place}"), variable));
+    let named = template.variables.as_object().into_iter().flatten().map(|(name, variable)| (name.clone(), variable));
+    let filled: Map<_, _> = numbered.chain(named).map(|(place, variable)| (place, filling(variable).into())).collect();
+    (!filled.is_empty()).then(|| Value::Object(filled).to_string())
+}

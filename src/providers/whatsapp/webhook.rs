@@ -1,0 +1,77 @@
+//! Meta's webhook: its handshake, its signature and its statuses.
+
+use aws_lc_rs::hmac::HMAC_SHA256;
+use axum::http::Method;
+use serde_json::Value;
+
+use super::errors;
+use crate::domain::receipt::{Receipt, ReceiptKind};
+use crate::providers::hmac_keys::HmacKeys;
+use crate::providers::json::{phrase, unparsed_elements, unparsed_field, word};
+use crate::providers::{Item, Webhook, WebhookError, WebhookRequest};
+
+/// One phone number's share of a Meta app's webhook.
+pub(super) struct Subscription {
+    pub(super) phone_number_id: String,
+    pub(super) app_secrets: HmacKeys,
+    pub(super) verify_token: HmacKeys,
+}
+
+impl Subscription {
+    pub(super) fn read(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
+        if request.method == Method::GET {
+            return self.handshake(request);
+        }
+        let signature =
+            request.proof("x-hub-signature-256")?.strip_prefix("sha256=").and_then(|tag| hex::decode(tag).ok());
+        self.app_secrets.verify(HMAC_SHA256, &[&request.body], signature.as_slice())?;
+        Ok(Webhook::events(self.items(&request.text())))
+    }
+
+    fn handshake(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
+        let subscribing = request.parameter("hub.mode").is_some_and(|mode| mode == "subscribe");
+        let known =
+            request.parameter("hub.verify_token").is_some_and(|token| self.verify_token.includes(token.as_bytes()));
+        match request.parameter("hub.challenge") {
+            Some(challenge) if subscribing && known => Ok(Webhook::Handshake(challenge.into_owned())),
+            _ => Err(WebhookError::because("it is not a handshake with the configured verify_token")),
+        }
+    }
+
+    /// Inbound messages share the batch. They are never parsed, so nothing that a stranger types can spoil it.
+    fn items(&self, body: &str) -> Vec<Item> {
+        let Some(entries) = unparsed_field(body, "entry") else { return vec![Item::unreadable(body.as_bytes())] };
+        let within = |json, name| unparsed_field(json, name).map(unparsed_elements).unwrap_or_default();
+        unparsed_elements(entries)
+            .into_iter()
+            .flat_map(|entry| within(entry, "changes"))
+            .filter_map(|change| unparsed_field(change, "value"))
+            .filter(|value| self.is_ours(value))
+            .flat_map(|value| within(value, "statuses"))
+            .map(|status| Item::read(status, receipt))
+            .collect()
+    }
+
+    /// One app may serve several numbers.
+    fn is_ours(&self, value: &str) -> bool {
+        let metadata = unparsed_field(value, "metadata").and_then(|json| serde_json::from_str::<Value>(json).ok());
+        metadata.and_then(|metadata| word(&metadata["phone_number_id"])).is_none_or(|id| id == self.phone_number_id)
+    }
+}
+
+fn receipt(status: &Value) -> Option<Receipt> {
+    let error = &status["errors"][0];
+    let (kind, detail) = match status["status"].as_str()? {
+        "sent" => (ReceiptKind::InTransit, "sent".to_owned()),
+        "delivered" => (ReceiptKind::Delivered, String::new()),
+        // With the chat open, no `delivered` comes before these.
+        seen @ ("read" | "played") => (ReceiptKind::Delivered, seen.to_owned()),
+        "failed" => {
+            let words = phrase([&error["code"], &error["title"], &error["error_data"]["details"]]);
+            (errors::receipt_kind(error), errors::advised(error, words))
+        }
+        other => (ReceiptKind::Note, other.to_owned()),
+    };
+    let receipt = Receipt::new(kind).with_correlation_id(status["id"].as_str());
+    Some(receipt.with_message_id(status["biz_opaque_callback_data"].as_str()).with_detail(&detail))
+}
