@@ -1,13 +1,30 @@
 //! A notification outbox: every accepted message ends delivered, or recorded with the reason why not.
+//!
+//! A Rust application needs two things from this crate. [`enqueue`] saves a message in the
+//! application's own transaction, and a [`Service`] in the same process sends it, hears how it
+//! ended, and serves the API and the console. The [`sandbox`] stands in for a provider in tests.
 
+mod api;
+mod cli;
 mod clock;
 mod config;
+mod dispatch;
 mod domain;
+mod intake;
 mod providers;
+mod receipts;
+mod reconcile;
+pub mod sandbox;
+mod service;
 mod store;
+mod trouble;
 
+#[doc(hidden)]
+pub use cli::run as run_command_line;
 pub use clock::Clock;
 pub use config::{Config, ConfigError};
 pub use domain::submission::{Attachment, FieldError, NewMessage, Template};
 pub use domain::time::{InvalidTimestamp, Timestamp};
 pub use domain::vocabulary::{Channel, Priority, UnknownWord};
+pub use intake::{EnqueueError, enqueue, withdraw};
+pub use service::{Service, StartError};

@@ -53,6 +53,23 @@ impl Content {
     pub(crate) fn copies(&self) -> impl Iterator<Item = &Mailbox> {
         self.cc.iter().chain(&self.bcc)
     }
+
+    /// A submission that says the same.
+    pub(crate) fn addressed(self, channel: Channel, to: String) -> NewMessage {
+        NewMessage {
+            from: self.from,
+            reply_to: self.reply_to.map(String::from),
+            cc: self.cc.into_iter().map(String::from).collect(),
+            bcc: self.bcc.into_iter().map(String::from).collect(),
+            subject: self.subject,
+            text: self.text,
+            html: self.html,
+            headers: self.headers,
+            attachments: self.attachments,
+            template: self.template,
+            ..NewMessage::new(channel, to)
+        }
+    }
 }
 
 /// Refuses a message that is malformed whatever the configuration, and treats blank optional
@@ -97,6 +114,13 @@ fn short_line(field: &str, text: &str, longest: usize) -> Result<(), FieldError>
         return Err(FieldError::new(field, format!("must be at most {longest} bytes")));
     }
     one_line(field, text)
+}
+
+/// A short value that must be given, such as an external ID or a reason, less surrounding space.
+pub(crate) fn required_line<'a>(field: &str, text: &'a str) -> Result<&'a str, FieldError> {
+    let text = text.trim();
+    require(!text.is_empty(), field, "is required")?;
+    short_line(field, text, LONGEST_KEY).map(|()| text)
 }
 
 fn holds_nul(value: &Value) -> bool {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use super::ids::MessageId;
 use super::time::Timestamp;
 use super::vocabulary::{Channel, Priority};
 
@@ -182,6 +183,10 @@ pub struct FieldError {
 impl FieldError {
     pub(crate) fn new(field: impl Into<String>, problem: impl ToString) -> Self {
         Self { field: field.into(), problem: problem.to_string() }
+    }
+
+    pub(crate) fn key_reused(first: MessageId) -> Self {
+        Self::new("idempotency_key", format!("was already used for message {first}, which has other content"))
     }
 
     /// The field's path, such as `attachments[0].content`.

@@ -143,6 +143,16 @@ impl Unit<'_> {
         Ok(state)
     }
 
+    /// Applies providers' answers to lookups, and returns the state of each message that one changed.
+    /// An answer can bring a correlation ID that a kept event was waiting for.
+    pub(crate) async fn answer(&mut self, answers: Vec<(MessageId, Input)>) -> Result<Vec<State>, StoreError> {
+        self.gates().await?;
+        self.lock(answers.iter().map(|(id, _)| *id).collect::<Vec<_>>()).await?;
+        let states = answers.into_iter().filter_map(|(id, answer)| Some(self.apply(id, answer).ok()?.state)).collect();
+        self.apply_early_receipts().await?;
+        Ok(states)
+    }
+
     /// Applies the events that came before the correlation IDs which this unit has recorded.
     pub(super) async fn apply_early_receipts(&mut self) -> Result<(), StoreError> {
         let recorded: Vec<_> =

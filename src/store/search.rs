@@ -7,9 +7,10 @@ use super::rows::{self, EVENT_COLUMNS};
 use super::sql::{Sql, sql};
 use super::transaction::{Row, Tx};
 use super::{Store, StoreError, tallies};
+use crate::domain::clues::Clues;
 use crate::domain::content::Content;
 use crate::domain::event::Event;
-use crate::domain::ids::{CorrelationId, MessageId, ProviderName, Source};
+use crate::domain::ids::{MessageId, ProviderName, Source};
 use crate::domain::recipient::RecipientKey;
 use crate::domain::view::Record;
 use crate::domain::vocabulary::{Channel, Priority, Reason, State};
@@ -29,15 +30,6 @@ pub(crate) struct MessageFilter {
     pub(crate) recipient: Option<RecipientKey>,
     /// Only messages older than this one.
     pub(crate) before: Option<MessageId>,
-}
-
-/// Everything that one search term could be.
-#[derive(Debug)]
-pub(crate) struct Clues {
-    pub(crate) id: Option<MessageId>,
-    pub(crate) correlation_ids: Vec<CorrelationId>,
-    pub(crate) external_ids: Vec<String>,
-    pub(crate) recipient: RecipientKey,
 }
 
 /// A message with its timeline.

@@ -7,7 +7,7 @@ mod gate;
 mod outlook;
 mod routing;
 
-pub(crate) use breaker::{BreakerCause, BreakerRules, ProbeChoice};
+pub(crate) use breaker::{BreakerRules, ProbeChoice};
 pub(crate) use bucket::Rate;
 pub(crate) use fairness::Turns;
 pub(crate) use gate::{Allowance, Gate, Gates, Health, LastError, Pause};

@@ -1,0 +1,153 @@
+//! Reading, tracing, cancelling and resending messages.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::extract::{Fields, Named, Params};
+use super::problem::Problem;
+use crate::domain::ids::MessageId;
+use crate::domain::key::Caller;
+use crate::domain::recipient::RecipientKey;
+use crate::domain::view::Trace;
+use crate::domain::vocabulary::{self, Channel, Priority, Reason};
+use crate::service::Outbox;
+use crate::service::messages::{MessageFilter, MessagePage, Resent, Traced, Withdrawn};
+
+/// Read a message
+///
+/// With its attempts and timeline. The `support` role gets no subject or body.
+#[utoipa::path(
+    get, path = "/v1/messages/{id}", tag = "Messages", params(("id" = MessageId, Path)),
+    responses((status = 200, description = "The message.", body = Trace))
+)]
+pub(super) async fn show(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    Named(id): Named<MessageId>,
+) -> Result<Json<Trace>, Problem> {
+    Ok(Json(outbox.message(&caller, id).await?))
+}
+
+/// List messages
+///
+/// Newest first. Everything given must match.
+#[utoipa::path(
+    get, path = "/v1/messages", tag = "Messages",
+    params(
+        ("state" = Option<vocabulary::State>, Query),
+        ("reason" = Option<Reason>, Query),
+        ("channel" = Option<Channel>, Query),
+        ("priority" = Option<Priority>, Query),
+        ("provider" = Option<String>, Query),
+        ("error" = Option<String>, Query),
+        ("source" = Option<String>, Query),
+        ("external_id" = Option<String>, Query),
+        ("to" = Option<String>, Query, description = "A recipient, in any spelling."),
+        ("cursor" = Option<MessageId>, Query, description = "The last page's `next_cursor`."),
+        ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given."),
+    ),
+    responses((status = 200, description = "One page.", body = MessagePage))
+)]
+pub(super) async fn list(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    mut params: Params,
+) -> Result<Json<MessagePage>, Problem> {
+    let filter = MessageFilter {
+        state: params.parsed("state")?,
+        reason: params.parsed("reason")?,
+        channel: params.parsed("channel")?,
+        priority: params.parsed("priority")?,
+        provider: params.text("provider").as_deref().map(Into::into),
+        error: params.text("error"),
+        source: params.text("source").as_deref().map(Into::into),
+        external_id: params.text("external_id"),
+        recipient: params.text("to").as_deref().map(RecipientKey::of_text),
+        before: params.parsed("cursor")?,
+    };
+    Ok(Json(outbox.list(&caller, filter, params.limit(100)?).await?))
+}
+
+/// Trace messages
+///
+/// Finds messages by any correlation ID that they ever had, their ID, `external_id` or recipient.
+#[utoipa::path(
+    get, path = "/v1/trace", tag = "Messages",
+    params(
+        ("q" = String, Query, min_length = 1, description = "As it was pasted."),
+        ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "50 unless given."),
+    ),
+    responses((status = 200, description = "The matches, newest first.", body = Traced))
+)]
+pub(super) async fn trace(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    mut params: Params,
+) -> Result<Json<Traced>, Problem> {
+    let query = params.text("q").unwrap_or_default();
+    Ok(Json(outbox.trace(&caller, &query, params.limit(50)?).await?))
+}
+
+/// Cancel a message
+///
+/// It is too late, and the answer is 409, once the message may have left.
+#[utoipa::path(
+    post, path = "/v1/messages/{id}/cancel", tag = "Messages", params(("id" = MessageId, Path)),
+    responses((status = 200, description = "It is cancelled.", body = Trace))
+)]
+pub(super) async fn cancel(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    Named(id): Named<MessageId>,
+) -> Result<Json<Trace>, Problem> {
+    Ok(Json(outbox.cancel(&caller, id).await?))
+}
+
+/// Which of your messages to cancel.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Cancellation {
+    #[schema(min_length = 1, max_length = 255)]
+    external_id: String,
+}
+
+/// Cancel by external ID
+///
+/// Cancels this key's waiting messages with that ID.
+#[utoipa::path(
+    post, path = "/v1/messages/cancel", tag = "Messages", request_body = Cancellation,
+    responses((status = 200, description = "What was cancelled, which may be nothing.", body = Withdrawn))
+)]
+pub(super) async fn cancel_waiting(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    Fields(cancellation): Fields<Cancellation>,
+) -> Result<Json<Withdrawn>, Problem> {
+    Ok(Json(outbox.cancel_waiting(&caller, &cancellation.external_id).await?))
+}
+
+/// Resend a message
+///
+/// Sends its content again as a new, linked message. Within a minute, a second request gives the
+/// same new message.
+#[utoipa::path(
+    post, path = "/v1/messages/{id}/resend", tag = "Messages", params(("id" = MessageId, Path)),
+    responses(
+        (status = 202, description = "The new message.", body = Trace),
+        (status = 200, description = "The message that was made a moment ago.", body = Trace),
+    )
+)]
+pub(super) async fn resend(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    Named(id): Named<MessageId>,
+) -> Result<(StatusCode, Json<Trace>), Problem> {
+    let (status, copy) = match outbox.resend(&caller, id).await? {
+        Resent::Now(copy) => (StatusCode::ACCEPTED, copy),
+        Resent::AMomentAgo(copy) => (StatusCode::OK, copy),
+    };
+    Ok((status, Json(outbox.message(&caller, copy).await?)))
+}

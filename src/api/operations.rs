@@ -1,0 +1,108 @@
+//! What whoever is on call needs: providers, reconciliation, statistics and the audit trail.
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::extract::{Fields, Named, Params};
+use super::problem::Problem;
+use crate::domain::key::Caller;
+use crate::service::Outbox;
+use crate::service::providers::ProviderView;
+use crate::service::stats::{AuditEntry, Reconciliation, Stats};
+
+/// The configured providers.
+#[derive(Serialize, ToSchema)]
+pub(super) struct ProviderList {
+    providers: Vec<ProviderView>,
+}
+
+/// List providers
+#[utoipa::path(
+    get, path = "/v1/providers", tag = "Operations",
+    responses((status = 200, description = "How each is doing.", body = ProviderList))
+)]
+pub(super) async fn providers(State(outbox): State<Outbox>, caller: Caller) -> Result<Json<ProviderList>, Problem> {
+    Ok(Json(ProviderList { providers: outbox.providers(&caller).await? }))
+}
+
+/// Why a provider is paused.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PauseRequest {
+    #[schema(max_length = 255)]
+    reason: Option<String>,
+}
+
+/// Pause a provider
+///
+/// It holds across instances and restarts. Messages wait, or take the next provider on their route.
+#[utoipa::path(
+    post, path = "/v1/providers/{name}/pause", tag = "Operations", params(("name" = String, Path)),
+    request_body = Option<PauseRequest>,
+    responses((status = 200, description = "Paused.", body = ProviderView))
+)]
+pub(super) async fn pause(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    Named(name): Named<String>,
+    Fields(request): Fields<PauseRequest>,
+) -> Result<Json<ProviderView>, Problem> {
+    Ok(Json(outbox.pause_provider(&caller, &name, request.reason.as_deref()).await?))
+}
+
+/// Resume a provider
+///
+/// If its breaker is open, the next probe goes at once.
+#[utoipa::path(
+    post, path = "/v1/providers/{name}/resume", tag = "Operations", params(("name" = String, Path)),
+    responses((status = 200, description = "Resumed.", body = ProviderView))
+)]
+pub(super) async fn resume(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    Named(name): Named<String>,
+) -> Result<Json<ProviderView>, Problem> {
+    Ok(Json(outbox.resume_provider(&caller, &name).await?))
+}
+
+/// Reconcile now
+#[utoipa::path(
+    post, path = "/v1/reconcile", tag = "Operations",
+    responses((status = 200, description = "What the run did.", body = Reconciliation))
+)]
+pub(super) async fn reconcile(State(outbox): State<Outbox>, caller: Caller) -> Result<Json<Reconciliation>, Problem> {
+    Ok(Json(outbox.reconcile(&caller).await?))
+}
+
+/// Read the statistics
+#[utoipa::path(
+    get, path = "/v1/stats", tag = "Operations",
+    responses((status = 200, description = "Exact as of the last commit.", body = Stats))
+)]
+pub(super) async fn stats(State(outbox): State<Outbox>, caller: Caller) -> Result<Json<Stats>, Problem> {
+    Ok(Json(outbox.stats(&caller).await?))
+}
+
+/// Actions on keys, providers, suppressions and replays, newest first.
+#[derive(Serialize, ToSchema)]
+pub(super) struct AuditTrail {
+    actions: Vec<AuditEntry>,
+}
+
+/// Read the audit trail
+///
+/// An action on one message is in that message's timeline.
+#[utoipa::path(
+    get, path = "/v1/audit", tag = "Operations",
+    params(("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given.")),
+    responses((status = 200, description = "Who did what.", body = AuditTrail))
+)]
+pub(super) async fn audit(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    params: Params,
+) -> Result<Json<AuditTrail>, Problem> {
+    Ok(Json(AuditTrail { actions: outbox.audit_trail(&caller, params.limit(100)?).await? }))
+}

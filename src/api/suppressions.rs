@@ -1,0 +1,70 @@
+//! The suppression list.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::extract::{Fields, Named, Params};
+use super::problem::Problem;
+use crate::domain::key::Caller;
+use crate::service::Outbox;
+use crate::service::suppressions::{NewSuppression, Suppression, SuppressionPage};
+
+/// List suppressions
+#[utoipa::path(
+    get, path = "/v1/suppressions", tag = "Suppressions",
+    params(
+        ("q" = Option<String>, Query, description = "A recipient in any spelling, or part of one."),
+        ("cursor" = Option<String>, Query, description = "The last page's `next_cursor`."),
+        ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given."),
+    ),
+    responses((status = 200, description = "One page.", body = SuppressionPage))
+)]
+pub(super) async fn list(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    mut params: Params,
+) -> Result<Json<SuppressionPage>, Problem> {
+    let (search, cursor) = (params.text("q"), params.text("cursor"));
+    Ok(Json(outbox.suppressions(&caller, search.as_deref(), cursor.as_deref(), params.limit(100)?).await?))
+}
+
+/// Suppress a recipient
+#[utoipa::path(
+    post, path = "/v1/suppressions", tag = "Suppressions", request_body = NewSuppression,
+    responses(
+        (status = 201, description = "Added.", body = Suppression),
+        (status = 200, description = "It was there already.", body = Suppression),
+    )
+)]
+pub(super) async fn add(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    Fields(new): Fields<NewSuppression>,
+) -> Result<(StatusCode, Json<Suppression>), Problem> {
+    let (suppression, added) = outbox.suppress(&caller, new).await?;
+    Ok((if added { StatusCode::CREATED } else { StatusCode::OK }, Json(suppression)))
+}
+
+/// The suppressions that no longer hold.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Lifted {
+    lifted: Vec<Suppression>,
+}
+
+/// Lift a suppression
+///
+/// On every channel. Who did it is recorded.
+#[utoipa::path(
+    delete, path = "/v1/suppressions/{recipient}", tag = "Suppressions", params(("recipient" = String, Path)),
+    responses((status = 200, description = "Lifted.", body = Lifted))
+)]
+pub(super) async fn lift(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    Named(recipient): Named<String>,
+) -> Result<Json<Lifted>, Problem> {
+    Ok(Json(Lifted { lifted: outbox.lift_suppression(&caller, &recipient).await? }))
+}

@@ -1,0 +1,57 @@
+//! Printing results, for a person or as JSON.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use comfy_table::{Table, presets};
+use serde::Serialize;
+
+use crate::domain::text;
+
+#[derive(Clone, Copy)]
+pub(super) struct Output {
+    pub(super) json: bool,
+}
+
+impl Output {
+    pub(super) fn show<T: Serialize, R: Display>(
+        self,
+        result: &T,
+        readable: impl FnOnce(&T) -> R,
+    ) -> anyhow::Result<()> {
+        if self.json { print(serde_json::to_string_pretty(result)?) } else { print(readable(result)) }
+    }
+}
+
+/// Unlike `println!`, this does not panic when standard output is closed.
+pub(super) fn print(text: impl Display) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+/// Words for the person, which are no part of the result.
+pub(super) fn remark(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+pub(super) fn is_closed(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Aligned columns. A cell may hold anyone's text, so it cannot control the terminal.
+pub(super) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    if header.iter().any(|title| !title.is_empty()) {
+        table.set_header(header);
+    }
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| text::tidy(&cell, usize::MAX))));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}
+
+/// A cell for something that may be absent.
+pub(super) fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}

@@ -1,0 +1,53 @@
+//! Support's resend: a new message, linked to the old, that passes through the facade again.
+
+use super::{check, log};
+use crate::domain::ids::{Actor, MessageId};
+use crate::domain::lifecycle::{Input, Refusal};
+use crate::domain::submission::{FieldError, NewMessage};
+use crate::store::{Store, StoreError};
+
+/// The new message.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Resent {
+    Now(MessageId),
+    /// By the first click of a double click.
+    AMomentAgo(MessageId),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ResendError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The configuration has changed since it was first taken.
+    #[error("the message can no longer be sent: {0}")]
+    NoLongerValid(#[from] FieldError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Resent, ResendError> {
+    let mut unit = store.begin().await?;
+    unit.lock([id]).await?;
+    let copy = MessageId(store.clock().new_id());
+    let (priority, expires_at) = match unit.apply(id, Input::Resend { copy, by }) {
+        Ok(original) => (original.priority, original.expires_at),
+        Err(Refusal::JustResent(copy)) => return Ok(Resent::AMomentAgo(copy)),
+        Err(refusal) => return Err(refusal.into()),
+    };
+    let Some((envelope, Some(content))) = unit.submission(id).await? else { return Err(Refusal::ContentGone.into()) };
+    let message = NewMessage {
+        priority,
+        expires_at,
+        external_id: envelope.external_id,
+        metadata: envelope.metadata,
+        ..content.addressed(envelope.channel, envelope.to.ok_or(Refusal::ContentGone)?)
+    };
+    let mut admission = check(store, &envelope.source, message)?;
+    admission.recipient.as_ref().map_err(FieldError::clone)?;
+    admission.envelope.id = copy;
+    admission.envelope.resend_of = Some(id);
+    let admitted = unit.admit(&[&admission]).await?;
+    unit.commit().await?;
+    admitted.iter().for_each(log);
+    Ok(Resent::Now(copy))
+}

@@ -1,0 +1,56 @@
+//! Rescues what went quiet: one function per pass, and the cron that calls them.
+
+pub(crate) mod cron;
+mod lookups;
+mod passes;
+pub(crate) mod replays;
+
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+
+use crate::domain::ids::Actor;
+use crate::providers::Providers;
+use crate::store::reconciliations::{Reconciliation, RunCounts};
+use crate::store::{Store, StoreError};
+
+#[derive(Clone)]
+pub(crate) struct Reconciler {
+    store: Store,
+    providers: Providers,
+    /// Runs may overlap, but their lookups take turns, or they would exceed the lookup rate.
+    asking: Arc<Mutex<()>>,
+}
+
+impl Reconciler {
+    pub(crate) fn new(store: Store, providers: Providers) -> Self {
+        Self { store, providers, asking: Arc::default() }
+    }
+
+    /// Makes every pass once, and records the run.
+    pub(crate) async fn run(&self, actor: Actor) -> Result<Reconciliation, StoreError> {
+        let (store, mut counts) = (&self.store, RunCounts::default());
+        let started_at = store.clock().now();
+        passes::match_kept_events(store, &mut counts).await?;
+        passes::rescue_lapsed_leases(store, &mut counts).await?;
+        passes::close_overdue(store, &mut counts).await?;
+        // Scheduled runs must not pile up behind a slow provider; a person waits for the full answer.
+        let turn =
+            if actor == Actor::reconciler() { self.asking.try_lock().ok() } else { Some(self.asking.lock().await) };
+        if let Some(_turn) = turn {
+            lookups::ask_about_quiet_messages(store, &self.providers, &mut counts).await?;
+            passes::give_up_on_unconfirmed(store, &mut counts).await?;
+        }
+        counts.replayed = replays::advance(store).await?.released;
+        passes::forget_old_records(store).await?;
+
+        let run = Reconciliation { actor, started_at, ended_at: store.clock().now(), counts };
+        let unit = store.begin().await?;
+        unit.record_reconciliation(&run).await?;
+        unit.commit().await?;
+        if run.counts != RunCounts::default() {
+            tracing::info!(counts = ?run.counts, "reconciled");
+        }
+        Ok(run)
+    }
+}

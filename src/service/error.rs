@@ -1,0 +1,49 @@
+//! Why the service did not start, or did not do as asked.
+
+use crate::config::ConfigError;
+use crate::domain::key::Role;
+use crate::domain::lifecycle::Refusal;
+use crate::domain::submission::FieldError;
+use crate::store::StoreError;
+
+/// Why the service did not start: a setting, or the database.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct StartError(String);
+
+impl StartError {
+    pub(super) fn scheduler(error: tokio_cron_scheduler::JobSchedulerError) -> Self {
+        Self(format!("the scheduler did not start: {error}"))
+    }
+}
+
+impl From<ConfigError> for StartError {
+    fn from(error: ConfigError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<StoreError> for StartError {
+    fn from(error: StoreError) -> Self {
+        Self(format!("database_url: {error}"))
+    }
+}
+
+/// Why a request was not carried out.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OutboxError {
+    #[error(transparent)]
+    Invalid(#[from] FieldError),
+    #[error("a key with the {0} role may not do this")]
+    Forbidden(Role),
+    #[error("there is no such {0}")]
+    NotFound(&'static str),
+    /// The message's state does not allow it.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// Something else stands in the way.
+    #[error("{0}")]
+    Conflict(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

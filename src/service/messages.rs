@@ -1,0 +1,135 @@
+//! Submitting, finding, cancelling and resending messages.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::outbox::require;
+use super::{Outbox, OutboxError};
+use crate::domain::clues::Clues;
+use crate::domain::content::required_line;
+use crate::domain::ids::MessageId;
+use crate::domain::key::{Caller, Right};
+use crate::domain::lifecycle::{Input, Refusal};
+use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::view::{MessageView, Trace};
+use crate::intake::{self, ResendError};
+pub(crate) use crate::intake::{Resent, Submitted, Withdrawn};
+use crate::store::search::History;
+pub(crate) use crate::store::search::MessageFilter;
+
+/// Messages, newest first.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct MessagePage {
+    pub(crate) messages: Vec<MessageView>,
+    /// Pass it as `cursor` for the next page. Null on the last.
+    pub(crate) next_cursor: Option<MessageId>,
+}
+
+/// The messages that a search found, newest first, with their timelines.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Traced {
+    pub(crate) messages: Vec<Trace>,
+    /// Whether older messages match too.
+    pub(crate) more: bool,
+}
+
+impl Outbox {
+    /// Stores the messages in one commit, and answers for each in order.
+    pub(crate) async fn submit(
+        &self,
+        caller: &Caller,
+        messages: impl IntoIterator<Item = Result<NewMessage, FieldError>>,
+    ) -> Result<Vec<Submitted>, OutboxError> {
+        require(caller, Right::Submit)?;
+        Ok(intake::submit(&self.store, &caller.name, messages).await?)
+    }
+
+    /// Another source's message does not exist for a caller who may not read it.
+    async fn history(&self, caller: &Caller, id: MessageId) -> Result<History, OutboxError> {
+        let visible = |history: &History| caller.confined_to().is_none_or(|own| *own == history.record.envelope.source);
+        self.store.history(id).await?.filter(visible).ok_or(OutboxError::NotFound("message"))
+    }
+
+    /// A message with its timeline, and its content if the caller may see that.
+    pub(crate) async fn message(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
+        let history = self.history(caller, id).await?;
+        if !caller.sees_content() {
+            return self.without_content(caller, history).await;
+        }
+        Ok(Trace::new(history.record, history.events, self.store.content(id).await?))
+    }
+
+    async fn without_content(
+        &self,
+        caller: &Caller,
+        History { record, events }: History,
+    ) -> Result<Trace, OutboxError> {
+        let may_quote = events.iter().any(|event| event.provider.is_some() && event.detail.is_some());
+        let mut trace = Trace::new(record, events, None);
+        if may_quote
+            && !caller.sees_content()
+            && let Some(content) = self.store.content(trace.message.id).await?
+        {
+            trace.conceal(&content);
+        }
+        Ok(trace)
+    }
+
+    /// Finds messages by any ID that they ever had, or by recipient.
+    pub(crate) async fn trace(&self, caller: &Caller, query: &str, limit: usize) -> Result<Traced, OutboxError> {
+        let clues = Clues::read(query).ok_or_else(|| FieldError::new("q", "is required"))?;
+        let found = self.store.trace(&clues, caller.confined_to(), limit + 1).await?;
+        let mut traced = Traced { messages: Vec::new(), more: found.len() > limit };
+        for history in found.into_iter().take(limit) {
+            traced.messages.push(self.without_content(caller, history).await?);
+        }
+        Ok(traced)
+    }
+
+    pub(crate) async fn list(
+        &self,
+        caller: &Caller,
+        mut filter: MessageFilter,
+        limit: usize,
+    ) -> Result<MessagePage, OutboxError> {
+        if caller.confined_to().is_some_and(|own| filter.source.get_or_insert_with(|| own.clone()) != own) {
+            return Err(OutboxError::Forbidden(caller.role));
+        }
+        let records = self.store.list(&filter, limit + 1).await?;
+        let more = records.len() > limit;
+        let messages: Vec<_> = records.into_iter().take(limit).map(MessageView::from).collect();
+        Ok(MessagePage { next_cursor: messages.last().filter(|_| more).map(|last| last.id), messages })
+    }
+
+    /// Cancelling twice is no error.
+    pub(crate) async fn cancel(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
+        self.history(caller, id).await?;
+        let mut unit = self.store.begin().await?;
+        unit.lock([id]).await?;
+        match unit.apply(id, Input::Cancel { by: caller.actor() }) {
+            Ok(_) | Err(Refusal::Duplicate) => unit.commit().await?,
+            Err(refusal) => return Err(refusal.into()),
+        }
+        self.message(caller, id).await
+    }
+
+    /// Cancels the caller's own waiting messages with this external ID.
+    pub(crate) async fn cancel_waiting(&self, caller: &Caller, external_id: &str) -> Result<Withdrawn, OutboxError> {
+        require(caller, Right::Submit)?;
+        let external_id = required_line("external_id", external_id)?;
+        let mut unit = self.store.begin().await?;
+        let withdrawn = intake::cancel_waiting(&mut unit, &caller.name, external_id).await?;
+        unit.commit().await?;
+        Ok(withdrawn)
+    }
+
+    pub(crate) async fn resend(&self, caller: &Caller, id: MessageId) -> Result<Resent, OutboxError> {
+        require(caller, Right::Support)?;
+        self.history(caller, id).await?;
+        intake::resend(&self.store, id, caller.actor()).await.map_err(|error| match error {
+            ResendError::Refused(refusal) => refusal.into(),
+            ResendError::Store(error) => error.into(),
+            ResendError::NoLongerValid(_) => OutboxError::Conflict(error.to_string()),
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! Wires the workers together, starts and stops them, and offers what the API, the console and
+//! the command line can ask for.
+
+mod error;
+pub(crate) mod keys;
+pub(crate) mod messages;
+mod outbox;
+pub(crate) mod providers;
+pub(crate) mod replays;
+pub(crate) mod stats;
+pub(crate) mod suppressions;
+
+use std::fmt;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::error::OutboxError;
+pub use self::error::StartError;
+pub(crate) use self::outbox::Outbox;
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::dispatch::{Dispatcher, Sender};
+pub(crate) use crate::receipts::{ReceiveError, Received, Stored};
+use crate::{intake, reconcile};
+
+/// Past the longest call's timeout, the time allowed for recording its result.
+const TIME_TO_RECORD: Duration = Duration::from_secs(5);
+
+/// Remito, running inside your process: the dispatcher, the reconciler and the drain of
+/// `pending_notifications`.
+///
+/// It listens on no port. Mount its [router](Service::router), so that webhooks can reach it.
+///
+/// ```no_run
+/// # async fn run() -> Result<(), Box<dyn std::error::Error>> {
+/// let service = remito::Service::start(remito::Config::load(None)?).await?;
+/// let app = axum::Router::new().merge(service.router());
+/// let listener = tokio::net::TcpListener::bind("127.0.0.1:3000").await?;
+/// axum::serve(listener, app).with_graceful_shutdown(async { drop(tokio::signal::ctrl_c().await) }).await?;
+/// service.shutdown().await;
+/// # Ok(())
+/// # }
+/// ```
+///
+/// Dropping it stops the workers, but only [`Service::shutdown`] waits for the calls in flight.
+pub struct Service {
+    pub(crate) outbox: Outbox,
+    dispatcher: Dispatcher,
+    stop: CancellationToken,
+    workers: JoinSet<()>,
+}
+
+impl Service {
+    /// Creates or upgrades the tables, and starts the workers on the current Tokio runtime.
+    pub async fn start(config: Config) -> Result<Self, StartError> {
+        Self::start_with_clock(config, Clock::system()).await
+    }
+
+    /// As [`Service::start`], on a clock that a test can move.
+    pub async fn start_with_clock(config: Config, clock: Clock) -> Result<Self, StartError> {
+        let outbox = Outbox::open(config, clock).await?;
+        let (store, stop) = (&outbox.store, CancellationToken::new());
+        let schedules = reconcile::cron::start(outbox.reconciler.clone(), &outbox.config.settings, stop.clone());
+        let mut workers = JoinSet::new();
+        workers.spawn(schedules.await.map_err(StartError::scheduler)?);
+        workers.spawn(reconcile::replays::run(store.clone(), stop.clone()));
+        workers.spawn(intake::drain::run(store.clone(), stop.clone()));
+        let dispatcher = Dispatcher::new(Sender::new(store.clone(), outbox.providers.clone(), stop.clone()));
+        workers.spawn(dispatcher.clone().run());
+        Ok(Self { outbox, dispatcher, stop, workers })
+    }
+
+    /// The claims and calls that are due or under way. A test that moves the clock waits for these first.
+    #[doc(hidden)]
+    pub fn work_in_hand(&self) -> usize {
+        self.dispatcher.work_in_hand()
+    }
+
+    /// Takes on no more work, while requests are still answered.
+    pub(crate) fn wind_down(&self) {
+        self.stop.cancel();
+    }
+
+    /// Finishes the calls in flight, records their results and closes the database.
+    pub async fn shutdown(mut self) {
+        self.wind_down();
+        let longest_call = self.outbox.store.rules().providers.values().map(|provider| provider.timeout).max();
+        let finished = async { while self.workers.join_next().await.is_some() {} };
+        if tokio::time::timeout(longest_call.unwrap_or_default() + TIME_TO_RECORD, finished).await.is_err() {
+            tracing::warn!("some results were not recorded; their leases will lapse and be rescued");
+        }
+        self.outbox.store.close().await;
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.wind_down();
+        self.workers.detach_all();
+    }
+}
+
+impl fmt::Debug for Service {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Service").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,93 @@
+//! The handle that every operation hangs on. It starts no worker, so a command can open one too.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use secrecy::ExposeSecret;
+
+use super::keys::KeyCache;
+use super::{OutboxError, StartError};
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::domain::ids::ProviderName;
+use crate::domain::key::{Caller, Right};
+use crate::domain::time::Timestamp;
+use crate::providers::{Providers, WebhookRequest};
+use crate::receipts::{self, ReceiveError, Received};
+use crate::reconcile::Reconciler;
+use crate::store::reconciliations::Reconciliation;
+use crate::store::{Store, StoreError};
+
+/// An open database and the configured providers. Its operations check the caller's rights.
+#[derive(Clone)]
+pub(crate) struct Outbox(Arc<Parts>);
+
+pub(crate) struct Parts {
+    pub(crate) config: Config,
+    pub(super) store: Store,
+    pub(super) providers: Providers,
+    pub(super) reconciler: Reconciler,
+    pub(super) known_keys: KeyCache,
+}
+
+impl Deref for Outbox {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl Outbox {
+    /// Connects, and leaves the schema as it is.
+    pub(crate) async fn connect(config: Config, clock: Clock) -> Result<Self, StartError> {
+        let providers = Providers::build(&config, &clock)?;
+        let rules = config.rules(providers.abilities())?;
+        let store = Store::open(config.settings.database_url.expose_secret(), rules, clock).await?;
+        let reconciler = Reconciler::new(store.clone(), providers.clone());
+        let known_keys = KeyCache::new(config.settings.admin_token.as_ref());
+        Ok(Self(Arc::new(Parts { config, store, providers, reconciler, known_keys })))
+    }
+
+    /// Connects, and brings the schema up to date.
+    pub(crate) async fn open(config: Config, clock: Clock) -> Result<Self, StartError> {
+        let outbox = Self::connect(config, clock).await?;
+        outbox.migrate().await?;
+        Ok(outbox)
+    }
+
+    /// Returns the migrations that it applied.
+    pub(crate) async fn migrate(&self) -> Result<Vec<String>, StoreError> {
+        self.store.migrate().await
+    }
+
+    pub(crate) async fn close(&self) {
+        self.store.close().await;
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        self.store.clock().now()
+    }
+
+    /// Readiness depends on the database, never on a provider.
+    pub(crate) async fn check_ready(&self) -> Result<(), StoreError> {
+        self.store.ping().await
+    }
+
+    pub(crate) async fn receive_webhook(
+        &self,
+        provider: &ProviderName,
+        request: WebhookRequest,
+    ) -> Result<Received, ReceiveError> {
+        receipts::receive(&self.store, &self.providers, provider, request).await
+    }
+
+    pub(crate) async fn reconcile(&self, caller: &Caller) -> Result<Reconciliation, OutboxError> {
+        require(caller, Right::Operate)?;
+        Ok(self.reconciler.run(caller.actor()).await?)
+    }
+}
+
+pub(super) fn require(caller: &Caller, right: Right) -> Result<(), OutboxError> {
+    if caller.may(right) { Ok(()) } else { Err(OutboxError::Forbidden(caller.role)) }
+}

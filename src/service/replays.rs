@@ -1,0 +1,104 @@
+//! Previewing, starting, watching and stopping replays of dead letters.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::outbox::require;
+use super::{Outbox, OutboxError};
+use crate::domain::ids::{MessageId, ReplayId};
+use crate::domain::key::{Caller, Right};
+use crate::domain::replay::REPLAYABLE;
+use crate::domain::submission::FieldError;
+use crate::domain::text;
+use crate::domain::vocabulary::Reason;
+use crate::reconcile::replays;
+use crate::store::replays::Selection;
+pub(crate) use crate::store::replays::{Replay, ReplayStatus};
+
+const MOST_IDS: usize = 10_000;
+
+/// Which dead letters to replay. Everything given must match.
+#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ReplayRequest {
+    /// Only these messages.
+    #[schema(max_items = 10_000)]
+    pub(crate) ids: Option<Vec<MessageId>>,
+    /// `exhausted` unless given; `rejected` and `unconfirmed` can be replayed too.
+    pub(crate) reasons: Option<Vec<Reason>>,
+    /// Only those last tried on this provider.
+    pub(crate) provider: Option<String>,
+    /// Only those whose `error` is this.
+    pub(crate) error: Option<String>,
+    /// At most this many, oldest first.
+    pub(crate) limit: Option<u64>,
+    /// Count them, and change nothing.
+    pub(crate) dry_run: Option<bool>,
+}
+
+impl ReplayRequest {
+    fn selection(&self) -> Result<Selection, FieldError> {
+        if self.ids.as_ref().is_some_and(|ids| ids.len() > MOST_IDS) {
+            return Err(FieldError::new("ids", format!("must have at most {MOST_IDS} entries")));
+        }
+        let named = self.reasons.as_deref().filter(|reasons| !reasons.is_empty()).unwrap_or(&[Reason::Exhausted]);
+        if let Some(reason) = named.iter().find(|reason| !REPLAYABLE.contains(reason)) {
+            let problem = format!("{reason} is never replayed; expected exhausted, rejected or unconfirmed");
+            return Err(FieldError::new("reasons", problem));
+        }
+        Ok(Selection {
+            reasons: REPLAYABLE.into_iter().filter(|reason| named.contains(reason)).collect(),
+            ids: self.ids.clone(),
+            provider: self.provider.as_deref().map(|name| text::tidy(name, 255).as_str().into()),
+            error: self.error.as_deref().map(|label| text::tidy(label, 255)),
+            limit: self.limit,
+            automatic: false,
+        })
+    }
+}
+
+/// What a replay would do.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct ReplayPreview {
+    /// The dead letters that it would take.
+    pub(crate) count: u64,
+    /// How long it would take while the provider stays healthy, not counting replays ahead of it.
+    pub(crate) seconds: u64,
+}
+
+impl Outbox {
+    pub(crate) async fn preview_replay(
+        &self,
+        caller: &Caller,
+        request: &ReplayRequest,
+    ) -> Result<ReplayPreview, OutboxError> {
+        require(caller, Right::Operate)?;
+        let count = self.store.count_replayable(&request.selection()?).await?;
+        Ok(ReplayPreview { count, seconds: self.store.rules().replay.duration(count).as_secs_f64().ceil() as u64 })
+    }
+
+    pub(crate) async fn start_replay(&self, caller: &Caller, request: &ReplayRequest) -> Result<Replay, OutboxError> {
+        require(caller, Right::Operate)?;
+        Ok(replays::start(&self.store, &request.selection()?, caller.actor()).await?)
+    }
+
+    /// Stopping twice is no error.
+    pub(crate) async fn stop_replay(&self, caller: &Caller, id: ReplayId) -> Result<Replay, OutboxError> {
+        require(caller, Right::Operate)?;
+        match replays::stop(&self.store, id, caller.actor()).await?.ok_or(OutboxError::NotFound("replay"))? {
+            Replay { status: ReplayStatus::Done, .. } => Err(OutboxError::Conflict("the replay has finished".into())),
+            stopped => Ok(stopped),
+        }
+    }
+
+    pub(crate) async fn replay(&self, caller: &Caller, id: ReplayId) -> Result<Replay, OutboxError> {
+        require(caller, Right::Support)?;
+        self.store.replay(id).await?.ok_or(OutboxError::NotFound("replay"))
+    }
+
+    /// Newest first.
+    pub(crate) async fn replays(&self, caller: &Caller, limit: usize) -> Result<Vec<Replay>, OutboxError> {
+        require(caller, Right::Support)?;
+        Ok(self.store.replays(limit).await?)
+    }
+}

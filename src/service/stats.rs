@@ -1,0 +1,61 @@
+//! The state of the whole outbox, and the record of who did what to it.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::outbox::require;
+use super::providers::ProviderView;
+use super::{Outbox, OutboxError};
+use crate::domain::key::{Caller, Right};
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::{Priority, State};
+pub(crate) use crate::store::audit::AuditEntry;
+pub(crate) use crate::store::reconciliations::Reconciliation;
+use crate::store::tallies::Tally;
+
+/// Counts, exact as of the last commit.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Stats {
+    /// Messages in each state.
+    pub(crate) states: BTreeMap<State, u64>,
+    pub(crate) queues: BTreeMap<Priority, QueueStats>,
+    pub(crate) providers: Vec<ProviderView>,
+    /// Webhook events that match no message or could not be read.
+    pub(crate) events_kept_aside: u64,
+    pub(crate) last_reconciliation: Option<Reconciliation>,
+}
+
+/// One of the four queues.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct QueueStats {
+    /// Its `PENDING` messages, whether due, in flight, backing off or scheduled.
+    pub(crate) depth: u64,
+    /// Since when the first in line has been ready to send. Null if none is.
+    pub(crate) oldest_due_at: Option<Timestamp>,
+}
+
+impl Outbox {
+    pub(crate) async fn stats(&self, caller: &Caller) -> Result<Stats, OutboxError> {
+        let providers = self.providers(caller).await?;
+        let (counts, oldest) = self.store.totals().await?;
+        let queue = |priority| QueueStats {
+            depth: counts.get(Tally::Pending(priority)),
+            oldest_due_at: oldest.get(&priority).copied(),
+        };
+        Ok(Stats {
+            states: State::ALL.iter().map(|state| (*state, counts.in_state(*state))).collect(),
+            queues: Priority::ALL.iter().map(|priority| (*priority, queue(*priority))).collect(),
+            providers,
+            events_kept_aside: self.store.count_strays().await?,
+            last_reconciliation: self.store.reconciliations(1).await?.pop(),
+        })
+    }
+
+    /// The latest actions, newest first.
+    pub(crate) async fn audit_trail(&self, caller: &Caller, limit: usize) -> Result<Vec<AuditEntry>, OutboxError> {
+        require(caller, Right::Support)?;
+        Ok(self.store.audit_trail(limit).await?)
+    }
+}

@@ -1,0 +1,133 @@
+//! Listing, adding and lifting suppressions.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::outbox::require;
+use super::{Outbox, OutboxError};
+use crate::domain::key::{Caller, Right};
+use crate::domain::lifecycle::Input;
+use crate::domain::recipient::{Recipient, RecipientKey};
+use crate::domain::submission::FieldError;
+use crate::domain::text;
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::{Channel, Reason, SuppressionCause};
+use crate::store::audit::Action;
+use crate::store::search::MessageFilter;
+pub(crate) use crate::store::suppressions::Suppression;
+use crate::store::suppressions::SuppressionFilter;
+
+/// How many of the messages that a suppression stopped get a note when it is lifted.
+const NOTED: usize = 20;
+
+/// Someone who is not to be written to.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewSuppression {
+    /// An email address or a phone number.
+    #[schema(example = "ana@example.com")]
+    pub(crate) recipient: String,
+    /// Every channel, unless given.
+    pub(crate) channel: Option<Channel>,
+    /// Why, for whoever finds it later.
+    #[serde(alias = "reason")]
+    pub(crate) note: Option<String>,
+}
+
+/// Suppressions, newest first.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct SuppressionPage {
+    pub(crate) suppressions: Vec<Suppression>,
+    /// Pass it as `cursor` for the next page. Null on the last.
+    pub(crate) next_cursor: Option<String>,
+}
+
+fn cursor_after(last: &Suppression) -> String {
+    format!("{}.{}.{}", last.created_at.millis(), last.key.0.simple(), last.channel.map_or("any", Channel::as_str))
+}
+
+fn read_cursor(cursor: &str) -> Option<(Timestamp, RecipientKey, Option<Channel>)> {
+    let [at, key, channel] = cursor.split('.').collect::<Vec<_>>()[..] else { return None };
+    Some((Timestamp::from_millis(at.parse().ok()?), RecipientKey(key.parse().ok()?), channel.parse().ok()))
+}
+
+fn recognise(text: &str) -> Result<Recipient, FieldError> {
+    let expected = "expected an email address, or a phone number with its country code";
+    Recipient::recognise(text).ok_or_else(|| FieldError::new("recipient", expected))
+}
+
+impl Outbox {
+    /// `search` is a whole recipient in any spelling, or part of one.
+    pub(crate) async fn suppressions(
+        &self,
+        caller: &Caller,
+        search: Option<&str>,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<SuppressionPage, OutboxError> {
+        require(caller, Right::Support)?;
+        let after =
+            |cursor| read_cursor(cursor).ok_or_else(|| FieldError::new("cursor", "is not one that a page gave"));
+        let filter = SuppressionFilter { search: search.and_then(text::detail), after: cursor.map(after).transpose()? };
+        let mut suppressions = self.store.suppressions(&filter, limit + 1).await?;
+        let more = suppressions.len() > limit;
+        suppressions.truncate(limit);
+        Ok(SuppressionPage { next_cursor: suppressions.last().filter(|_| more).map(cursor_after), suppressions })
+    }
+
+    /// Returns the suppression in force, and whether it is new.
+    pub(crate) async fn suppress(
+        &self,
+        caller: &Caller,
+        new: NewSuppression,
+    ) -> Result<(Suppression, bool), OutboxError> {
+        require(caller, Right::Support)?;
+        let recipient = recognise(&new.recipient)?;
+        let suppression = Suppression {
+            key: recipient.key(),
+            channel: new.channel,
+            recipient: Some(recipient.address().to_owned()),
+            cause: SuppressionCause::Manual,
+            note: new.note.as_deref().and_then(text::detail),
+            message_id: None,
+            actor: caller.actor(),
+            created_at: self.now(),
+        };
+        let unit = self.store.begin().await?;
+        if unit.add_suppression(&suppression).await? {
+            unit.audit(&caller.actor(), Action::SuppressionAdded, recipient.address(), Some(recipient.key())).await?;
+            unit.commit().await?;
+            return Ok((suppression, true));
+        }
+        drop(unit);
+        let earlier = self.suppressions(caller, Some(recipient.address()), None, 10).await?.suppressions;
+        Ok((earlier.into_iter().find(|earlier| earlier.channel == new.channel).unwrap_or(suppression), false))
+    }
+
+    /// Lifts a recipient's suppressions on every channel, and returns them.
+    pub(crate) async fn lift_suppression(
+        &self,
+        caller: &Caller,
+        recipient: &str,
+    ) -> Result<Vec<Suppression>, OutboxError> {
+        require(caller, Right::Support)?;
+        let recipient = recognise(recipient)?;
+        let stopped =
+            MessageFilter { recipient: Some(recipient.key()), reason: Some(Reason::List), ..Default::default() };
+        let stopped = self.store.list(&stopped, NOTED).await?;
+        let mut unit = self.store.begin().await?;
+        let lifted = unit.remove_suppressions(recipient.key()).await?;
+        if lifted.is_empty() {
+            return Err(OutboxError::NotFound("suppression"));
+        }
+        let causes = lifted.iter().filter_map(|suppression| suppression.message_id);
+        let concerned: Vec<_> = causes.chain(stopped.iter().map(|record| record.envelope.id)).collect();
+        unit.lock(concerned.iter().copied()).await?;
+        for id in concerned {
+            let _ = unit.apply(id, Input::SuppressionLifted { by: caller.actor() });
+        }
+        unit.audit(&caller.actor(), Action::SuppressionLifted, recipient.address(), Some(recipient.key())).await?;
+        unit.commit().await?;
+        Ok(lifted)
+    }
+}

@@ -1,0 +1,92 @@
+//! An empty database for each test.
+
+use std::path::{Path, PathBuf};
+
+use sea_orm::{ConnectOptions, ConnectionTrait, DatabaseConnection, Statement};
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+
+pub struct Database {
+    pub url: String,
+    folder: TempDir,
+    /// The server's own URL and this database's name, on PostgreSQL.
+    server: Option<(String, String)>,
+    connection: OnceCell<DatabaseConnection>,
+}
+
+async fn connect(url: &str) -> DatabaseConnection {
+    let mut options = ConnectOptions::new(url);
+    options.sqlx_logging(false).max_connections(4).acquire_timeout(super::seconds(60));
+    options.map_sqlx_sqlite_opts(|sqlite| sqlite.create_if_missing(true).busy_timeout(super::seconds(30)));
+    sea_orm::Database::connect(options).await.unwrap()
+}
+
+impl Database {
+    pub fn sqlite() -> Self {
+        let folder = TempDir::new().unwrap();
+        let url = format!("sqlite://{}", folder.path().join("test.db").display());
+        Self { url, folder, server: None, connection: OnceCell::new() }
+    }
+
+    /// A new database on the server at `TEST_DATABASE_URL`. `None`, and a notice, without one.
+    pub async fn postgres() -> Option<Self> {
+        let Some(server) = std::env::var("TEST_DATABASE_URL").ok().filter(|url| !url.is_empty()) else {
+            super::skip("there is no PostgreSQL (run `make test`, or set TEST_DATABASE_URL)");
+            return None;
+        };
+        let name = format!("remito_test_{}", uuid::Uuid::new_v4().simple());
+        connect(&server).await.execute_unprepared(&format!("CREATE DATABASE {name}")).await.unwrap();
+        let mut url: url::Url = server.parse().unwrap();
+        url.set_path(&name);
+        Some(Self { url: url.into(), server: Some((server, name)), ..Self::sqlite() })
+    }
+
+    pub fn is_postgres(&self) -> bool {
+        self.server.is_some()
+    }
+
+    /// A folder that lasts as long as the test.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn write_file(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.folder().join(name);
+        std::fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// A connection of the application's own.
+    pub async fn connection(&self) -> &DatabaseConnection {
+        self.connection.get_or_init(|| connect(&self.url)).await
+    }
+
+    pub async fn run(&self, sql: &str) {
+        self.connection().await.execute_unprepared(sql).await.unwrap();
+    }
+
+    /// The first column of each row.
+    pub async fn column<T: sea_orm::TryGetable>(&self, sql: &str) -> Vec<T> {
+        let connection = self.connection().await;
+        let rows = connection.query_all_raw(Statement::from_string(connection.get_database_backend(), sql)).await;
+        rows.unwrap().iter().map(|row| row.try_get_by_index(0).unwrap()).collect()
+    }
+
+    /// `rows` is a table's name, and any condition.
+    pub async fn count(&self, rows: &str) -> i64 {
+        self.column(&format!("SELECT count(*) FROM {rows}")).await[0]
+    }
+
+    /// Checks what must hold after any test, and removes the database.
+    pub async fn finish(self) {
+        if self.connection().await.execute_unprepared("SELECT 1 FROM remito_states").await.is_ok() {
+            let tallied = "SELECT coalesce(sum(amount), 0) FROM remito_tallies \
+                WHERE minute = 0 AND (name LIKE '{\"in\"%' OR name LIKE '{\"pending\"%')";
+            let drift = format!("(SELECT 1 AS one) AS probe WHERE ({tallied}) <> (SELECT count(*) FROM remito_states)");
+            assert_eq!(self.count(&drift).await, 0, "the statistics have drifted from the messages");
+        }
+        if let Some((server, name)) = &self.server {
+            connect(server).await.execute_unprepared(&format!("DROP DATABASE {name} WITH (FORCE)")).await.unwrap();
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Remito as its users meet it: over HTTP, SQL and the command line, on SQLite and PostgreSQL.
+
+#[macro_use]
+mod harness;
+
+mod lifecycle;
