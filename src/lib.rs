@@ -5,9 +5,11 @@
 //! ended, and serves the API and the console. The [`sandbox`] stands in for a provider in tests.
 
 mod api;
+mod callbacks;
 mod cli;
 mod clock;
 mod config;
+mod console;
 mod dispatch;
 mod domain;
 mod intake;
@@ -16,6 +18,8 @@ mod receipts;
 mod reconcile;
 pub mod sandbox;
 mod service;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod trouble;
 

@@ -137,6 +137,14 @@ CREATE TABLE remito_keys (
 );
 CREATE UNIQUE INDEX remito_keys_name ON remito_keys (name) WHERE revoked_at IS NULL;
 
+-- Browsers signed in to the console. A session is good only while its key is.
+CREATE TABLE remito_sessions (
+    token_hash text NOT NULL PRIMARY KEY,
+    key_hash   text NOT NULL,
+    created_at bigint NOT NULL,
+    expires_at bigint NOT NULL
+);
+
 -- Who did what, for actions that belong to no one message.
 CREATE TABLE remito_audit (
     id            {uuid} NOT NULL PRIMARY KEY,

@@ -52,6 +52,7 @@ impl Service {
     /// into your own router.
     pub fn router(&self) -> Router {
         self.finish(api_routes().merge(webhook_routes()))
+            .merge(crate::console::routes().with_state(self.outbox.clone()))
     }
 
     /// Only `/v1/webhooks/{provider}`, for a server that faces the internet.

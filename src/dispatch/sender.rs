@@ -96,12 +96,13 @@ impl Sender {
     }
 
     /// Asks whether an attempt with an unknown outcome arrived, and records the answer.
-    pub(crate) async fn inquire(&self, Inquiry { id, provider, attempt }: &Inquiry) -> Result<(), StoreError> {
+    pub(crate) async fn inquire(&self, inquiry: &Inquiry) -> Result<(), StoreError> {
+        let Inquiry { id, provider, attempt, recipient } = inquiry;
         let (rules, clock) = (self.store.rules(), self.store.clock());
         let able = rules.providers.get(provider).filter(|rules| rules.abilities.looks_up_our_id);
         let finding = match self.providers.get(provider).zip(able) {
             Some((adapter, rules)) => {
-                let question = Lookup { message_id: *id, correlation_id: None };
+                let question = Lookup { message_id: *id, correlation_id: None, recipient: *recipient };
                 clock.before(clock.now() + rules.timeout, adapter.look_up(&question)).await
             }
             None => None,

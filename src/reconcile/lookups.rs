@@ -71,9 +71,10 @@ impl Asker<'_> {
         let mut unit = self.store.begin().await?;
         let due = unit.lock_overdue(&Overdue::Unanswered(self.name.clone()), limit).await?;
         let question = |id| {
-            let handoff = unit.apply(id, Input::Ask).ok()?.newest_handoff()?;
+            let message = unit.apply(id, Input::Ask).ok()?;
+            let (handoff, recipient) = (message.newest_handoff()?, message.progress.recipient);
             let askable = handoff.correlation_id.is_some() || self.rules.abilities.looks_up_our_id;
-            let lookup = Lookup { message_id: id, correlation_id: handoff.correlation_id.clone() };
+            let lookup = Lookup { message_id: id, correlation_id: handoff.correlation_id.clone(), recipient };
             (askable && handoff.provider == *self.name).then_some((lookup, handoff.attempt))
         };
         let questions = due.into_iter().filter_map(question).collect();

@@ -44,6 +44,11 @@ impl Outbox {
         Ok(intake::submit(&self.store, &caller.name, messages).await?)
     }
 
+    /// Why the facade would refuse a message, if it would. Nothing is stored.
+    pub(crate) fn check(&self, caller: &Caller, message: NewMessage) -> Result<(), FieldError> {
+        intake::check(&self.store, &caller.name, message)?.recipient.map(drop)
+    }
+
     /// Another source's message does not exist for a caller who may not read it.
     async fn history(&self, caller: &Caller, id: MessageId) -> Result<History, OutboxError> {
         let visible = |history: &History| caller.confined_to().is_none_or(|own| *own == history.record.envelope.source);

@@ -1,12 +1,16 @@
 //! Wires the workers together, starts and stops them, and offers what the API, the console and
 //! the command line can ask for.
 
+pub(crate) mod doctor;
 mod error;
+pub(crate) mod export;
 pub(crate) mod keys;
 pub(crate) mod messages;
 mod outbox;
+pub(crate) mod overview;
 pub(crate) mod providers;
 pub(crate) mod replays;
+pub(crate) mod sessions;
 pub(crate) mod stats;
 pub(crate) mod suppressions;
 

@@ -46,6 +46,7 @@ pub(crate) struct Inquiry {
     pub(crate) id: MessageId,
     pub(crate) provider: ProviderName,
     pub(crate) attempt: u32,
+    pub(crate) recipient: Option<RecipientKey>,
 }
 
 struct Choice {
@@ -227,8 +228,9 @@ impl Unit<'_> {
         let Some(head) = head else { return Ok(Vec::new()) };
         let due = self.lock_due(&mut claim.heads, Queue::Inquiry, head, claim.room.inquiries).await?;
         let mut ask = |id| {
-            let doubt = self.apply(id, Input::Ask).ok()?.progress.doubt.clone()?;
-            Some(Inquiry { id, provider: doubt.provider, attempt: doubt.attempt })
+            let progress = &self.apply(id, Input::Ask).ok()?.progress;
+            let doubt = progress.doubt.clone()?;
+            Some(Inquiry { id, provider: doubt.provider, attempt: doubt.attempt, recipient: progress.recipient })
         };
         Ok(due.into_iter().filter_map(|(id, _)| ask(id)).collect())
     }

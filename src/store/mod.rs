@@ -2,21 +2,24 @@
 
 mod admissions;
 pub(crate) mod audit;
-mod callbacks;
+pub(crate) mod callbacks;
 mod cell;
 mod claims;
 mod connect;
+pub(crate) mod diagnosis;
 mod gates;
 mod group_commit;
 pub(crate) mod keys;
 mod lookout;
 pub(crate) mod overdue;
+pub(crate) mod overview;
 pub(crate) mod pending;
 mod receipts;
 pub(crate) mod reconciliations;
 pub(crate) mod replays;
 mod rows;
 pub(crate) mod search;
+pub(crate) mod sessions;
 mod sql;
 pub(crate) mod suppressions;
 pub(crate) mod tallies;

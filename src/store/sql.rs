@@ -75,23 +75,39 @@ impl Table {
         Self { columns: "item", kinds: vec![T::NULL], cells: values.into_iter().map(T::cell).collect() }
     }
 
-    /// One array per column, so the text is the same for any number of rows.
+    /// One array per column, so the text is the same for any number of rows. sea-orm panics at a
+    /// null in an array, so a last column has a bit for each of a row's nulls.
     fn write_for_postgres(self, text: &mut String, values: &mut Vec<Value>) {
-        let mut columns = vec![Vec::with_capacity(self.cells.len() / self.kinds.len()); self.kinds.len()];
+        let (width, rows) = (self.kinds.len(), self.cells.len() / self.kinds.len());
+        let mut columns: Vec<_> = (0..width).map(|_| Vec::with_capacity(rows)).collect();
+        let mut nulls = vec![0i64; rows];
         for (index, cell) in self.cells.into_iter().enumerate() {
-            columns[index % self.kinds.len()].push(cell.into());
+            let (null, value) = match cell {
+                Cell::Int(number) => (number.is_none(), number.unwrap_or_default().into()),
+                Cell::Text(text) => (text.is_none(), text.unwrap_or_default().into()),
+                Cell::Id(id) => (id.is_none(), id.unwrap_or_default().into()),
+            };
+            nulls[index / width] |= i64::from(null) << (index % width);
+            columns[index % width].push(value);
         }
-        text.push_str("(SELECT * FROM unnest(");
-        for (index, (kind, column)) in self.kinds.iter().zip(columns).enumerate() {
+        for (index, name) in self.columns.split(',').enumerate() {
+            let _ = match index {
+                0 => write!(text, "(SELECT {name}"),
+                _ => write!(text, ", CASE WHEN nulls & {} = 0 THEN {name} END AS {name}", 1 << index),
+            };
+        }
+        text.push_str(" FROM unnest(");
+        for (kind, column) in self.kinds.iter().zip(columns) {
             let kind = match kind {
                 Cell::Int(_) => ArrayType::BigInt,
                 Cell::Text(_) => ArrayType::String,
                 Cell::Id(_) => ArrayType::Uuid,
             };
             values.push(Value::Array(kind, Some(Box::new(column))));
-            let _ = write!(text, "{}${}", if index == 0 { "" } else { ", " }, values.len());
+            let _ = write!(text, "${}, ", values.len());
         }
-        let _ = write!(text, ") AS given({}))", self.columns);
+        values.push(nulls.into());
+        let _ = write!(text, "${}) AS given({}, nulls))", values.len(), self.columns);
     }
 
     /// SQLite has no arrays. Padding to a power of two keeps the number of distinct statements

@@ -3,4 +3,8 @@
 #[macro_use]
 mod harness;
 
+mod commands;
+mod console;
+mod guarantees;
 mod lifecycle;
+mod production;

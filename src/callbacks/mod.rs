@@ -1,0 +1,1 @@
+//! Outcomes out to applications.

@@ -1,0 +1,84 @@
+//! Dead letters as CSV, a page at a time.
+
+use super::messages::MessageFilter;
+use super::{Outbox, OutboxError};
+use crate::domain::key::Caller;
+use crate::domain::view::MessageView;
+use crate::domain::vocabulary::State;
+
+const PAGE: usize = 1000;
+const HEADER: [&str; 12] = [
+    "id",
+    "channel",
+    "to",
+    "reason",
+    "provider",
+    "error",
+    "source",
+    "external_id",
+    "correlation_id",
+    "priority",
+    "created_at",
+    "closed_at",
+];
+
+/// An export in progress. It holds no subject or body.
+pub(crate) struct Export {
+    outbox: Outbox,
+    caller: Caller,
+    /// `None` after the last page.
+    remaining: Option<MessageFilter>,
+}
+
+impl Outbox {
+    /// The dead letters that match, newest first.
+    pub(crate) fn export_dead_letters(&self, caller: &Caller, filter: MessageFilter) -> Export {
+        let remaining = Some(MessageFilter { state: Some(State::DeadLetter), before: None, ..filter });
+        Export { outbox: self.clone(), caller: caller.clone(), remaining }
+    }
+}
+
+impl Export {
+    /// The next piece of the file, or `None` at its end.
+    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, OutboxError> {
+        let Some(filter) = self.remaining.take() else { return Ok(None) };
+        let page = self.outbox.list(&self.caller, filter.clone(), PAGE).await?;
+        let header = filter.before.is_none().then(|| HEADER.map(str::to_owned));
+        self.remaining = page.next_cursor.map(|cursor| MessageFilter { before: Some(cursor), ..filter });
+        let mut csv = csv::Writer::from_writer(Vec::new());
+        for record in header.into_iter().chain(page.messages.iter().map(row)) {
+            // Writing rows of one width into memory cannot fail.
+            let _ = csv.write_record(record.map(inert));
+        }
+        Ok(csv.into_inner().ok())
+    }
+}
+
+fn row(m: &MessageView) -> [String; HEADER.len()] {
+    fn cell(value: Option<impl ToString>) -> String {
+        value.map(|value| value.to_string()).unwrap_or_default()
+    }
+    [
+        m.id.to_string(),
+        m.channel.to_string(),
+        cell(m.to.as_ref()),
+        cell(m.reason),
+        cell(m.provider.as_ref()),
+        cell(m.error.as_ref()),
+        m.source.to_string(),
+        cell(m.external_id.as_ref()),
+        cell(m.correlation_id.as_ref()),
+        m.priority.to_string(),
+        m.created_at.to_string(),
+        cell(m.closed_at),
+    ]
+}
+
+/// An apostrophe makes a spreadsheet take as text what it would run as a formula, also after a
+/// semicolon, where some spreadsheets start a new cell. It keeps a phone number from turning into
+/// a figure, too.
+fn inert(cell: String) -> String {
+    let formula = |piece: &str| piece.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '\t', '\r']);
+    let pieces = cell.split(';').map(|piece| if formula(piece) { format!("'{piece}") } else { piece.to_owned() });
+    pieces.collect::<Vec<_>>().join(";")
+}

@@ -1,0 +1,1 @@
+//! The history and the dead letters that the console shows.

@@ -1,0 +1,1 @@
+//! What `remito doctor` asks of the database.

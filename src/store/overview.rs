@@ -1,0 +1,1 @@
+//! What the console's overview and dead-letter pages read.

@@ -1,0 +1,1 @@
+//! The support console, over HTTP and in a browser.

@@ -1,0 +1,1 @@
+//! Nothing is lost: the application's transaction, outages, crashes and several instances.

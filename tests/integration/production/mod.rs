@@ -1,0 +1,1 @@
+//! Callbacks, metrics, the API reference, and an endpoint that faces the internet.
