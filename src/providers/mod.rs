@@ -3,6 +3,8 @@
 
 mod api;
 mod checkup;
+#[cfg(test)]
+mod conformance;
 mod console;
 mod email;
 mod gateway;

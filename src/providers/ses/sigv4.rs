@@ -63,3 +63,30 @@ impl Signer {
 fn hash(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::providers::conformance::bench::clock;
+    use crate::providers::conformance::counterparts::fixtures;
+    use crate::providers::json::{list, text};
+
+    #[test]
+    fn requests_are_signed_as_botocore_signs_them() {
+        let vectors = &fixtures::json("signature-vectors.json")["ses_sigv4"];
+        assert_eq!(list(&vectors["cases"]).len(), 3);
+        for case in list(&vectors["cases"]) {
+            let signer = Signer {
+                region: text(&vectors["region"]).into(),
+                key_id: text(&vectors["access_key_id"]).into(),
+                secret: text(&vectors["secret_access_key"]).into(),
+                session_token: case["headers"]["X-Amz-Security-Token"].as_str().map(Into::into),
+            };
+            let body = (case["method"] == "POST").then(|| text(&case["body"]));
+            let headers = signer.headers(&text(&case["url"]).parse().unwrap(), body, clock().now());
+            for (name, value) in case["headers"].as_object().unwrap() {
+                assert_eq!(headers[name], text(value), "{}", case["name"]);
+            }
+        }
+    }
+}

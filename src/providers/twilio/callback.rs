@@ -93,3 +93,28 @@ impl Callback {
         [format!("{scheme}://{host}{path}{mark}{query}"), format!("{scheme}://{host}:{port}{path}{mark}{query}")]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::providers::conformance::bench::{arriving, clock, with_setup};
+    use crate::providers::conformance::counterparts::fixtures;
+    use crate::providers::conformance::counterparts::signing::Post;
+    use crate::providers::json::{list, text};
+
+    /// They are signed for a path that no configuration gives.
+    #[test]
+    fn the_vectors_of_twilios_sdk_verify_or_fail_as_they_should() {
+        let vectors = &fixtures::json("signature-vectors.json")["twilio"];
+        assert_eq!(list(&vectors["cases"]).len(), 6);
+        for case in list(&vectors["cases"]) {
+            let (url, query) = text(&case["url"]).split_once('?').unwrap();
+            let secrets = [text(&vectors["secret"]).into()];
+            let keys = with_setup("kind = 'twilio'", &clock(), |setup| HmacKeys::new(setup, "", &secrets));
+            let callback = Callback { url: url.parse().unwrap(), keys: keys.unwrap() };
+            let post = Post::new([("x-twilio-signature", text(&case["signature"]).into())], text(&case["body"]));
+            let verdict = callback.read(&arriving(Post { query: query.to_owned(), ..post }));
+            assert_eq!(verdict.is_ok(), case["valid"], "{}", case["name"]);
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Tests of the adapters against stand-ins on loopback. Every HTTP adapter passes [`suite`]; its
+//! own module here adds the exact request and what is peculiar to it.
+
+pub(super) mod bench;
+pub(super) mod counterparts;
+mod fuzz;
+#[macro_use]
+mod suite;
+
+mod gateway;
+mod mailgun;
+mod mapped_gateway;
+mod postmark;
+mod resend;
+mod sendgrid;
+mod ses;
+mod smtp;
+mod sns;
+mod twilio;
+mod vectors;
+mod whatsapp;

@@ -1,0 +1,135 @@
+//! The `postmark` provider.
+
+use serde_json::json;
+
+use super::bench::{self, Bench, PROVIDER_FAILED, REJECTED, accepted, changed, email_template, found, full_email};
+use super::counterparts::account::Account::Postmark;
+use super::counterparts::fixtures::{self, OUR_ID};
+use super::counterparts::stand_in::Answer;
+use super::suite::Expected;
+use crate::domain::attempt::Outcome;
+use crate::domain::receipt::Finding;
+use crate::domain::receipt::ReceiptKind::{Complained, Deferred, Delivered, HardBounce, InTransit, Note, SoftBounce};
+
+fn expected() -> Expected {
+    Expected {
+        account: Postmark,
+        replies: vec![
+            ("send-200.json", accepted(Postmark)),
+            ("send-200-no-errorcode.json", accepted(Postmark)),
+            ("error-401-10-token.json", Outcome::Blocked),
+            ("error-422-300-invalid.json", REJECTED),
+            ("error-422-400-sender.json", Outcome::Blocked),
+            ("error-422-406-inactive.json", REJECTED),
+        ],
+        events: vec![
+            ("webhook-bounce-autoresponder.json", vec![Some(Note)]),
+            ("webhook-bounce-hard.json", vec![Some(HardBounce)]),
+            ("webhook-bounce-soft.json", vec![Some(SoftBounce)]),
+            ("webhook-bounce-transient.json", vec![Some(Deferred)]),
+            ("webhook-delivery.json", vec![Some(Delivered)]),
+            ("webhook-spam-complaint.json", vec![Some(Complained)]),
+            ("webhook-subscription-change.json", vec![Some(Note)]),
+        ],
+        batch: None,
+        lookups_on: "",
+    }
+}
+
+conforms!(expected);
+
+#[tokio::test]
+async fn the_request_is_the_documented_one() {
+    let (bench, documented) = (Bench::new(Postmark), fixtures::json("postmark/send-request.json"));
+    let request = bench.request_for(&json!({})).await;
+    assert_eq!((&*request.line, request.header("accept")), ("POST /email", "application/json"));
+    assert_eq!(request.header("x-postmark-server-token"), "the-api-key");
+    assert_eq!(request.json(), documented);
+
+    let whole = json!({
+        "From": "Club Ñandú <club@example.org>",
+        "To": "\"Núñez, Ana\" <ana@xn--seal-hqa.example>",
+        "Cc": "coach@example.com, captain@example.com",
+        "Bcc": "audit@example.org",
+        "ReplyTo": "desk@example.org",
+        "Subject": "Cancha \"2\" a las 18:00 ✓",
+        "TextBody": "Hola, señora.\n.\nAdiós",
+        "HtmlBody": "<p>Hola, señora.</p>",
+        "Headers": [{"Name": "X-Booking", "Value": "812"}],
+        "Attachments": [{"Name": "recibo año.pdf", "Content": "JVBERi0AAf8=", "ContentType": "application/pdf"}],
+    });
+    assert_eq!(bench.request_for(&full_email()).await.json(), changed(documented, &whole));
+}
+
+#[tokio::test]
+async fn a_template_has_its_own_path_and_goes_by_alias_or_number() {
+    let bench = Bench::with(Postmark, "message_stream = 'notices'");
+    let model = json!({"name": "Ana", "court": 2});
+    let templated = json!({"Subject": null, "TextBody": null, "TemplateModel": model, "MessageStream": "notices"});
+    let templated = changed(fixtures::json("postmark/send-request.json"), &templated);
+    for (name, field) in [("booked", json!({"TemplateAlias": "booked"})), ("1234", json!({"TemplateId": 1234}))] {
+        let request = bench.request_for(&email_template(name)).await;
+        assert_eq!(request.line, "POST /email/withTemplate");
+        assert_eq!(request.json(), changed(templated.clone(), &field));
+    }
+}
+
+#[tokio::test]
+async fn the_error_code_decides_what_a_422_means() {
+    let bench = Bench::new(Postmark);
+    let blocked = [405, 412, 413, 1235].map(|code| (code, Outcome::Blocked));
+    for (code, outcome) in blocked.into_iter().chain([(100, PROVIDER_FAILED), (411, REJECTED), (1101, REJECTED)]) {
+        assert_eq!(bench.reply(Answer::new(422, json!({"ErrorCode": code}))).await.outcome, outcome, "{code}");
+    }
+    bench.assert_refuses_sender(Postmark.answer("error-422-400-sender.json")).await;
+}
+
+#[tokio::test]
+async fn a_success_that_skipped_the_recipient_is_a_rejection() {
+    let bench = Bench::new(Postmark);
+    for (skipped, outcome) in [("ada@example.com", REJECTED), ("nevada@example.com", accepted(Postmark))] {
+        let words = format!("Message OK, but will not deliver to these inactive addresses: {skipped}. More text.");
+        assert_eq!(bench.reply(Postmark.acceptance().replacing("OK", &words)).await.outcome, outcome);
+    }
+}
+
+#[tokio::test]
+async fn inbound_mail_is_left_out() {
+    let inbound = json!({"FromFull": {"Email": "ada@example.com"}, "MessageID": Postmark.correlation_id()});
+    assert_eq!(Bench::new(Postmark).read(inbound.to_string()).await, []);
+}
+
+#[tokio::test]
+async fn a_lookup_reads_the_events_and_then_the_bounces_own_record() {
+    let (bench, details) = (Bench::new(Postmark), Postmark.answer("lookup-details-200-bounced.json"));
+    for (record, kind) in
+        [(Answer::new(200, json!({"Type": "Blocked"})), SoftBounce), (Answer::new(500, ""), HardBounce)]
+    {
+        assert_eq!(found(bench.look_up([details.clone(), record]).await).kind, kind);
+    }
+    let asked = [&format!("GET /messages/outbound/{}/details", Postmark.correlation_id()), "GET /bounces/5000000001"];
+    assert_eq!(bench.api.lines()[..2], asked);
+    assert_eq!(found(bench.look_up([details.clone().replacing("Bounced", "Delivered")]).await).kind, Delivered);
+    // Its `Status` of `Sent` is no delivery.
+    assert_eq!(found(bench.look_up([details.replacing("Bounced", "Other")]).await).kind, InTransit);
+}
+
+#[tokio::test]
+async fn a_lookup_by_our_id_recovers_postmarks_and_never_takes_anothers() {
+    let bench = Bench::new(Postmark);
+    let search = async |messages| {
+        bench.api.answer_once(Answer::new(200, json!({"Messages": messages})));
+        bench.provider.look_up(&bench.question(None)).await
+    };
+    let receipt = found(search(json!([{"MessageID": "p-1", "Metadata": {"outbox_id": OUR_ID}}])).await);
+    assert_eq!((receipt.kind, receipt.correlation_id), (InTransit, Some("p-1".into())));
+    let query = format!("count=1&offset=0&messageStream=outbound&metadata_outbox_id={OUR_ID}");
+    assert_eq!(bench.api.lines()[0], format!("GET /messages/outbound?{query}"));
+    assert_eq!(search(json!([{"MessageID": "p-2", "Metadata": {}}])).await, Finding::CannotSay);
+    assert_eq!(search(json!([])).await, Finding::CannotSay);
+}
+
+#[test]
+fn a_webhook_login_needs_a_password() {
+    bench::assert_fault_in("webhook_secrets", "kind = 'postmark'\napi_key = 'k'\nwebhook_secrets = ['hooks:']");
+}

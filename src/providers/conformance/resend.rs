@@ -1,0 +1,112 @@
+//! The `resend` provider.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::bench::{Bench, MESSAGE_FAILED, REJECTED, accepted, changed, email_template, found, full_email};
+use super::counterparts::account::Account::Resend;
+use super::counterparts::fixtures;
+use super::counterparts::stand_in::Answer;
+use super::suite::Expected;
+use crate::domain::attempt::Outcome;
+use crate::domain::receipt::ReceiptKind::{
+    Complained, Deferred, Delivered, HardBounce, InTransit, Returned, SoftBounce,
+};
+use crate::domain::receipt::{Finding, Handback};
+
+fn expected() -> Expected {
+    Expected {
+        account: Resend,
+        replies: vec![
+            ("send-200.json", accepted(Resend)),
+            ("error-403-validation_error.json", Outcome::Blocked),
+            ("error-409-concurrent_idempotent_requests.json", MESSAGE_FAILED),
+            ("error-409-invalid_idempotent_request.json", Outcome::Unknown),
+            ("error-422-missing_required_field.json", REJECTED),
+            ("error-429-rate_limit_exceeded.json", Outcome::Throttled),
+        ],
+        events: vec![
+            ("webhook-bounced-permanent.json", vec![Some(HardBounce)]),
+            ("webhook-bounced-transient.json", vec![Some(SoftBounce)]),
+            ("webhook-complained.json", vec![Some(Complained)]),
+            ("webhook-delivered.json", vec![Some(Delivered)]),
+            ("webhook-delivery_delayed.json", vec![Some(Deferred)]),
+            ("webhook-failed.json", vec![Some(Returned(Handback::Blocked))]),
+            ("webhook-sent.json", vec![Some(InTransit)]),
+            ("webhook-suppressed.json", vec![Some(SoftBounce)]),
+        ],
+        batch: None,
+        lookups_on: "",
+    }
+}
+
+conforms!(expected);
+
+#[tokio::test]
+async fn the_request_is_the_documented_one() {
+    let (bench, documented) = (Bench::new(Resend), fixtures::json("resend/send-request.json"));
+    let request = bench.request_for(&json!({})).await;
+    assert_eq!((&*request.line, request.header("authorization")), ("POST /emails", "Bearer the-api-key"));
+    assert_eq!(request.header("idempotency-key"), "the-idempotency-key");
+    assert!(request.header("user-agent").starts_with("remito/"));
+    assert_eq!(request.json(), documented);
+
+    let respelled = json!({
+        "to": ["\"Núñez, Ana\" <ana@xn--seal-hqa.example>"],
+        "cc": ["coach@example.com", "captain@example.com"],
+        "tags": documented["tags"],
+    });
+    assert_eq!(bench.request_for(&full_email()).await.json(), changed(full_email(), &respelled));
+
+    let templated =
+        json!({"subject": null, "text": null, "template": {"id": "booked", "variables": {"name": "Ana", "court": 2}}});
+    assert_eq!(bench.request_for(&email_template("booked")).await.json(), changed(documented, &templated));
+}
+
+/// Resend refuses a key that comes again with another payload.
+#[tokio::test]
+async fn a_later_attempt_is_the_same_to_the_byte() {
+    let bench = Bench::new(Resend);
+    let first = bench.request_for(&full_email()).await;
+    bench.clock.advance(Duration::from_hours(1));
+    assert_eq!(bench.request_for(&full_email()).await.body, first.body);
+    assert_eq!(bench.provider.abilities().deduplicates_for, Some(Duration::from_hours(24)));
+}
+
+#[tokio::test]
+async fn a_rate_limit_is_waited_out_and_a_quota_blocks() {
+    let bench = Bench::new(Resend);
+    let used_up = Resend.acceptance().with_header("ratelimit-remaining", 0).with_header("ratelimit-reset", 1);
+    for answer in [Resend.answer("error-429-rate_limit_exceeded.json"), used_up] {
+        assert_eq!(bench.reply(answer).await.retry_after, Some(Duration::from_secs(1)));
+    }
+    for name in ["daily_quota_exceeded", "monthly_quota_exceeded"] {
+        assert_eq!(bench.reply(Answer::new(429, json!({"name": name}))).await.outcome, Outcome::Blocked);
+    }
+}
+
+#[tokio::test]
+async fn a_refused_sender_of_one_message_holds_up_no_other() {
+    Bench::new(Resend).assert_refuses_sender(Resend.answer("error-403-validation_error.json")).await;
+}
+
+#[tokio::test]
+async fn inbound_mail_and_account_events_are_left_out() {
+    let bench = Bench::new(Resend);
+    for kind in ["email.received", "domain.updated"] {
+        assert_eq!(bench.read(Resend.delivery().replace("email.delivered", kind)).await, []);
+    }
+}
+
+#[tokio::test]
+async fn a_lookup_reads_the_last_event_unless_it_could_be_a_copys() {
+    let (bench, opened) = (Bench::new(Resend), Resend.answer("lookup-200.json"));
+    for (last, kind) in [("opened", Delivered), ("complained", Delivered), ("sent", InTransit), ("bounced", SoftBounce)]
+    {
+        assert_eq!(found(bench.look_up([opened.clone().replacing("opened", last)]).await).kind, kind, "{last}");
+    }
+    assert_eq!(bench.api.last_request().line, format!("GET /emails/{}", Resend.correlation_id()));
+    let with_copy = opened.replacing(r#""cc":null"#, r#""cc":["coach@example.com"]"#);
+    assert_eq!(bench.look_up([with_copy]).await, Finding::CannotSay);
+}

@@ -1,0 +1,239 @@
+//! What every HTTP adapter must do, whatever its provider.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::bench::{self, Bench, PROVIDER_FAILED, REJECTED, kinds};
+use super::counterparts::account::Account;
+use super::counterparts::fixtures::{self, OUR_ID};
+use super::counterparts::signing::{Key, Post};
+use super::counterparts::stand_in::{Answer, reserved_port};
+use crate::domain::attempt::Outcome;
+use crate::domain::receipt::{Finding, ReceiptKind};
+use crate::providers::{Diagnosis, Item};
+
+/// What an adapter must make of its provider's samples.
+pub(super) struct Expected {
+    pub(super) account: Account,
+    /// For every `send-2*` and `error-*`.
+    pub(super) replies: Vec<(&'static str, Outcome)>,
+    /// For every `webhook-*` and `event-*`. `None` is an event that is kept aside.
+    pub(super) events: Vec<(&'static str, Vec<Option<ReceiptKind>>)>,
+    /// A JSON pointer to the list of events, if a webhook can bring several.
+    pub(super) batch: Option<&'static str>,
+    /// The setting that turns lookups on, if one has to.
+    pub(super) lookups_on: &'static str,
+}
+
+/// Declares the suite's tests for the adapter that the function `$expected` describes.
+macro_rules! conforms {
+    ($expected:ident) => {
+        conforms!($expected:
+            every_sample_reply_has_its_outcome
+            a_bare_status_has_its_outcome
+            a_broken_call_is_unknown_only_if_it_left
+            what_it_claims_to_carry_is_in_the_request
+            every_sample_event_is_translated
+            an_unknown_event_harms_no_other
+            a_missing_or_wrong_signature_is_refused
+            keys_rotate_and_none_verifies_nothing
+            a_failed_lookup_proves_nothing
+            diagnosis_sends_nothing_and_tells_a_bad_key
+            an_unknown_setting_is_named
+        );
+    };
+    ($expected:ident: $($check:ident)+) => {$(
+        #[tokio::test]
+        async fn $check() {
+            super::suite::$check($expected()).await;
+        }
+    )+};
+}
+
+fn assert_covers<T>(table: &[(&str, T)], samples: &[String]) {
+    let mut listed: Vec<_> = table.iter().map(|(sample, _)| *sample).collect();
+    listed.sort_unstable();
+    assert_eq!(listed, samples, "every sample needs an expectation");
+}
+
+pub(super) async fn every_sample_reply_has_its_outcome(Expected { account, replies, .. }: Expected) {
+    assert_covers(&replies, &fixtures::names(&account.kind(), &["send-2", "error-"]));
+    let bench = Bench::new(account);
+    for (sample, outcome) in replies {
+        let reply = bench.reply(account.answer(sample)).await;
+        assert_eq!(reply.outcome, outcome, "{sample}");
+        assert!(reply.detail.is_some() || sample.starts_with("send-"), "{sample} loses the provider's words");
+        // Logs show the label.
+        assert!(!reply.label().contains('@'), "{sample}: {}", reply.label());
+    }
+}
+
+pub(super) async fn a_bare_status_has_its_outcome(Expected { account, .. }: Expected) {
+    let bench = Bench::new(account);
+    let outcomes = [
+        (&[200, 202, 504][..], Outcome::Unknown),
+        (&[400, 413, 422], REJECTED),
+        (&[301, 307, 401, 402, 403, 404, 405], Outcome::Blocked),
+        (&[429], Outcome::Throttled),
+        (&[408, 500, 502, 503], PROVIDER_FAILED),
+    ];
+    for (statuses, outcome) in outcomes {
+        for &status in statuses {
+            let calls = bench.api.requests().len();
+            let page = Answer::new(status, "<html>\0</html>").with_header("location", "/elsewhere");
+            let reply = bench.reply(page.with_header("retry-after", 30)).await;
+            assert_eq!((&reply.outcome, reply.status), (&outcome, Some(status)));
+            assert_eq!(reply.retry_after, (status == 429).then_some(Duration::from_secs(30)), "{status}");
+            assert_eq!(bench.api.requests().len(), calls + 1, "{status} led to a second request");
+        }
+    }
+    let dated = Answer::new(429, "").with_header("retry-after", "Thu, 01 Jan 2026 00:02:00 GMT");
+    assert_eq!(bench.reply(dated).await.retry_after, Some(Duration::from_mins(2)));
+}
+
+pub(super) async fn a_broken_call_is_unknown_only_if_it_left(Expected { account, .. }: Expected) {
+    let bench = Bench::with(account, "timeout = '500ms'");
+    for answer in [Answer::HangUp, Answer::Hang] {
+        assert_eq!(bench.reply(answer).await.outcome, Outcome::Unknown);
+    }
+    let (_reserved, closed) = reserved_port();
+    let bench = Bench::configured(account, |_| account.settings(&format!("http://{closed}"), &[]));
+    assert_eq!(bench.reply(account.acceptance()).await.outcome, PROVIDER_FAILED);
+}
+
+/// Whatever else a message asks for, the facade refuses.
+pub(super) async fn what_it_claims_to_carry_is_in_the_request(Expected { account, .. }: Expected) {
+    const MARK: &str = "marked";
+    let template = |variables: Value| json!({"name": "t", "language": "es", "variables": variables});
+    let alone = |template: Value| json!({"subject": null, "text": null, "template": template});
+    let bench = Bench::new(account);
+    let mut carried = 0;
+    for changes in [
+        json!({"text": MARK}),
+        json!({"subject": MARK}),
+        json!({"html": MARK}),
+        json!({"from": "marked@example.org"}),
+        json!({"reply_to": "marked@example.org"}),
+        json!({"cc": ["marked@example.com"]}),
+        json!({"bcc": ["marked@example.com"]}),
+        json!({"headers": {"X-Note": MARK}}),
+        json!({"text": null, "attachments": [{"filename": MARK, "content": "AA=="}]}),
+        alone(json!({"name": MARK})),
+        alone(json!({"name": MARK, "language": "es"})),
+        alone(template(json!([MARK]))),
+        alone(template(json!({"name": MARK}))),
+        json!({"subject": null, "text": MARK, "template": template(Value::Null)}),
+        json!({"subject": MARK, "text": null, "template": template(Value::Null)}),
+    ] {
+        if bench::carries(&*bench.provider, &bench.message(&changes)) {
+            let request = bench.request_for(&changes).await.text();
+            assert!(request.contains(MARK) && request.contains(OUR_ID), "{changes} became {request}");
+            carried += 1;
+        }
+    }
+    assert!(carried >= 4, "every provider carries text and templates");
+}
+
+pub(super) async fn every_sample_event_is_translated(Expected { account, events, .. }: Expected) {
+    assert_covers(&events, &account.event_samples());
+    let bench = Bench::new(account);
+    for (sample, expected) in events {
+        let event = account.event(sample);
+        let items = bench.read(&event).await;
+        assert_eq!(kinds(&items), expected, "{sample}");
+        for item in items {
+            let Item::Receipt(receipt) = item else { continue };
+            assert_eq!(receipt.correlation_id, Some(account.correlation_id().into()), "{sample}");
+            let echoed = event.contains(OUR_ID) || account == Account::Twilio;
+            assert_eq!(receipt.message_id, echoed.then(|| OUR_ID.parse().unwrap()), "{sample}");
+            // An email may have copies, whose fate is not the message's.
+            if event.contains("ada@example.com") && receipt.kind == ReceiptKind::HardBounce {
+                assert_eq!(receipt.recipient.as_deref(), Some("ada@example.com"), "{sample}");
+            }
+        }
+    }
+}
+
+pub(super) async fn an_unknown_event_harms_no_other(Expected { account, batch, .. }: Expected) {
+    let (bench, good) = (Bench::new(account), account.delivery());
+    let unknown = good.replace("delivered", "brand_new").replace("\"Delivery\"", "\"BrandNew\"");
+    assert_eq!(bench.receipt(&unknown).await.kind, ReceiptKind::Note);
+    for nonsense in ["7", "{}", r#"{"type": ["brand_new"]}"#] {
+        assert_eq!(kinds(&bench.read(nonsense).await), [None], "{nonsense}");
+    }
+
+    let Some(pointer) = batch else { return };
+    let first = |body: &str| serde_json::from_str::<Value>(body).unwrap().pointer(pointer).unwrap()[0].clone();
+    let mut body: Value = serde_json::from_str(&good).unwrap();
+    *body.pointer_mut(pointer).unwrap() =
+        json!([first(&good), first(&unknown), 7, {"type": "brand_new"}, "HALF A SURROGATE", first(&good)]);
+    let items = bench.read(body.to_string().replace("HALF A SURROGATE", r"\ud83d")).await;
+    let delivered = Some(ReceiptKind::Delivered);
+    assert_eq!(kinds(&items), [delivered, Some(ReceiptKind::Note), None, None, None, delivered]);
+}
+
+pub(super) async fn a_missing_or_wrong_signature_is_refused(Expected { account, .. }: Expected) {
+    let (bench, event) = (Bench::new(account), account.delivery());
+    let signed = bench.sign(Key::Current, &event);
+    assert!(bench.post(signed.clone()).await.is_ok());
+    assert!(bench.refuses(Post::new([], &event)).await);
+    assert!(bench.refuses(Post::default()).await);
+    assert!(bench.refuses(bench.sign(Key::Stranger, &event)).await);
+    for (place, (name, value)) in signed.headers.iter().enumerate() {
+        let mut post = signed.clone();
+        for wrong in ["", "ñ", &value[..value.len() - 4]] {
+            post.headers[place].1 = wrong.to_owned();
+            assert!(bench.refuses(post.clone()).await, "{name}: {wrong}");
+        }
+        post.headers.remove(place);
+        assert!(bench.refuses(post).await, "without {name}");
+    }
+    let altered = signed.replacing(account.correlation_id(), "another");
+    assert_eq!(bench.refuses(altered).await, signs_the_body(account));
+}
+
+pub(super) fn signs_the_body(account: Account) -> bool {
+    !matches!(account, Account::Mailgun | Account::Postmark)
+}
+
+pub(super) async fn keys_rotate_and_none_verifies_nothing(Expected { account, .. }: Expected) {
+    for (trusted, verdicts) in [
+        (&[Key::Current, Key::Previous][..], [true, true, false]),
+        (&[Key::Current], [true, false, false]),
+        (&[], [false, false, false]),
+    ] {
+        let bench = Bench::configured(account, |url| account.settings(url, trusted));
+        for (key, verifies) in [Key::Current, Key::Previous, Key::Stranger].into_iter().zip(verdicts) {
+            assert_eq!(!bench.refuses(bench.sign(key, account.delivery())).await, verifies, "{key:?} of {trusted:?}");
+        }
+    }
+}
+
+/// "Not found" would have the message sent again.
+pub(super) async fn a_failed_lookup_proves_nothing(Expected { account, lookups_on, .. }: Expected) {
+    let looks_up = |bench: &Bench| bench.provider.abilities().looks_up_correlation_id;
+    assert!(lookups_on.is_empty() || !looks_up(&Bench::new(account)), "a paid lookup must be asked for");
+    let bench = Bench::with(account, lookups_on);
+    assert_eq!(looks_up(&bench), account != Account::Whatsapp);
+    let errors = [401, 404, 422, 429, 500].map(|status| Answer::new(status, json!({"status": "not_found"})));
+    let nonsense = ["", "{}", "[]", "<html>"].map(|body| Answer::new(200, body));
+    for answer in errors.into_iter().chain(nonsense).chain([Answer::HangUp]) {
+        assert_eq!(bench.look_up([answer.clone()]).await, Finding::CannotSay, "{answer:?}");
+    }
+}
+
+pub(super) async fn diagnosis_sends_nothing_and_tells_a_bad_key(Expected { account, .. }: Expected) {
+    let bench = Bench::new(account);
+    bench.api.answer_once(Answer::new(200, "{}"));
+    assert!(matches!(bench.provider.diagnose().await[..], [Diagnosis::Fine(_)]));
+    for answer in [Answer::new(401, ""), Answer::HangUp] {
+        bench.api.answer_once(answer);
+        assert!(matches!(bench.provider.diagnose().await[..], [Diagnosis::Broken(_) | Diagnosis::Doubtful(_)]));
+    }
+    assert!(bench.api.lines().iter().all(|line| line.starts_with("GET ")));
+}
+
+pub(super) async fn an_unknown_setting_is_named(Expected { account, .. }: Expected) {
+    bench::assert_fault_in("api_token", &(account.settings(&Bench::new(account).api.url, &[]) + "api_token = 'x'"));
+}

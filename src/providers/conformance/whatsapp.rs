@@ -1,0 +1,140 @@
+//! The `whatsapp` provider.
+
+use axum::http::Method;
+use serde_json::json;
+
+use super::bench::{self, Bench, MESSAGE_FAILED, PROVIDER_FAILED, REJECTED, accepted, arriving, changed};
+use super::counterparts::account::Account::Whatsapp;
+use super::counterparts::fixtures;
+use super::counterparts::signing::Post;
+use super::counterparts::stand_in::Answer;
+use super::suite::Expected;
+use crate::domain::attempt::Outcome;
+use crate::domain::receipt::Handback;
+use crate::domain::receipt::ReceiptKind::{Delivered, InTransit, Returned, SoftBounce};
+use crate::providers::{Webhook, WebhookRequest};
+
+fn expected() -> Expected {
+    Expected {
+        account: Whatsapp,
+        replies: vec![
+            ("send-200.json", accepted(Whatsapp)),
+            ("error-130429.json", Outcome::Throttled),
+            ("error-131056.json", MESSAGE_FAILED),
+            ("error-132001.json", REJECTED),
+            ("error-190.json", Outcome::Blocked),
+        ],
+        events: vec![
+            ("webhook-batch-out-of-order.json", vec![Some(Delivered), Some(InTransit)]),
+            ("webhook-delivered.json", vec![Some(Delivered)]),
+            ("webhook-failed-131026.json", vec![Some(SoftBounce)]),
+            ("webhook-failed-131047.json", vec![Some(SoftBounce)]),
+            ("webhook-inbound-text.json", vec![]),
+            ("webhook-read.json", vec![Some(Delivered)]),
+            ("webhook-sent.json", vec![Some(InTransit)]),
+        ],
+        batch: Some("/entry/0/changes/0/value/statuses"),
+        lookups_on: "",
+    }
+}
+
+conforms!(expected);
+
+#[tokio::test]
+async fn the_request_is_the_documented_one() {
+    let (bench, documented) = (Bench::new(Whatsapp), fixtures::json("whatsapp/send-request-template.json"));
+    let template = json!({"name": "order_update", "language": "en_US", "variables": ["A-1001"]});
+    let request = bench.request_for(&json!({"text": null, "template": template})).await;
+    assert_eq!(request.line, "POST /v23.0/100000000000002/messages");
+    assert_eq!(request.header("authorization"), "Bearer the-api-key");
+    assert_eq!(request.json(), documented);
+
+    let request = Bench::with(Whatsapp, "api_version = 'v25.0'").request_for(&json!({"to": "+1 (202) 555-0123"})).await;
+    let as_text = json!({"type": "text", "text": {"body": "Your order shipped."}, "template": null});
+    assert_eq!(request.line, "POST /v25.0/100000000000002/messages");
+    assert_eq!(request.json(), changed(documented, &as_text));
+}
+
+#[tokio::test]
+async fn variables_fill_the_body_by_name_or_place_and_components_go_beside_it() {
+    let bench = Bench::new(Whatsapp);
+    let button =
+        json!({"type": "button", "sub_type": "url", "index": 0, "parameters": [{"type": "text", "text": "4821"}]});
+    let body = |parameter| json!({"type": "body", "parameters": [parameter]});
+    for (variables, components) in [
+        (json!({"court": 2}), json!([body(json!({"type": "text", "parameter_name": "court", "text": "2"}))])),
+        (json!([button, "4821"]), json!([body(json!({"type": "text", "text": "4821"})), button])),
+        (json!([]), json!(null)),
+    ] {
+        let message = json!({"text": null, "template": {"name": "t", "language": "es_MX", "variables": variables}});
+        assert_eq!(bench.request_for(&message).await.json()["template"]["components"], components);
+    }
+}
+
+#[tokio::test]
+async fn what_it_cannot_carry_is_left_to_the_facade_to_refuse() {
+    let bench = Bench::new(Whatsapp);
+    for changes in [
+        json!({"text": null, "template": {"name": "without_language"}}),
+        json!({"attachments": [{"filename": "a.pdf", "content": "AA=="}]}),
+        json!({"from": "+12025550199"}),
+        json!({"channel": "sms"}),
+    ] {
+        assert!(!bench::carries(&*bench.provider, &bench.message(&changes)), "{changes}");
+    }
+}
+
+#[tokio::test]
+async fn a_code_means_the_same_under_any_status_and_in_a_failed_status() {
+    let bench = Bench::new(Whatsapp);
+    for (code, outcome, kind) in [
+        (130_429, Outcome::Throttled, Returned(Handback::Throttled)),
+        (80_007, Outcome::Throttled, Returned(Handback::Throttled)),
+        (131_056, MESSAGE_FAILED, Returned(Handback::Passing)),
+        (131_016, PROVIDER_FAILED, Returned(Handback::Passing)),
+        (131_042, Outcome::Blocked, Returned(Handback::Blocked)),
+        (131_050, REJECTED, SoftBounce),
+        (132_015, REJECTED, SoftBounce),
+    ] {
+        for status in [200, 400, 429, 500] {
+            let reply = bench.reply(Answer::new(status, json!({"error": {"code": code}}))).await;
+            assert_eq!((&reply.outcome, reply.label()), (&outcome, format!("{status} {code}")));
+        }
+        assert_eq!(bench.kind_when("webhook-failed-131026.json", "131026", &code.to_string()).await, kind);
+    }
+    let wrong_number_id = Answer::new(400, json!({"error": {"code": 100, "error_subcode": 33}}));
+    assert_eq!(bench.reply(wrong_number_id).await.outcome, Outcome::Blocked);
+}
+
+#[tokio::test]
+async fn a_closed_window_advises_a_template() {
+    let receipt = Bench::new(Whatsapp).receipt(Whatsapp.event("webhook-failed-131047.json")).await;
+    assert!(receipt.detail.unwrap().starts_with("send a template"));
+}
+
+#[tokio::test]
+async fn the_statuses_of_another_number_of_the_app_are_left_out() {
+    let theirs = Whatsapp.delivery().replace("100000000000002", "100000000000009");
+    assert_eq!(Bench::new(Whatsapp).read(theirs).await, []);
+}
+
+#[tokio::test]
+async fn the_handshake_echoes_its_challenge_only_for_the_verify_token() {
+    let get = async |bench: &Bench, query: &str| {
+        let request = WebhookRequest { method: Method::GET, query: query.to_owned(), ..arriving(Post::default()) };
+        bench.provider.read_webhook(&request).await.ok()
+    };
+    let bench = Bench::new(Whatsapp);
+    let answer = get(&bench, "hub.mode=subscribe&hub.verify_token=let%20me+in&hub.challenge=1158201444").await;
+    assert_eq!(answer, Some(Webhook::Handshake("1158201444".to_owned())));
+    for query in [
+        "hub.mode=subscribe&hub.verify_token=let+me&hub.challenge=1",
+        "hub.mode=subscribe&hub.verify_token=current-signing-key&hub.challenge=1",
+        "hub.mode=unsubscribe&hub.verify_token=let+me+in&hub.challenge=1",
+        "hub.mode=subscribe&hub.challenge=1",
+    ] {
+        assert_eq!(get(&bench, query).await, None, "{query}");
+    }
+    let unset = Bench::configured(Whatsapp, |url| Whatsapp.settings(url, &[]).replace("verify_token", "# "));
+    assert_eq!(get(&unset, "hub.mode=subscribe&hub.verify_token=&hub.challenge=1").await, None);
+}
