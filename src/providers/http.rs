@@ -53,6 +53,13 @@ fn causes(error: &reqwest::Error) -> String {
     if chain.is_empty() { "the request failed".to_owned() } else { chain.join(": ") }
 }
 
+/// In TLS 1.3 the server's refusal comes after the request has been written, but none of it was read.
+fn refuses_our_certificate(causes: &str) -> bool {
+    causes
+        .split_once("received fatal alert: ")
+        .is_some_and(|(_, alert)| alert.contains("Certificate") || alert == "UnknownCA")
+}
+
 /// A provider's whole answer.
 pub(super) struct Answer {
     pub(super) status: u16,
@@ -63,13 +70,15 @@ pub(super) struct Answer {
 /// Makes a request. With no answer, the error is the outcome that follows from how far it got.
 pub(super) async fn exchange(request: RequestBuilder) -> Result<Answer, Reply> {
     let mut response = request.send().await.map_err(|error| {
+        let why = causes(&error);
         let (outcome, code) = match &error {
+            _ if refuses_our_certificate(&why) => (Outcome::Blocked, "certificate refused"),
             error if error.is_builder() => (Outcome::Blocked, "bad configuration"),
             error if error.is_connect() => (Outcome::Failed(Fault::Provider), "no connection"),
             error if error.is_timeout() => (Outcome::Unknown, "timeout"),
             _ => (Outcome::Unknown, "connection lost"),
         };
-        Reply::new(outcome).with_code(code).with_detail(&causes(&error))
+        Reply::new(outcome).with_code(code).with_detail(&why)
     })?;
     let mut answer = Answer {
         status: response.status().as_u16(),

@@ -115,16 +115,15 @@ impl Sns {
 
     /// The certificate is trusted for where it was fetched from.
     async fn public_key(&self, url: Url) -> Result<Arc<[u8]>, WebhookError> {
-        const NO_CERTIFICATE: WebhookError = WebhookError::because("the message names no certificate of SNS's");
         // With a query, the same host would carry out any request that a stranger chose.
         if !url.path().ends_with(".pem") || url.query().is_some() {
-            return Err(NO_CERTIFICATE);
+            return Err(WebhookError::because("the message names no certificate of SNS's"));
         }
         if let Some(key) = self.public_keys.read().await.get(&url) {
             return Ok(key.clone());
         }
-        let certificate =
-            Certificate::from_pem(self.fetch(url.clone()).await?.trim_ascii()).map_err(|_| NO_CERTIFICATE)?;
+        let cut_short = |_| WebhookError::Unavailable("SNS's certificate came incomplete".to_owned());
+        let certificate = Certificate::from_pem(self.fetch(url.clone()).await?.trim_ascii()).map_err(cut_short)?;
         let key: Arc<[u8]> =
             certificate.tbs_certificate().subject_public_key_info().subject_public_key.raw_bytes().into();
         let mut known = self.public_keys.write().await;

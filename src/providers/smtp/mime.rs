@@ -2,6 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use lettre::message::header::{self, ContentTransferEncoding, ContentType, HeaderName, HeaderValue, Headers};
 use lettre::message::{Attachment, Body, Mailboxes, MultiPart, SinglePart};
 
@@ -34,7 +35,7 @@ fn headers(email: &Email<'_>, message_id: &str, now: Timestamp) -> Option<Header
         headers.set(header::ReplyTo::from(listed(&[mailbox])));
     }
     if let Some(subject) = &content.subject {
-        headers.set(header::Subject::from(subject.clone()));
+        headers.insert_raw(subject_header(subject));
     }
     // A message's own Message-ID replaces ours, and this header still leads back to it.
     let ours = (&"X-Outbox-Id".to_owned(), &email.id.to_string());
@@ -43,6 +44,24 @@ fn headers(email: &Email<'_>, message_id: &str, now: Timestamp) -> Option<Header
     }
     headers.set(header::MIME_VERSION_1_0);
     Some(headers)
+}
+
+/// lettre leaves ASCII as it is, even a word too long for a line, or one that readers would decode.
+fn subject_header(subject: &str) -> HeaderValue {
+    const LONGEST_WORD: usize = 900;
+    /// So that each line stays within RFC 2047's 76 characters.
+    const BYTES_PER_LINE: usize = 39;
+    let name = HeaderName::new_from_ascii_str("Subject");
+    if !subject.contains("=?") && subject.split(' ').all(|word| word.len() <= LONGEST_WORD) {
+        return HeaderValue::new(name, subject.to_owned());
+    }
+    let (mut lines, mut rest) = (Vec::new(), subject);
+    while !rest.is_empty() {
+        let (line, later) = rest.split_at(rest.floor_char_boundary(BYTES_PER_LINE));
+        lines.push(format!("=?utf-8?b?{}?=", BASE64_STANDARD.encode(line)));
+        rest = later;
+    }
+    HeaderValue::dangerous_new_pre_encoded(name, subject.to_owned(), lines.join("\r\n "))
 }
 
 /// With the headers that describe it.
