@@ -8,3 +8,4 @@ mod console;
 mod guarantees;
 mod lifecycle;
 mod production;
+mod providers;

@@ -24,17 +24,6 @@ pub(crate) enum Account {
 }
 
 impl Account {
-    pub(crate) const ALL: [Self; 8] = [
-        Self::Gateway,
-        Self::Mailgun,
-        Self::Postmark,
-        Self::Resend,
-        Self::Sendgrid,
-        Self::Ses,
-        Self::Twilio,
-        Self::Whatsapp,
-    ];
-
     /// Also its folder of samples.
     pub(crate) fn kind(self) -> String {
         format!("{self:?}").to_lowercase()

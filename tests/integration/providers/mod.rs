@@ -1,0 +1,11 @@
+//! The real providers' adapters in the running service, against stand-ins on loopback.
+
+// The adapters' own tests use the rest of it.
+#[allow(dead_code)]
+#[path = "../../../src/providers/conformance/counterparts/mod.rs"]
+mod counterparts;
+mod email;
+mod first_message;
+mod lookups;
+mod phone;
+mod rig;
