@@ -9,6 +9,7 @@ mod suite;
 
 mod gateway;
 mod mailgun;
+mod manual;
 mod mapped_gateway;
 mod postmark;
 mod resend;
