@@ -12,7 +12,7 @@ use crate::domain::backoff::Backoff;
 use crate::domain::flow::{BreakerRules, Rate};
 use crate::domain::ids::ProviderName;
 use crate::domain::needs::Abilities;
-use crate::domain::rules::{ProviderRules, ReplayRules, RetryRules, Rules, Subscriber};
+use crate::domain::rules::{ProviderRules, ReplayRules, RetentionRules, RetryRules, Rules, Subscriber};
 use crate::domain::screening::Screen;
 use crate::domain::vocabulary::Channel;
 
@@ -134,6 +134,7 @@ impl Config {
                 stagger: s.replay.stagger.0,
                 max_replays: s.replay.max_replays,
             },
+            retention: RetentionRules { content: s.retention.content.0, messages: s.retention.messages.0 },
             subscribers: subscribers.collect(),
         })
     }

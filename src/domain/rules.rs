@@ -23,6 +23,7 @@ pub(crate) struct Rules {
     pub(crate) queued_after: Duration,
     pub(crate) give_up_after: Duration,
     pub(crate) replay: ReplayRules,
+    pub(crate) retention: RetentionRules,
     pub(crate) subscribers: Vec<Subscriber>,
 }
 
@@ -50,6 +51,13 @@ pub(crate) struct ReplayRules {
     pub(crate) batch_size: u32,
     pub(crate) stagger: Duration,
     pub(crate) max_replays: u32,
+}
+
+/// How long after a message closes its content, and the message itself, are kept.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RetentionRules {
+    pub(crate) content: Duration,
+    pub(crate) messages: Duration,
 }
 
 /// An application that is called back when a message closes.
@@ -118,6 +126,10 @@ impl Rules {
             queued_after: Duration::from_mins(15),
             give_up_after: Duration::from_hours(72),
             replay: ReplayRules { batch_size: 100, stagger: Duration::from_millis(200), max_replays: 3 },
+            retention: RetentionRules {
+                content: Duration::from_hours(7 * 24),
+                messages: Duration::from_hours(90 * 24),
+            },
             subscribers: Vec::new(),
         }
     }

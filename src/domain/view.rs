@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use super::admission::Envelope;
 use super::attempt::OutcomeKind;
+use super::concealment::Concealer;
 use super::content::Content;
 use super::event::{Event, EventKind};
 use super::ids::{Actor, CorrelationId, MessageId, ProviderName, Source};
@@ -181,25 +182,13 @@ impl Trace {
         }
     }
 
-    /// A provider's error can quote the message that it refuses, so for a reader who may not see
-    /// content, its subject and lines are blanked out of every detail.
+    /// For a reader who may not see content, blanks it out of what providers said.
     pub(crate) fn conceal(&mut self, content: &Content) {
-        let bodies = [&content.subject, &content.text, &content.html].into_iter().flatten();
-        let mut secrets: Vec<String> =
-            bodies.flat_map(|body| body.lines()).take(200).map(|line| line.trim().to_owned()).collect();
-        let variables = content.template.iter().flat_map(|template| match &template.variables {
-            Value::Array(values) => values.iter().collect(),
-            Value::Object(values) => values.values().collect(),
-            _ => Vec::new(),
-        });
-        secrets
-            .extend(variables.take(200).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
-        secrets.retain(|secret| secret.len() >= 4);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        let concealer = Concealer::of(content);
         let from_provider =
             self.events.iter_mut().filter(|event| event.provider.is_some()).map(|event| &mut event.detail);
         for detail in self.attempts.iter_mut().map(|attempt| &mut attempt.detail).chain(from_provider).flatten() {
-            *detail = secrets.iter().fold(std::mem::take(detail), |detail, secret| detail.replace(secret, "[content]"));
+            *detail = concealer.conceal(detail);
         }
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod cron;
 mod lookups;
 mod passes;
 pub(crate) mod replays;
+mod retention;
 
 use std::sync::Arc;
 
@@ -18,13 +19,13 @@ use crate::store::{Store, StoreError};
 pub(crate) struct Reconciler {
     store: Store,
     providers: Providers,
-    /// Runs may overlap, but their lookups take turns, or they would exceed the lookup rate.
-    asking: Arc<Mutex<()>>,
+    /// Runs may overlap, but take turns at the passes that are paced: lookups and retention.
+    turn: Arc<Mutex<()>>,
 }
 
 impl Reconciler {
     pub(crate) fn new(store: Store, providers: Providers) -> Self {
-        Self { store, providers, asking: Arc::default() }
+        Self { store, providers, turn: Arc::default() }
     }
 
     /// Makes every pass once, and records the run.
@@ -35,11 +36,11 @@ impl Reconciler {
         passes::rescue_lapsed_leases(store, &mut counts).await?;
         passes::close_overdue(store, &mut counts).await?;
         // Scheduled runs must not pile up behind a slow provider; a person waits for the full answer.
-        let turn =
-            if actor == Actor::reconciler() { self.asking.try_lock().ok() } else { Some(self.asking.lock().await) };
+        let turn = if actor == Actor::reconciler() { self.turn.try_lock().ok() } else { Some(self.turn.lock().await) };
         if let Some(_turn) = turn {
             lookups::ask_about_quiet_messages(store, &self.providers, &mut counts).await?;
             passes::give_up_on_unconfirmed(store, &mut counts).await?;
+            retention::remove_old(store, &mut counts).await?;
         }
         counts.replayed = replays::advance(store).await?.released;
         passes::forget_old_records(store).await?;

@@ -2,6 +2,7 @@
 //! the command line can ask for.
 
 pub(crate) mod doctor;
+pub(crate) mod erasure;
 mod error;
 pub(crate) mod export;
 pub(crate) mod keys;

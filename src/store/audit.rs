@@ -22,6 +22,7 @@ words! {
         SuppressionLifted = "suppression_lifted",
         ReplayStarted = "replay_started",
         ReplayStopped = "replay_stopped",
+        RecipientErased = "recipient_erased",
     }
 }
 

@@ -57,6 +57,8 @@ impl Pools {
         };
         let writing = options
             .clone()
+            // What retention and erasure remove is overwritten, not only unlinked.
+            .pragma("secure_delete", "ON")
             .pragma("cache_size", "-8000")
             .pragma("wal_autocheckpoint", "4000")
             .pragma("journal_size_limit", "67108864");

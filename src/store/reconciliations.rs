@@ -32,6 +32,10 @@ pub(crate) struct RunCounts {
     pub(crate) unconfirmed: usize,
     /// Dead letters that a replay released.
     pub(crate) replayed: usize,
+    /// Messages that passed `retention.content`.
+    pub(crate) swept: usize,
+    /// Messages removed after `retention.messages`.
+    pub(crate) purged: usize,
 }
 
 /// One reconciliation run.

@@ -73,6 +73,11 @@ impl Tallies {
         }
     }
 
+    /// The message is being deleted.
+    pub(super) fn forget(&mut self, message: &Message) {
+        self.add(TOTALS, Tally::of(message.state, message.priority), -1);
+    }
+
     fn add(&mut self, minute: i64, tally: Tally, amount: i64) {
         *self.0.entry((minute, tally)).or_default() += amount;
     }

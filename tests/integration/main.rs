@@ -3,9 +3,19 @@
 #[macro_use]
 mod harness;
 
+mod access;
+mod cancel_and_resend;
 mod commands;
 mod console;
+mod flow_control;
 mod guarantees;
 mod lifecycle;
 mod production;
 mod providers;
+mod reconciliation;
+mod replay;
+mod retention;
+mod serving;
+mod submission;
+mod tracing;
+mod webhooks;
