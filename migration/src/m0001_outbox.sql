@@ -199,6 +199,7 @@ CREATE TABLE remito_callbacks (
     last_error  text
 );
 CREATE INDEX remito_callbacks_due ON remito_callbacks (subscriber, due_at);
+CREATE INDEX remito_callbacks_given_up ON remito_callbacks (subscriber, id) WHERE due_at IS NULL;
 CREATE INDEX remito_callbacks_message ON remito_callbacks (message_id);
 
 -- Applications insert here in their own transactions, so nothing about a row may be refused.

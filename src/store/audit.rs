@@ -23,6 +23,7 @@ words! {
         ReplayStarted = "replay_started",
         ReplayStopped = "replay_stopped",
         RecipientErased = "recipient_erased",
+        CallbacksRetried = "callbacks_retried",
     }
 }
 
