@@ -26,7 +26,7 @@ pub(crate) struct Sender {
     providers: Providers,
     pub(super) stop: CancellationToken,
     /// Attempts that are waiting to repeat their call.
-    pub(super) resting: TaskTracker,
+    pub(crate) resting: TaskTracker,
 }
 
 impl Sender {

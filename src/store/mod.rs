@@ -10,6 +10,8 @@ pub(crate) mod diagnosis;
 mod erasure;
 mod gates;
 mod group_commit;
+#[cfg(test)]
+pub(crate) mod inspection;
 pub(crate) mod keys;
 mod lookout;
 pub(crate) mod overdue;

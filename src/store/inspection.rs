@@ -1,0 +1,1 @@
+//! What the simulation reads and does behind the store's back.
