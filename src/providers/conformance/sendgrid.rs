@@ -69,7 +69,10 @@ async fn the_request_is_the_documented_one() {
         ],
         "headers": {"X-Booking": "812"},
         "attachments": [{
-            "content": "JVBERi0AAf8=", "filename": "recibo año.pdf", "type": "application/pdf", "disposition": "attachment",
+            "content": "JVBERi0AAf8=",
+            "filename": "recibo año.pdf",
+            "type": "application/pdf",
+            "disposition": "attachment",
         }],
     });
     assert_eq!(bench.request_for(&full_email()).await.json(), whole);

@@ -214,7 +214,8 @@ fn a_malformed_url_is_named_without_its_password() {
         "127.0.0.1:25",
         "http://u:hunter2@127.0.0.1",
         "smtp://u:hunter2@127.0.0.1?tls=yes",
-        "smtp://u:hunter2#@127.0.0.1",
+        "smtp://u:25#hunter2@127.0.0.1",
+        "smtp://u:25/hunter2@127.0.0.1",
     ] {
         let fault = bench::build(&format!("kind = 'smtp'\nurl = '{url}'"), &bench::clock()).err().unwrap().to_string();
         assert!(fault.starts_with("providers.main.url: ") && !fault.contains("hunter2"), "{fault}");

@@ -23,6 +23,7 @@ use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply};
 use crate::domain::needs::{Abilities, Need};
 use crate::domain::receipt::Finding;
+use crate::domain::submission::Template;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -125,7 +126,7 @@ fn body(email: &Email<'_>) -> Value {
         .attachments
         .iter()
         .map(|file| json!({"filename": file.filename, "content": file.content, "content_type": file.content_type}));
-    let template = content.template.as_ref();
+    let filled = |template: &Template| json!({"id": template.name, "variables": email::named_variables(template)});
     compact(json!({
         "from": email::written(&email.from),
         "to": [email::written(email.to)],
@@ -137,7 +138,7 @@ fn body(email: &Email<'_>) -> Value {
         "html": content.html,
         "headers": Some(&content.headers).filter(|headers| !headers.is_empty()),
         "attachments": attachments.collect::<Value>(),
-        "template": template.map(|template| json!({"id": template.name, "variables": email::named_variables(template)})),
+        "template": content.template.as_ref().map(filled),
         "tags": [{"name": ECHO_KEY, "value": email.id}],
     }))
 }

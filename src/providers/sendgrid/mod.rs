@@ -134,7 +134,12 @@ fn body(email: &Email<'_>) -> Value {
     let parts = [("text/plain", email.text()), ("text/html", content.html.as_deref())];
     let parts = parts.into_iter().filter_map(|(kind, value)| Some(json!({"type": kind, "value": value?})));
     let attachments = content.attachments.iter().map(|file| {
-        json!({"content": file.content, "filename": file.filename, "type": file.content_type, "disposition": "attachment"})
+        json!({
+            "content": file.content,
+            "filename": file.filename,
+            "type": file.content_type,
+            "disposition": "attachment",
+        })
     });
     compact(json!({
         "personalizations": [personalization],

@@ -68,11 +68,11 @@ pub(super) fn build_with(
         .ok_or_else(|| setup.config.fault("region", "expected a region's name, such as us-east-1"))?;
     let sender = DefaultSender::new(setup)?;
     let checkup = Checkup::with_webhooks(setup)
-        .wants("topic_arns", !keys.topic_arns.is_empty(), "every webhook is refused; list the SNS topic of SES's events")
+        .wants("topic_arns", !keys.topic_arns.is_empty(), "every webhook is refused; list the topic of SES's events")
         .wants(
             "configuration_set",
             keys.configuration_set.is_some(),
-            "events come only if the sending identity has a default set or notifications; name a set that publishes to SNS",
+            "events come only if the sending identity has its own; name a set that publishes to SNS",
         )
         .wants_sender(sender.is_set());
     Ok(Arc::new(Ses {

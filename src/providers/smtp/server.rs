@@ -50,8 +50,9 @@ impl Server {
             let forms = "smtps://user:password@host or smtp://host:587?tls=required (or opportunistic, or none)";
             setup.config.fault("url", format_args!("expected {forms}, with symbols in the password percent-encoded"))
         };
-        let url = url.expose_secret().trim().parse::<Url>().ok().filter(|url| url.fragment().is_none());
-        let url = url.ok_or_else(malformed)?;
+        // A bare # or / in the password would make the user pass for the host.
+        let is_whole = |url: &Url| url.fragment().is_none() && !url.path().contains('@');
+        let url = url.expose_secret().trim().parse::<Url>().ok().filter(is_whole).ok_or_else(malformed)?;
         let host = url.host_str().ok_or_else(malformed)?.trim_matches(['[', ']']).to_owned();
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let login = url.password().map(|password| Credentials::new(decoded(url.username()), decoded(password)));

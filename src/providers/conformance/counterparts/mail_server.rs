@@ -23,9 +23,9 @@ impl MailServer {
         let Some(python) = python_with_aiosmtpd().await else {
             let missing = "Python's aiosmtpd is not installed (Debian: python3-aiosmtpd)";
             assert!(std::env::var("CI").as_deref() != Ok("true"), "{missing}");
-            // Not eprintln, which the test harness would swallow.
-            let test = std::thread::current().name().unwrap_or("a test").to_owned();
-            writeln!(std::io::stderr(), "SKIPPED {test}: {missing}").unwrap();
+            let notice = format!("SKIPPED {}: {missing}\n", std::thread::current().name().unwrap_or("a test"));
+            // Not eprintln, which the test runner would swallow.
+            std::io::stderr().write_all(notice.as_bytes()).unwrap();
             return None;
         };
         let mut process = Command::new(python)
