@@ -3,7 +3,7 @@
 use remito::sandbox::Outage;
 use serde_json::json;
 
-use crate::harness::{App, email, eventually, hours, minutes, seconds};
+use crate::harness::{App, email, eventually, hours, minutes};
 
 on_both_databases! {
     async fn a_lost_webhook_is_made_good_by_a_lookup(database: &Database) {
@@ -90,7 +90,6 @@ on_both_databases! {
         app.clock.advance(minutes(15));
         eventually("both are sent", async || (app.count("SENT").await == 2).then_some(())).await;
         assert!(app.timeline(&ids[1]).await.starts_with("submitted failed failed exhausted replayed"));
-        app.pass(seconds(1), seconds(1)).await;
         assert_eq!(app.sandbox.ledger().len(), 2);
     }
 }

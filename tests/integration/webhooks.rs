@@ -113,7 +113,8 @@ on_both_databases! {
         support.delete("/v1/suppressions/bounce@example.com").await.expect(404);
         let lifted = app.message(&ids[1]).await["events"].as_array().unwrap().last().unwrap().clone();
         assert_eq!((&lifted["kind"], &lifted["actor"]), (&json!("suppression_lifted"), &json!("desk")));
-        let action = &app.get("/v1/audit").await.expect(200)["actions"][0];
+        let audit = app.get("/v1/audit").await.expect(200);
+        let action = audit["actions"].as_array().unwrap().iter().find(|entry| entry["action"] == "suppression_lifted").unwrap();
         assert_eq!((&action["subject"], &action["actor"]), (&json!("BOUNCE@example.com"), &json!("desk")));
         app.reaches(&app.submit(email("bounce@example.com")).await, "BOUNCED/hard").await;
     }

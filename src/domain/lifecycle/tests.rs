@@ -1,1 +1,311 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use uuid::Uuid;
 
+use super::*;
+use crate::domain::attempt::{Fault, Outcome};
+use crate::domain::receipt::{Handback, ReceiptKind};
+use crate::domain::submission::NewMessage;
+use crate::domain::vocabulary::Channel;
+
+const REPLAY: ReplayId = ReplayId(Uuid::from_u128(7));
+const DAYS_LATER: Duration = Duration::from_hours(100);
+
+/// A message, and all that has happened to it.
+#[derive(Clone)]
+struct Story {
+    rules: Rules,
+    now: Timestamp,
+    message: Message,
+    suppressed: bool,
+}
+
+impl Story {
+    fn begin(to: &str, screening: &Screening, change: impl FnOnce(&mut NewMessage, Timestamp)) -> Self {
+        let (mut rules, now) = (Rules::example(), Timestamp::from_millis(1_900_000_000_000));
+        rules.providers.values_mut().for_each(|provider| provider.abilities.looks_up_our_id = true);
+        let mut new = NewMessage::text(Channel::Email, to, "Hi");
+        change(&mut new, now);
+        let admission = admission::admit(new, &"shop".into(), MessageId::default(), &rules, now).unwrap();
+        let message = begin(&admission, screening, Context { rules: &rules, now, jitter: Jitter(0.0) }).message;
+        Self { rules, now, message, suppressed: false }
+    }
+
+    fn waiting() -> Self {
+        Self::begin("ana@example.com", &Screening::default(), |_, _| ())
+    }
+
+    fn step(&self, input: Input) -> Result<Transition, Refusal> {
+        step(&self.message, input, Context { rules: &self.rules, now: self.now, jitter: Jitter(0.0) })
+    }
+
+    /// An input that is refused leaves it as it was.
+    fn then(mut self, input: Input) -> Self {
+        if let Ok(transition) = self.step(input) {
+            self.suppressed |= transition.suppress.is_some();
+            self.message = transition.message;
+        }
+        self
+    }
+
+    fn later(self, by: Duration) -> Self {
+        Self { now: self.now + by, ..self }
+    }
+
+    fn standing(&self) -> String {
+        standing(&self.message)
+    }
+}
+
+fn standing(message: &Message) -> String {
+    message.reason.map_or_else(|| message.state.to_string(), |reason| reason.to_string())
+}
+
+fn claim() -> Input {
+    Input::Claim { provider: "main".into(), probe: false, screening: Screening::default() }
+}
+
+fn report(attempt: u32, outcome: Outcome) -> Input {
+    let (started_at, until) = (Timestamp::EARLIEST, Timestamp::LATEST);
+    let lease = Lease { attempt, provider: "main".into(), started_at, until, probe: false };
+    Input::Report { lease, reply: Reply::new(outcome) }
+}
+
+fn accepted(attempt: u32) -> Input {
+    report(attempt, Outcome::Accepted(format!("c{attempt}").as_str().into()))
+}
+
+fn receipt(attempt: u32, kind: ReceiptKind) -> Input {
+    let receipt = Receipt::new(kind).with_correlation_id(Some(&format!("c{attempt}")));
+    Input::Receipt { provider: "main".into(), receipt }
+}
+
+fn answer(finding: Finding) -> Input {
+    Input::Answer { provider: "main".into(), attempt: 1, finding }
+}
+
+fn replay() -> Input {
+    Input::Replay { replay: REPLAY, due_at: Timestamp::EARLIEST, automatic: false, by: "admin".into() }
+}
+
+fn situation(name: &str) -> Story {
+    let give_up = Input::GiveUp { provider_last_heard: None };
+    let unscreened = &Screening::default();
+    match name {
+        "waiting" => Story::waiting(),
+        "scheduled" => Story::begin("a@example.com", unscreened, |new, now| new.send_at = Some(now + 9 * DAYS_LATER)),
+        "leased" => Story::waiting().then(claim()),
+        "doubted" => situation("leased").then(report(1, Outcome::Unknown)),
+        "replayed" => Story { now: Timestamp::EARLIEST, ..situation("exhausted") }.then(replay()),
+        "QUEUED" => situation("leased").then(accepted(1)),
+        "SENT" => situation("QUEUED").then(receipt(1, ReceiptKind::Delivered)),
+        "soft" => situation("QUEUED").then(receipt(1, ReceiptKind::SoftBounce)),
+        "hard" => situation("QUEUED").then(receipt(1, ReceiptKind::HardBounce)),
+        "rejected" => situation("leased").then(report(1, Outcome::Rejected(None))),
+        "exhausted" => Story::waiting().later(DAYS_LATER).then(Input::Overdue),
+        "unconfirmed" => situation("QUEUED").later(DAYS_LATER).then(give_up),
+        "expired" => Story::begin("a@example.com", unscreened, |new, now| new.expires_at = Some(now)).then(claim()),
+        "invalid" => Story::begin("a@@example.com", unscreened, |_, _| ()),
+        "list" => {
+            Story::begin("a@example.com", &Screening { barred: Some(Reason::List), dropped: Vec::new() }, |_, _| ())
+        }
+        "CANCELLED" => Story::waiting().then(Input::Cancel { by: "shop".into() }),
+        _ => panic!("no situation is called {name}"),
+    }
+}
+
+/// An input, and how long after the situation arose it comes.
+fn input(name: &str) -> (Input, Duration) {
+    let by = || Actor::from("admin");
+    let at_once = match name {
+        "lapse" => return (Input::LeaseLapsed, DAYS_LATER),
+        "overdue" => return (Input::Overdue, DAYS_LATER),
+        "ask" => return (Input::Ask, DAYS_LATER),
+        "give_up" => return (Input::GiveUp { provider_last_heard: None }, DAYS_LATER),
+        "claim" => claim(),
+        "unsendable" => Input::Unsendable,
+        "accepted" => accepted(1),
+        "rejected" => report(1, Outcome::Rejected(None)),
+        "failed" => report(1, Outcome::Failed(Fault::Provider)),
+        "throttled" => report(1, Outcome::Throttled),
+        "blocked" => report(1, Outcome::Blocked),
+        "unknown" => report(1, Outcome::Unknown),
+        "deferred" => receipt(1, ReceiptKind::Deferred),
+        "delivered" => receipt(1, ReceiptKind::Delivered),
+        "hard" => receipt(1, ReceiptKind::HardBounce),
+        "soft" => receipt(1, ReceiptKind::SoftBounce),
+        "complaint" => receipt(1, ReceiptKind::Complained),
+        "returned" => receipt(1, ReceiptKind::Returned(Handback::Throttled)),
+        "found" => answer(Finding::Found(Receipt::new(ReceiptKind::Delivered))),
+        "not_found" => answer(Finding::NotFound),
+        "replay" => replay(),
+        "stop" => Input::StopReplay { replay: REPLAY, by: by() },
+        "cancel" => Input::Cancel { by: by() },
+        "resend" => Input::Resend { copy: MessageId::default(), by: by() },
+        "lift" => Input::SuppressionLifted { by: by() },
+        "erase" => Input::Erase { by: by() },
+        _ => panic!("no input is called {name}"),
+    };
+    (at_once, Duration::ZERO)
+}
+
+/// A row per situation and a column per input. A cell is the state or reason that follows: `=` if
+/// the input is taken and changes neither, and `-` if it is refused.
+const EVERY_PAIR: [&str; 4] = [
+    "
+    .           claim unsendable accepted rejected failed throttled blocked unknown
+    waiting     =     invalid    =        -        -      -         -       -
+    scheduled   -     invalid    =        -        -      -         -       -
+    leased      -     -          QUEUED   rejected =      =         =       =
+    doubted     -     -          =        -        -      -         -       -
+    replayed    =     invalid    =        -        -      -         -       -
+    QUEUED      -     -          -        -        -      -         -       -
+    SENT        -     -          -        -        -      -         -       -
+    soft        -     -          -        -        -      -         -       -
+    hard        -     -          -        -        -      -         -       -
+    rejected    -     -          =        -        -      -         -       -
+    exhausted   -     -          =        -        -      -         -       -
+    unconfirmed -     -          -        -        -      -         -       -
+    expired     -     -          =        -        -      -         -       -
+    invalid     -     -          =        -        -      -         -       -
+    list        -     -          =        -        -      -         -       -
+    CANCELLED   -     -          =        -        -      -         -       -",
+    "
+    .           deferred delivered hard soft complaint returned
+    waiting     QUEUED   SENT      hard soft =         =
+    scheduled   QUEUED   SENT      hard soft =         =
+    leased      =        SENT      hard soft =         =
+    doubted     QUEUED   SENT      hard soft =         =
+    replayed    QUEUED   SENT      hard soft =         =
+    QUEUED      =        SENT      hard soft =         PENDING
+    SENT        =        -         hard =    =         =
+    soft        =        SENT      hard -    =         =
+    hard        =        =         -    =    =         =
+    rejected    =        SENT      hard soft =         =
+    exhausted   =        SENT      hard soft =         =
+    unconfirmed =        SENT      hard soft =         =
+    expired     =        SENT      hard soft =         =
+    invalid     =        SENT      hard soft =         =
+    list        =        SENT      hard soft =         =
+    CANCELLED   =        SENT      hard soft =         =",
+    "
+    .           lapse     overdue   ask found not_found give_up
+    waiting     -         exhausted -   -     -         -
+    scheduled   -         -         -   -     -         -
+    leased      exhausted -         -   -     -         -
+    doubted     -         exhausted =   SENT  =         -
+    replayed    -         exhausted -   -     -         -
+    QUEUED      -         -         =   SENT  PENDING   unconfirmed
+    SENT        -         -         -   -     -         -
+    soft        -         -         -   -     -         -
+    hard        -         -         -   -     -         -
+    rejected    -         -         -   -     -         -
+    exhausted   -         -         -   -     -         -
+    unconfirmed -         -         -   -     -         -
+    expired     -         -         -   -     -         -
+    invalid     -         -         -   -     -         -
+    list        -         -         -   -     -         -
+    CANCELLED   -         -         -   -     -         -",
+    "
+    .           replay  stop      cancel    resend lift erase
+    waiting     -       -         CANCELLED -      =    CANCELLED
+    scheduled   -       -         CANCELLED -      =    CANCELLED
+    leased      -       -         -         -      =    =
+    doubted     -       -         -         -      =    CANCELLED
+    replayed    -       exhausted CANCELLED -      =    CANCELLED
+    QUEUED      -       -         -         =      =    =
+    SENT        -       -         -         =      =    =
+    soft        -       -         -         =      =    =
+    hard        -       -         -         =      =    =
+    rejected    PENDING -         -         =      =    =
+    exhausted   PENDING -         -         =      =    =
+    unconfirmed PENDING -         -         =      =    =
+    expired     -       -         -         -      =    =
+    invalid     -       -         -         -      =    =
+    list        -       -         -         =      =    =
+    CANCELLED   -       -         -         =      =    =",
+];
+
+#[test]
+fn every_pair_of_state_and_input_ends_as_the_table_says() {
+    let mut wrong = Vec::new();
+    for table in EVERY_PAIR {
+        let rows: Vec<Vec<&str>> = table.trim().lines().map(|line| line.split_whitespace().collect()).collect();
+        for (row, column) in rows[1..].iter().flat_map(|row| (1..rows[0].len()).map(move |column| (row, column))) {
+            let (input, wait) = input(rows[0][column]);
+            let story = situation(row[0]).later(wait);
+            let got = match story.step(input) {
+                Err(_) => "-".to_owned(),
+                Ok(next) if standing(&next.message) == story.standing() => "=".to_owned(),
+                Ok(Transition { message, events, .. }) => {
+                    let on_record =
+                        events.iter().any(|event| (event.state, event.reason) == (message.state, message.reason));
+                    assert!(on_record, "{} and {} change the state with no event", row[0], rows[0][column]);
+                    assert_eq!(message.closed_at.is_some(), message.queue().is_none());
+                    standing(&message)
+                }
+            };
+            if got != row[column] {
+                wrong.push(format!("{} and {} give {got}, not {}", row[0], rows[0][column], row[column]));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_lapsed_lease_and_a_late_acceptance_keep_the_id_in_either_order() {
+    let leased = situation("leased").later(Duration::from_secs(61));
+    let recorded_first = leased.clone().then(accepted(1));
+    assert_eq!(recorded_first.step(Input::LeaseLapsed).unwrap_err(), Refusal::Stale);
+
+    let rescued_first = leased.then(Input::LeaseLapsed).then(accepted(1));
+    assert_eq!((&*rescued_first.standing(), rescued_first.message.correlation_id()), ("PENDING", Some(&"c1".into())));
+    let next =
+        rescued_first.later(Duration::from_secs(60)).then(Input::Ask).then(answer(Finding::CannotSay)).then(claim());
+    assert_eq!((&*next.standing(), next.message.progress.attempts), ("QUEUED", 1), "it must not be sent again");
+}
+
+/// Accepted as `c1` and given up on, then accepted again as `c2`.
+fn accepted_twice() -> Story {
+    let again = situation("QUEUED").then(answer(Finding::NotFound)).later(Duration::from_secs(60));
+    again.then(claim()).then(accepted(2))
+}
+
+/// What the design says of a set of receipts, worked out without the state machine.
+fn rightful_standing(receipts: &[(u32, ReceiptKind)], newest: u32) -> &'static str {
+    let highest = |attempt| {
+        let ranked =
+            [(ReceiptKind::HardBounce, "hard"), (ReceiptKind::Delivered, "SENT"), (ReceiptKind::SoftBounce, "soft")];
+        ranked.into_iter().find(|(kind, _)| receipts.contains(&(attempt, *kind))).map_or("QUEUED", |(_, word)| word)
+    };
+    if (1..=newest).any(|attempt| highest(attempt) == "SENT") { "SENT" } else { highest(newest) }
+}
+
+fn receipts() -> impl Strategy<Value = Vec<(u32, ReceiptKind)>> {
+    use ReceiptKind::*;
+    let kind = prop::sample::select(vec![InTransit, Deferred, Delivered, HardBounce, SoftBounce, Complained, Note]);
+    let some = prop::collection::vec((1..=2u32, kind), 0..6);
+    (some, 1..4usize).prop_flat_map(|(some, times)| Just(some.repeat(times)).prop_shuffle())
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn the_order_and_repetition_of_receipts_never_change_the_result(receipts in receipts(), answer_comes in 0..20usize) {
+        let suppresses = |(_, kind): &(u32, ReceiptKind)| matches!(kind, ReceiptKind::HardBounce | ReceiptKind::Complained);
+        let apply = |story: Story, (attempt, kind): &(u32, ReceiptKind)| story.then(receipt(*attempt, *kind));
+
+        let twice = receipts.iter().fold(accepted_twice(), apply);
+        prop_assert_eq!(twice.standing(), rightful_standing(&receipts, 2));
+        prop_assert_eq!(twice.suppressed, receipts.iter().any(suppresses));
+
+        // With one handoff, the provider's answer to the send may come anywhere among them.
+        let own: Vec<_> = receipts.iter().map(|(_, kind)| (1, *kind)).collect();
+        let (early, late) = own.split_at(answer_comes.min(own.len()));
+        let once = late.iter().fold(early.iter().fold(situation("leased"), apply).then(accepted(1)), apply);
+        prop_assert_eq!(once.standing(), rightful_standing(&own, 1));
+        prop_assert_eq!((once.suppressed, once.message.progress.possible_duplicate), (own.iter().any(suppresses), false));
+    }
+}

@@ -1,0 +1,86 @@
+//! An empty database for each run.
+
+use anyhow::{Context, Result};
+use sea_orm::{ConnectOptions, ConnectionTrait, DatabaseConnection, Statement};
+use tempfile::TempDir;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Engine {
+    Postgres,
+    Sqlite,
+}
+
+impl Engine {
+    /// Both, unless `ENGINE` names one.
+    pub fn chosen() -> impl Iterator<Item = Self> {
+        let wanted = std::env::var("ENGINE").unwrap_or_default().to_lowercase();
+        [Self::Postgres, Self::Sqlite]
+            .into_iter()
+            .filter(move |engine| engine.name().to_lowercase().starts_with(&wanted))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Postgres => "PostgreSQL",
+            Self::Sqlite => "SQLite",
+        }
+    }
+}
+
+pub struct Database {
+    pub url: String,
+    /// On the build's own disk, since a temporary folder may be in memory.
+    pub folder: TempDir,
+    name_on_server: Option<String>,
+}
+
+fn server_url() -> Result<String> {
+    std::env::var("TEST_DATABASE_URL").context("there is no PostgreSQL: run `make bench`, or set TEST_DATABASE_URL")
+}
+
+async fn connect(url: &str) -> Result<DatabaseConnection> {
+    let mut options = ConnectOptions::new(url);
+    options.max_connections(1).sqlx_logging(false);
+    Ok(sea_orm::Database::connect(options).await?)
+}
+
+impl Database {
+    pub async fn create(engine: Engine) -> Result<Self> {
+        let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?;
+        if engine == Engine::Sqlite {
+            let url = format!("sqlite://{}", folder.path().join("remito.db").display());
+            return Ok(Self { url, folder, name_on_server: None });
+        }
+        let (name, mut url) = (format!("bench_{}", uuid::Uuid::new_v4().simple()), server_url()?.parse::<url::Url>()?);
+        connect(url.as_str()).await?.execute_unprepared(&format!("CREATE DATABASE {name}")).await?;
+        url.set_path(&name);
+        Ok(Self { url: url.into(), folder, name_on_server: Some(name) })
+    }
+
+    pub async fn connect(&self) -> Result<DatabaseConnection> {
+        connect(&self.url).await
+    }
+
+    pub async fn number(&self, query: &str) -> Result<usize> {
+        let connection = self.connect().await?;
+        let row = connection.query_one_raw(Statement::from_string(connection.get_database_backend(), query)).await?;
+        Ok(row.context("no row")?.try_get_by_index::<i64>(0)?.try_into()?)
+    }
+
+    /// Has PostgreSQL do now the upkeep that it owes for a burst of writes, as it would have over their months.
+    pub async fn catch_up(&self) -> Result<()> {
+        if self.name_on_server.is_some() {
+            let connection = self.connect().await?;
+            connection.execute_unprepared("VACUUM ANALYZE").await?;
+            connection.execute_unprepared("CHECKPOINT").await?;
+        }
+        Ok(())
+    }
+
+    pub async fn remove(self) -> Result<()> {
+        if let Some(name) = self.name_on_server {
+            connect(&server_url()?).await?.execute_unprepared(&format!("DROP DATABASE {name} WITH (FORCE)")).await?;
+        }
+        Ok(())
+    }
+}
