@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError};
+use crate::domain::admission::Admission;
 use crate::domain::clues::Clues;
 use crate::domain::content::required_line;
 use crate::domain::ids::MessageId;
@@ -14,6 +15,7 @@ use crate::domain::submission::{FieldError, NewMessage};
 use crate::domain::view::{MessageView, Trace};
 use crate::intake::{self, ResendError};
 pub(crate) use crate::intake::{Resent, Submitted, Withdrawn};
+use crate::store::Admitted;
 use crate::store::search::History;
 pub(crate) use crate::store::search::MessageFilter;
 
@@ -44,9 +46,23 @@ impl Outbox {
         Ok(intake::submit(&self.store, &caller.name, messages).await?)
     }
 
-    /// Why the facade would refuse a message, if it would. Nothing is stored.
-    pub(crate) fn check(&self, caller: &Caller, message: NewMessage) -> Result<(), FieldError> {
-        intake::check(&self.store, &caller.name, message)?.recipient.map(drop)
+    /// For each message in order: why it would be refused, or else the stored message that it
+    /// would repeat, if any. Nothing is stored.
+    pub(crate) async fn check(
+        &self,
+        caller: &Caller,
+        messages: impl IntoIterator<Item = Result<NewMessage, FieldError>>,
+    ) -> Result<Vec<Result<Option<MessageId>, FieldError>>, OutboxError> {
+        let admit = |message: Result<_, _>| intake::check(&self.store, &caller.name, message?);
+        let checked: Vec<_> = messages.into_iter().map(admit).collect();
+        let mut precedents = self.store.precedents(&checked.iter().flatten().collect::<Vec<_>>()).await?.into_iter();
+        let foresee = |checked: Result<Admission, FieldError>| match (checked?.recipient, precedents.next().flatten()) {
+            (Err(invalid), _) => Err(invalid),
+            (_, Some(Admitted::Conflict(first))) => Err(FieldError::key_reused(first)),
+            (_, Some(Admitted::Repeat(first))) => Ok(Some(first.envelope.id)),
+            _ => Ok(None),
+        };
+        Ok(checked.into_iter().map(foresee).collect())
     }
 
     /// Another source's message does not exist for a caller who may not read it.

@@ -7,7 +7,8 @@ use uuid::Uuid;
 
 use super::cell::Json;
 use super::sql::{Table, cells, sql};
-use super::{StoreError, Unit, rows};
+use super::transaction::Tx;
+use super::{Store, StoreError, Unit, rows};
 use crate::domain::admission::Admission;
 use crate::domain::content::Content;
 use crate::domain::ids::{MessageId, Source};
@@ -34,7 +35,7 @@ type Keyed = HashMap<(Source, String), (Option<Uuid>, Record)>;
 impl Unit<'_> {
     /// Stores the admissions, and answers for each in order.
     pub(crate) async fn admit(&mut self, admissions: &[&Admission]) -> Result<Vec<Admitted>, StoreError> {
-        let mut keyed = self.keyed_messages(admissions).await?;
+        let mut keyed = keyed_messages(&self.tx, admissions).await?;
         let suppressed =
             self.suppressed(admissions.iter().flat_map(|admission| admission.recipient_keys()).collect()).await?;
         let (mut messages, mut copies, mut answers) = (Vec::new(), Vec::new(), Vec::new());
@@ -42,13 +43,8 @@ impl Unit<'_> {
             let (envelope, idempotency) = (&admission.envelope, admission.idempotency.as_ref());
             let key = idempotency.map(|idempotency| (envelope.source.clone(), idempotency.key.clone()));
             let fingerprint = idempotency.map(|idempotency| idempotency.fingerprint);
-            if let Some((first_fingerprint, first)) = key.as_ref().and_then(|key| keyed.get(key)) {
-                let same = *first_fingerprint == fingerprint;
-                answers.push(if same {
-                    Admitted::Repeat(first.clone())
-                } else {
-                    Admitted::Conflict(first.envelope.id)
-                });
+            if let Some(answer) = precedent(&keyed, admission) {
+                answers.push(answer);
                 continue;
             }
             let screen = |to| screening::screen(self.rules(), &suppressed, envelope.channel, to, &admission.content);
@@ -81,31 +77,6 @@ impl Unit<'_> {
         Ok(answers)
     }
 
-    async fn keyed_messages(&self, admissions: &[&Admission]) -> Result<Keyed, StoreError> {
-        let keys = admissions
-            .iter()
-            .filter_map(|admission| Some(cells![&admission.envelope.source, &admission.idempotency.as_ref()?.key]));
-        let query = format!(
-            "SELECT given.key, m.fingerprint, {}, {} FROM ? AS given \
-             CROSS JOIN remito_messages m CROSS JOIN remito_states s \
-             WHERE m.source = given.source AND m.idempotency_key = given.key AND s.id = m.id",
-            rows::ENVELOPE,
-            rows::MESSAGE
-        );
-        let (mut keys, mut found) = (keys.collect::<Vec<_>>().into_iter(), Keyed::new());
-        while let Some(table) = Table::new("source, key", keys.by_ref().take(256)) {
-            let rows = self
-                .tx
-                .all(sql!(query.clone(), table), |row| Ok((row.get()?, row.optional()?, rows::record(row)?)))
-                .await?;
-            found.extend(
-                rows.into_iter()
-                    .map(|(key, fingerprint, record)| ((record.envelope.source.clone(), key), (fingerprint, record))),
-            );
-        }
-        Ok(found)
-    }
-
     /// A message's envelope and content, unless retention or erasure has taken the content.
     pub(crate) async fn submission(
         &self,
@@ -128,6 +99,44 @@ impl Unit<'_> {
         self.lock(ids.iter().copied()).await?;
         Ok(ids)
     }
+}
+
+impl Store {
+    /// For each admission whose key is in use, how [`Unit::admit`] would answer.
+    pub(crate) async fn precedents(&self, admissions: &[&Admission]) -> Result<Vec<Option<Admitted>>, StoreError> {
+        let keyed = keyed_messages(&self.read().await?, admissions).await?;
+        Ok(admissions.iter().map(|admission| precedent(&keyed, admission)).collect())
+    }
+}
+
+fn precedent(keyed: &Keyed, admission: &Admission) -> Option<Admitted> {
+    let idempotency = admission.idempotency.as_ref()?;
+    let (fingerprint, first) = keyed.get(&(admission.envelope.source.clone(), idempotency.key.clone()))?;
+    let same = *fingerprint == Some(idempotency.fingerprint);
+    Some(if same { Admitted::Repeat(first.clone()) } else { Admitted::Conflict(first.envelope.id) })
+}
+
+async fn keyed_messages(tx: &Tx, admissions: &[&Admission]) -> Result<Keyed, StoreError> {
+    let keys = admissions
+        .iter()
+        .filter_map(|admission| Some(cells![&admission.envelope.source, &admission.idempotency.as_ref()?.key]));
+    let query = format!(
+        "SELECT given.key, m.fingerprint, {}, {} FROM ? AS given \
+             CROSS JOIN remito_messages m CROSS JOIN remito_states s \
+             WHERE m.source = given.source AND m.idempotency_key = given.key AND s.id = m.id",
+        rows::ENVELOPE,
+        rows::MESSAGE
+    );
+    let (mut keys, mut found) = (keys.collect::<Vec<_>>().into_iter(), Keyed::new());
+    while let Some(table) = Table::new("source, key", keys.by_ref().take(256)) {
+        let rows =
+            tx.all(sql!(query.clone(), table), |row| Ok((row.get()?, row.optional()?, rows::record(row)?))).await?;
+        found.extend(
+            rows.into_iter()
+                .map(|(key, fingerprint, record)| ((record.envelope.source.clone(), key), (fingerprint, record))),
+        );
+    }
+    Ok(found)
 }
 
 fn without_dropped_copies<'a>(content: &'a Content, screening: &Screening) -> Cow<'a, Content> {
