@@ -13,6 +13,8 @@ mod console;
 mod dispatch;
 mod domain;
 mod intake;
+mod log_limit;
+mod metrics;
 mod providers;
 mod receipts;
 mod reconcile;

@@ -2,22 +2,29 @@
 
 use std::str::FromStr;
 
-use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::StatusCode;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 
+use super::Shared;
+use super::body::MEGABYTE;
 use super::problem::Problem;
 use crate::domain::key::Caller;
 use crate::domain::submission::{FieldError, from_json};
 use crate::domain::text;
 use crate::service::Outbox;
 
-pub(super) const MEGABYTE: usize = 1024 * 1024;
 const LONGEST_PAGE: usize = 1000;
+
+impl FromRequestParts<Shared> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, Problem> {
+        Self::from_request_parts(parts, &shared.outbox).await
+    }
+}
 
 impl FromRequestParts<Outbox> for Caller {
     type Rejection = Problem;
@@ -32,30 +39,14 @@ impl FromRequestParts<Outbox> for Caller {
     }
 }
 
-/// Reads a body of at most `limit` bytes. One that declares more is refused unread.
-pub(super) async fn read_body(body: Body, limit: usize) -> Result<Bytes, Problem> {
-    let too_large = || {
-        let error = FieldError::new("body", format!("must be at most {} MB", limit / MEGABYTE));
-        Problem::in_field(StatusCode::PAYLOAD_TOO_LARGE, &error)
-    };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    match Limited::new(body, limit).collect().await {
-        Ok(collected) => Ok(collected.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
-        Err(_) => Err(Problem::new(StatusCode::BAD_REQUEST, "the body was cut short")),
-    }
-}
-
 /// A small JSON object. No body at all is one with no fields.
 pub(super) struct Fields<T>(pub(super) T);
 
-impl<T: DeserializeOwned> FromRequest<Outbox> for Fields<T> {
+impl<T: DeserializeOwned> FromRequest<Shared> for Fields<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, _: &Outbox) -> Result<Self, Problem> {
-        let body = read_body(request.into_body(), MEGABYTE).await?;
+    async fn from_request(request: Request, shared: &Shared) -> Result<Self, Problem> {
+        let (body, _room) = shared.bodies.read(request.into_body(), MEGABYTE).await?;
         Ok(Self(from_json(if body.trim_ascii().is_empty() { b"{}" } else { &body })?))
     }
 }
@@ -63,10 +54,10 @@ impl<T: DeserializeOwned> FromRequest<Outbox> for Fields<T> {
 /// The query string. An empty value counts as absent, and an unknown name is refused.
 pub(super) struct Params(Vec<(String, String)>);
 
-impl FromRequestParts<Outbox> for Params {
+impl<S: Sync> FromRequestParts<S> for Params {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &Outbox) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         Ok(Self(pairs.into_owned().collect()))
     }
@@ -96,11 +87,11 @@ impl Params {
 /// The one variable part of the path. What cannot be read names nothing, so it is not found.
 pub(super) struct Named<T>(pub(super) T);
 
-impl<T: FromStr> FromRequestParts<Outbox> for Named<T> {
+impl<T: FromStr, S: Send + Sync> FromRequestParts<S> for Named<T> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, outbox: &Outbox) -> Result<Self, Problem> {
-        let segment = Path::<String>::from_request_parts(parts, outbox).await.ok();
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let segment = Path::<String>::from_request_parts(parts, state).await.ok();
         let named = segment.and_then(|Path(segment)| segment.parse().ok());
         named.map(Self).ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "the path does not hold a valid ID or name"))
     }

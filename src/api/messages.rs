@@ -96,7 +96,10 @@ pub(super) async fn trace(
 /// It is too late, and the answer is 409, once the message may have left.
 #[utoipa::path(
     post, path = "/v1/messages/{id}/cancel", tag = "Messages", params(("id" = MessageId, Path)),
-    responses((status = 200, description = "It is cancelled.", body = Trace))
+    responses(
+        (status = 200, description = "It is cancelled.", body = Trace),
+        (status = 409, description = "It is too late."),
+    )
 )]
 pub(super) async fn cancel(
     State(outbox): State<Outbox>,
@@ -138,6 +141,7 @@ pub(super) async fn cancel_waiting(
     responses(
         (status = 202, description = "The new message.", body = Trace),
         (status = 200, description = "The message that was made a moment ago.", body = Trace),
+        (status = 409, description = "It is still waiting, its content is gone, or it would be refused now."),
     )
 )]
 pub(super) async fn resend(

@@ -1,24 +1,66 @@
 //! The HTTP API. A handler parses, calls the service, and renders.
 
+mod body;
+mod callbacks;
 mod extract;
 mod health;
 mod messages;
 mod operations;
 mod problem;
 mod replays;
+pub(crate) mod server;
 mod submissions;
 mod suppressions;
 mod webhooks;
 
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
 use axum::Router;
+use axum::extract::{FromRef, Request, State};
 use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::Response;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use self::body::{Bodies, MEGABYTE};
 use self::problem::Problem;
 use crate::service::{Outbox, Service};
 
-fn api_routes() -> OpenApiRouter<Outbox> {
+/// How long the rest of a refused request is read and thrown away, so that its sender gets the answer.
+const TIME_TO_DISCARD: Duration = Duration::from_secs(30);
+
+/// The time that a client is given to send or take this many bytes: a second for every 16 KB.
+fn time_to_move(bytes: u64) -> Duration {
+    Duration::from_micros(bytes.saturating_mul(61))
+}
+
+/// What a router's handlers share.
+#[derive(Clone)]
+struct Shared(Arc<Parts>);
+
+struct Parts {
+    outbox: Outbox,
+    bodies: Bodies,
+}
+
+impl Deref for Shared {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl FromRef<Shared> for Outbox {
+    fn from_ref(shared: &Shared) -> Self {
+        shared.outbox.clone()
+    }
+}
+
+fn api_routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::new()
         .routes(routes!(submissions::submit, messages::list))
         .routes(routes!(submissions::submit_batch))
@@ -33,17 +75,20 @@ fn api_routes() -> OpenApiRouter<Outbox> {
         .routes(routes!(replays::stop))
         .routes(routes!(suppressions::list, suppressions::add))
         .routes(routes!(suppressions::lift))
+        .routes(routes!(callbacks::given_up))
+        .routes(routes!(callbacks::retry))
         .routes(routes!(operations::providers))
         .routes(routes!(operations::pause))
         .routes(routes!(operations::resume))
         .routes(routes!(operations::reconcile))
         .routes(routes!(operations::stats))
+        .routes(routes!(operations::metrics))
         .routes(routes!(operations::audit))
         .routes(routes!(health::alive))
         .routes(routes!(health::ready))
 }
 
-fn webhook_routes() -> OpenApiRouter<Outbox> {
+fn webhook_routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::new().routes(routes!(webhooks::receive, webhooks::handshake))
 }
 
@@ -51,22 +96,31 @@ impl Service {
     /// Every route: the API, the webhooks and the console. It has no fallback, so it can be merged
     /// into your own router.
     pub fn router(&self) -> Router {
-        self.finish(api_routes().merge(webhook_routes()))
-            .merge(crate::console::routes().with_state(self.outbox.clone()))
+        let shared = self.shared();
+        let console = crate::console::routes().with_state(self.outbox.clone());
+        let console = console.layer(from_fn_with_state(shared.clone(), read_form));
+        finish(api_routes().merge(webhook_routes()), shared).merge(console)
     }
 
     /// Only `/v1/webhooks/{provider}`, for a server that faces the internet.
     pub fn webhook_router(&self) -> Router {
-        self.finish(webhook_routes())
+        finish(webhook_routes(), self.shared())
     }
 
-    fn finish(&self, routes: OpenApiRouter<Outbox>) -> Router {
-        let wrong_method = || async { Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method") };
-        Router::from(routes).method_not_allowed_fallback(wrong_method).with_state(self.outbox.clone())
+    /// Each router has budgets of its own, so a flood at one leaves the other be.
+    fn shared(&self) -> Shared {
+        Shared(Arc::new(Parts { outbox: self.outbox.clone(), bodies: Bodies::new(&self.outbox.metrics) }))
     }
 }
 
-/// A router as a server of its own serves it.
-pub(crate) fn standalone(router: Router) -> Router {
-    router.fallback(|| async { Problem::new(StatusCode::NOT_FOUND, "there is no such route") })
+fn finish(routes: OpenApiRouter<Shared>, shared: Shared) -> Router {
+    let wrong_method = || async { Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method") };
+    Router::from(routes).method_not_allowed_fallback(wrong_method).with_state(shared)
+}
+
+/// Anyone can post to the console's sign-in form, so its bodies are read as a stranger's are.
+async fn read_form(State(shared): State<Shared>, request: Request, next: Next) -> Result<Response, Problem> {
+    let (parts, body) = request.into_parts();
+    let (form, _room) = shared.bodies.read_unverified(body, MEGABYTE).await?;
+    Ok(next.run(Request::from_parts(parts, form.into())).await)
 }

@@ -2,6 +2,8 @@
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -83,6 +85,17 @@ pub(super) async fn reconcile(State(outbox): State<Outbox>, caller: Caller) -> R
 )]
 pub(super) async fn stats(State(outbox): State<Outbox>, caller: Caller) -> Result<Json<Stats>, Problem> {
     Ok(Json(outbox.stats(&caller).await?))
+}
+
+/// Read the metrics
+///
+/// In Prometheus's text format. Any key may read them.
+#[utoipa::path(
+    get, path = "/metrics", tag = "Operations",
+    responses((status = 200, description = "The metrics.", body = String, content_type = "text/plain"))
+)]
+pub(super) async fn metrics(State(outbox): State<Outbox>, caller: Caller) -> Result<impl IntoResponse, Problem> {
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], outbox.metrics_page(&caller).await?))
 }
 
 /// Actions on keys, providers, suppressions and replays, newest first.

@@ -13,7 +13,7 @@ use crate::service::OutboxError;
 use crate::store::StoreError;
 
 /// What went wrong, as RFC 9457 describes it.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub(crate) struct Problem {
     /// Always `about:blank`: the status says what kind of problem it is.
     r#type: &'static str,

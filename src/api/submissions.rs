@@ -1,24 +1,23 @@
 //! Submitting one message, or a batch.
 
-use std::fmt;
-
 use axum::Json;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
-use serde::de::{Error, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use utoipa::ToSchema;
 
-use super::extract::read_body;
+use super::Shared;
+use super::body::work_on;
 use super::problem::Problem;
 use crate::domain::content::LARGEST_MESSAGE;
 use crate::domain::key::{Caller, Right};
+use crate::domain::submission::json::{Leading, MOST_VALUES, outline_from_json, rough_values};
 use crate::domain::submission::{FieldError, NewMessage, from_json};
 use crate::domain::view::MessageView;
+use crate::service::OutboxError;
 use crate::service::messages::Submitted;
-use crate::service::{Outbox, OutboxError};
 
 const LARGEST_BATCH: usize = 1000;
 
@@ -32,31 +31,38 @@ const LARGEST_BATCH: usize = 1000;
     responses(
         (status = 202, description = "Stored.", body = MessageView),
         (status = 200, description = "A repeat: this is the first message.", body = MessageView),
+        (status = 409, description = "The idempotency key was used for other content. `id` is that message."),
     )
 )]
 pub(super) async fn submit(
-    State(outbox): State<Outbox>,
+    State(shared): State<Shared>,
     caller: Caller,
     headers: HeaderMap,
     body: Body,
 ) -> Result<(StatusCode, Json<MessageView>), Problem> {
-    let mut message: NewMessage = from_json(&read_submission(&caller, body).await?)?;
-    if let Some(key) = header_key(&headers)? {
-        if message.idempotency_key.as_deref().is_some_and(|own| !own.trim().is_empty() && own.trim() != key) {
-            return Err(FieldError::new("idempotency_key", "differs from the Idempotency-Key header").into());
+    let (body, room) = read_submission(&shared, &caller, body).await?;
+    work_on(body.len(), async move {
+        let _room = (room, shared.bodies.room_for_values(rough_values(&body)).await?);
+        let mut message: NewMessage = from_json(&body)?;
+        drop(body);
+        if let Some(key) = header_key(&headers)? {
+            if message.idempotency_key.as_deref().is_some_and(|own| !own.trim().is_empty() && own.trim() != key) {
+                return Err(FieldError::new("idempotency_key", "differs from the Idempotency-Key header").into());
+            }
+            message.idempotency_key = Some(key.to_owned());
         }
-        message.idempotency_key = Some(key.to_owned());
-    }
-    let submitted = outbox.submit(&caller, [Ok(message)]).await?.pop().ok_or(OutboxError::NotFound("message"))?;
-    answer(submitted).map(|(status, message)| (status, Json(message)))
+        let submitted = shared.outbox.submit(&caller, [Ok(message)]).await?.pop();
+        answer(submitted.ok_or(OutboxError::NotFound("message"))?).map(|(status, message)| (status, Json(message)))
+    })
+    .await
 }
 
 /// The role is checked first, so that a key which may not submit cannot make us read 30 MB.
-async fn read_submission(caller: &Caller, body: Body) -> Result<axum::body::Bytes, Problem> {
+async fn read_submission(shared: &Shared, caller: &Caller, body: Body) -> Result<(Bytes, impl Send + use<>), Problem> {
     if !caller.may(Right::Submit) {
         return Err(OutboxError::Forbidden(caller.role).into());
     }
-    read_body(body, LARGEST_MESSAGE).await
+    shared.bodies.read(body, LARGEST_MESSAGE).await
 }
 
 fn header_key(headers: &HeaderMap) -> Result<Option<&str>, FieldError> {
@@ -78,41 +84,16 @@ fn answer(submitted: Submitted) -> Result<(StatusCode, MessageView), Problem> {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Batch<'a> {
-    /// Left unread here, so that a bad one fails alone.
-    #[serde(borrow, deserialize_with = "bounded")]
+    #[serde(borrow)]
     #[schema(value_type = Vec<NewMessage>, max_items = 1000)]
-    messages: Vec<&'a RawValue>,
-}
-
-/// Stops at the first message too many, however long the list is.
-fn bounded<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<&'de RawValue>, D::Error> {
-    struct Messages;
-
-    impl<'de> Visitor<'de> for Messages {
-        type Value = Vec<&'de RawValue>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a list of messages")
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-            let messages: Vec<_> = std::iter::from_fn(|| items.next_element().transpose())
-                .take(LARGEST_BATCH + 1)
-                .collect::<Result<_, _>>()?;
-            if messages.len() > LARGEST_BATCH {
-                return Err(A::Error::custom(format_args!("must have at most {LARGEST_BATCH} entries")));
-            }
-            Ok(messages)
-        }
-    }
-
-    from.deserialize_seq(Messages)
+    messages: Leading<'a, LARGEST_BATCH>,
 }
 
 /// What became of each message, in order.
 #[derive(Serialize, ToSchema)]
 pub(super) struct BatchResults {
-    results: Vec<BatchResult>,
+    #[schema(value_type = Vec<BatchResult>)]
+    results: Vec<Box<RawValue>>,
 }
 
 /// What submitting it alone would have given: the message, or the problem.
@@ -127,6 +108,15 @@ enum BatchResult {
     Refused(Problem),
 }
 
+impl BatchResult {
+    /// Written at once, since a message's metadata is far smaller as text.
+    fn json(answer: Result<(StatusCode, MessageView), Problem>) -> Box<RawValue> {
+        let stored =
+            |(status, message): (StatusCode, _)| Self::Stored { status: status.as_u16(), message: Box::new(message) };
+        to_raw_value(&answer.map_or_else(Self::Refused, stored)).unwrap_or_default()
+    }
+}
+
 /// Submit a batch
 ///
 /// Each message stands alone: a bad one does not stop the others.
@@ -139,24 +129,51 @@ enum BatchResult {
     responses((status = 200, description = "A result for each message.", body = BatchResults))
 )]
 pub(super) async fn submit_batch(
-    State(outbox): State<Outbox>,
+    State(shared): State<Shared>,
     caller: Caller,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<BatchResults>, Problem> {
-    let key = header_key(&headers)?;
-    let read = |(place, json): (usize, &RawValue)| {
-        let mut message: NewMessage = from_json(json.get().as_bytes())?;
-        message.idempotency_key = message.idempotency_key.or_else(|| key.map(|key| format!("{key}#{place}")));
-        Ok(message)
-    };
-    let messages: Vec<_> = {
-        let body = read_submission(&caller, body).await?;
-        from_json::<Batch>(&body)?.messages.into_iter().enumerate().map(read).collect()
-    };
-    let result = |submitted| match answer(submitted) {
-        Ok((status, message)) => BatchResult::Stored { status: status.as_u16(), message: Box::new(message) },
-        Err(problem) => BatchResult::Refused(problem),
-    };
-    Ok(Json(BatchResults { results: outbox.submit(&caller, messages).await?.into_iter().map(result).collect() }))
+    let (body, room) = read_submission(&shared, &caller, body).await?;
+    work_on(body.len(), async move {
+        let (_room, key) = (room, header_key(&headers)?);
+        let Leading { elements, more: false } = outline_from_json::<Batch>(&body)?.messages else {
+            return Err(FieldError::new("messages", format!("must have at most {LARGEST_BATCH} entries")).into());
+        };
+        let mut results = Vec::with_capacity(elements.len());
+        for (piece, values) in pieces(&elements) {
+            let read = |(json, place): (&&RawValue, usize)| {
+                let mut message: NewMessage = from_json(json.get().as_bytes())?;
+                message.idempotency_key = message.idempotency_key.or_else(|| key.map(|key| format!("{key}#{place}")));
+                Ok(message)
+            };
+            let stored = async {
+                let _room = shared.bodies.room_for_values(values).await?;
+                let messages: Vec<_> = piece.iter().zip(results.len()..).map(read).collect();
+                Ok::<Vec<_>, Problem>(shared.outbox.submit(&caller, messages).await?.into_iter().map(answer).collect())
+            };
+            let answers = match stored.await {
+                Err(problem) if results.is_empty() => return Err(problem),
+                // Earlier pieces are stored, and the client must hear of them.
+                stored => stored.unwrap_or_else(|problem| vec![Err(problem); piece.len()]),
+            };
+            results.extend(answers.into_iter().map(BatchResult::json));
+        }
+        Ok(Json(BatchResults { results }))
+    })
+    .await
+}
+
+/// Splits a batch so that no piece is huge as a tree, and gives each one's number of values. Most
+/// batches are one piece, and so one commit.
+fn pieces<'a>(messages: &'a [&'a RawValue]) -> Vec<(&'a [&'a RawValue], usize)> {
+    let (mut pieces, mut start, mut values) = (Vec::new(), 0, 0);
+    for (index, message) in messages.iter().enumerate() {
+        values += rough_values(message.get().as_bytes());
+        if values >= MOST_VALUES || index + 1 == messages.len() {
+            pieces.push((&messages[start..=index], values));
+            (start, values) = (index + 1, 0);
+        }
+    }
+    pieces
 }

@@ -6,10 +6,12 @@ use axum::http::StatusCode;
 use axum::http::header::X_CONTENT_TYPE_OPTIONS;
 use axum::response::{IntoResponse, Response};
 
-use super::extract::{MEGABYTE, Named, read_body};
+use super::Shared;
+use super::body::{MEGABYTE, work_on};
+use super::extract::Named;
 use super::problem::Problem;
 use crate::providers::{WebhookError, WebhookRequest};
-use crate::service::{Outbox, ReceiveError, Received, Stored};
+use crate::service::{ReceiveError, Received, Stored};
 
 const LARGEST_WEBHOOK: usize = 10 * MEGABYTE;
 
@@ -18,21 +20,35 @@ const LARGEST_WEBHOOK: usize = 10 * MEGABYTE;
 /// The body and the signature are the provider's own. The answer is 200 once the events are stored.
 #[utoipa::path(
     post, path = "/v1/webhooks/{provider}", tag = "Webhooks", security(()), params(("provider" = String, Path)),
-    responses((status = 200, description = "Stored.", body = Stored))
+    request_body(description = "Whatever the provider sends, up to 10 MB.",
+            content(("application/json"), ("application/x-www-form-urlencoded"), ("text/plain"))),
+    responses(
+        (status = 200, description = "Stored, or the answer to a registration check.",
+            content((Stored = "application/json"), (String = "text/plain"))),
+        (status = 401, description = "The signature was not verified."),
+    )
 )]
 pub(super) async fn receive(
-    State(outbox): State<Outbox>,
+    State(shared): State<Shared>,
     Named(provider): Named<String>,
     request: Request,
 ) -> Result<Response, Problem> {
-    let (parts, body) = request.into_parts();
-    let request = WebhookRequest {
-        method: parts.method,
-        query: parts.uri.query().unwrap_or_default().to_owned(),
-        headers: parts.headers,
-        body: read_body(body, LARGEST_WEBHOOK).await?,
-    };
-    match outbox.receive_webhook(&provider.as_str().into(), request).await {
+    let (provider, (parts, body)) = (provider.as_str().into(), request.into_parts());
+    if !shared.outbox.has_provider(&provider) {
+        return answer(Err(ReceiveError::NoSuchProvider));
+    }
+    let (body, room) = shared.bodies.read_unverified(body, LARGEST_WEBHOOK).await?;
+    let query = parts.uri.query().unwrap_or_default().to_owned();
+    let request = WebhookRequest { method: parts.method, query, headers: parts.headers, body };
+    work_on(request.body.len(), async move {
+        let _room = room;
+        answer(shared.outbox.receive_webhook(&provider, request).await)
+    })
+    .await
+}
+
+fn answer(received: Result<Received, ReceiveError>) -> Result<Response, Problem> {
+    match received {
         Ok(Received::Stored(stored)) => Ok(Json(stored).into_response()),
         Ok(Received::Handshake(answer)) => Ok(([(X_CONTENT_TYPE_OPTIONS, "nosniff")], answer).into_response()),
         Err(error @ ReceiveError::NoSuchProvider) => Err(Problem::new(StatusCode::NOT_FOUND, error)),
@@ -50,12 +66,15 @@ pub(super) async fn receive(
 /// Answer a provider's registration check
 #[utoipa::path(
     get, path = "/v1/webhooks/{provider}", tag = "Webhooks", security(()), params(("provider" = String, Path)),
-    responses((status = 200, description = "The challenge, echoed.", body = String, content_type = "text/plain"))
+    responses(
+        (status = 200, description = "The challenge, echoed.", body = String, content_type = "text/plain"),
+        (status = 401, description = "It is not a check that the provider makes."),
+    )
 )]
 pub(super) async fn handshake(
-    outbox: State<Outbox>,
+    shared: State<Shared>,
     provider: Named<String>,
     request: Request,
 ) -> Result<Response, Problem> {
-    receive(outbox, provider, request).await
+    receive(shared, provider, request).await
 }

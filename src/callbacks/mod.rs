@@ -1,1 +1,44 @@
-//! Outcomes out to applications.
+//! Tells applications how their messages ended, at least once.
+//!
+//! Each subscriber has a courier of its own, so a slow one holds up nobody else. Couriers stay out
+//! of the group commit: one short transaction records a batch of results and leases the next.
+
+mod courier;
+mod endpoint;
+mod schedule;
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use self::courier::Courier;
+use self::endpoint::Endpoint;
+pub(crate) use self::endpoint::{CallbackBody, TIMEOUT};
+use crate::config::{Config, ConfigError};
+use crate::metrics::Metrics;
+use crate::store::Store;
+
+/// The configured `[callbacks.NAME]` tables.
+pub(crate) struct Subscribers(Vec<Arc<Endpoint>>);
+
+impl Subscribers {
+    pub(crate) fn build(config: &Config) -> Result<Self, ConfigError> {
+        let endpoints = config
+            .settings
+            .callbacks
+            .iter()
+            .map(|(name, keys)| Endpoint::new(name, &keys.url, &keys.secret).map(Arc::new));
+        endpoints.collect::<Result<_, _>>().map(Self)
+    }
+
+    /// A worker for each. It runs until `stop`, and then finishes the calls in flight.
+    pub(crate) fn couriers(
+        &self,
+        store: &Store,
+        metrics: &Arc<Metrics>,
+        stop: &CancellationToken,
+    ) -> Vec<impl Future<Output = ()> + use<>> {
+        let courier = |endpoint| Courier::new(Arc::clone(endpoint), store.clone(), metrics.clone(), stop.clone()).run();
+        self.0.iter().map(courier).collect()
+    }
+}

@@ -1,16 +1,17 @@
 //! `remito serve`.
 
+use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Context;
 use axum::Router;
-use axum::serve::ListenerExt;
 use futures_util::future::join_all;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio_util::sync::CancellationToken;
 
 use super::output::{print, remark};
-use crate::api;
+use crate::api::server::{Server, connections_for_each};
 use crate::config::Config;
 use crate::service::Service;
 
@@ -40,16 +41,27 @@ pub(super) async fn run(config: Config) -> anyhow::Result<()> {
 }
 
 pub(super) async fn bind(setting: &str, address: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("{setting}: cannot listen on {address}"))
+    let bound = async {
+        let none = Err(io::ErrorKind::AddrNotAvailable.into());
+        lookup_host(address).await?.fold(none, |bound, address| bound.or_else(|_| listen(address)))
+    };
+    bound.await.with_context(|| format!("{setting}: cannot listen on {address}"))
+}
+
+/// The usual backlog of 128 would make a burst of new connections wait a second to try again.
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // On Windows this would let another program take the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(4096)
 }
 
 /// Serves until `stop`, then finishes the requests and the calls in flight.
 pub(super) async fn serve(service: Service, servers: Vec<(TcpListener, Router)>, stop: CancellationToken) {
+    let most_connections = connections_for_each(servers.len());
     let servers = join_all(servers.into_iter().map(|(listener, router)| {
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        axum::serve(listener, api::standalone(router))
-            .with_graceful_shutdown(stop.clone().cancelled_owned())
-            .into_future()
+        Server::new(router, most_connections, service.outbox.metrics.clone()).run(listener, stop.clone())
     }));
     let out_of_time = async {
         stop.cancelled().await;

@@ -1,6 +1,7 @@
 //! One attempt, from its lease to the record of its result. No transaction is open during a call.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -10,6 +11,7 @@ use crate::domain::backoff::transport_delay;
 use crate::domain::lifecycle::Input;
 use crate::domain::receipt::Finding;
 use crate::domain::time::Timestamp;
+use crate::metrics::Metrics;
 use crate::providers::{Lookup, Outgoing, Providers};
 use crate::store::{Inquiry, Leased, Report, Store, StoreError};
 
@@ -27,11 +29,16 @@ pub(crate) struct Sender {
     pub(super) stop: CancellationToken,
     /// Attempts that are waiting to repeat their call.
     pub(crate) resting: TaskTracker,
+    metrics: Arc<Metrics>,
 }
 
 impl Sender {
     pub(crate) fn new(store: Store, providers: Providers, stop: CancellationToken) -> Self {
-        Self { store, providers, stop, resting: TaskTracker::new() }
+        Self { store, providers, stop, resting: TaskTracker::new(), metrics: Arc::default() }
+    }
+
+    pub(crate) fn counting_in(self, metrics: Arc<Metrics>) -> Self {
+        Self { metrics, ..self }
     }
 
     /// Calls the provider, repeating a failed call a few times. It ends before the lease does.
@@ -52,6 +59,9 @@ impl Sender {
             }
             reply = self.call(&lease, &outgoing).await;
         }
+        if let Some(counts) = self.metrics.provider(&lease.provider) {
+            counts.count_attempt(reply.outcome.kind());
+        }
         Report { id: message.id, lease, reply }
     }
 
@@ -66,7 +76,11 @@ impl Sender {
             return Reply::new(Outcome::Failed(Fault::Message)).with_code("lease lapsed before the call");
         };
         let deadline = lease.until.min(now + self.timeout(lease) + TIMEOUT_SLACK);
+        let started = Instant::now();
         let reply = clock.before(deadline, provider.send(outgoing)).await;
+        if let Some(counts) = self.metrics.provider(&lease.provider) {
+            counts.count_call(started.elapsed());
+        }
         reply.unwrap_or_else(|| Reply::new(Outcome::Unknown).with_code("timeout").with_detail("no answer came in time"))
     }
 

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::address::Mailbox;
+use super::submission::json::RESERVED_NAME;
 use super::submission::{Attachment, FieldError, NewMessage, Template};
 use super::vocabulary::Channel;
 
@@ -123,13 +124,22 @@ pub(crate) fn required_line<'a>(field: &str, text: &'a str) -> Result<&'a str, F
     short_line(field, text, LONGEST_KEY).map(|()| text)
 }
 
-fn holds_nul(value: &Value) -> bool {
+/// Refuses free-form JSON that could not be stored and read back.
+fn storable(field: &str, value: &Value) -> Result<(), FieldError> {
     match value {
-        Value::String(text) => text.contains('\0'),
-        Value::Array(items) => items.iter().any(holds_nul),
-        Value::Object(fields) => fields.iter().any(|(name, value)| name.contains('\0') || holds_nul(value)),
-        _ => false,
+        Value::String(text) => no_nul(field, text),
+        Value::Array(items) => items.iter().try_for_each(|item| storable(field, item)),
+        Value::Object(fields) => storable_fields(field, fields),
+        _ => Ok(()),
     }
+}
+
+fn storable_fields(field: &str, fields: &Map<String, Value>) -> Result<(), FieldError> {
+    fields.iter().try_for_each(|(name, value)| {
+        no_nul(field, name)?;
+        require(name != RESERVED_NAME, field, "must not use a name that the JSON reader reserves")?;
+        storable(field, value)
+    })
 }
 
 fn check_addressing(m: &NewMessage) -> Result<(), FieldError> {
@@ -165,7 +175,7 @@ fn check_body(m: &NewMessage) -> Result<(), FieldError> {
     let variables = &template.variables;
     let shaped = variables.is_null() || variables.is_array() || variables.is_object();
     require(shaped, "template.variables", "must be a list or an object")?;
-    require(!holds_nul(variables), "template.variables", "must not contain a NUL character")
+    storable("template.variables", variables)
 }
 
 fn check_headers(headers: &BTreeMap<String, String>) -> Result<(), FieldError> {
@@ -206,6 +216,5 @@ fn check_references(m: &NewMessage) -> Result<(), FieldError> {
     }
     let size = serde_json::to_vec(&m.metadata).map_or(usize::MAX, |json| json.len());
     require(size <= LARGEST_METADATA, "metadata", "must be at most 16 KB")?;
-    let nul = m.metadata.iter().any(|(name, value)| name.contains('\0') || holds_nul(value));
-    require(!nul, "metadata", "must not contain a NUL character")
+    storable_fields("metadata", &m.metadata)
 }

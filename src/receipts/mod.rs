@@ -10,6 +10,8 @@ use crate::store::{Delivery, Store, StoreError};
 /// A large webhook is stored in pieces, so that no transaction is long. If one fails the provider
 /// sends them all again, and duplicates change nothing.
 const EVENTS_AT_ONCE: usize = 500;
+/// Of one webhook. They are kept to show what a provider sends, and more would show nothing new.
+const MOST_UNREADABLE_KEPT: usize = 1000;
 
 /// A webhook that was taken.
 #[derive(Debug)]
@@ -26,7 +28,7 @@ pub(crate) struct Stored {
     pub(crate) duplicates: usize,
     /// Kept for three days, in case their message turns up.
     pub(crate) unmatched: usize,
-    /// Kept aside as they came.
+    /// The first 1,000 are kept aside as they came.
     pub(crate) unreadable: usize,
 }
 
@@ -50,13 +52,19 @@ pub(crate) async fn receive(
     let adapter = providers.get(provider).ok_or(ReceiveError::NoSuchProvider)?;
     let webhook = adapter.read_webhook(&request).await;
     drop(request);
-    let (items, nonce) = match webhook.inspect_err(|why| tracing::warn!(%provider, %why, "webhook refused"))? {
+    let (mut items, nonce) = match webhook? {
         Webhook::Handshake(answer) => return Ok(Received::Handshake(answer)),
         Webhook::Events { items, nonce } => (items, nonce),
     };
     // A nonce is good once, so its events cannot be split.
     let at_once = if nonce.is_some() { usize::MAX } else { EVENTS_AT_ONCE };
-    let (mut items, mut stored) = (items.into_iter().peekable(), Stored::default());
+    let mut unreadable = 0;
+    items.retain(|item| {
+        unreadable += usize::from(matches!(item, Item::Unreadable(_)));
+        unreadable <= MOST_UNREADABLE_KEPT || matches!(item, Item::Receipt(_))
+    });
+    let mut stored = Stored { unreadable: unreadable.saturating_sub(MOST_UNREADABLE_KEPT), ..Stored::default() };
+    let mut items = items.into_iter().peekable();
     loop {
         let mut delivery =
             Delivery { provider: provider.clone(), receipts: Vec::new(), unreadable: Vec::new(), nonce: nonce.clone() };

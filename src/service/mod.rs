@@ -1,12 +1,14 @@
 //! Wires the workers together, starts and stops them, and offers what the API, the console and
 //! the command line can ask for.
 
+pub(crate) mod callbacks;
 pub(crate) mod doctor;
 pub(crate) mod erasure;
 mod error;
 pub(crate) mod export;
 pub(crate) mod keys;
 pub(crate) mod messages;
+mod metrics;
 mod outbox;
 pub(crate) mod overview;
 pub(crate) mod providers;
@@ -14,6 +16,7 @@ pub(crate) mod replays;
 pub(crate) mod sessions;
 pub(crate) mod stats;
 pub(crate) mod suppressions;
+mod webhooks;
 
 use std::fmt;
 use std::time::Duration;
@@ -24,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::error::OutboxError;
 pub use self::error::StartError;
 pub(crate) use self::outbox::Outbox;
+pub(crate) use crate::callbacks::CallbackBody;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::dispatch::{Dispatcher, Sender};
@@ -33,7 +37,7 @@ use crate::{intake, reconcile};
 /// Past the longest call's timeout, the time allowed for recording its result.
 const TIME_TO_RECORD: Duration = Duration::from_secs(5);
 
-/// Remito, running inside your process: the dispatcher, the reconciler and the drain of
+/// Remito, running inside your process: the dispatcher, the reconciler, callbacks and the drain of
 /// `pending_notifications`.
 ///
 /// It listens on no port. Mount its [router](Service::router), so that webhooks can reach it.
@@ -72,7 +76,11 @@ impl Service {
         workers.spawn(schedules.await.map_err(StartError::scheduler)?);
         workers.spawn(reconcile::replays::run(store.clone(), stop.clone()));
         workers.spawn(intake::drain::run(store.clone(), stop.clone()));
-        let dispatcher = Dispatcher::new(Sender::new(store.clone(), outbox.providers.clone(), stop.clone()));
+        for courier in outbox.subscribers.couriers(store, &outbox.metrics, &stop) {
+            workers.spawn(courier);
+        }
+        let sender = Sender::new(store.clone(), outbox.providers.clone(), stop.clone());
+        let dispatcher = Dispatcher::new(sender.counting_in(outbox.metrics.clone()));
         workers.spawn(dispatcher.clone().run());
         Ok(Self { outbox, dispatcher, stop, workers })
     }
@@ -91,7 +99,9 @@ impl Service {
     /// Finishes the calls in flight, records their results and closes the database.
     pub async fn shutdown(mut self) {
         self.wind_down();
-        let longest_call = self.outbox.store.rules().providers.values().map(|provider| provider.timeout).max();
+        let rules = self.outbox.store.rules();
+        let callbacks = rules.subscribers.iter().map(|_| crate::callbacks::TIMEOUT);
+        let longest_call = rules.providers.values().map(|provider| provider.timeout).chain(callbacks).max();
         let finished = async { while self.workers.join_next().await.is_some() {} };
         if tokio::time::timeout(longest_call.unwrap_or_default() + TIME_TO_RECORD, finished).await.is_err() {
             tracing::warn!("some results were not recorded; their leases will lapse and be rescued");

@@ -1,5 +1,6 @@
 //! The handle that every operation hangs on. It starts no worker, so a command can open one too.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -7,13 +8,15 @@ use secrecy::ExposeSecret;
 
 use super::keys::KeyCache;
 use super::{OutboxError, StartError};
+use crate::callbacks::Subscribers;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::domain::ids::ProviderName;
 use crate::domain::key::{Caller, Right};
 use crate::domain::time::Timestamp;
-use crate::providers::{Providers, WebhookRequest};
-use crate::receipts::{self, ReceiveError, Received};
+use crate::log_limit::LogLimit;
+use crate::metrics::Metrics;
+use crate::providers::Providers;
 use crate::reconcile::Reconciler;
 use crate::store::reconciliations::Reconciliation;
 use crate::store::{Store, StoreError};
@@ -27,7 +30,11 @@ pub(crate) struct Parts {
     pub(super) store: Store,
     pub(super) providers: Providers,
     pub(super) reconciler: Reconciler,
+    pub(super) subscribers: Subscribers,
     pub(super) known_keys: KeyCache,
+    pub(crate) metrics: Arc<Metrics>,
+    /// One for each provider, so that a flood at one cannot hide why another's webhooks are refused.
+    pub(super) refusal_logs: BTreeMap<ProviderName, LogLimit>,
 }
 
 impl Deref for Outbox {
@@ -43,10 +50,22 @@ impl Outbox {
     pub(crate) async fn connect(config: Config, clock: Clock) -> Result<Self, StartError> {
         let providers = Providers::build(&config, &clock)?;
         let rules = config.rules(providers.abilities())?;
+        let subscribers = Subscribers::build(&config)?;
+        let metrics = Arc::new(Metrics::new(&rules));
+        let refusal_logs = rules.providers.keys().map(|name| (name.clone(), LogLimit::default())).collect();
         let store = Store::open(config.settings.database_url.expose_secret(), rules, clock).await?;
         let reconciler = Reconciler::new(store.clone(), providers.clone());
         let known_keys = KeyCache::new(config.settings.admin_token.as_ref());
-        Ok(Self(Arc::new(Parts { config, store, providers, reconciler, known_keys })))
+        Ok(Self(Arc::new(Parts {
+            config,
+            store,
+            providers,
+            reconciler,
+            subscribers,
+            known_keys,
+            metrics,
+            refusal_logs,
+        })))
     }
 
     /// Connects, and brings the schema up to date.
@@ -72,14 +91,6 @@ impl Outbox {
     /// Readiness depends on the database, never on a provider.
     pub(crate) async fn check_ready(&self) -> Result<(), StoreError> {
         self.store.ping().await
-    }
-
-    pub(crate) async fn receive_webhook(
-        &self,
-        provider: &ProviderName,
-        request: WebhookRequest,
-    ) -> Result<Received, ReceiveError> {
-        receipts::receive(&self.store, &self.providers, provider, request).await
     }
 
     pub(crate) async fn reconcile(&self, caller: &Caller) -> Result<Reconciliation, OutboxError> {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::callbacks::SubscriberStats;
 use super::outbox::require;
 use super::providers::ProviderView;
 use super::{Outbox, OutboxError};
@@ -13,7 +14,7 @@ use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Priority, State};
 pub(crate) use crate::store::audit::AuditEntry;
 pub(crate) use crate::store::reconciliations::Reconciliation;
-use crate::store::tallies::Tally;
+use crate::store::tallies::{Counts, Tally};
 
 /// Counts, exact as of the last commit.
 #[derive(Debug, Serialize, ToSchema)]
@@ -22,8 +23,9 @@ pub(crate) struct Stats {
     pub(crate) states: BTreeMap<State, u64>,
     pub(crate) queues: BTreeMap<Priority, QueueStats>,
     pub(crate) providers: Vec<ProviderView>,
-    /// Webhook events that match no message or could not be read.
+    /// Webhook events that match no message or could not be read. Counting stops at 100,000.
     pub(crate) events_kept_aside: u64,
+    pub(crate) callbacks: Vec<SubscriberStats>,
     pub(crate) last_reconciliation: Option<Reconciliation>,
 }
 
@@ -38,19 +40,25 @@ pub(crate) struct QueueStats {
 
 impl Outbox {
     pub(crate) async fn stats(&self, caller: &Caller) -> Result<Stats, OutboxError> {
+        Ok(self.stats_and_counts(caller).await?.0)
+    }
+
+    pub(super) async fn stats_and_counts(&self, caller: &Caller) -> Result<(Stats, Counts), OutboxError> {
         let providers = self.providers(caller).await?;
         let (counts, oldest) = self.store.totals().await?;
         let queue = |priority| QueueStats {
             depth: counts.get(Tally::Pending(priority)),
             oldest_due_at: oldest.get(&priority).copied(),
         };
-        Ok(Stats {
+        let stats = Stats {
             states: State::ALL.iter().map(|state| (*state, counts.in_state(*state))).collect(),
             queues: Priority::ALL.iter().map(|priority| (*priority, queue(*priority))).collect(),
             providers,
             events_kept_aside: self.store.count_strays().await?,
+            callbacks: self.callback_stats().await?,
             last_reconciliation: self.store.reconciliations(1).await?.pop(),
-        })
+        };
+        Ok((stats, counts))
     }
 
     /// The latest actions, newest first.

@@ -1,21 +1,26 @@
 //! Outcomes that applications have yet to acknowledge.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
 
-use super::cell::Json;
-use super::sql::cells;
-use super::transaction::Tx;
-use super::{Shared, StoreError};
+use super::cell::{Json, stored_as};
+use super::receipts::count_within_reason;
+use super::sql::{Table, cells, sql};
+use super::transaction::{Row, Tx};
+use super::{Shared, Store, StoreError, Unit, rows};
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName, Source};
 use crate::domain::message::Message;
 use crate::domain::time::Timestamp;
+use crate::domain::view::MessageView;
 use crate::domain::vocabulary::{Reason, State};
 
 /// How a message stood when it closed, whatever has happened to it since. It holds nothing about
 /// the recipient, so erasure can leave it be.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Outcome {
     state: State,
     reason: Option<Reason>,
@@ -24,6 +29,25 @@ struct Outcome {
     possible_duplicate: bool,
     error: Option<String>,
     updated_at: Timestamp,
+    closed_at: Option<Timestamp>,
+}
+
+impl Outcome {
+    fn laid_over(self, present: MessageView) -> MessageView {
+        let Self { state, reason, provider, correlation_id, possible_duplicate, error, updated_at, closed_at } = self;
+        MessageView {
+            state,
+            reason,
+            provider,
+            correlation_id,
+            possible_duplicate,
+            error,
+            updated_at,
+            closed_at,
+            next_attempt_at: None,
+            ..present
+        }
+    }
 }
 
 /// Writes a callback for each subscriber to each of these closings.
@@ -43,6 +67,7 @@ pub(super) async fn enqueue(tx: &Tx, shared: &Shared, closed: Vec<Message>, now:
             correlation_id: message.correlation_id().cloned(),
             possible_duplicate: message.progress.possible_duplicate,
             updated_at: message.updated_at,
+            closed_at: message.closed_at,
             provider: message.provider,
             error: message.error,
         };
@@ -53,4 +78,196 @@ pub(super) async fn enqueue(tx: &Tx, shared: &Shared, closed: Vec<Message>, now:
         }
     }
     tx.insert("remito_callbacks", "id, subscriber, message_id, outcome, created_at, tries, due_at", rows).await
+}
+
+/// A callback's ID, which its subscriber gets as `webhook-id`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[schema(value_type = String, format = "uuid")]
+pub(crate) struct CallbackId(pub(crate) Uuid);
+
+impl FromStr for CallbackId {
+    type Err = uuid::Error;
+
+    fn from_str(text: &str) -> Result<Self, uuid::Error> {
+        text.parse().map(Self)
+    }
+}
+
+stored_as!(Id(Uuid): CallbackId; |value| value.0, |column| Some(Self(column)));
+
+/// A courier's hold on a callback. The row's `due_at` is the end of the lease, so a callback whose
+/// courier died comes due by itself, and a result that names an older lease changes nothing.
+#[derive(Clone, Copy)]
+pub(crate) struct Ticket {
+    pub(crate) id: CallbackId,
+    pub(crate) message_id: MessageId,
+    /// Failures so far.
+    pub(crate) tries: u32,
+    pub(crate) leased_until: Timestamp,
+    was_due_at: Timestamp,
+}
+
+pub(crate) struct LeasedCallback(Ticket, Outcome);
+
+/// What came of a lease.
+pub(crate) enum Settled {
+    Acknowledged(CallbackId),
+    /// Retention has removed its message.
+    Moot(CallbackId),
+    /// It keeps its place in line.
+    Untried(Ticket),
+    /// With no time for a retry, it is given up.
+    Failed {
+        ticket: Ticket,
+        error: String,
+        retry_at: Option<Timestamp>,
+    },
+}
+
+/// What a subscriber has yet to acknowledge. Counting stops at 100,000.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Backlog {
+    /// Due, in flight or backing off.
+    pub(crate) waiting: u64,
+    pub(crate) given_up: u64,
+    /// Since when the first in line has been ready to post. Null if none is.
+    pub(crate) oldest_due_at: Option<Timestamp>,
+}
+
+/// A callback that is no longer tried.
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = GivenUpCallback)]
+pub(crate) struct GivenUp {
+    pub(crate) id: CallbackId,
+    subscriber: String,
+    message_id: MessageId,
+    /// The state that it reports.
+    state: State,
+    created_at: Timestamp,
+    tries: u32,
+    last_error: Option<String>,
+}
+
+impl Unit<'_> {
+    /// Takes up to `limit` of a subscriber's due callbacks that nobody else is taking.
+    pub(crate) async fn lease_callbacks(
+        &self,
+        subscriber: &str,
+        limit: usize,
+        until: Timestamp,
+    ) -> Result<Vec<LeasedCallback>, StoreError> {
+        let due = "SELECT id, message_id, tries, due_at, outcome FROM remito_callbacks \
+            WHERE subscriber = ? AND due_at <= ? ORDER BY due_at LIMIT ?";
+        let read = |row: &mut Row| {
+            let (id, message_id, tries, was_due_at) = (row.get()?, row.get()?, row.get()?, row.get()?);
+            let ticket = Ticket { id, message_id, tries, leased_until: until, was_due_at };
+            Ok(LeasedCallback(ticket, row.get::<Json<_>>()?.0))
+        };
+        let leased = self.tx.all(self.tx.locking_free_rows(sql!(due, subscriber, self.now, limit)), read).await?;
+        if !leased.is_empty() {
+            let ids = Table::of(leased.iter().map(|LeasedCallback(ticket, _)| ticket.id));
+            self.tx.run(sql!("UPDATE remito_callbacks SET due_at = ? WHERE id IN ?", until, ids)).await?;
+        }
+        Ok(leased)
+    }
+
+    pub(crate) async fn settle_callbacks(&self, results: &[Settled]) -> Result<(), StoreError> {
+        let (mut done, mut again) = (Vec::new(), Vec::new());
+        for result in results {
+            match result {
+                Settled::Acknowledged(id) | Settled::Moot(id) => done.push(*id),
+                Settled::Untried(ticket) => {
+                    again.push(cells![ticket.id, ticket.leased_until, ticket.tries, ticket.was_due_at, None::<&str>]);
+                }
+                Settled::Failed { ticket, error, retry_at } => {
+                    again.push(cells![ticket.id, ticket.leased_until, ticket.tries + 1, retry_at, error]);
+                }
+            }
+        }
+        self.tx.run_among("DELETE FROM remito_callbacks WHERE id IN ?", &done).await?;
+        let update = "UPDATE remito_callbacks SET tries = given.tries, due_at = given.due_at, \
+            last_error = coalesce(given.error, last_error) FROM ? AS given \
+            WHERE remito_callbacks.id = given.id AND remito_callbacks.due_at = given.leased_until";
+        self.tx.run_over(update, "id, leased_until, tries, due_at, error", again).await
+    }
+
+    /// Makes up to `limit` of a subscriber's given-up callbacks due now, and returns how many.
+    pub(crate) async fn revive_callbacks(
+        &self,
+        subscriber: &str,
+        only: Option<&[CallbackId]>,
+        limit: usize,
+    ) -> Result<u64, StoreError> {
+        let revive = "UPDATE remito_callbacks SET tries = 0, due_at = ? WHERE id IN \
+            (SELECT id FROM remito_callbacks WHERE subscriber = ? AND due_at IS NULL";
+        let revive = sql!(revive, self.now, subscriber).and("id IN ?", only.map(Table::of));
+        self.tx.run(self.tx.locking_free_rows(revive.then(sql!("ORDER BY id LIMIT ?", limit))).then(sql!(")"))).await
+    }
+}
+
+async fn oldest_due(tx: &Tx, subscriber: &str, now: Timestamp) -> Result<Option<Timestamp>, StoreError> {
+    let first = "SELECT due_at FROM remito_callbacks WHERE subscriber = ? AND due_at <= ? ORDER BY due_at LIMIT 1";
+    tx.value(sql!(first, subscriber, now)).await
+}
+
+impl Store {
+    pub(crate) async fn has_due_callback(&self, subscriber: &str) -> Result<bool, StoreError> {
+        Ok(oldest_due(&self.read().await?, subscriber, self.clock().now()).await?.is_some())
+    }
+
+    /// Has `render` write each callback's message as it closed, if it still exists. Messages are
+    /// read a few at a time, since their metadata is far larger as a tree than as text.
+    pub(crate) async fn describe_callbacks<T>(
+        &self,
+        leased: Vec<LeasedCallback>,
+        render: impl Fn(MessageView) -> T,
+    ) -> Result<Vec<(Ticket, Option<T>)>, StoreError> {
+        let mut described = Vec::with_capacity(leased.len());
+        if leased.is_empty() {
+            return Ok(described);
+        }
+        let (tx, query) = (self.read().await?, format!("{} WHERE m.id IN ?", rows::select_records()));
+        for some in leased.chunks(64) {
+            let ids: Vec<_> = some.iter().map(|LeasedCallback(ticket, _)| ticket.message_id).collect();
+            let records = tx.all_among(&query, &ids, rows::record).await?;
+            described.extend(some.iter().map(|LeasedCallback(ticket, outcome)| {
+                let record = records.iter().find(|record| record.envelope.id == ticket.message_id);
+                (*ticket, record.map(|record| render(outcome.clone().laid_over(record.clone().into()))))
+            }));
+        }
+        Ok(described)
+    }
+
+    pub(crate) async fn callback_backlog(&self, subscriber: &str) -> Result<Backlog, StoreError> {
+        let tx = self.read().await?;
+        let rows = |due: &str| sql!(format!("remito_callbacks WHERE subscriber = ? AND due_at {due}"), subscriber);
+        Ok(Backlog {
+            waiting: count_within_reason(&tx, rows("IS NOT NULL")).await?,
+            given_up: count_within_reason(&tx, rows("IS NULL")).await?,
+            oldest_due_at: oldest_due(&tx, subscriber, self.clock().now()).await?,
+        })
+    }
+
+    /// Oldest first.
+    pub(crate) async fn given_up_callbacks(
+        &self,
+        subscriber: &str,
+        after: Option<CallbackId>,
+        limit: usize,
+    ) -> Result<Vec<GivenUp>, StoreError> {
+        let query = "SELECT id, message_id, outcome, created_at, tries, last_error FROM remito_callbacks \
+            WHERE subscriber = ? AND due_at IS NULL AND id > ? ORDER BY id LIMIT ?";
+        let read = |row: &mut Row| {
+            Ok(GivenUp {
+                id: row.get()?,
+                subscriber: subscriber.to_owned(),
+                message_id: row.get()?,
+                state: row.get::<Json<Outcome>>()?.0.state,
+                created_at: row.get()?,
+                tries: row.get()?,
+                last_error: row.optional()?,
+            })
+        };
+        self.read().await?.all(sql!(query, subscriber, after.unwrap_or_default(), limit), read).await
+    }
 }

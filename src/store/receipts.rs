@@ -6,8 +6,8 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::cell::Json;
-use super::sql::{cells, sql};
-use super::transaction::Row;
+use super::sql::{Sql, cells, sql};
+use super::transaction::{Row, Tx};
 use super::{Store, StoreError, Unit};
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
 use crate::domain::lifecycle::Input;
@@ -203,9 +203,16 @@ fn stray(row: &mut Row) -> Result<(Uuid, ProviderName, Receipt), StoreError> {
     Ok((row.get()?, row.get()?, row.get::<Json<_>>()?.0))
 }
 
+/// Counts `rows`, a table and any condition, up to 100,000. Others decide how many of these there
+/// are, and the statistics must stay quick.
+pub(super) async fn count_within_reason(tx: &Tx, rows: Sql) -> Result<u64, StoreError> {
+    let count = sql!("SELECT count(*) FROM (SELECT 1 AS one FROM").then(rows).then(sql!("LIMIT 100000) AS counted"));
+    Ok(tx.value(count).await?.unwrap_or(0))
+}
+
 impl Store {
     /// How many events are kept aside, unmatched or unreadable.
     pub(crate) async fn count_strays(&self) -> Result<u64, StoreError> {
-        Ok(self.read().await?.value(sql!("SELECT count(*) FROM remito_strays")).await?.unwrap_or(0))
+        count_within_reason(&self.read().await?, sql!("remito_strays WHERE received_at >= 0")).await
     }
 }

@@ -1,5 +1,7 @@
 //! A message as an application hands it over, before any check.
 
+pub(crate) mod json;
+
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -7,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+pub(crate) use self::json::from_json;
 use super::ids::MessageId;
 use super::time::Timestamp;
 use super::vocabulary::{Channel, Priority};
@@ -210,12 +213,4 @@ impl FieldError {
             (path, None) => Self::new(super::text::tidy(path, 200), super::text::tidy(problem, 400)),
         }
     }
-}
-
-/// Reads one JSON document, naming the field of any fault.
-pub(crate) fn from_json<'de, T: Deserialize<'de>>(json: &'de [u8]) -> Result<T, FieldError> {
-    let mut reader = serde_json::Deserializer::from_slice(json);
-    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| FieldError::from_serde(&error))?;
-    reader.end().map_err(|error| FieldError::new("body", error))?;
-    Ok(value)
 }

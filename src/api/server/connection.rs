@@ -1,0 +1,115 @@
+//! One client's connection, and what the server needs to know in order to close it.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::body::HttpBody;
+use axum::http::header::CONNECTION;
+use axum::http::{HeaderValue, Method, Request};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpStream;
+use tokio_util::sync::CancellationToken;
+
+use crate::api::body::SMALL;
+use crate::api::{TIME_TO_DISCARD, time_to_move};
+
+/// A longer head gets 431.
+const LARGEST_HEAD: usize = 32 * 1024;
+const TIME_FOR_FIRST_HEAD: Duration = Duration::from_secs(10);
+/// From an answer to the whole head of the next request. Load balancers keep an idle connection for
+/// a minute, and closing it before they do would fail a request now and then.
+const TIME_FOR_NEXT_HEAD: Duration = Duration::from_secs(75);
+
+/// How a connection stands.
+pub(super) struct Watch(Mutex<Standing>);
+
+struct Standing {
+    /// When it was opened, or last began or ended a request.
+    since: Instant,
+    /// How long the client has from then. `None` during a request, whose body has its own deadline.
+    allowed: Option<Duration>,
+    /// Whether a POST on it has succeeded, which takes a key or a signature.
+    trusted: bool,
+}
+
+impl Watch {
+    pub(super) fn new() -> Self {
+        Self(Mutex::new(Standing { since: Instant::now(), allowed: Some(TIME_FOR_FIRST_HEAD), trusted: false }))
+    }
+
+    fn standing(&self) -> MutexGuard<'_, Standing> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn allow(&self, allowed: Option<Duration>, earned_trust: bool) {
+        let mut standing = self.standing();
+        *standing = Standing { since: Instant::now(), allowed, trusted: standing.trusted || earned_trust };
+    }
+
+    pub(super) fn is_overdue(&self, now: Instant) -> bool {
+        let standing = self.standing();
+        standing.allowed.is_some_and(|allowed| now.duration_since(standing.since) > allowed)
+    }
+
+    /// The lowest goes first when room is short: the longest wait, with a head start for trust.
+    /// `None` for a trusted client's request in progress, which is never cut.
+    pub(super) fn worth(&self) -> Option<Instant> {
+        match *self.standing() {
+            Standing { trusted: true, allowed: None, .. } => None,
+            Standing { trusted: true, since, .. } => Some(since + TIME_FOR_FIRST_HEAD),
+            Standing { since, .. } => Some(since),
+        }
+    }
+}
+
+pub(super) async fn serve(mut stream: TcpStream, router: Router, watch: Arc<Watch>, stop: CancellationToken) {
+    let _ = stream.set_nodelay(true);
+    let (router, watch) = (TowerToHyperService::new(router), &*watch);
+    let answer = service_fn(|request: Request<Incoming>| {
+        watch.allow(None, false);
+        let is_post = request.method() == Method::POST;
+        let is_large = request.body().size_hint().exact().is_none_or(|bytes| bytes > SMALL as u64);
+        let answered = router.call(request);
+        async move {
+            let Ok(mut response) = answered.await;
+            let succeeded = response.status().is_success();
+            if is_large && !succeeded {
+                // The body may be unread, and the client must not send another request behind it.
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            let time_to_take = time_to_move(response.body().size_hint().lower());
+            watch.allow(Some(TIME_FOR_NEXT_HEAD + time_to_take), is_post && succeeded);
+            Ok::<_, Infallible>(response)
+        }
+    });
+    {
+        let mut protocol = http1::Builder::new();
+        let mut http = pin!(protocol.max_buf_size(LARGEST_HEAD).serve_connection(TokioIo::new(&mut stream), answer));
+        if stop.run_until_cancelled(http.as_mut()).await.is_none() {
+            http.as_mut().graceful_shutdown();
+            let _ = http.await;
+        }
+    }
+    watch.allow(Some(TIME_TO_DISCARD), false);
+    stop.run_until_cancelled(discard_the_rest(&stream)).await;
+}
+
+/// Closing a socket with unread bytes resets it, and a client that is still sending would lose the
+/// answer that says why it was refused.
+async fn discard_the_rest(stream: &TcpStream) {
+    let mut discarded = vec![0; SMALL];
+    while stream.readable().await.is_ok() {
+        match stream.try_read(&mut discarded) {
+            Ok(1..) => tokio::task::consume_budget().await,
+            Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {}
+            Ok(0) | Err(_) => return,
+        }
+    }
+}

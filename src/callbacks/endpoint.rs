@@ -1,0 +1,109 @@
+//! One signed POST to a subscriber.
+
+use std::error::Error;
+use std::time::Duration;
+
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, StatusCode};
+use secrecy::SecretString;
+use serde::Serialize;
+use url::Url;
+use utoipa::ToSchema;
+
+use crate::clock::Clock;
+use crate::config::{ConfigError, HttpUrl};
+use crate::domain::text;
+use crate::domain::time::Timestamp;
+use crate::domain::view::MessageView;
+use crate::providers::standard_webhooks::Secret;
+use crate::store::callbacks::CallbackId;
+
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);
+/// An answer is read only so that its connection can be used again.
+const LARGEST_ANSWER: usize = 64 * 1024;
+
+/// How a message ended.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Callback)]
+pub(crate) struct CallbackBody {
+    /// `message.` and the state in lower case.
+    #[schema(example = "message.sent")]
+    r#type: String,
+    /// When it closed, or was corrected.
+    timestamp: Timestamp,
+    data: MessageView,
+}
+
+impl CallbackBody {
+    pub(super) fn json(data: MessageView) -> Vec<u8> {
+        let r#type = format!("message.{}", data.state.as_str().to_ascii_lowercase());
+        serde_json::to_vec(&Self { r#type, timestamp: data.updated_at, data }).unwrap_or_default()
+    }
+}
+
+/// Why a callback was not acknowledged. It is logged and stored, so it holds neither the URL, which
+/// may carry a secret, nor the answer, which may quote the recipient.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unacknowledged {
+    #[error("HTTP {}", .0.as_u16())]
+    Status(StatusCode),
+    #[error("no answer within {TIMEOUT:?}")]
+    Timeout,
+    #[error("{0}")]
+    Connection(String),
+}
+
+impl From<reqwest::Error> for Unacknowledged {
+    fn from(error: reqwest::Error) -> Self {
+        let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+        Self::Connection(root.map_or("the request failed".to_owned(), |root| text::tidy(&root.to_string(), 200)))
+    }
+}
+
+pub(super) struct Endpoint {
+    pub(super) name: String,
+    url: Url,
+    secret: Secret,
+    client: Client,
+}
+
+impl Endpoint {
+    pub(super) fn new(name: &str, url: &HttpUrl, secret: &SecretString) -> Result<Self, ConfigError> {
+        let secret =
+            Secret::parse(secret).map_err(|error| ConfigError::at(format!("callbacks.{name}.secret"), error))?;
+        let client = Client::builder()
+            .user_agent(concat!("remito/", env!("CARGO_PKG_VERSION")))
+            // A redirect would carry recipients to an address that nobody configured.
+            .redirect(reqwest::redirect::Policy::none())
+            // Shorter than the five seconds after which many servers drop an idle connection.
+            .pool_idle_timeout(Duration::from_secs(4))
+            .build()
+            .map_err(|error| ConfigError::at(format!("callbacks.{name}.url"), Unacknowledged::from(error)))?;
+        Ok(Self { name: name.to_owned(), url: url.0.clone(), secret, client })
+    }
+
+    /// Any 2xx acknowledges it.
+    pub(super) async fn post(&self, id: CallbackId, body: Vec<u8>, clock: &Clock) -> Result<(), Unacknowledged> {
+        let now = clock.now();
+        let (id, timestamp) = (id.0.to_string(), now.seconds().to_string());
+        let request = self
+            .client
+            .post(self.url.clone())
+            .header(CONTENT_TYPE, "application/json")
+            .header("webhook-signature", self.secret.sign(&id, &timestamp, &body))
+            .header("webhook-id", id)
+            .header("webhook-timestamp", timestamp)
+            .body(body);
+        let mut response = clock.before(now + TIMEOUT, request.send()).await.ok_or(Unacknowledged::Timeout)??;
+        let finish_reading = async {
+            let mut read = 0;
+            while read < LARGEST_ANSWER
+                && let Ok(Some(chunk)) = response.chunk().await
+            {
+                read += chunk.len();
+            }
+        };
+        clock.before(now + TIMEOUT, finish_reading).await;
+        if response.status().is_success() { Ok(()) } else { Err(Unacknowledged::Status(response.status())) }
+    }
+}

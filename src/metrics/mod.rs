@@ -1,0 +1,124 @@
+//! What one service counts in memory, and Prometheus's text format. There is no global recorder,
+//! since a process may hold several services. Labels come from the configuration or a fixed set.
+
+mod page;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+pub(crate) use self::page::{Family, Page};
+use crate::domain::attempt::OutcomeKind;
+use crate::domain::ids::ProviderName;
+use crate::domain::rules::Rules;
+
+/// The upper bounds, in seconds, of the classes that calls are counted in.
+const CALL_BOUNDS: [f64; 12] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, f64::INFINITY];
+
+#[derive(Default)]
+pub(crate) struct Counter(AtomicU64);
+
+impl Counter {
+    pub(crate) fn add(&self, amount: usize) {
+        self.0.fetch_add(amount as u64, Relaxed);
+    }
+
+    fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// The counts since this service started. The default one knows no provider or subscriber.
+#[derive(Default)]
+pub(crate) struct Metrics {
+    providers: BTreeMap<ProviderName, ProviderCounts>,
+    subscribers: BTreeMap<String, SubscriberCounts>,
+    /// Requests refused for want of room for their bodies.
+    pub(crate) requests_shed: Counter,
+    /// Connections closed to make room for new ones.
+    pub(crate) connections_shed: Counter,
+}
+
+#[derive(Default)]
+pub(crate) struct ProviderCounts {
+    attempts: [Counter; OutcomeKind::ALL.len()],
+    calls: [Counter; CALL_BOUNDS.len()],
+    call_micros: Counter,
+    pub(crate) signature_failures: Counter,
+    pub(crate) applied: Counter,
+    pub(crate) duplicates: Counter,
+    pub(crate) unmatched: Counter,
+    pub(crate) unreadable: Counter,
+}
+
+#[derive(Default)]
+pub(crate) struct SubscriberCounts {
+    pub(crate) acknowledged: Counter,
+    pub(crate) failed: Counter,
+}
+
+impl ProviderCounts {
+    pub(crate) fn count_attempt(&self, outcome: OutcomeKind) {
+        self.attempts[outcome as usize].add(1);
+    }
+
+    pub(crate) fn count_call(&self, took: Duration) {
+        self.calls[CALL_BOUNDS.partition_point(|bound| *bound < took.as_secs_f64())].add(1);
+        self.call_micros.add(took.as_micros() as usize);
+    }
+}
+
+impl Metrics {
+    pub(crate) fn new(rules: &Rules) -> Self {
+        Self {
+            providers: rules.providers.keys().map(|name| (name.clone(), ProviderCounts::default())).collect(),
+            subscribers: rules.subscribers.iter().map(|one| (one.name.clone(), SubscriberCounts::default())).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn provider(&self, name: &ProviderName) -> Option<&ProviderCounts> {
+        self.providers.get(name)
+    }
+
+    pub(crate) fn subscriber(&self, name: &str) -> Option<&SubscriberCounts> {
+        self.subscribers.get(name)
+    }
+
+    pub(crate) fn write(&self, page: &mut Page) {
+        let providers = || self.providers.iter().map(|(name, counts)| (("provider", name.as_str()), counts));
+        let mut attempts = page.counter("attempts_total", "Attempts that this instance ended.");
+        for (provider, counts) in providers() {
+            for (outcome, count) in OutcomeKind::ALL.iter().zip(&counts.attempts) {
+                attempts.sample(&[provider, ("outcome", outcome.as_str())], count.get());
+            }
+        }
+        let mut calls = page.histogram("provider_call_duration_seconds", "How long this instance's sends took.");
+        for (provider, counts) in providers() {
+            let classes = CALL_BOUNDS.into_iter().zip(counts.calls.iter().map(Counter::get));
+            calls.classes(&[provider], classes, Duration::from_micros(counts.call_micros.get()));
+        }
+        let mut failures = page.counter("webhook_signature_failures_total", "Webhooks that this instance refused.");
+        for (provider, counts) in providers() {
+            failures.sample(&[provider], counts.signature_failures.get());
+        }
+        let mut events = page.counter("webhook_events_total", "Verified events that this instance received.");
+        for (provider, ProviderCounts { applied, duplicates, unmatched, unreadable, .. }) in providers() {
+            for (result, count) in
+                [("applied", applied), ("duplicate", duplicates), ("unmatched", unmatched), ("unreadable", unreadable)]
+            {
+                events.sample(&[provider, ("result", result)], count.get());
+            }
+        }
+        let mut callbacks = page.counter("callback_calls_total", "Callbacks that this instance posted.");
+        for (name, counts) in &self.subscribers {
+            for (result, count) in [("acknowledged", &counts.acknowledged), ("failed", &counts.failed)] {
+                callbacks.sample(&[("subscriber", name), ("result", result)], count.get());
+            }
+        }
+        page.counter("http_requests_shed_total", "Requests refused for want of room for their bodies.")
+            .sample(&[], self.requests_shed.get());
+        page.counter("http_connections_shed_total", "Connections closed to make room for new ones.")
+            .sample(&[], self.connections_shed.get());
+    }
+}

@@ -1,0 +1,97 @@
+//! The metrics page: what the database says, which is the same on every instance, and then what
+//! this instance has counted.
+
+use std::time::Duration;
+
+use super::callbacks::SubscriberStats;
+use super::providers::ProviderView;
+use super::stats::Stats;
+use super::{Outbox, OutboxError};
+use crate::domain::flow::Health;
+use crate::domain::key::Caller;
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::State;
+use crate::metrics::{Family, Page};
+use crate::store::tallies::{Counts, DELIVERY_BOUNDS, Tally};
+
+impl Outbox {
+    /// Any key may read it: it holds only counts, and names from the configuration.
+    pub(crate) async fn metrics_page(&self, _: &Caller) -> Result<String, OutboxError> {
+        let (stats, counts) = self.stats_and_counts(&Caller::command_line()).await?;
+        let (mut page, now) = (Page::default(), self.now());
+        page.gauge("build_info", "The running version.").sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
+        messages(&mut page, &stats, &counts, now);
+        providers(&mut page, &stats.providers, now);
+        callbacks(&mut page, &stats.callbacks, now);
+        page.gauge("events_kept_aside", "Webhook events that match no message or could not be read.")
+            .sample(&[], stats.events_kept_aside);
+        page.gauge("last_reconciliation_age_seconds", "Time since a reconciliation ended.")
+            .age(&[], stats.last_reconciliation.map(|run| now.since(run.ended_at)));
+        self.metrics.write(&mut page);
+        Ok(page.into_text())
+    }
+}
+
+/// With nothing due, nothing has waited.
+fn waited(due_at: Option<Timestamp>, now: Timestamp) -> Option<Duration> {
+    Some(now.since(due_at.unwrap_or(now)))
+}
+
+fn messages(page: &mut Page, stats: &Stats, counts: &Counts, now: Timestamp) {
+    let mut states = page.gauge("messages", "Messages in each state.");
+    for (state, count) in &stats.states {
+        states.sample(&[("state", state.as_str())], *count);
+    }
+    let mut closed = page.counter("messages_closed_total", "Times that a message has closed in each state.");
+    for state in State::ALL.iter().filter(|state| state.is_closed()) {
+        closed.sample(&[("state", state.as_str())], counts.get(Tally::Closed(*state)));
+    }
+    let mut depths = page.gauge("queue_depth", "PENDING messages: due, in flight, backing off or scheduled.");
+    for (priority, queue) in &stats.queues {
+        depths.sample(&[("priority", priority.as_str())], queue.depth);
+    }
+    let mut ages = page.gauge("queue_oldest_due_age_seconds", "How long the first in line has been ready to send.");
+    for (priority, queue) in &stats.queues {
+        ages.age(&[("priority", priority.as_str())], waited(queue.oldest_due_at, now));
+    }
+    let class = |bound| {
+        (if bound == u32::MAX { f64::INFINITY } else { f64::from(bound) }, counts.get(Tally::DeliveredWithin(bound)))
+    };
+    let sum = Duration::from_millis(counts.get(Tally::DeliveryMillis));
+    let mut delivery = page.histogram("time_to_delivery_seconds", "From when a message was first due until SENT.");
+    delivery.classes(&[], DELIVERY_BOUNDS.into_iter().map(class), sum);
+}
+
+fn providers(page: &mut Page, providers: &[ProviderView], now: Timestamp) {
+    let labelled = || providers.iter().map(|provider| (("provider", provider.name.as_str()), provider));
+    let mut states = page.gauge("provider_state", "1 for the state that each provider is in.");
+    for (label, provider) in labelled() {
+        for state in Health::ALL {
+            states.sample(&[label, ("state", state.as_str())], (provider.state == *state).into());
+        }
+    }
+    let mut breakers = page.gauge("provider_breaker_open", "1 while only probes are sent.");
+    for (label, provider) in labelled() {
+        breakers.sample(&[label], provider.breaker_open_since.is_some().into());
+    }
+    let mut accepted = page.gauge("provider_last_accepted_age_seconds", "Time since it accepted a message.");
+    for (label, provider) in labelled() {
+        accepted.age(&[label], provider.last_accepted_at.map(|at| now.since(at)));
+    }
+    let mut heard = page.gauge("provider_last_webhook_age_seconds", "Time since its last verified webhook.");
+    for (label, provider) in labelled().filter(|(_, provider)| provider.gives_receipts) {
+        heard.age(&[label], provider.last_webhook_at.map(|at| now.since(at)));
+    }
+}
+
+fn callbacks(page: &mut Page, subscribers: &[SubscriberStats], now: Timestamp) {
+    let each = |mut family: Family<'_>, count: fn(&SubscriberStats) -> u64| {
+        subscribers.iter().for_each(|stats| family.sample(&[("subscriber", &stats.subscriber)], count(stats)));
+    };
+    each(page.gauge("callback_backlog", "Callbacks that are still being tried."), |stats| stats.backlog.waiting);
+    each(page.gauge("callbacks_given_up", "Callbacks that wait to be retried."), |stats| stats.backlog.given_up);
+    let mut ages = page.gauge("callback_oldest_due_age_seconds", "How long the first in line has been ready to post.");
+    for stats in subscribers {
+        ages.age(&[("subscriber", &stats.subscriber)], waited(stats.backlog.oldest_due_at, now));
+    }
+}
