@@ -5,6 +5,17 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::domain::submission::json::{Leading, check_values};
+
+/// More events than can fit in a webhook, at over 50 bytes each.
+pub(super) const MOST_EVENTS: usize = 200_000;
+
+/// `None` for what is not JSON, or would be huge as a tree.
+pub(super) fn tree(json: &str) -> Option<Value> {
+    check_values(json.as_bytes()).ok()?;
+    serde_json::from_str(json).ok()
+}
+
 /// An object without its null fields and empty lists, which some providers refuse. What the other
 /// fields hold is left alone.
 pub(super) fn compact(mut object: Value) -> Value {
@@ -51,8 +62,9 @@ pub(super) fn filling(variable: &Value) -> String {
 
 /// A list's elements, or else the one value. Each is left unparsed, so that it can fail alone.
 pub(super) fn unparsed_elements(json: &str) -> Vec<&str> {
-    match serde_json::from_str::<Vec<&RawValue>>(json) {
-        Ok(elements) => elements.into_iter().map(RawValue::get).collect(),
+    match serde_json::from_str::<Leading<'_, MOST_EVENTS>>(json) {
+        // The list itself, which nothing can read as an event, stands for the elements past the limit.
+        Ok(Leading { elements, more }) => elements.into_iter().map(RawValue::get).chain(more.then_some(json)).collect(),
         Err(_) => vec![json],
     }
 }

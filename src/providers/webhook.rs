@@ -6,6 +6,7 @@ use axum::body::Bytes;
 use axum::http::{HeaderMap, Method};
 use serde_json::Value;
 
+use super::json::tree;
 use crate::domain::receipt::Receipt;
 use crate::domain::text;
 
@@ -71,12 +72,12 @@ pub(crate) enum Item {
 impl Item {
     /// Reads one JSON event. It is kept aside if `read` makes nothing of it, or finds no ID to match by.
     pub(super) fn read(raw: &str, read: impl FnOnce(&Value) -> Option<Receipt>) -> Self {
-        Self::of(serde_json::from_str(raw).ok().as_ref().and_then(read), raw)
+        Self::of(tree(raw).as_ref().and_then(read), raw)
     }
 
     /// As [`Item::read`], for an event that concerns any number of recipients. With none, it is left out.
     pub(super) fn read_each(raw: &str, read: impl FnOnce(&Value) -> Option<Vec<Receipt>>) -> Vec<Self> {
-        let receipts = serde_json::from_str(raw).ok().as_ref().and_then(read);
+        let receipts = tree(raw).as_ref().and_then(read);
         match receipts.filter(|receipts| receipts.iter().all(names_a_message)) {
             Some(receipts) => receipts.into_iter().map(Self::Receipt).collect(),
             None => vec![Self::unreadable(raw.as_bytes())],

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::errors;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::providers::hmac_keys::HmacKeys;
-use crate::providers::json::{phrase, unparsed_elements, unparsed_field, word};
+use crate::providers::json::{MOST_EVENTS, phrase, tree, unparsed_elements, unparsed_field, word};
 use crate::providers::{Item, Webhook, WebhookError, WebhookRequest};
 
 /// One phone number's share of a Meta app's webhook.
@@ -48,13 +48,14 @@ impl Subscription {
             .filter_map(|change| unparsed_field(change, "value"))
             .filter(|value| self.is_ours(value))
             .flat_map(|value| within(value, "statuses"))
+            .take(MOST_EVENTS + 1)
             .map(|status| Item::read(status, receipt))
             .collect()
     }
 
     /// One app may serve several numbers.
     fn is_ours(&self, value: &str) -> bool {
-        let metadata = unparsed_field(value, "metadata").and_then(|json| serde_json::from_str::<Value>(json).ok());
+        let metadata = unparsed_field(value, "metadata").and_then(tree);
         metadata.and_then(|metadata| word(&metadata["phone_number_id"])).is_none_or(|id| id == self.phone_number_id)
     }
 }
