@@ -5,7 +5,7 @@ use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::Shared;
@@ -92,8 +92,7 @@ struct Batch<'a> {
 /// What became of each message, in order.
 #[derive(Serialize, ToSchema)]
 pub(super) struct BatchResults {
-    #[schema(value_type = Vec<BatchResult>)]
-    results: Vec<Box<RawValue>>,
+    results: Vec<BatchResult>,
 }
 
 /// What submitting it alone would have given: the message, or the problem.
@@ -109,11 +108,10 @@ enum BatchResult {
 }
 
 impl BatchResult {
-    /// Written at once, since a message's metadata is far smaller as text.
-    fn json(answer: Result<(StatusCode, MessageView), Problem>) -> Box<RawValue> {
+    fn new(answer: Result<(StatusCode, MessageView), Problem>) -> Self {
         let stored =
             |(status, message): (StatusCode, _)| Self::Stored { status: status.as_u16(), message: Box::new(message) };
-        to_raw_value(&answer.map_or_else(Self::Refused, stored)).unwrap_or_default()
+        answer.map_or_else(Self::Refused, stored)
     }
 }
 
@@ -157,7 +155,7 @@ pub(super) async fn submit_batch(
                 // Earlier pieces are stored, and the client must hear of them.
                 stored => stored.unwrap_or_else(|problem| vec![Err(problem); piece.len()]),
             };
-            results.extend(answers.into_iter().map(BatchResult::json));
+            results.extend(answers.into_iter().map(BatchResult::new));
         }
         Ok(Json(BatchResults { results }))
     })

@@ -1,11 +1,11 @@
 //! The facade's decision: whether a submission is refused, recorded as invalid, or taken.
 
-use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::address::Mailbox;
 use super::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY};
 use super::ids::{MessageId, Source};
+use super::metadata::Metadata;
 use super::needs::Needs;
 use super::recipient::{Recipient, RecipientKey};
 use super::rules::Rules;
@@ -15,7 +15,7 @@ use super::time::Timestamp;
 use super::vocabulary::{Channel, Priority};
 
 /// The facts about a message that never change and that outlive its content.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Envelope {
     pub(crate) id: MessageId,
     pub(crate) source: Source,
@@ -23,7 +23,7 @@ pub(crate) struct Envelope {
     /// `None` once erased.
     pub(crate) to: Option<String>,
     pub(crate) external_id: Option<String>,
-    pub(crate) metadata: Map<String, Value>,
+    pub(crate) metadata: Metadata,
     pub(crate) send_at: Option<Timestamp>,
     pub(crate) created_at: Timestamp,
     /// The message that support resent as this one.
@@ -102,7 +102,7 @@ pub(crate) fn admit(
             channel: m.channel,
             to: Some(recipient.as_ref().map_or_else(|_| text::tidy(m.to.trim(), 998), Recipient::to_string)),
             external_id: m.external_id,
-            metadata: m.metadata,
+            metadata: Metadata::new(&m.metadata),
             send_at: m.send_at,
             created_at: now,
             resend_of: None,
@@ -136,7 +136,7 @@ impl Admission {
                 channel: remains.channel,
                 to: Some(to),
                 external_id: remains.external_id.map(|id| text::tidy(id.trim(), LONGEST_KEY)),
-                metadata: Map::new(),
+                metadata: Metadata::default(),
                 send_at: None,
                 created_at: now,
                 resend_of: None,

@@ -14,6 +14,7 @@ pub(crate) mod ids;
 pub(crate) mod key;
 pub(crate) mod lifecycle;
 pub(crate) mod message;
+pub(crate) mod metadata;
 pub(crate) mod needs;
 pub(crate) mod pending_row;
 pub(crate) mod queue;

@@ -1,7 +1,6 @@
 //! A message as users see it, in the API, the console, the command line and callbacks.
 
 use serde::Serialize;
-use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::admission::Envelope;
@@ -11,6 +10,7 @@ use super::content::Content;
 use super::event::{Event, EventKind};
 use super::ids::{Actor, CorrelationId, MessageId, ProviderName, Source};
 use super::message::Message;
+use super::metadata::Metadata;
 use super::queue::Queue;
 use super::submission::Template;
 use super::time::Timestamp;
@@ -45,7 +45,7 @@ pub(crate) struct MessageView {
     /// The status and error code of its last attempt, if that failed.
     pub(crate) error: Option<String>,
     #[schema(value_type = Object)]
-    pub(crate) metadata: Map<String, Value>,
+    pub(crate) metadata: Metadata,
     pub(crate) send_at: Option<Timestamp>,
     pub(crate) expires_at: Option<Timestamp>,
     /// While it waits to be sent, the earliest time of its next attempt.

@@ -39,7 +39,7 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Re
         priority,
         expires_at,
         external_id: envelope.external_id,
-        metadata: envelope.metadata,
+        metadata: envelope.metadata.fields(),
         ..content.addressed(envelope.channel, envelope.to.ok_or(Refusal::ContentGone)?)
     };
     let mut admission = check(store, &envelope.source, message)?;

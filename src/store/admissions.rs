@@ -66,7 +66,7 @@ impl Unit<'_> {
                 envelope.send_at,
                 envelope.created_at,
                 envelope.resend_of,
-                (!envelope.metadata.is_empty()).then_some(Json(&envelope.metadata)),
+                envelope.metadata.json(),
                 Json(without_dropped_copies(&admission.content, &screening)),
             ]);
         }

@@ -11,7 +11,7 @@ use super::cell::{Json, stored_as};
 use super::receipts::count_within_reason;
 use super::sql::{Table, cells, sql};
 use super::transaction::{Row, Tx};
-use super::{Shared, Store, StoreError, Unit, rows};
+use super::{Shared, Store, StoreError, Unit};
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName, Source};
 use crate::domain::message::Message;
 use crate::domain::time::Timestamp;
@@ -215,27 +215,22 @@ impl Store {
         Ok(oldest_due(&self.read().await?, subscriber, self.clock().now()).await?.is_some())
     }
 
-    /// Has `render` write each callback's message as it closed, if it still exists. Messages are
-    /// read a few at a time, since their metadata is far larger as a tree than as text.
+    /// Has `render` write each callback's message as it closed, if it still exists.
     pub(crate) async fn describe_callbacks<T>(
         &self,
         leased: Vec<LeasedCallback>,
         render: impl Fn(MessageView) -> T,
     ) -> Result<Vec<(Ticket, Option<T>)>, StoreError> {
-        let mut described = Vec::with_capacity(leased.len());
         if leased.is_empty() {
-            return Ok(described);
+            return Ok(Vec::new());
         }
-        let (tx, query) = (self.read().await?, format!("{} WHERE m.id IN ?", rows::select_records()));
-        for some in leased.chunks(64) {
-            let ids: Vec<_> = some.iter().map(|LeasedCallback(ticket, _)| ticket.message_id).collect();
-            let records = tx.all_among(&query, &ids, rows::record).await?;
-            described.extend(some.iter().map(|LeasedCallback(ticket, outcome)| {
-                let record = records.iter().find(|record| record.envelope.id == ticket.message_id);
-                (*ticket, record.map(|record| render(outcome.clone().laid_over(record.clone().into()))))
-            }));
-        }
-        Ok(described)
+        let ids: Vec<_> = leased.iter().map(|LeasedCallback(ticket, _)| ticket.message_id).collect();
+        let records = super::search::records(&self.read().await?, &ids).await?;
+        let records: BTreeMap<_, _> = records.into_iter().map(|record| (record.envelope.id, record)).collect();
+        let describe = |LeasedCallback(ticket, outcome)| {
+            (ticket, records.get(&ticket.message_id).map(|record| render(outcome.laid_over(record.clone().into()))))
+        };
+        Ok(leased.into_iter().map(describe).collect())
     }
 
     pub(crate) async fn callback_backlog(&self, subscriber: &str) -> Result<Backlog, StoreError> {

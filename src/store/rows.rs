@@ -1,7 +1,5 @@
 //! The columns of a message, its envelope and its events, in both directions.
 
-use serde_json::{Map, Value};
-
 use super::StoreError;
 use super::cell::{Cell, Json};
 use super::sql::cells;
@@ -68,7 +66,7 @@ pub(super) fn envelope(row: &mut Row) -> Result<Envelope, StoreError> {
         channel: row.get()?,
         to: row.optional()?,
         external_id: row.optional()?,
-        metadata: row.optional::<Json<Map<String, Value>>>()?.map(|json| json.0).unwrap_or_default(),
+        metadata: row.optional::<Json<_>>()?.map(|json| json.0).unwrap_or_default(),
         send_at: row.optional()?,
         created_at: row.get()?,
         resend_of: row.optional()?,

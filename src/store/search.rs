@@ -135,7 +135,7 @@ async fn open_messages(tx: &Tx, matching: Sql, state: State, newest: Sql, limit:
     Ok(sql!("WITH open AS MATERIALIZED (").then(matching).then(sql!(queues)).then(sorted))
 }
 
-async fn records(tx: &Tx, ids: &[MessageId]) -> Result<Vec<Record>, StoreError> {
+pub(super) async fn records(tx: &Tx, ids: &[MessageId]) -> Result<Vec<Record>, StoreError> {
     let mut records = tx.all_among(&format!("{} WHERE m.id IN ?", rows::select_records()), ids, rows::record).await?;
     records.sort_by_key(|record| std::cmp::Reverse(record.envelope.id));
     Ok(records)
