@@ -7,8 +7,9 @@ pub struct UnknownWord(pub(crate) &'static [&'static str]);
 
 /// An enum that JSON, the database and the command line all spell the same way.
 /// Parsing from text ignores letter case and surrounding space.
+/// A word is matched as `tt`, since utoipa does not see a rename that comes as a `literal`.
 macro_rules! words {
-    ($(#[$doc:meta])* $vis:vis enum $name:ident { $($(#[$case_doc:meta])* $case:ident = $word:literal,)+ }) => {
+    ($(#[$doc:meta])* $vis:vis enum $name:ident { $($(#[$case_doc:meta])* $case:ident = $word:tt,)+ }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
         $(#[$doc])*
         $vis enum $name {
