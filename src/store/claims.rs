@@ -7,7 +7,7 @@ use super::sql::sql;
 use super::{StoreError, Unit};
 use crate::domain::attempt::Lease;
 use crate::domain::content::Content;
-use crate::domain::flow::{Allowance, Capacity, Heads, ProbeChoice, assigned_provider};
+use crate::domain::flow::{Allowance, Capacity, Heads, ProbeChoice, assigned_provider, may_probe};
 use crate::domain::ids::{MessageId, ProviderName};
 use crate::domain::lifecycle::Input;
 use crate::domain::message::Message;
@@ -204,8 +204,11 @@ impl Unit<'_> {
             let newest = "s.queue = ? AND s.due_at <= ? ORDER BY s.due_at DESC LIMIT ?";
             candidates.extend(self.lock_where(sql!(newest, queue, now, PROBE_CANDIDATES)).await?);
         }
+        let gates = self.gates().await?.clone();
         let free = candidates.iter().filter(|(id, _)| claim.chosen.iter().all(|choice| choice.id != *id));
-        let usable = free.filter_map(|(id, _)| self.message(*id)).filter(|message| message.can_probe(now));
+        let usable = free
+            .filter_map(|(id, _)| self.message(*id))
+            .filter(|message| may_probe(rules, &gates, provider, message, now));
         if choice.pick(usable).is_some_and(|message| claim.choose(message, provider, true)) {
             return Ok(());
         }

@@ -12,4 +12,4 @@ pub(crate) use bucket::Rate;
 pub(crate) use fairness::Turns;
 pub(crate) use gate::{Allowance, Gate, Gates, Health, LastError, Pause};
 pub(crate) use outlook::{Capacity, Heads, Outlook};
-pub(crate) use routing::{assigned_provider, has_healthy_carrier};
+pub(crate) use routing::{assigned_provider, has_healthy_carrier, may_probe};

@@ -2,6 +2,7 @@
 
 use super::gate::{Gates, Health};
 use crate::domain::ids::ProviderName;
+use crate::domain::message::Message;
 use crate::domain::queue::Lane;
 use crate::domain::rules::Rules;
 use crate::domain::time::Timestamp;
@@ -22,4 +23,17 @@ pub(crate) fn assigned_provider<'a>(
 pub(crate) fn has_healthy_carrier(rules: &Rules, gates: &Gates, lane: Lane, now: Timestamp) -> bool {
     assigned_provider(rules, gates, lane, now)
         .is_some_and(|provider| gates.get(provider).is_none_or(|gate| gate.health(now) == Health::Healthy))
+}
+
+/// Whether a message may be `provider`'s probe. One that has just failed there is left to a backup
+/// that would take it: probes choose first, so it would otherwise fail there for the whole outage.
+pub(crate) fn may_probe(
+    rules: &Rules,
+    gates: &Gates,
+    provider: &ProviderName,
+    message: &Message,
+    now: Timestamp,
+) -> bool {
+    let failed_there = message.provider.as_ref() == Some(provider);
+    message.can_probe(now) && !(failed_there && assigned_provider(rules, gates, message.lane(), now).is_some())
 }
