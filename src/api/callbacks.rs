@@ -15,7 +15,7 @@ use crate::service::callbacks::{CallbackId, CallbackRetry, GivenUpPage};
 ///
 /// A callback is given up when its subscriber has not acknowledged it for about a day.
 #[utoipa::path(
-    get, path = "/v1/callbacks/given-up", tag = "Callbacks",
+    get, path = "/v1/callbacks/given-up", tag = "Callbacks", operation_id = "list_given_up_callbacks",
     params(
         ("subscriber" = Option<String>, Query, description = "The name in `[callbacks.NAME]`."),
         ("cursor" = Option<CallbackId>, Query, description = "The last page's `next_cursor`."),
@@ -45,7 +45,8 @@ pub(super) struct Retried {
 ///
 /// Each keeps its `webhook-id`, and is tried for another day.
 #[utoipa::path(
-    post, path = "/v1/callbacks/retry", tag = "Callbacks", request_body = Option<CallbackRetry>,
+    post, path = "/v1/callbacks/retry", tag = "Callbacks", operation_id = "retry_callbacks",
+    request_body = Option<CallbackRetry>,
     responses(
         (status = 200, description = "They are due now.", body = Retried),
         (status = 404, description = "No subscriber has this name."),

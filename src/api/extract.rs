@@ -39,7 +39,7 @@ impl FromRequestParts<Outbox> for Caller {
     }
 }
 
-/// A small JSON object. No body at all is one with no fields.
+/// A small JSON object. No body at all, or `null`, is one with no fields.
 pub(super) struct Fields<T>(pub(super) T);
 
 impl<T: DeserializeOwned> FromRequest<Shared> for Fields<T> {
@@ -47,7 +47,7 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Fields<T> {
 
     async fn from_request(request: Request, shared: &Shared) -> Result<Self, Problem> {
         let (body, _room) = shared.bodies.read(request.into_body(), MEGABYTE).await?;
-        Ok(Self(from_json(if body.trim_ascii().is_empty() { b"{}" } else { &body })?))
+        Ok(Self(from_json(if matches!(body.trim_ascii(), b"" | b"null") { b"{}" } else { &body })?))
     }
 }
 

@@ -17,7 +17,8 @@ pub(super) struct Healthy {
 
 /// Check that the process answers
 #[utoipa::path(
-    get, path = "/healthz", tag = "Health", security(()),
+    get, path = "/healthz", tag = "Health", operation_id = "check_health",
+    security(()),
     responses((status = 200, description = "It is running.", body = Healthy))
 )]
 pub(super) async fn alive() -> Json<Healthy> {
@@ -28,7 +29,8 @@ pub(super) async fn alive() -> Json<Healthy> {
 ///
 /// This depends on the database, never on a provider.
 #[utoipa::path(
-    get, path = "/readyz", tag = "Health", security(()),
+    get, path = "/readyz", tag = "Health", operation_id = "check_readiness",
+    security(()),
     responses((status = 200, description = "The database answers.", body = Healthy))
 )]
 pub(super) async fn ready(State(outbox): State<Outbox>) -> Result<Json<Healthy>, Problem> {

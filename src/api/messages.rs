@@ -20,7 +20,8 @@ use crate::service::messages::{MessageFilter, MessagePage, Resent, Traced, Withd
 ///
 /// With its attempts and timeline. The `support` role gets no subject or body.
 #[utoipa::path(
-    get, path = "/v1/messages/{id}", tag = "Messages", params(("id" = MessageId, Path)),
+    get, path = "/v1/messages/{id}", tag = "Messages", operation_id = "get_message",
+    params(("id" = MessageId, Path)),
     responses((status = 200, description = "The message.", body = Trace))
 )]
 pub(super) async fn show(
@@ -35,7 +36,7 @@ pub(super) async fn show(
 ///
 /// Newest first. Everything given must match.
 #[utoipa::path(
-    get, path = "/v1/messages", tag = "Messages",
+    get, path = "/v1/messages", tag = "Messages", operation_id = "list_messages",
     params(
         ("state" = Option<vocabulary::State>, Query),
         ("reason" = Option<Reason>, Query),
@@ -75,7 +76,7 @@ pub(super) async fn list(
 ///
 /// Finds messages by any correlation ID that they ever had, their ID, `external_id` or recipient.
 #[utoipa::path(
-    get, path = "/v1/trace", tag = "Messages",
+    get, path = "/v1/trace", tag = "Messages", operation_id = "trace_messages",
     params(
         ("q" = String, Query, min_length = 1, description = "As it was pasted."),
         ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "50 unless given."),
@@ -95,7 +96,8 @@ pub(super) async fn trace(
 ///
 /// It is too late, and the answer is 409, once the message may have left.
 #[utoipa::path(
-    post, path = "/v1/messages/{id}/cancel", tag = "Messages", params(("id" = MessageId, Path)),
+    post, path = "/v1/messages/{id}/cancel", tag = "Messages", operation_id = "cancel_message",
+    params(("id" = MessageId, Path)),
     responses(
         (status = 200, description = "It is cancelled.", body = Trace),
         (status = 409, description = "It is too late."),
@@ -121,7 +123,8 @@ pub(super) struct Cancellation {
 ///
 /// Cancels this key's waiting messages with that ID.
 #[utoipa::path(
-    post, path = "/v1/messages/cancel", tag = "Messages", request_body = Cancellation,
+    post, path = "/v1/messages/cancel", tag = "Messages", operation_id = "cancel_by_external_id",
+    request_body = Cancellation,
     responses((status = 200, description = "What was cancelled, which may be nothing.", body = Withdrawn))
 )]
 pub(super) async fn cancel_waiting(
@@ -137,7 +140,8 @@ pub(super) async fn cancel_waiting(
 /// Sends its content again as a new, linked message. Within a minute, a second request gives the
 /// same new message.
 #[utoipa::path(
-    post, path = "/v1/messages/{id}/resend", tag = "Messages", params(("id" = MessageId, Path)),
+    post, path = "/v1/messages/{id}/resend", tag = "Messages", operation_id = "resend_message",
+    params(("id" = MessageId, Path)),
     responses(
         (status = 202, description = "The new message.", body = Trace),
         (status = 200, description = "The message that was made a moment ago.", body = Trace),

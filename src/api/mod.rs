@@ -5,6 +5,7 @@ mod callbacks;
 mod extract;
 mod health;
 mod messages;
+mod openapi;
 mod operations;
 mod problem;
 mod replays;
@@ -93,18 +94,18 @@ fn webhook_routes() -> OpenApiRouter<Shared> {
 }
 
 impl Service {
-    /// Every route: the API, the webhooks and the console. It has no fallback, so it can be merged
+    /// Every route: the API and its reference, the webhooks and the console. It has no fallback, so it can be merged
     /// into your own router.
     pub fn router(&self) -> Router {
         let shared = self.shared();
         let console = crate::console::routes().with_state(self.outbox.clone());
         let console = console.layer(from_fn_with_state(shared.clone(), read_form));
-        finish(api_routes().merge(webhook_routes()), shared).merge(console)
+        finish(Router::from(api_routes().merge(webhook_routes())).merge(openapi::routes()), shared).merge(console)
     }
 
     /// Only `/v1/webhooks/{provider}`, for a server that faces the internet.
     pub fn webhook_router(&self) -> Router {
-        finish(webhook_routes(), self.shared())
+        finish(webhook_routes().into(), self.shared())
     }
 
     /// Each router has budgets of its own, so a flood at one leaves the other be.
@@ -113,9 +114,9 @@ impl Service {
     }
 }
 
-fn finish(routes: OpenApiRouter<Shared>, shared: Shared) -> Router {
+fn finish(routes: Router<Shared>, shared: Shared) -> Router {
     let wrong_method = || async { Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method") };
-    Router::from(routes).method_not_allowed_fallback(wrong_method).with_state(shared)
+    routes.method_not_allowed_fallback(wrong_method).with_state(shared)
 }
 
 /// Anyone can post to the console's sign-in form, so its bodies are read as a stranger's are.

@@ -22,7 +22,7 @@ pub(super) struct ProviderList {
 
 /// List providers
 #[utoipa::path(
-    get, path = "/v1/providers", tag = "Operations",
+    get, path = "/v1/providers", tag = "Operations", operation_id = "list_providers",
     responses((status = 200, description = "How each is doing.", body = ProviderList))
 )]
 pub(super) async fn providers(State(outbox): State<Outbox>, caller: Caller) -> Result<Json<ProviderList>, Problem> {
@@ -41,7 +41,8 @@ pub(super) struct PauseRequest {
 ///
 /// It holds across instances and restarts. Messages wait, or take the next provider on their route.
 #[utoipa::path(
-    post, path = "/v1/providers/{name}/pause", tag = "Operations", params(("name" = String, Path)),
+    post, path = "/v1/providers/{name}/pause", tag = "Operations", operation_id = "pause_provider",
+    params(("name" = String, Path)),
     request_body = Option<PauseRequest>,
     responses((status = 200, description = "Paused.", body = ProviderView))
 )]
@@ -58,7 +59,8 @@ pub(super) async fn pause(
 ///
 /// If its breaker is open, the next probe goes at once.
 #[utoipa::path(
-    post, path = "/v1/providers/{name}/resume", tag = "Operations", params(("name" = String, Path)),
+    post, path = "/v1/providers/{name}/resume", tag = "Operations", operation_id = "resume_provider",
+    params(("name" = String, Path)),
     responses((status = 200, description = "Resumed.", body = ProviderView))
 )]
 pub(super) async fn resume(
@@ -71,7 +73,7 @@ pub(super) async fn resume(
 
 /// Reconcile now
 #[utoipa::path(
-    post, path = "/v1/reconcile", tag = "Operations",
+    post, path = "/v1/reconcile", tag = "Operations", operation_id = "reconcile",
     responses((status = 200, description = "What the run did.", body = Reconciliation))
 )]
 pub(super) async fn reconcile(State(outbox): State<Outbox>, caller: Caller) -> Result<Json<Reconciliation>, Problem> {
@@ -80,7 +82,7 @@ pub(super) async fn reconcile(State(outbox): State<Outbox>, caller: Caller) -> R
 
 /// Read the statistics
 #[utoipa::path(
-    get, path = "/v1/stats", tag = "Operations",
+    get, path = "/v1/stats", tag = "Operations", operation_id = "get_stats",
     responses((status = 200, description = "Exact as of the last commit.", body = Stats))
 )]
 pub(super) async fn stats(State(outbox): State<Outbox>, caller: Caller) -> Result<Json<Stats>, Problem> {
@@ -91,7 +93,7 @@ pub(super) async fn stats(State(outbox): State<Outbox>, caller: Caller) -> Resul
 ///
 /// In Prometheus's text format. Any key may read them.
 #[utoipa::path(
-    get, path = "/metrics", tag = "Operations",
+    get, path = "/metrics", tag = "Operations", operation_id = "get_metrics",
     responses((status = 200, description = "The metrics.", body = String, content_type = "text/plain"))
 )]
 pub(super) async fn metrics(State(outbox): State<Outbox>, caller: Caller) -> Result<impl IntoResponse, Problem> {
@@ -108,7 +110,7 @@ pub(super) struct AuditTrail {
 ///
 /// An action on one message is in that message's timeline.
 #[utoipa::path(
-    get, path = "/v1/audit", tag = "Operations",
+    get, path = "/v1/audit", tag = "Operations", operation_id = "get_audit_trail",
     params(("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given.")),
     responses((status = 200, description = "Who did what.", body = AuditTrail))
 )]

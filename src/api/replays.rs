@@ -28,7 +28,8 @@ struct DryRun {
 ///
 /// Takes the matching dead letters now, and puts them back in the queue in staggered batches.
 #[utoipa::path(
-    post, path = "/v1/dead-letters/replay", tag = "Dead letters", request_body = Option<ReplayRequest>,
+    post, path = "/v1/dead-letters/replay", tag = "Dead letters", operation_id = "start_replay",
+    request_body = Option<ReplayRequest>,
     responses(
         (status = 202, description = "The replay is stored.", body = Replay),
         (status = 200, description = "A dry run.", body = DryRun),
@@ -54,7 +55,7 @@ pub(super) struct Replays {
 
 /// List replays
 #[utoipa::path(
-    get, path = "/v1/replays", tag = "Dead letters",
+    get, path = "/v1/replays", tag = "Dead letters", operation_id = "list_replays",
     params(("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given.")),
     responses((status = 200, description = "The latest replays.", body = Replays))
 )]
@@ -68,7 +69,8 @@ pub(super) async fn list(
 
 /// Read a replay
 #[utoipa::path(
-    get, path = "/v1/replays/{id}", tag = "Dead letters", params(("id" = ReplayId, Path)),
+    get, path = "/v1/replays/{id}", tag = "Dead letters", operation_id = "get_replay",
+    params(("id" = ReplayId, Path)),
     responses((status = 200, description = "How far it has got.", body = Replay))
 )]
 pub(super) async fn show(
@@ -83,8 +85,12 @@ pub(super) async fn show(
 ///
 /// What has not left goes back to the dead letters.
 #[utoipa::path(
-    post, path = "/v1/replays/{id}/stop", tag = "Dead letters", params(("id" = ReplayId, Path)),
-    responses((status = 200, description = "It is stopped.", body = Replay))
+    post, path = "/v1/replays/{id}/stop", tag = "Dead letters", operation_id = "stop_replay",
+    params(("id" = ReplayId, Path)),
+    responses(
+        (status = 200, description = "It is stopped.", body = Replay),
+        (status = 409, description = "It has finished."),
+    )
 )]
 pub(super) async fn stop(
     State(outbox): State<Outbox>,

@@ -26,7 +26,8 @@ const LARGEST_BATCH: usize = 1000;
 /// The answer comes after the commit. A repeat with the same idempotency key and content gives the
 /// first message again.
 #[utoipa::path(
-    post, path = "/v1/messages", tag = "Messages", request_body = NewMessage,
+    post, path = "/v1/messages", tag = "Messages", operation_id = "submit_message",
+    request_body = NewMessage,
     params(("Idempotency-Key" = Option<String>, Header, description = "In place of `idempotency_key`.")),
     responses(
         (status = 202, description = "Stored.", body = MessageView),
@@ -119,7 +120,8 @@ impl BatchResult {
 ///
 /// Each message stands alone: a bad one does not stop the others.
 #[utoipa::path(
-    post, path = "/v1/messages/batch", tag = "Messages", request_body = Batch,
+    post, path = "/v1/messages/batch", tag = "Messages", operation_id = "submit_batch",
+    request_body = Batch,
     params((
         "Idempotency-Key" = Option<String>, Header,
         description = "Each message with no key of its own gets this one, followed by `#` and its place from 0."

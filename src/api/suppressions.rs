@@ -14,7 +14,7 @@ use crate::service::suppressions::{NewSuppression, Suppression, SuppressionPage}
 
 /// List suppressions
 #[utoipa::path(
-    get, path = "/v1/suppressions", tag = "Suppressions",
+    get, path = "/v1/suppressions", tag = "Suppressions", operation_id = "list_suppressions",
     params(
         ("q" = Option<String>, Query, description = "A recipient in any spelling, or part of one."),
         ("cursor" = Option<String>, Query, description = "The last page's `next_cursor`."),
@@ -33,7 +33,8 @@ pub(super) async fn list(
 
 /// Suppress a recipient
 #[utoipa::path(
-    post, path = "/v1/suppressions", tag = "Suppressions", request_body = NewSuppression,
+    post, path = "/v1/suppressions", tag = "Suppressions", operation_id = "add_suppression",
+    request_body = NewSuppression,
     responses(
         (status = 201, description = "Added.", body = Suppression),
         (status = 200, description = "It was there already.", body = Suppression),
@@ -58,8 +59,12 @@ pub(super) struct Lifted {
 ///
 /// On every channel. Who did it is recorded.
 #[utoipa::path(
-    delete, path = "/v1/suppressions/{recipient}", tag = "Suppressions", params(("recipient" = String, Path)),
-    responses((status = 200, description = "Lifted.", body = Lifted))
+    delete, path = "/v1/suppressions/{recipient}", tag = "Suppressions", operation_id = "lift_suppression",
+    params(("recipient" = String, Path)),
+    responses(
+        (status = 200, description = "Lifted.", body = Lifted),
+        (status = 422, description = "It is neither an email address nor a phone number."),
+    )
 )]
 pub(super) async fn lift(
     State(outbox): State<Outbox>,

@@ -19,7 +19,8 @@ const LARGEST_WEBHOOK: usize = 10 * MEGABYTE;
 ///
 /// The body and the signature are the provider's own. The answer is 200 once the events are stored.
 #[utoipa::path(
-    post, path = "/v1/webhooks/{provider}", tag = "Webhooks", security(()), params(("provider" = String, Path)),
+    post, path = "/v1/webhooks/{provider}", tag = "Webhooks", operation_id = "receive_webhook",
+    security(()), params(("provider" = String, Path)),
     request_body(description = "Whatever the provider sends, up to 10 MB.",
             content(("application/json"), ("application/x-www-form-urlencoded"), ("text/plain"))),
     responses(
@@ -65,7 +66,8 @@ fn answer(received: Result<Received, ReceiveError>) -> Result<Response, Problem>
 
 /// Answer a provider's registration check
 #[utoipa::path(
-    get, path = "/v1/webhooks/{provider}", tag = "Webhooks", security(()), params(("provider" = String, Path)),
+    get, path = "/v1/webhooks/{provider}", tag = "Webhooks", operation_id = "answer_handshake",
+    security(()), params(("provider" = String, Path)),
     responses(
         (status = 200, description = "The challenge, echoed.", body = String, content_type = "text/plain"),
         (status = 401, description = "It is not a check that the provider makes."),

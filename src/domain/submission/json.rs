@@ -17,7 +17,7 @@ pub(crate) const MOST_VALUES: usize = 20_000;
 /// round the count, and a stored message that holds it could not be read back.
 pub(crate) const RESERVED_NAME: &str = "$serde_json::private::RawValue";
 
-/// Reads one JSON document, naming the field of any fault.
+/// Reads one JSON object, naming the field of any fault.
 pub(crate) fn from_json<'de, T: Deserialize<'de>>(json: &'de [u8]) -> Result<T, FieldError> {
     check_values(json)?;
     outline_from_json(json)
@@ -25,6 +25,10 @@ pub(crate) fn from_json<'de, T: Deserialize<'de>>(json: &'de [u8]) -> Result<T, 
 
 /// As [`from_json`], for a type that builds no tree however many values there are.
 pub(crate) fn outline_from_json<'de, T: Deserialize<'de>>(json: &'de [u8]) -> Result<T, FieldError> {
+    // serde would take a list for the object's fields in order.
+    if json.trim_ascii_start().starts_with(b"[") {
+        return Err(FieldError::new("body", "expected an object, not a list"));
+    }
     let mut reader = serde_json::Deserializer::from_slice(json);
     let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| FieldError::from_serde(&error))?;
     reader.end().map_err(|error| FieldError::new("body", error))?;

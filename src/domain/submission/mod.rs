@@ -25,6 +25,10 @@ use super::vocabulary::{Channel, Priority};
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(
+    description = "A message to send. It needs a channel, a recipient and one of `text`, `html`, `template` or `attachments`."
+)]
+#[schema(examples(json!({"channel": "email", "to": "ana@example.com", "subject": "Your booking", "text": "Court 2 is yours"})))]
 #[non_exhaustive]
 pub struct NewMessage {
     /// How it travels.

@@ -1,0 +1,127 @@
+//! The OpenAPI document. Handlers say what is their own; what follows from a route's shape, such
+//! as the errors of any route with a key or a body, is added here.
+
+mod reference;
+
+use std::sync::LazyLock;
+
+use axum::Router;
+use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use axum::response::Html;
+use axum::routing::get;
+use serde_json::{Value, json};
+use utoipa::OpenApi;
+
+use super::problem::Problem;
+use super::{api_routes, webhook_routes};
+use crate::service::CallbackBody;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "Remito",
+        description = "A notification outbox: every accepted message ends delivered, or recorded with the reason \
+            why not. Send a key as `Authorization: Bearer TOKEN`. Errors are RFC 9457 problem documents that name \
+            the field at fault. Times are RFC 3339 with an offset."
+    ),
+    tags(
+        (name = "Messages", description = "A `send` key submits, and reads or cancels its own. `support` reads and resends all."),
+        (name = "Dead letters", description = "Starting or stopping a replay takes an `admin` key."),
+        (name = "Suppressions", description = "For `support` and `admin` keys."),
+        (name = "Callbacks", description = "Outcomes, posted to each `[callbacks.NAME]` in the configuration."),
+        (name = "Operations", description = "`support` keys read, and `admin` keys change."),
+        (name = "Webhooks", description = "For providers, who are authenticated by signature alone."),
+        (name = "Health", description = "For load balancers and orchestrators."),
+    ),
+    components(schemas(Problem, CallbackBody))
+)]
+struct Outline;
+
+static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
+
+/// `/openapi.json`, and `/docs` for reading it. Neither needs a key.
+pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    static JSON: LazyLock<String> = LazyLock::new(|| DOCUMENT.to_string());
+    static PAGE: LazyLock<String> = LazyLock::new(|| reference::page(&DOCUMENT));
+    const LOADS_NOTHING: &str = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'";
+    Router::new()
+        .route("/openapi.json", get(async || ([(CONTENT_TYPE, "application/json")], JSON.as_str())))
+        .route("/docs", get(async || ([(CONTENT_SECURITY_POLICY, LOADS_NOTHING)], Html(PAGE.as_str()))))
+}
+
+fn document() -> Value {
+    let mut outline = Outline::openapi();
+    outline.info.license = None;
+    let mut document = json!(outline.merge_from(api_routes().merge(webhook_routes()).into_openapi()));
+    document["security"] = json!([{"key": []}]);
+    document["components"]["securitySchemes"] =
+        json!({"key": {"type": "http", "scheme": "bearer", "description": "A token from `remito keys create`."}});
+    document["webhooks"] = json!({"callback": {"post": callback()}});
+    for (path, methods) in document["paths"].as_object_mut().into_iter().flatten() {
+        for (_, operation) in methods.as_object_mut().into_iter().flatten() {
+            add_errors(path, operation);
+            let parameters = operation.get_mut("parameters").and_then(Value::as_array_mut).into_iter().flatten();
+            // An empty value counts as absent.
+            for optional in parameters.filter(|one| one["in"] == "query" && one["required"] == false) {
+                optional["allowEmptyValue"] = true.into();
+            }
+        }
+    }
+    let link = |name: &str| (name.to_owned(), json!({"operationId": name, "parameters": {"id": "$response.body#/id"}}));
+    document["paths"]["/v1/messages"]["post"]["responses"]["202"]["links"] =
+        ["get_message", "cancel_message", "resend_message"].into_iter().map(link).collect();
+    document
+}
+
+fn json_of(schema: &str) -> Value {
+    json!({"schema": {"$ref": format!("#/components/schemas/{schema}")}})
+}
+
+fn add_errors(path: &str, operation: &mut Value) {
+    let takes = |place: &str| operation["parameters"].as_array().into_iter().flatten().any(|one| one["in"] == place);
+    let (keyed, has_body) = (operation.get("security").is_none(), operation.get("requestBody").is_some());
+    // Every role may read the metrics, and whatever messages it can see.
+    let for_any_role = ["/metrics", "/v1/trace", "/v1/messages/{id}", "/v1/messages/{id}/cancel"].contains(&path);
+    let errors = [
+        (has_body, "400", "The body was cut short."),
+        (keyed, "401", "The key is missing, unknown or revoked."),
+        (keyed && !for_any_role, "403", "The key's role may not do this."),
+        (takes("path"), "404", "The path names nothing."),
+        (has_body, "408", "The body came too slowly."),
+        (has_body, "413", "The body is too large."),
+        (keyed && (has_body || takes("query")), "422", "`field` is wrong, as `detail` says."),
+        (path != "/healthz", "503", "It is overloaded, or its database is away. Try again after `Retry-After`."),
+    ];
+    let responses = &mut operation["responses"];
+    for (applies, status, description) in errors {
+        if applies && responses.get(status).is_none() {
+            responses[status] = json!({"description": description});
+        }
+    }
+    for (_, response) in responses.as_object_mut().into_iter().flatten().filter(|(status, _)| status.as_str() >= "400")
+    {
+        response["content"] = json!({"application/problem+json": json_of("Problem")});
+    }
+}
+
+fn callback() -> Value {
+    let header = |name: &str, description: &str| json!({"name": name, "in": "header", "required": true, "schema": {"type": "string"}, "description": description});
+    json!({
+        "tags": ["Callbacks"],
+        "operationId": "callback",
+        "summary": "Hear how a message ended",
+        "description": "Remito posts this to your URL when a message closes, or its closing state is corrected. It comes \
+            at least once and in any order: of two for one message, the later `data.updated_at` stands.",
+        "security": [],
+        "parameters": [
+            header("webhook-id", "The same on every retry."),
+            header("webhook-timestamp", "The Unix time of this try, in seconds."),
+            header("webhook-signature", "`v1,` and the base64 HMAC-SHA256 of `ID.TIMESTAMP.BODY`, as in Standard Webhooks."),
+        ],
+        "requestBody": {"required": true, "content": {"application/json": json_of("Callback")}},
+        "responses": {
+            "2XX": {"description": "Acknowledged."},
+            "default": {"description": "It is tried again, first after two seconds, for about a day."},
+        },
+    })
+}
