@@ -34,11 +34,16 @@ impl Database {
             super::skip("there is no PostgreSQL (run `make test`, or set TEST_DATABASE_URL)");
             return None;
         };
+        Some(Self::on_server(server).await)
+    }
+
+    /// A new database on the PostgreSQL server at this URL.
+    pub async fn on_server(server: String) -> Self {
         let name = format!("remito_test_{}", uuid::Uuid::new_v4().simple());
         connect(&server).await.execute_unprepared(&format!("CREATE DATABASE {name}")).await.unwrap();
         let mut url: url::Url = server.parse().unwrap();
         url.set_path(&name);
-        Some(Self { url: url.into(), server: Some((server, name)), ..Self::sqlite() })
+        Self { url: url.into(), server: Some((server, name)), ..Self::sqlite() }
     }
 
     pub fn is_postgres(&self) -> bool {

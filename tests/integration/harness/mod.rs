@@ -13,7 +13,7 @@ pub use app::{App, Setup};
 pub use client::{Answer, Client, email};
 pub use database::Database;
 pub use process::{Process, Ran, remito};
-pub use settings::{ADMIN_TOKEN, gateway, to_toml};
+pub use settings::{ADMIN_TOKEN, gateway, lay_over, to_toml};
 
 /// Makes each function a test on SQLite and a test on PostgreSQL.
 macro_rules! on_both_databases {

@@ -11,7 +11,7 @@ pub fn gateway(sandbox: &Sandbox) -> Value {
 }
 
 /// A null takes a setting away.
-pub(super) fn lay_over(base: &mut Value, changes: &Value) {
+pub fn lay_over(base: &mut Value, changes: &Value) {
     match (base.as_object_mut(), changes.as_object()) {
         (Some(base), Some(changes)) => {
             changes.iter().for_each(|(key, change)| lay_over(base.entry(key).or_insert(Value::Null), change));

@@ -1,0 +1,252 @@
+//! The promises, checked against the database and against what the providers really got.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Coverage;
+use super::provider::{Call, Posting, SharedOutside, Taken};
+use crate::domain::attempt::{Lease, OutcomeKind};
+use crate::domain::event::{Event, EventKind};
+use crate::domain::ids::{Actor, MessageId};
+use crate::domain::message::Message;
+use crate::domain::receipt::ReceiptKind;
+use crate::domain::time::Timestamp;
+use crate::domain::view::Record;
+use crate::domain::vocabulary::{Reason, State};
+use crate::store::{Report, Store};
+
+/// A message as of the last look.
+struct Seen {
+    name: String,
+    message: Message,
+    send_at: Option<Timestamp>,
+    events: Vec<Event>,
+}
+
+pub(super) struct Audit {
+    store: Store,
+    outside: SharedOutside,
+    pub(super) coverage: Coverage,
+    /// The names of the messages whose submission was acknowledged.
+    accepted: BTreeSet<String>,
+    undrained: Vec<String>,
+    seen: BTreeMap<MessageId, Seen>,
+    /// Each message's latest lease, and whether its result has been recorded.
+    leases: BTreeMap<MessageId, (Lease, bool)>,
+    /// A result that was recorded in this step, with its message and number of events as they were before.
+    result: Option<(Report, Message, usize)>,
+    acknowledged: Vec<Posting>,
+    calls_told: usize,
+    calls_checked: usize,
+}
+
+impl Audit {
+    pub(super) fn new(store: Store, outside: SharedOutside) -> Self {
+        let (coverage, accepted, undrained, seen, leases, result, acknowledged) = Default::default();
+        let (calls_told, calls_checked) = (0, 0);
+        Self {
+            store,
+            outside,
+            coverage,
+            accepted,
+            undrained,
+            seen,
+            leases,
+            result,
+            acknowledged,
+            calls_told,
+            calls_checked,
+        }
+    }
+
+    pub(super) fn met(&mut self, what: &'static str) {
+        *self.coverage.entry(what).or_default() += 1;
+    }
+
+    pub(super) fn accepted(&self) -> usize {
+        self.accepted.len()
+    }
+
+    pub(super) fn has_undrained_rows(&self) -> bool {
+        !self.undrained.is_empty()
+    }
+
+    pub(super) fn messages(&self) -> impl Iterator<Item = &Message> {
+        self.seen.values().map(|seen| &seen.message)
+    }
+
+    pub(super) fn name(&self, id: MessageId) -> String {
+        self.seen[&id].name.clone()
+    }
+
+    pub(super) fn note_accepted(&mut self, name: &str) {
+        self.accepted.insert(name.to_owned());
+    }
+
+    /// At most one lease is live, and none is granted out of its time or on a paused provider.
+    pub(super) async fn note_lease(&mut self, id: MessageId, lease: &Lease) {
+        let Seen { name, message, send_at, .. } = &self.seen[&id];
+        if let Some((last, recorded)) = self.leases.insert(id, (lease.clone(), false)) {
+            assert!(recorded || last.until <= lease.started_at, "{name} has two live leases");
+            assert!(last.attempt < lease.attempt, "{name} has two attempts with one number");
+        }
+        assert!(message.state == State::Pending, "{name} was leased while {}", message.state);
+        assert!(send_at.is_none_or(|at| at <= lease.started_at), "{name} was leased before its time");
+        assert!(message.expires_at.is_none_or(|at| lease.started_at < at), "{name} was leased after it expired");
+        let paused = self.store.gates().await.unwrap()[&lease.provider].pause.is_some();
+        assert!(!paused, "{name} was leased to a paused provider");
+    }
+
+    pub(super) fn note_result(&mut self, report: Report) {
+        if let Some((latest, recorded)) = self.leases.get_mut(&report.id) {
+            *recorded |= *latest == report.lease;
+        }
+        let before = &self.seen[&report.id];
+        self.result = Some((report, before.message.clone(), before.events.len()));
+    }
+
+    pub(super) fn note_webhook(&mut self, posting: Posting) {
+        if self.seen[&posting.about.message].message.progress.lease.as_ref() == Some(&posting.about.lease) {
+            self.met("early webhook");
+        }
+        self.acknowledged.push(posting);
+    }
+
+    /// Reads the database, and returns what is new there and at the providers.
+    pub(super) async fn look(&mut self) -> Vec<String> {
+        let mut news = self.new_calls();
+        let holdings = self.store.holdings().await.unwrap();
+        self.undrained = holdings.undrained;
+        let mut before = std::mem::take(&mut self.seen);
+        for Record { envelope, message } in holdings.records {
+            let (id, name) = (envelope.id, envelope.external_id.unwrap());
+            let (unchanged, mut events) =
+                before.remove(&id).map_or_else(Default::default, |seen| (seen.message == message, seen.events));
+            if !unchanged {
+                let known = events.len();
+                events = self.store.history(id).await.unwrap().unwrap().events;
+                for event in &events[known..] {
+                    self.met(event.kind.as_str());
+                    news.push(format!("{name}: {} by {}, {}", event.kind, event.actor, event.state));
+                }
+            }
+            self.seen.insert(id, Seen { name, message, send_at: envelope.send_at, events });
+        }
+        news
+    }
+
+    fn new_calls(&mut self) -> Vec<String> {
+        let outside = self.outside.lock();
+        let tell = |call: &Call| {
+            let mut taken =
+                outside.taken.iter().filter(|taken| (taken.message, &taken.lease) == (call.message, &call.lease));
+            let copy = taken.next().map(|taken| format!(" as {}, ending {:?}", taken.correlation_id, taken.ending));
+            format!("{} is called: {:?}{}", call.lease.provider, call.response, copy.unwrap_or_default())
+        };
+        outside.calls[std::mem::replace(&mut self.calls_told, outside.calls.len())..].iter().map(tell).collect()
+    }
+
+    /// What must hold after every step.
+    pub(super) fn check(&mut self) {
+        let mut held: Vec<_> = self.seen.values().map(|seen| &seen.name).chain(&self.undrained).collect();
+        held.sort();
+        assert!(held.iter().copied().eq(&self.accepted), "{:?} were accepted, but {held:?} are held", self.accepted);
+        self.check_result();
+        let outside = self.outside.lock();
+        for made in std::mem::replace(&mut self.calls_checked, outside.calls.len())..outside.calls.len() {
+            self.check_call(&outside.calls[..=made]);
+        }
+        for seen in self.seen.values() {
+            let taken: Vec<_> = outside.taken.iter().filter(|taken| taken.message == seen.message.id).collect();
+            check_state(seen, &taken);
+            check_duplicates(seen, &taken);
+        }
+    }
+
+    /// A result that lost its lease changes nothing, but its correlation ID is kept.
+    fn check_result(&mut self) {
+        let Some((report, before, known)) = self.result.take() else { return };
+        let Seen { name, message: after, events, .. } = &self.seen[&report.id];
+        if let Some(id) = report.reply.outcome.correlation_id() {
+            assert!(after.is_known_as(&report.lease.provider, id), "{name} lost its correlation ID {id}");
+        }
+        // The ID may bring with it a receipt that was kept for it.
+        let brought_receipts = events[known..].iter().any(|event| event.actor != Actor::dispatcher());
+        if before.progress.lease.as_ref() != Some(&report.lease) && !brought_receipts {
+            let fenced = |m: &Message| (m.state, m.reason, m.due_at, m.progress.spent, m.progress.lease.clone());
+            assert!(fenced(&before) == fenced(after), "a stale result changed {name}");
+            self.met("stale result");
+        }
+    }
+
+    /// The last call is within its lease, and within the rate over every span that ends with it.
+    /// A call's token was spent at some time between the start of its lease and the call.
+    fn check_call(&self, calls: &[Call]) {
+        let Some(Call { message, lease, at, .. }) = calls.last() else { return };
+        assert!(*at < lease.until, "{} was sent after its lease lapsed", self.name(*message));
+        let rate = self.store.rules().providers[&lease.provider].rate;
+        let starts =
+            || calls.iter().filter(|call| call.lease.provider == lease.provider).map(|call| call.lease.started_at);
+        for from in starts() {
+            let (made, span) = (starts().filter(|start| *start >= from).count(), at.since(from));
+            let allowed = f64::from(rate.burst) + rate.per_second * span.as_secs_f64();
+            assert!(made as f64 <= allowed + 1e-6, "{} got {made} calls in {span:?}", lease.provider);
+        }
+    }
+
+    /// What must hold once every message has closed.
+    pub(super) async fn check_endings(&mut self) {
+        assert!(self.undrained.is_empty(), "{:?} stayed in pending_notifications", self.undrained);
+        for Posting { about, receipt } in &self.acknowledged {
+            let Seen { name, message, .. } = &self.seen[&about.message];
+            let matched =
+                receipt.message_id.is_some() || message.is_known_as(&about.lease.provider, &about.correlation_id);
+            let delivered = matched && receipt.kind == ReceiptKind::Delivered;
+            assert!(
+                !delivered || message.state == State::Sent,
+                "{name} was reported delivered, yet is {}",
+                message.state
+            );
+        }
+        let (counts, _) = self.store.totals().await.unwrap();
+        for state in State::ALL {
+            let held = self.messages().filter(|message| message.state == *state).count() as u64;
+            assert!(counts.in_state(*state) == held, "the count of {state} has drifted");
+        }
+        let outside = self.outside.clone();
+        let outside = outside.lock();
+        let copies = |id| outside.taken.iter().filter(|taken| taken.message == id && taken.reaches_recipient()).count();
+        let duplicated = self.seen.keys().filter(|id| copies(**id) > 1).count();
+        (0..duplicated).for_each(|_| self.met("duplicate"));
+        outside.calls.iter().filter(|call| call.deduplicated).for_each(|_| self.met("deduplicated"));
+    }
+}
+
+/// The state is the one that the timeline ends on, and says nothing that is untrue.
+fn check_state(Seen { name, message, events, .. }: &Seen, taken: &[&Taken]) {
+    let told = events.last().map_or((State::Pending, None), |event| (event.state, event.reason));
+    assert!(told == (message.state, message.reason), "{name} is {}, but its timeline ends on {told:?}", message.state);
+    let any_ended = |kind| taken.iter().any(|taken| taken.ending == Some(kind));
+    let truthful = match (message.state, message.reason) {
+        (State::Sent, _) => any_ended(ReceiptKind::Delivered),
+        (State::Bounced, Some(Reason::Hard)) => any_ended(ReceiptKind::HardBounce),
+        (State::Bounced, _) => any_ended(ReceiptKind::SoftBounce),
+        (State::Queued, _) => !taken.is_empty(),
+        (State::Cancelled, _) => !any_ended(ReceiptKind::Delivered),
+        (State::DeadLetter | State::Suppressed, reason) => reason.is_some(),
+        (State::Pending, _) => true,
+    };
+    assert!(truthful, "{name} is {}, which is not what became of it: {taken:#?}", message.state);
+}
+
+/// A second copy is marked, and follows only a send whose outcome was unknown or never confirmed.
+fn check_duplicates(Seen { name, message, events, .. }: &Seen, taken: &[&Taken]) {
+    let copies: Vec<_> = taken.iter().filter(|taken| taken.reaches_recipient()).collect();
+    for pair in copies.windows(2) {
+        assert!(message.progress.possible_duplicate, "{name} was delivered twice, and is not marked");
+        let in_doubt = |event: &Event| match event.attempt {
+            Some(record) => (record.number, record.outcome) == (pair[0].lease.attempt, OutcomeKind::Unknown),
+            None => matches!(event.kind, EventKind::Unconfirmed | EventKind::Requeued) && event.at >= pair[0].at,
+        };
+        assert!(events.iter().any(in_doubt), "{name} was delivered twice, with no unknown outcome to explain it");
+    }
+}

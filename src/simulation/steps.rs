@@ -1,0 +1,272 @@
+//! The things that can happen next. Each is one real step of the service, or one fault.
+
+use std::task::Poll;
+use std::time::Duration;
+
+use axum::http::{HeaderMap, Method};
+use tokio_util::sync::CancellationToken;
+
+use super::provider::Response;
+use super::scenario::{self, one_of, weighted};
+use super::tasks::Task;
+use super::world::{Worker, World};
+use crate::dispatch::Sender;
+use crate::domain::attempt::Fault;
+use crate::domain::flow::Pause;
+use crate::domain::ids::Actor;
+use crate::domain::replay::REPLAYABLE;
+use crate::domain::submission::NewMessage;
+use crate::intake::{self, Submitted};
+use crate::providers::WebhookRequest;
+use crate::receipts;
+use crate::reconcile::replays;
+use crate::store::replays::Selection;
+
+/// That of enqueued rows, so that one cancel finds a message whichever way it came in.
+const SOURCE: &str = "sql";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Step {
+    Submit,
+    Enqueue,
+    Drain,
+    Claim,
+    /// Gives a turn to one of the worker's jobs.
+    Work,
+    Record,
+    Webhook,
+    LoseWebhook,
+    Reconcile,
+    Replay,
+    Cancel,
+    Crash,
+    Outage,
+    Pause,
+    Wait,
+}
+
+impl Step {
+    pub(super) fn commits(self) -> bool {
+        !matches!(self, Self::LoseWebhook | Self::Crash | Self::Outage | Self::Wait)
+    }
+}
+
+/// `None` for a step that failed as it was made to.
+type Done = Option<()>;
+
+impl World {
+    pub(super) async fn step(&mut self, step: Step, worker: usize) {
+        let done = match step {
+            Step::Submit => self.submit(worker).await,
+            Step::Enqueue => self.enqueue().await,
+            Step::Drain => self.drain(worker).await,
+            Step::Claim => self.claim(worker).await,
+            Step::Work => self.work(worker).await,
+            Step::Record => self.record(worker).await,
+            Step::Webhook => self.webhook(worker).await,
+            Step::LoseWebhook => self.lose_webhook(),
+            Step::Reconcile => self.reconcile(worker).await,
+            Step::Replay => self.replay(worker).await,
+            Step::Cancel => self.cancel(worker).await,
+            Step::Crash => self.crash(worker).await,
+            Step::Outage => self.outage(),
+            Step::Pause => self.pause(worker).await,
+            Step::Wait => self.wait(),
+        };
+        if done.is_none() {
+            self.audit.met("failed commit");
+        }
+    }
+
+    fn allowed<T>(&self, result: Result<T, impl std::fmt::Display>) -> Option<T> {
+        result.inspect_err(|error| assert!(self.commits_fail, "a step failed: {error}")).ok()
+    }
+
+    /// Whether the one who asked misses the answer to a commit, and so asks again.
+    fn answer_is_lost(&mut self) -> bool {
+        !self.outside.lock().calm && self.chance.u8(..6) == 0
+    }
+
+    fn new_message(&mut self) -> (String, NewMessage) {
+        let name = format!("m{}", self.audit.accepted());
+        (name.clone(), scenario::message(&mut self.chance, &name, self.clock.now()))
+    }
+
+    async fn submit(&mut self, worker: usize) -> Done {
+        let (name, message) = self.new_message();
+        for worker in [worker, 1 - worker].into_iter().take(1 + usize::from(self.answer_is_lost())) {
+            self.tell(format_args!("worker {worker} is given {name}"));
+            let answers = intake::submit(&self.workers[worker].store, &SOURCE.into(), [Ok(message.clone())]).await;
+            let answers = self.allowed(answers)?;
+            assert!(matches!(answers[..], [Submitted::Accepted(_) | Submitted::Repeat(_)]), "{answers:?}");
+            self.audit.note_accepted(&name);
+        }
+        Some(())
+    }
+
+    async fn enqueue(&mut self) -> Done {
+        let (name, message) = self.new_message();
+        let unit = self.onlooker.begin().await.unwrap();
+        intake::enqueue(unit.as_application(), message).await.unwrap();
+        if self.chance.u8(..5) > 0 {
+            unit.commit().await.unwrap();
+            self.audit.note_accepted(&name);
+            self.tell(format_args!("the application commits {name}"));
+        }
+        Some(())
+    }
+
+    async fn drain(&mut self, worker: usize) -> Done {
+        self.allowed(intake::drain::drain_once(&self.workers[worker].store).await).map(drop)
+    }
+
+    /// Claims only when the dispatcher's loop would, and sometimes on an old view of the queues.
+    async fn claim(&mut self, worker: usize) -> Done {
+        let (store, room) = (self.workers[worker].store.clone(), self.workers[worker].room());
+        if !self.answer_is_lost() {
+            store.poll().await.unwrap();
+        }
+        if store.next_claim(&room).is_none_or(|at| at > self.clock.now()) {
+            return Some(());
+        }
+        let claimed = self.allowed(store.claim(room).await)?;
+        let providers = self.providers.clone();
+        let sender = || Sender::new(store.clone(), providers.clone(), CancellationToken::new());
+        for leased in claimed.leased {
+            let (id, lease) = (leased.message.id, &leased.lease);
+            let kind = if lease.probe { "probe" } else { "attempt" };
+            let name = format!("{kind} {} of {} on {}", lease.attempt, self.audit.name(id), lease.provider);
+            self.tell(format_args!("worker {worker} claims {name}"));
+            self.audit.note_lease(id, lease).await;
+            self.workers[worker].tasks.push(Task::attempt(name, sender(), leased));
+        }
+        for inquiry in claimed.inquiries {
+            let (name, sender) = (format!("the inquiry about {}", self.audit.name(inquiry.id)), sender());
+            self.workers[worker].tasks.push(Task::other(name, async move { sender.inquire(&inquiry).await }));
+        }
+        Some(())
+    }
+
+    async fn work(&mut self, worker: usize) -> Done {
+        match self.workers[worker].tasks.len() {
+            0 => Some(()),
+            waiting => {
+                let place = if self.outside.lock().calm { 0 } else { self.chance.usize(..waiting) };
+                let task = self.workers[worker].tasks.remove(place);
+                self.give_turn(worker, task).await
+            }
+        }
+    }
+
+    async fn give_turn(&mut self, worker: usize, mut task: Task) -> Done {
+        self.tell(format_args!("worker {worker} works on {}", task.name));
+        match task.take_turn().await {
+            Poll::Pending => self.workers[worker].tasks.push(task),
+            Poll::Ready(ended) => {
+                let report = self.allowed(ended)?;
+                self.workers[worker].reports.extend(report);
+            }
+        }
+        Some(())
+    }
+
+    async fn record(&mut self, worker: usize) -> Done {
+        let place = self.chance.usize(..self.workers[worker].reports.len());
+        let report = self.workers[worker].reports[place].clone();
+        let (name, attempt) = (self.audit.name(report.id), report.lease.attempt);
+        self.tell(format_args!("worker {worker} records attempt {attempt} of {name}: {:?}", report.reply.outcome));
+        self.allowed(self.workers[worker].store.report(report.clone()).await.committed().await)?;
+        if !self.answer_is_lost() {
+            self.workers[worker].reports.remove(place);
+        }
+        self.audit.note_result(report);
+        Some(())
+    }
+
+    /// Any that is on its way may come next, and again later.
+    async fn webhook(&mut self, worker: usize) -> Done {
+        let place = self.chance.usize(..self.outside.lock().postings.len());
+        let posting = self.outside.lock().postings[place].clone();
+        self.tell(format_args!("webhook: {} is {:?}", posting.about.correlation_id, posting.receipt.kind));
+        let body = serde_json::to_vec(&posting.receipt).unwrap().into();
+        let request = WebhookRequest { method: Method::POST, query: String::new(), headers: HeaderMap::new(), body };
+        let store = &self.workers[worker].store;
+        self.allowed(receipts::receive(store, &self.providers, &posting.about.lease.provider, request).await)?;
+        if !self.answer_is_lost() {
+            self.outside.lock().postings.remove(place);
+        }
+        self.audit.note_webhook(posting);
+        Some(())
+    }
+
+    fn lose_webhook(&mut self) -> Done {
+        let postings = &mut self.outside.lock().postings;
+        postings.remove(self.chance.usize(..postings.len()));
+        Some(())
+    }
+
+    async fn reconcile(&mut self, worker: usize) -> Done {
+        let reconciler = self.workers[worker].reconciler.clone();
+        let run = async move { reconciler.run(Actor::reconciler()).await.map(drop) };
+        self.give_turn(worker, Task::other("a reconciliation".to_owned(), run)).await
+    }
+
+    async fn replay(&mut self, worker: usize) -> Done {
+        let store = self.workers[worker].store.clone();
+        if self.chance.bool() {
+            return self.allowed(replays::start_automatic(&store).await);
+        }
+        let everything = Selection { reasons: REPLAYABLE.into(), ..Selection::default() };
+        let replay = self.allowed(replays::start(&store, &everything, "operator".into()).await)?;
+        if self.chance.u8(..4) == 0 {
+            self.allowed(replays::stop(&store, replay.id, "operator".into()).await)?;
+        }
+        Some(())
+    }
+
+    async fn cancel(&mut self, worker: usize) -> Done {
+        let name = format!("m{}", self.chance.usize(..self.audit.accepted()));
+        let mut unit = self.workers[worker].store.begin().await.unwrap();
+        self.allowed(intake::cancel_waiting(&mut unit, &SOURCE.into(), &name).await)?;
+        self.allowed(unit.commit().await)
+    }
+
+    /// Whatever it had claimed, called or heard is lost with it.
+    async fn crash(&mut self, worker: usize) -> Done {
+        self.tell(format_args!("worker {worker} crashes"));
+        self.audit.met("crash");
+        let restarted = Worker::start(&self.url, self.onlooker.rules(), &self.clock, &self.providers).await;
+        let Worker { store, .. } = std::mem::replace(&mut self.workers[worker], restarted);
+        store.close().await;
+        Some(())
+    }
+
+    fn outage(&mut self) -> Done {
+        let provider = self.any_provider();
+        let kinds = [Response::Fail(Fault::Provider), Response::Hang, Response::Throttle, Response::Block];
+        let outages = &mut self.outside.lock().outages;
+        if std::mem::take(outages).is_empty() {
+            outages.insert(provider, one_of(&mut self.chance, &kinds));
+        }
+        Some(())
+    }
+
+    async fn pause(&mut self, worker: usize) -> Done {
+        let (provider, at, pausing) = (self.any_provider(), self.clock.now(), self.chance.u8(..3) == 0);
+        self.tell(format_args!("{provider} is {}", if pausing { "paused" } else { "resumed" }));
+        let mut unit = self.workers[worker].store.begin().await.unwrap();
+        let gate = unit.gates().await.unwrap().get_mut(&provider).unwrap();
+        match pausing {
+            true => gate.pause = Some(Pause { reason: "simulated".to_owned(), by: "operator".into(), at }),
+            false => gate.resume(at),
+        }
+        self.allowed(unit.commit().await)
+    }
+
+    /// From less than a token's gap to more than a lease.
+    fn wait(&mut self) -> Done {
+        let longest = weighted(&mut self.chance, &[(3, 300), (3, 5_000), (4, 40_000), (3, 120_000), (1, 600_000)]);
+        self.clock.advance(Duration::from_millis(self.chance.u64(longest / 3..longest)));
+        Some(())
+    }
+}

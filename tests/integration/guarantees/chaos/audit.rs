@@ -1,0 +1,62 @@
+//! What the applications were told, against what Remito holds and what the provider got.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use remito::sandbox::Entry;
+use sea_orm::{ConnectionTrait, Statement};
+
+use super::traffic::Acknowledged;
+use crate::harness::{Client, Database};
+
+/// Counts of messages.
+#[derive(Debug, Default)]
+pub struct Findings {
+    pub accepted: usize,
+    /// Acknowledged, yet missing from the database or the ledger.
+    pub lost: usize,
+    /// In any state but `SENT`.
+    pub not_sent: usize,
+    /// Stored or delivered, with no acknowledgement of its own.
+    pub unasked_for: usize,
+    pub duplicated: usize,
+    pub duplicated_unmarked: usize,
+    pub marked_possible_duplicate: usize,
+}
+
+/// Read from the tables, and not from the statistics, which are among the things on trial.
+pub async fn wait_until_closed(database: &Database) {
+    let connection = database.connection().await;
+    let open = "SELECT 1 FROM pending_notifications \
+        UNION ALL SELECT 1 FROM remito_states WHERE state IN ('PENDING', 'QUEUED') LIMIT 1";
+    let open = Statement::from_string(connection.get_database_backend(), open);
+    while !matches!(connection.query_one_raw(open.clone()).await, Ok(None)) {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}
+
+pub async fn compare(client: &Client, acknowledged: &Acknowledged, ledger: &[Entry]) -> Findings {
+    let mut copies = HashMap::<_, usize>::new();
+    ledger.iter().for_each(|entry| *copies.entry(entry.reference.as_str()).or_default() += 1);
+    let mut unseen = acknowledged.clone();
+    let mut found = Findings { accepted: acknowledged.len(), ..Findings::default() };
+    let mut next_page = Some(String::new());
+    while let Some(cursor) = next_page {
+        let page = client.get(&format!("/v1/messages?limit=1000{cursor}")).await.expect(200);
+        for message in page["messages"].as_array().unwrap() {
+            let (id, marked) = (message["id"].as_str().unwrap(), message["possible_duplicate"] == true);
+            let told = message["external_id"].as_str().and_then(|name| unseen.remove(name));
+            let copies = copies.remove(id).unwrap_or(0);
+            found.unasked_for += usize::from(told.is_none());
+            found.lost += usize::from(copies == 0 || told.flatten().is_some_and(|told| told != id));
+            found.not_sent += usize::from(message["state"] != "SENT");
+            found.duplicated += usize::from(copies > 1);
+            found.duplicated_unmarked += usize::from(copies > 1 && !marked);
+            found.marked_possible_duplicate += usize::from(marked);
+        }
+        next_page = page["next_cursor"].as_str().map(|cursor| format!("&cursor={cursor}"));
+    }
+    found.lost += unseen.len();
+    found.unasked_for += copies.len();
+    found
+}

@@ -1,0 +1,148 @@
+//! Real processes, killed at random under traffic, and audited against the sandbox's ledger.
+//!
+//! `make chaos` sets the sizes. Without them this is the short form.
+
+mod audit;
+mod fleet;
+mod traffic;
+
+use std::time::{Duration, Instant};
+
+use remito::sandbox::{Options, Sandbox};
+use serde_json::{Value, json};
+
+use self::fleet::Fleet;
+use self::traffic::Traffic;
+use super::servers::Postgres;
+use super::{config_file, variable};
+use crate::harness::{Database, email, minutes, seconds};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Keys {
+    Honoured,
+    Ignored,
+}
+
+/// What goes wrong with the storage.
+#[derive(Clone, Copy)]
+enum Disaster<'a> {
+    Crash(&'a Postgres),
+    FullDisk,
+}
+
+struct Size {
+    messages: usize,
+    kills: usize,
+    disasters: usize,
+}
+
+/// Short waits, so that a rescue takes seconds.
+fn settings(keys: Keys) -> Value {
+    let honoured = keys == Keys::Honoured;
+    json!({
+        "providers": {"main": {"rate": 100_000, "timeout": "3s", "idempotent": honoured, "lookup": honoured}},
+        "retry": {"base": "200ms", "cap": "1s", "unknown_grace": "500ms", "max_attempts": 1000},
+        "breaker": {"probe_every": "1s"},
+        "reconcile": {"schedule": "* * * * * *", "lease": "4s", "queued_after": "5s"},
+    })
+}
+
+async fn provider(keys: Keys) -> Sandbox {
+    let mut options = Options::default();
+    let faults = &mut options.faults;
+    (faults.latency_ms, faults.fail, faults.repeat_webhooks, faults.hurry_webhooks) = (20, 0.01, 0.02, 0.02);
+    match keys {
+        Keys::Honoured => (options.idempotent, faults.lose_webhooks) = (true, 0.01),
+        // The worst provider: no key, no lookup, and webhooks that come after the lease and the grace.
+        Keys::Ignored => faults.delivery_ms = 7000,
+    }
+    Sandbox::start(options).await.unwrap()
+}
+
+async fn run(title: &str, database: &Database, instances: usize, keys: Keys, disaster: Disaster<'_>) {
+    let size = Size {
+        messages: variable("CHAOS_MESSAGES").unwrap_or(300),
+        kills: variable("CHAOS_KILLS").unwrap_or(5),
+        disasters: variable("CHAOS_DISASTERS").unwrap_or(1),
+    };
+    let (sandbox, started) = (provider(keys).await, Instant::now());
+    let fleet = Fleet::start(config_file(database, &sandbox, &settings(keys)), &sandbox, instances).await;
+    let traffic = Traffic::new(&fleet, database, size.messages);
+    let whole_run = async {
+        tokio::join!(traffic.flow(), wreak(&size, &fleet, &traffic, disaster));
+        audit::wait_until_closed(database).await;
+    };
+    let limit = minutes(variable("CHAOS_MINUTES").unwrap_or(5) as u64);
+    let ended = tokio::time::timeout(limit, whole_run).await;
+    assert!(ended.is_ok(), "not all closed within {limit:?}: {:#}\n{}", fleet.any().stats().await, fleet.last_words());
+
+    let found = audit::compare(&fleet.any(), &traffic.acknowledged(), &sandbox.ledger()).await;
+    let rescued = database.count("remito_events WHERE kind = 'rescued'").await;
+    let Size { messages, kills, disasters } = size;
+    let trouble = match disaster {
+        Disaster::Crash(_) => "database crashes",
+        Disaster::FullDisk => "full disks",
+    };
+    println!("\n{title}: {messages} messages, {kills} kills, {disasters} {trouble}, {:.0?}", started.elapsed());
+    println!("  {rescued} lapsed leases rescued; {found:?}");
+    assert_eq!((found.accepted, found.lost, found.not_sent, found.unasked_for), (messages, 0, 0, 0));
+    assert_eq!(found.duplicated_unmarked, 0);
+    assert!(keys == Keys::Ignored || found.duplicated == 0);
+}
+
+/// Lets the traffic through a slice at a time, and strikes in the middle of each, so that every
+/// blow lands on work in progress however fast the machine is.
+async fn wreak(size: &Size, fleet: &Fleet<'_>, traffic: &Traffic<'_>, disaster: Disaster<'_>) {
+    let blows = size.kills + size.disasters;
+    for blow in 0..blows {
+        traffic.allow(size.messages * (blow + 1) / blows);
+        traffic.reached(size.messages * (2 * blow + 1) / (2 * blows)).await;
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(..20))).await;
+        let disasters_before = |blow| (blow * size.disasters + blows / 2) / blows;
+        match disaster {
+            _ if disasters_before(blow) == disasters_before(blow + 1) => fleet.kill_and_restart_one().await,
+            Disaster::Crash(server) => {
+                server.crash().await;
+                stay_down(fleet).await;
+                server.start().await;
+            }
+            Disaster::FullDisk => {
+                fleet.limit_files_to("0").await;
+                stay_down(fleet).await;
+                fleet.limit_files_to("unlimited").await;
+            }
+        }
+    }
+}
+
+/// The audit also finds this message, if it is ever stored or sent.
+async fn stay_down(fleet: &Fleet<'_>) {
+    fleet.any().post("/v1/messages", email("refused@example.com")).await.expect(503);
+    tokio::time::sleep(seconds(1)).await;
+}
+
+async fn on_postgres(title: &str, keys: Keys) {
+    let Some((server, database)) = Postgres::with_database().await else { return };
+    run(title, &database, 3, keys, Disaster::Crash(&server)).await;
+    database.finish().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn three_instances_on_postgres_lose_and_repeat_nothing() {
+    on_postgres("Three instances on PostgreSQL, idempotency keys honoured", Keys::Honoured).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn three_instances_on_postgres_mark_every_duplicate_where_keys_are_ignored() {
+    on_postgres("Three instances on PostgreSQL, idempotency keys ignored", Keys::Ignored).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_instance_on_sqlite_loses_and_repeats_nothing() {
+    if !cfg!(target_os = "linux") {
+        return crate::harness::skip("the full disk is made with Linux's prlimit");
+    }
+    let database = Database::sqlite();
+    run("One instance on SQLite, idempotency keys honoured", &database, 1, Keys::Honoured, Disaster::FullDisk).await;
+    database.finish().await;
+}
