@@ -1,4 +1,16 @@
-.PHONY: run test lint
+.PHONY: run test lint simulate chaos outage
+
+# The long runs use an optimised build. PROFILE=dev starts sooner.
+PROFILE = release
+SEEDS = 5000
+FROM = 0
+MESSAGES = 100000
+KILLS = 50
+DISASTERS = 3
+MINUTES = 20
+OUTAGE_SECONDS = 600
+
+LONG_RUN = cargo test --locked --profile $(PROFILE)
 
 # The service on SQLite, with the sandbox provider and sample messages.
 run:
@@ -6,9 +18,28 @@ run:
 
 # Every test, on SQLite and on a throwaway PostgreSQL. ONLY=word runs those with it in their name.
 test:
+	cargo build --locked --workspace --examples
 	PG_SETTINGS="-c fsync=off" scripts/with-postgres cargo test --locked --workspace $(ONLY)
 
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck .ci/run scripts/*
+	scripts/lint-python
+	$(wildcard scripts/lint-js)
+
+# SEEDS seeds of the simulation, starting at FROM.
+simulate:
+	SIMULATION_SEEDS=$(SEEDS) SIMULATION_FROM=$(FROM) PG_SETTINGS="-c fsync=off" scripts/with-postgres \
+		$(LONG_RUN) --lib simulation -- --nocapture --test-threads=1
+
+# Three runs of real processes, each with KILLS kills, and DISASTERS database crashes or full disks.
+# A run that takes more than MINUTES fails.
+chaos:
+	CHAOS_MESSAGES=$(MESSAGES) CHAOS_KILLS=$(KILLS) CHAOS_DISASTERS=$(DISASTERS) CHAOS_MINUTES=$(MINUTES) \
+		$(LONG_RUN) --test integration guarantees::chaos -- --nocapture --test-threads=1
+
+# The booking example through a provider's outage, in real time.
+outage:
+	cargo build --locked --profile $(PROFILE) --examples
+	OUTAGE_SECONDS=$(OUTAGE_SECONDS) $(LONG_RUN) --test integration outage_in_real_time -- --nocapture

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::{all_sent, config_file, drained, variable, webhook_url};
-use crate::harness::{ADMIN_TOKEN, App, Client, Database, Process, Ran, eventually, hours, minutes, seconds, skip};
+use crate::harness::{ADMIN_TOKEN, App, Client, Database, Process, Ran, hours, minutes, seconds, skip};
 
 fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name)
@@ -95,7 +95,10 @@ async fn bookings_go_on_through_an_outage_in_real_time() {
 
     let back_at = Timestamp::from(SystemTime::now());
     sandbox.change_faults(|faults| faults.outage = None).await;
-    eventually("the first leaves", async || (!sandbox.ledger().is_empty()).then_some(())).await;
+    // Long enough for a missed target to be reported with its figure.
+    while sandbox.ledger().len() < answers.len() && started.elapsed() < length + minutes(10) {
+        pace.tick().await;
+    }
     all_sent(&club, answers.len()).await;
     let ledger = sandbox.ledger();
     assert_eq!(ledger.len(), answers.len());
@@ -123,6 +126,7 @@ async fn the_python_script_sends_one_receipt_for_each_order_that_it_saves() {
     drained(&database).await;
     all_sent(&app, 1).await;
     let [receipt] = &app.trace("order-812").await[..] else { panic!("expected one receipt") };
-    assert_eq!(json!([receipt["source"], receipt["subject"]]), json!(["sql:shop", "Your order 812"]));
+    assert_eq!(receipt["source"], "sql:shop");
+    assert_eq!(app.sandbox.ledger()[0].request["subject"], "Your order 812");
     database.finish().await;
 }

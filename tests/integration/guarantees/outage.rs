@@ -45,7 +45,10 @@ async fn survives(database: &Database, outage: Outage, retry_after: Option<u64>)
 async fn all_leave_in_time(app: &App, ids: &[String], form: &str) {
     app.settle().await;
     app.sandbox.change_faults(|faults| faults.outage = None).await;
-    app.pass(minutes(2), seconds(2)).await;
+    let deadline = app.time_in(minutes(2));
+    while app.clock.now() < deadline && app.count("PENDING").await > 0 {
+        app.jump(seconds(4)).await;
+    }
     let ledger = app.sandbox.ledger();
     for id in ids {
         let copies = ledger.iter().filter(|entry| entry.reference == *id).count();

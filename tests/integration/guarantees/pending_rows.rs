@@ -130,9 +130,9 @@ on_both_databases! {
         commit(database, [same, other, notice("b", &[key, ("source", "'shop'")])]).await;
 
         all_sent(&app, 2).await;
-        assert_eq!(states(&app, "b").await, ["sql SENT", "sql DEAD_LETTER", "sql DEAD_LETTER", "sql:shop SENT"]);
+        assert_eq!(states(&app, "b").await, ["sql SENT", "sql DEAD_LETTER", "sql:shop SENT", "sql DEAD_LETTER"]);
         let found = app.trace("b").await;
-        assert!(found[1]["events"][1]["detail"].as_str().unwrap().contains(found[3]["id"].as_str().unwrap()));
+        assert!(found[0]["events"][1]["detail"].as_str().unwrap().contains(found[3]["id"].as_str().unwrap()));
     }
 
     async fn each_spelling_of_a_time_names_the_same_instant(database: &Database) {

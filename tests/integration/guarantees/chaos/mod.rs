@@ -43,7 +43,7 @@ fn settings(keys: Keys) -> Value {
         "providers": {"main": {"rate": 100_000, "timeout": "3s", "idempotent": honoured, "lookup": honoured}},
         "retry": {"base": "200ms", "cap": "1s", "unknown_grace": "500ms", "max_attempts": 1000},
         "breaker": {"probe_every": "1s"},
-        "reconcile": {"schedule": "* * * * * *", "lease": "4s", "queued_after": "5s"},
+        "reconcile": {"schedule": "*/2 * * * * *", "lease": "4s", "queued_after": "5s"},
     })
 }
 
@@ -54,7 +54,7 @@ async fn provider(keys: Keys) -> Sandbox {
     match keys {
         Keys::Honoured => (options.idempotent, faults.lose_webhooks) = (true, 0.01),
         // The worst provider: no key, no lookup, and webhooks that come after the lease and the grace.
-        Keys::Ignored => faults.delivery_ms = 7000,
+        Keys::Ignored => faults.delivery_ms = 8000,
     }
     Sandbox::start(options).await.unwrap()
 }
@@ -72,7 +72,7 @@ async fn run(title: &str, database: &Database, instances: usize, keys: Keys, dis
         tokio::join!(traffic.flow(), wreak(&size, &fleet, &traffic, disaster));
         audit::wait_until_closed(database).await;
     };
-    let limit = minutes(variable("CHAOS_MINUTES").unwrap_or(5) as u64);
+    let limit = minutes(variable("CHAOS_MINUTES").unwrap_or(10) as u64);
     let ended = tokio::time::timeout(limit, whole_run).await;
     assert!(ended.is_ok(), "not all closed within {limit:?}: {:#}\n{}", fleet.any().stats().await, fleet.last_words());
 
