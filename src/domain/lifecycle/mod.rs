@@ -215,6 +215,8 @@ impl<'a> Change<'a> {
     }
 
     fn finish(mut self) -> Transition {
+        // However a doubt was settled, nothing is left to ask, and a message that waited to would never leave.
+        self.message.progress.inquiring &= self.message.progress.doubt.is_some();
         if self.message.is_erased() {
             // A late receipt must not bring back what a provider knows about the recipient.
             self.events.iter_mut().for_each(|event| event.detail = None);

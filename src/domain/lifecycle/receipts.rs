@@ -84,9 +84,10 @@ impl Change<'_> {
         let rose = standing > handoff.standing;
         handoff.standing = handoff.standing.max(standing);
         let attempt = handoff.attempt;
-        self.message.progress.doubt.take_if(|doubt| doubt.provider == *provider && doubt.attempt <= attempt);
+        let doubt =
+            self.message.progress.doubt.take_if(|doubt| doubt.provider == *provider && doubt.attempt <= attempt);
         if rose || known.is_none() || self.message.state == State::Pending && standing != Standing::WrittenOff {
-            self.settle_unless_written_off(known.is_none());
+            self.settle_unless_written_off(known.is_none() || doubt.is_some());
         }
         self.message.progress.handoffs.iter().position(|handoff| {
             handoff.provider == *provider
@@ -96,7 +97,7 @@ impl Change<'_> {
     }
 
     /// A waiting message has already paid for a handoff that was written off, unless this is the
-    /// first that we hear of it.
+    /// first that we hear of it, or it was in doubt until now.
     fn settle_unless_written_off(&mut self, newly_known: bool) {
         let written_off = self.message.newest_handoff().is_some_and(|handoff| handoff.standing == Standing::WrittenOff);
         let delivered = self.message.progress.handoffs.iter().any(|handoff| handoff.standing == Standing::Delivered);
