@@ -14,6 +14,7 @@ use utoipa::OpenApi;
 
 use super::problem::Problem;
 use super::{api_routes, webhook_routes};
+use crate::domain::replay::REPLAYABLE;
 use crate::service::CallbackBody;
 
 #[derive(OpenApi)]
@@ -67,6 +68,10 @@ fn document() -> Value {
             }
         }
     }
+    // These take less and more than their types' schemas say.
+    let replay = &mut document["components"]["schemas"]["ReplayRequest"]["properties"];
+    replay["reasons"]["items"] = json!({"type": "string", "enum": REPLAYABLE});
+    replay["limit"]["format"] = "uint64".into();
     let link = |name: &str| (name.to_owned(), json!({"operationId": name, "parameters": {"id": "$response.body#/id"}}));
     document["paths"]["/v1/messages"]["post"]["responses"]["202"]["links"] =
         ["get_message", "cancel_message", "resend_message"].into_iter().map(link).collect();

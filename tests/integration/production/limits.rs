@@ -86,6 +86,9 @@ on_both_databases! {
         let stored = app.webhook(format!("[{}{good}]", "0,".repeat(5000))).await.expect(200);
         assert_eq!([&stored["applied"], &stored["unreadable"]], [1, 5000]);
         assert_eq!((app.standing(&id).await.as_str(), &app.stats().await["events_kept_aside"]), ("SENT", &json!(1000)));
+
+        let dense = json!({"type": "message.delivered", "data": {"correlation_id": correlation_id}, "more": vec![0; 20_000]});
+        assert_eq!(app.webhook(dense).await.expect(200)["unreadable"], 1);
     }
 }
 
