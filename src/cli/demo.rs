@@ -70,9 +70,16 @@ pub(super) async fn run(arguments: Arguments, own: &Config) -> anyhow::Result<()
     let mut config = Config::from_toml(&settings)?;
     config.settings.admin_token = own.settings.admin_token.clone();
     let service = Service::start(config).await?;
-    let (outbox, router) = (service.outbox.clone(), service.router());
+    let outbox = service.outbox.clone();
+    let token = match &outbox.config.settings.admin_token {
+        Some(token) => token.expose_secret().to_owned(),
+        None => outbox.create_key(&Caller::command_line(), "demo", Role::Admin).await?,
+    };
+    let (entrance, entrance_route) = crate::console::entrance(&token);
+    let router = service.router().merge(entrance_route.with_state(outbox.clone()));
     let tour = async {
-        let toured = stop.run_until_cancelled(tour(&outbox, &url, &settings_file)).await.unwrap_or(Ok(()));
+        let tour = tour(&outbox, &url, &token, &entrance, &settings_file);
+        let toured = stop.run_until_cancelled(tour).await.unwrap_or(Ok(()));
         toured.inspect_err(|_| stop.cancel())
     };
     tokio::join!(serve(service, vec![(listener, router)], stop.clone()), tour).1
@@ -85,11 +92,7 @@ fn local_url(mut address: SocketAddr) -> String {
     format!("http://{address}")
 }
 
-async fn tour(outbox: &Outbox, url: &str, settings_file: &Path) -> anyhow::Result<()> {
-    let token = match &outbox.config.settings.admin_token {
-        Some(token) => token.expose_secret().to_owned(),
-        None => outbox.create_key(&Caller::command_line(), "demo", Role::Admin).await?,
-    };
+async fn tour(outbox: &Outbox, url: &str, token: &str, entrance: &str, settings_file: &Path) -> anyhow::Result<()> {
     let samples: Vec<Sample> = serde_json::from_str(SAMPLES)?;
     remark(format_args!("Sending {} sample messages through the sandbox provider...", samples.len()));
     let (caller, mut ids) = (Caller { name: "demo".into(), role: Role::Admin }, Vec::new());
@@ -117,6 +120,10 @@ Trace one, by its correlation ID, message ID, external ID or recipient:
 
   {remito} trace {example}
   {remito} trace you@example.com
+
+Open the console, already signed in:
+
+  {url}{entrance}
 
 Ctrl-C stops the demo and deletes its database."#
     ))

@@ -1,9 +1,62 @@
 //! The support console, rendered on the server.
+//!
+//! [`access`] turns a request into a [`visit::Visit`] and guards it. A handler in [`pages`] calls the
+//! service and fills a template. Every sentence is in `locales`, and is reached through [`voice`].
+
+mod access;
+mod assets;
+mod cookies;
+mod diagnosis;
+mod diagram;
+mod failure;
+mod pages;
+mod plots;
+mod timeline;
+mod verdict;
+mod visit;
+mod voice;
 
 use axum::Router;
+use axum::routing::{get, post};
+use uuid::Uuid;
 
+use self::access::{open, signed_in};
+use self::failure::Failure;
+use self::pages::{dead_letters, entry, list, message, overview, search, suppressions};
 use crate::service::Outbox;
 
 pub(crate) fn routes() -> Router<Outbox> {
     Router::new()
+        .route("/console", get(signed_in(search::show)))
+        .route("/console/", get(signed_in(search::show)))
+        .route("/console/trace", get(signed_in(search::show)))
+        .route("/console/messages", get(signed_in(list::show)))
+        .route("/console/messages/{id}", get(signed_in(message::show)))
+        .route("/console/messages/{id}/html", get(signed_in(message::html_body)))
+        .route("/console/messages/{id}/resend", post(signed_in(message::resend)))
+        .route("/console/messages/{id}/cancel", post(signed_in(message::cancel)))
+        .route("/console/overview", get(signed_in(overview::show)))
+        .route("/console/providers/{name}/pause", post(signed_in(overview::pause)))
+        .route("/console/providers/{name}/resume", post(signed_in(overview::resume)))
+        .route("/console/reconcile", post(signed_in(overview::reconcile)))
+        .route("/console/dead-letters", get(signed_in(dead_letters::show)))
+        .route("/console/dead-letters/export", get(signed_in(dead_letters::export)))
+        .route("/console/dead-letters/replay", get(signed_in(dead_letters::preview)))
+        .route("/console/replays", post(signed_in(dead_letters::start_replay)))
+        .route("/console/replays/{id}/stop", post(signed_in(dead_letters::stop_replay)))
+        .route("/console/suppressions", get(signed_in(suppressions::show)).post(signed_in(suppressions::add)))
+        .route("/console/suppressions/lift", post(signed_in(suppressions::lift)))
+        .route("/console/sign-in", get(open(entry::form)).post(open(entry::sign_in)))
+        .route("/console/sign-out", post(signed_in(entry::sign_out)))
+        .route("/console/language", get(open(entry::choose_language)))
+        .route("/console/assets/{name}", get(assets::serve))
+        .route("/console/{*unknown}", get(signed_in(|_| async { Err(Failure::NO_SUCH_PAGE) })))
+}
+
+/// A path that nobody can guess, and the route there, which signs a browser in with `key`.
+/// Only the demo serves one.
+pub(crate) fn entrance(key: &str) -> (String, Router<Outbox>) {
+    let (path, key) = (format!("/console/demo/{}", Uuid::new_v4().simple()), key.to_owned());
+    let router = Router::new().route(&path, get(open(move |visit| entry::admit(visit, key.clone()))));
+    (path, router)
 }

@@ -24,17 +24,21 @@ const ADMIN: &str = "admin";
 type TokenHash = [u8; 32];
 
 /// A token is 244 random bits, so a fast hash is enough.
-fn hash(token: &str) -> TokenHash {
+pub(super) fn hash(token: &str) -> TokenHash {
     Sha256::digest(token.trim()).into()
 }
 
-fn admin() -> Caller {
+pub(super) fn random_token() -> String {
+    format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
+}
+
+pub(super) fn admin() -> Caller {
     Caller { name: ADMIN.into(), role: Role::Admin }
 }
 
 /// The keys seen lately, so that a request need not read the database to be authenticated.
 pub(super) struct KeyCache {
-    configured_admin: Option<TokenHash>,
+    pub(super) configured_admin: Option<TokenHash>,
     seen: Mutex<HashMap<TokenHash, Seen>>,
 }
 
@@ -121,7 +125,7 @@ impl Outbox {
 
 /// `None` if the name is in use.
 async fn add_key(unit: Unit<'_>, holder: &Caller, by: &Caller) -> Result<Option<String>, StoreError> {
-    let token = format!("rmt_{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
+    let token = format!("rmt_{}", random_token());
     if !unit.add_key(holder, &hex::encode(hash(&token))).await? {
         return Ok(None);
     }

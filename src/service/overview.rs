@@ -1,1 +1,91 @@
-//! The history and the dead letters that the console shows.
+//! What the console's pages show, each gathered in one call.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::outbox::require;
+use super::stats::{Reconciliation, Stats};
+use super::suppressions::Suppression;
+use super::{Outbox, OutboxError};
+use crate::domain::ids::{MessageId, ProviderName};
+use crate::domain::key::{Caller, Right};
+use crate::domain::recipient::Recipient;
+use crate::domain::time::Timestamp;
+use crate::domain::view::Trace;
+use crate::domain::vocabulary::State;
+pub(crate) use crate::store::overview::DeadLetterGroup;
+pub(crate) use crate::store::tallies::{Counts, DELIVERY_BOUNDS, Period, Tally};
+
+const RUNS_SHOWN: usize = 5;
+/// A receipt usually comes within seconds, so this long with none at all is worth a look.
+const RECEIPT_PATIENCE: Duration = Duration::from_mins(5);
+
+/// How the whole outbox is doing.
+pub(crate) struct Overview {
+    pub(crate) stats: Stats,
+    /// Newest first.
+    pub(crate) reconciliations: Vec<Reconciliation>,
+    /// When each provider last took a message whose receipt is overdue.
+    pub(crate) unanswered: BTreeMap<ProviderName, Timestamp>,
+}
+
+/// A message, with what bears on the next step.
+pub(crate) struct Case {
+    pub(crate) trace: Trace,
+    /// The entry that would stop a message to its recipient now.
+    pub(crate) suppression: Option<Suppression>,
+    /// Whether its content is still stored, whoever may see it.
+    pub(crate) content_kept: bool,
+}
+
+/// The dead letters by cause.
+pub(crate) struct DeadLetters {
+    /// Largest first. With very many dead letters, they cover only the newest.
+    pub(crate) groups: Vec<DeadLetterGroup>,
+    pub(crate) total: u64,
+}
+
+impl Outbox {
+    pub(crate) async fn overview(&self, caller: &Caller) -> Result<Overview, OutboxError> {
+        let patience = self.store.rules().queued_after.min(RECEIPT_PATIENCE);
+        Ok(Overview {
+            stats: self.stats(caller).await?,
+            reconciliations: self.store.reconciliations(RUNS_SHOWN).await?,
+            unanswered: self.store.unanswered(self.now() - patience).await?,
+        })
+    }
+
+    /// What closed in each of the last `count` periods of `minutes`, oldest first.
+    pub(crate) async fn closings(&self, caller: &Caller, minutes: u16, count: u16) -> Result<Vec<Period>, OutboxError> {
+        require(caller, Right::Support)?;
+        Ok(self.store.periods(minutes, count).await?)
+    }
+
+    pub(crate) async fn case(&self, caller: &Caller, id: MessageId) -> Result<Case, OutboxError> {
+        let trace = self.message(caller, id).await?;
+        let listed = self.suppressions_of(caller, trace.message.to.as_deref().unwrap_or_default()).await?;
+        let applies = |entry: &Suppression| entry.channel.is_none_or(|channel| channel == trace.message.channel);
+        let suppression = listed.into_iter().find(applies);
+        Ok(Case { trace, suppression, content_kept: self.store.keeps_content(id).await? })
+    }
+
+    /// The suppressions of exactly this recipient. Text that is no recipient has none.
+    pub(crate) async fn suppressions_of(&self, caller: &Caller, text: &str) -> Result<Vec<Suppression>, OutboxError> {
+        let Some(recipient) = Recipient::recognise(text) else { return Ok(Vec::new()) };
+        Ok(self.suppressions(caller, Some(recipient.address()), None, 10).await?.suppressions)
+    }
+
+    pub(crate) async fn dead_letter_groups(&self, caller: &Caller) -> Result<DeadLetters, OutboxError> {
+        require(caller, Right::Support)?;
+        let groups = self.store.dead_letter_groups().await?;
+        Ok(DeadLetters { groups, total: self.store.totals().await?.0.in_state(State::DeadLetter) })
+    }
+
+    /// Since when every message is on record. `None` if none is.
+    pub(crate) async fn records_since(&self, caller: &Caller) -> Result<Option<Timestamp>, OutboxError> {
+        require(caller, Right::Support)?;
+        // An open message outlives retention, so the oldest one alone would promise too much.
+        let retained_since = self.now() - self.config.settings.retention.messages.0;
+        Ok(self.store.oldest_message().await?.map(|id| id.created_at().max(retained_since)))
+    }
+}

@@ -1,1 +1,53 @@
-//! Signing in to the console, and out.
+//! Signing in to the console and out of it. A session is good only while its key is.
+
+use std::time::Duration;
+
+use super::keys::{admin, hash, random_token};
+use super::outbox::require;
+use super::{Outbox, OutboxError};
+use crate::domain::key::{Caller, Right};
+use crate::store::StoreError;
+
+/// A working day, with room to spare.
+const SESSION_LIFE: Duration = Duration::from_hours(12);
+
+fn stored(token: &str) -> String {
+    hex::encode(hash(token))
+}
+
+impl Outbox {
+    /// Opens a session and returns its token. `None` if the key is nobody's.
+    pub(crate) async fn sign_in(&self, key: &str) -> Result<Option<String>, OutboxError> {
+        let Some(holder) = self.authenticate(key).await? else { return Ok(None) };
+        require(&holder, Right::Support)?;
+        let session = random_token();
+        let is_admin_token = self.known_keys.configured_admin == Some(hash(key));
+        let key_hash = self.admin_token_seal(&session).filter(|_| is_admin_token).unwrap_or_else(|| stored(key));
+        let unit = self.store.begin().await?;
+        unit.add_session(&stored(&session), &key_hash, SESSION_LIFE).await?;
+        unit.commit().await?;
+        tracing::info!(key = %holder.name, "signed in to the console");
+        Ok(Some(session))
+    }
+
+    /// Whose session this is, if it still stands.
+    pub(crate) async fn session_holder(&self, session: &str) -> Result<Option<Caller>, StoreError> {
+        match self.store.session_key(&stored(session)).await? {
+            Some(key_hash) if Some(&key_hash) == self.admin_token_seal(session).as_ref() => Ok(Some(admin())),
+            Some(key_hash) => self.store.key_holder(&key_hash).await,
+            None => Ok(None),
+        }
+    }
+
+    pub(crate) async fn sign_out(&self, session: &str) -> Result<(), StoreError> {
+        let unit = self.store.begin().await?;
+        unit.remove_session(&stored(session)).await?;
+        unit.commit().await
+    }
+
+    /// Ties a session to the present `admin_token`. A person chose that token, so its plain hash
+    /// could be guessed from a copy of the database; mixed with the session's token it cannot.
+    fn admin_token_seal(&self, session: &str) -> Option<String> {
+        Some(stored(&format!("{}{session}", hex::encode(self.known_keys.configured_admin?))))
+    }
+}

@@ -112,6 +112,23 @@ impl Counts {
     }
 }
 
+impl<'a> std::iter::Sum<&'a Counts> for Counts {
+    fn sum<I: Iterator<Item = &'a Counts>>(parts: I) -> Self {
+        let mut whole = BTreeMap::new();
+        for (tally, amount) in parts.flat_map(|part| &part.0) {
+            *whole.entry(*tally).or_default() += amount;
+        }
+        Self(whole)
+    }
+}
+
+/// What closed in one stretch of time.
+#[derive(Debug)]
+pub(crate) struct Period {
+    pub(crate) start: Timestamp,
+    pub(crate) counts: Counts,
+}
+
 pub(super) async fn totals(tx: &Tx) -> Result<Counts, StoreError> {
     let query = "SELECT name, CAST(sum(amount) AS bigint) FROM remito_tallies WHERE minute = ? GROUP BY name";
     let sums = tx
@@ -135,6 +152,26 @@ impl Store {
             }
         }
         Ok((totals(&tx).await?, oldest))
+    }
+
+    /// The last `count` periods of `minutes` each, oldest first. The last one is still running.
+    pub(crate) async fn periods(&self, minutes: u16, count: u16) -> Result<Vec<Period>, StoreError> {
+        let (length, count) = (i64::from(minutes.max(1)), i64::from(count));
+        let first = (minute_of(self.clock().now()) / length - count + 1) * length;
+        let query = "SELECT (minute - ?) / ?, name, CAST(sum(amount) AS bigint) FROM remito_tallies \
+            WHERE minute >= ? GROUP BY 1, 2";
+        let query = sql!(query, first, length, first.max(TOTALS + 1));
+        let tx = self.read().await?;
+        let sums = tx.all(query, |row| Ok((row.get::<usize>()?, row.get::<Json<_>>()?.0, row.get()?))).await?;
+        let start = |place| Timestamp::from_millis((first + place * length) * 60_000);
+        let mut periods: Vec<_> =
+            (0..count).map(|place| Period { start: start(place), counts: Counts::default() }).collect();
+        for (place, tally, amount) in sums {
+            if let Some(period) = periods.get_mut(place) {
+                period.counts.0.insert(tally, amount);
+            }
+        }
+        Ok(periods)
     }
 }
 

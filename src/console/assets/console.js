@@ -1,0 +1,106 @@
+// @ts-check
+// Three conveniences: the viewer's time zone, a copy button and live figures. Every page works without them.
+
+const REFRESH_EVERY_MS = 5000;
+const COPIED_FOR_MS = 2000;
+const YEAR_IN_SECONDS = 31536000;
+
+/**
+ * The server writes every time, so it is told the zone in a cookie.
+ * @returns {boolean} Whether this page was written before it knew.
+ */
+function announceZone() {
+  const { root, zone: shown } = document.documentElement.dataset;
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const cookie = `remito_zone=${zone}`;
+  const isSet = () => document.cookie.split("; ").includes(cookie);
+  if (isSet()) return false;
+  document.cookie = `${cookie}; Path=${root}; Max-Age=${YEAR_IN_SECONDS}; SameSite=Lax`;
+  return isSet() && zone !== shown;
+}
+
+/**
+ * Without a clipboard, as over plain HTTP, the button opens the text to be copied by hand.
+ * @param {MouseEvent} click
+ */
+async function copy(click) {
+  const button = click.target instanceof Element ? click.target.closest("button[data-copy]") : null;
+  if (!(button instanceof HTMLButtonElement)) return;
+  const source = document.getElementById(button.dataset.copy ?? "");
+  const label = button.querySelector("span");
+  if (!source || !label) return;
+  if (source.dataset.link) {
+    source.append(`\n${new URL(source.dataset.link, location.href)}`);
+    delete source.dataset.link;
+  }
+  if (!navigator.clipboard) return;
+  click.preventDefault();
+  try {
+    await navigator.clipboard.writeText(source.textContent ?? "");
+  } catch {
+    source.parentElement?.showPopover();
+    return;
+  }
+  const usual = (button.dataset.label ??= label.textContent ?? "");
+  label.textContent = button.dataset.copied ?? usual;
+  setTimeout(() => (label.textContent = usual), COPIED_FOR_MS);
+}
+
+/**
+ * Whether replacing a part of the page would interrupt the viewer.
+ * @param {Element} region
+ * @returns {boolean}
+ */
+function isInUse(region) {
+  const selection = getSelection();
+  const selected = selection !== null && !selection.isCollapsed && selection.containsNode(region, true);
+  return selected || region.querySelector(":popover-open") !== null;
+}
+
+/**
+ * Puts `fresh` in the place of `region`, and keeps the keyboard where it was.
+ * @param {Element} region
+ * @param {Element} fresh
+ */
+function replace(region, fresh) {
+  const controls = "a, button";
+  const place = [...region.querySelectorAll(controls)].findIndex((control) => control === document.activeElement);
+  const focused = document.activeElement;
+  region.replaceWith(fresh);
+  const successor = fresh.querySelectorAll(controls)[place];
+  const same = successor?.getAttribute("href") === focused?.getAttribute("href");
+  // A button that now does something else must not inherit the next key press.
+  if (same && successor instanceof SVGElement) successor.focus({ preventScroll: true });
+  if (same && successor instanceof HTMLElement && successor.textContent === focused?.textContent) {
+    successor.focus({ preventScroll: true });
+  }
+}
+
+/** Fetches this page again, and brings its live parts up to date. */
+async function refresh() {
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(2 * REFRESH_EVERY_MS) });
+  // The session has ended, and the page that signs in takes over.
+  if (response.redirected) return location.reload();
+  if (!response.ok) throw new Error(`the page answered ${response.status}`);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(region.id);
+    if (fresh && !fresh.isEqualNode(region) && !isInUse(region)) replace(region, fresh);
+  }
+}
+
+/** Figures that have stopped moving must not pass for current ones. */
+async function keepFresh() {
+  if (!document.hidden && document.querySelector("[data-live]")) {
+    const failed = await refresh().then(
+      () => false,
+      () => true,
+    );
+    document.getElementById("stale")?.toggleAttribute("hidden", !failed);
+  }
+  setTimeout(keepFresh, REFRESH_EVERY_MS);
+}
+
+if (announceZone() && document.querySelector("footer")) location.reload();
+document.addEventListener("click", copy);
+setTimeout(keepFresh, REFRESH_EVERY_MS);

@@ -1,0 +1,100 @@
+//! Why a page cannot be shown or an action was not taken, in the viewer's language.
+
+use askama::Template;
+use axum::http::StatusCode;
+use axum::http::header::WWW_AUTHENTICATE;
+use axum::response::{IntoResponse, Redirect, Response};
+
+use super::visit::Visit;
+use crate::domain::lifecycle::Refusal;
+use crate::service::OutboxError;
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Failure {
+    pub(super) status: StatusCode,
+    /// Its sentences, in `locales`.
+    pub(super) key: &'static str,
+    /// The field at fault, or the service's own words.
+    detail: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "failure.html")]
+struct FailurePage<'a> {
+    v: &'a Visit,
+    failure: &'a Failure,
+}
+
+impl Failure {
+    pub(super) const SIGNED_OUT: Self = Self::new(StatusCode::SEE_OTHER, "failure-signed-out");
+    pub(super) const UNKNOWN_KEY: Self = Self::new(StatusCode::UNAUTHORIZED, "failure-unknown-key");
+    pub(super) const SEND_KEY: Self = Self::new(StatusCode::FORBIDDEN, "failure-send-key");
+    pub(super) const ADMIN_ONLY: Self = Self::new(StatusCode::FORBIDDEN, "failure-admin-only");
+    pub(super) const FORGED: Self = Self::new(StatusCode::FORBIDDEN, "failure-forged");
+    pub(super) const NO_SUCH_PAGE: Self = Self::new(StatusCode::NOT_FOUND, "failure-not-found");
+    pub(super) const FORM_TOO_LARGE: Self = Self::new(StatusCode::PAYLOAD_TOO_LARGE, "failure-too-large");
+
+    const fn new(status: StatusCode, key: &'static str) -> Self {
+        Self { status, key, detail: None }
+    }
+
+    pub(super) fn bad_field(detail: &str) -> Self {
+        Self { detail: Some(detail.to_owned()), ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, "failure-bad-field") }
+    }
+
+    /// The cause is for the log: it may name the database's host or tables.
+    fn unavailable(error: &dyn std::error::Error) -> Self {
+        tracing::error!(%error, "a console page failed");
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "failure-unavailable")
+    }
+
+    pub(super) fn explain(&self, v: &Visit) -> Response {
+        if *self == Self::SIGNED_OUT {
+            let next = Some(v.here.as_str()).filter(|here| *here != v.root);
+            return Redirect::to(&v.link("/sign-in", [("next", next)])).into_response();
+        }
+        self.mark(v.render(&FailurePage { v, failure: self }).unwrap_or_default())
+    }
+
+    /// Gives this failure's status to a page that tells of it.
+    pub(super) fn mark(&self, page: Response) -> Response {
+        let challenge = (self.status == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
+        (self.status, challenge, page).into_response()
+    }
+}
+
+fn refusal_key(refusal: Refusal) -> &'static str {
+    match refusal {
+        Refusal::AlreadyClosed(_) | Refusal::MayHaveLeft => "failure-too-late",
+        Refusal::StillWaiting => "failure-still-waiting",
+        Refusal::Expired => "failure-expired",
+        Refusal::Invalid => "failure-invalid",
+        Refusal::ContentGone => "failure-content-gone",
+        Refusal::Stale | Refusal::Duplicate | Refusal::JustResent(_) => "failure-conflict",
+    }
+}
+
+impl From<OutboxError> for Failure {
+    fn from(error: OutboxError) -> Self {
+        match error {
+            OutboxError::Invalid(error) => Self::bad_field(&error.to_string()),
+            OutboxError::Forbidden(_) => Self::ADMIN_ONLY,
+            OutboxError::NotFound(_) => Self::NO_SUCH_PAGE,
+            OutboxError::Refused(refusal) => Self::new(StatusCode::CONFLICT, refusal_key(refusal)),
+            OutboxError::Conflict(why) => Self { detail: Some(why), ..Self::new(StatusCode::CONFLICT, "failure-conflict") },
+            OutboxError::Store(error) => error.into(),
+        }
+    }
+}
+
+impl From<crate::store::StoreError> for Failure {
+    fn from(error: crate::store::StoreError) -> Self {
+        Self::unavailable(&error)
+    }
+}
+
+impl From<askama::Error> for Failure {
+    fn from(error: askama::Error) -> Self {
+        Self::unavailable(&error)
+    }
+}

@@ -1,0 +1,56 @@
+//! Signing in and out, and the choice of language.
+
+use askama::Template;
+use axum::response::{IntoResponse, Redirect};
+
+use crate::console::cookies::{self, Keep};
+use crate::console::failure::Failure;
+use crate::console::visit::{Notice, Outcome, Visit};
+use crate::console::voice::Language;
+use crate::service::OutboxError;
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignInPage<'a> {
+    v: &'a Visit,
+    failure: Option<&'a Failure>,
+}
+
+pub(in crate::console) async fn form(v: Visit) -> Outcome {
+    match v.user {
+        Some(_) => Ok(Redirect::to(&v.next()).into_response()),
+        None => v.render(&SignInPage { v: &v, failure: None }),
+    }
+}
+
+pub(in crate::console) async fn sign_in(v: Visit) -> Outcome {
+    let key = v.field("key").unwrap_or_default().to_owned();
+    admit(v, key).await
+}
+
+/// Opens a session with `key`, or shows the form with the reason why not.
+pub(in crate::console) async fn admit(v: Visit, key: String) -> Outcome {
+    let failure = match v.outbox.sign_in(&key).await {
+        Ok(Some(session)) => {
+            let cookie = v.cookie(cookies::SESSION, session, Keep::UntilClosed);
+            return Ok((cookie, Redirect::to(&v.next())).into_response());
+        }
+        Ok(None) => Failure::UNKNOWN_KEY,
+        Err(OutboxError::Forbidden(_)) => Failure::SEND_KEY,
+        Err(error) => error.into(),
+    };
+    Ok(failure.mark(v.render(&SignInPage { v: &v, failure: Some(&failure) })?))
+}
+
+pub(in crate::console) async fn sign_out(v: Visit) -> Outcome {
+    if let Some(session) = v.user.as_ref().and_then(|user| user.session.as_ref()) {
+        v.outbox.sign_out(session).await?;
+    }
+    let leaving = v.done(Notice::SignedOut, &v.link("/sign-in", []))?;
+    Ok((v.cookie(cookies::SESSION, "", Keep::NoLonger), leaving).into_response())
+}
+
+pub(in crate::console) async fn choose_language(v: Visit) -> Outcome {
+    let language: Language = v.parsed("to")?.unwrap_or(v.language);
+    Ok((v.cookie(cookies::LANGUAGE, language, Keep::ForAYear), Redirect::to(&v.next())).into_response())
+}

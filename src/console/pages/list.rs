@@ -1,0 +1,50 @@
+//! Messages by state, queue or cause, a page at a time.
+
+use askama::Template;
+
+use super::PAGE_SIZE;
+use crate::console::failure::Failure;
+use crate::console::visit::{Outcome, Visit};
+use crate::domain::recipient::RecipientKey;
+use crate::domain::view::MessageView;
+use crate::domain::vocabulary::State;
+use crate::service::messages::MessageFilter;
+
+const FILTERS: [&str; 7] = ["state", "reason", "priority", "provider", "error", "recipient", "external_id"];
+
+#[derive(Template)]
+#[template(path = "list.html")]
+struct ListPage<'a> {
+    v: &'a Visit,
+    filter: MessageFilter,
+    messages: Vec<MessageView>,
+    older: Option<String>,
+}
+
+impl ListPage<'_> {
+    fn shows(&self, state: &State) -> bool {
+        self.filter.state == Some(*state)
+    }
+}
+
+/// The filter that a request's fields spell out.
+pub(super) fn filter(v: &Visit) -> Result<MessageFilter, Failure> {
+    Ok(MessageFilter {
+        state: v.parsed("state")?,
+        reason: v.parsed("reason")?,
+        priority: v.parsed("priority")?,
+        provider: v.field("provider").map(Into::into),
+        error: v.parsed("error")?,
+        recipient: v.field("recipient").map(RecipientKey::of_text),
+        external_id: v.parsed("external_id")?,
+        before: v.parsed("before")?,
+        ..MessageFilter::default()
+    })
+}
+
+pub(in crate::console) async fn show(v: Visit) -> Outcome {
+    let filter = filter(&v)?;
+    let page = v.outbox.list(v.caller()?, filter.clone(), PAGE_SIZE).await?;
+    let older = page.next_cursor.map(|id| v.link_on("/messages", &FILTERS, ("before", Some(&id.to_string()))));
+    v.render(&ListPage { v: &v, filter, messages: page.messages, older })
+}
