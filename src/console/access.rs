@@ -8,9 +8,9 @@ use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use axum::response::Response;
 use futures_util::future::BoxFuture;
 
+use super::cookies;
 use super::failure::Failure;
 use super::visit::{Outcome, User, Visit};
-use super::cookies;
 use crate::domain::key::Right;
 use crate::service::Outbox;
 
@@ -102,7 +102,11 @@ async fn identify(outbox: &Outbox, headers: &HeaderMap) -> Result<Option<User>, 
     // Any other scheme belongs to a proxy in front.
     if let Some((_, token)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
         let caller = outbox.authenticate(token).await?.ok_or(Failure::UNKNOWN_KEY)?;
-        return if caller.may(Right::Support) { Ok(Some(User { caller, session: None })) } else { Err(Failure::SEND_KEY) };
+        return if caller.may(Right::Support) {
+            Ok(Some(User { caller, session: None }))
+        } else {
+            Err(Failure::SEND_KEY)
+        };
     }
     let Some(session) = cookies::read(headers, cookies::SESSION) else { return Ok(None) };
     Ok(outbox.session_holder(session).await?.map(|caller| User { caller, session: Some(session.to_owned()) }))

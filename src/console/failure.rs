@@ -81,7 +81,9 @@ impl From<OutboxError> for Failure {
             OutboxError::Forbidden(_) => Self::ADMIN_ONLY,
             OutboxError::NotFound(_) => Self::NO_SUCH_PAGE,
             OutboxError::Refused(refusal) => Self::new(StatusCode::CONFLICT, refusal_key(refusal)),
-            OutboxError::Conflict(why) => Self { detail: Some(why), ..Self::new(StatusCode::CONFLICT, "failure-conflict") },
+            OutboxError::Conflict(why) => {
+                Self { detail: Some(why), ..Self::new(StatusCode::CONFLICT, "failure-conflict") }
+            }
             OutboxError::Store(error) => error.into(),
         }
     }

@@ -85,9 +85,11 @@ fn draw(
     parts: impl Fn(&Counts) -> Option<(u64, u64)>,
     tell: impl Fn(u64, u64) -> String,
 ) -> (Vec<Bar>, u64) {
-    let valued = || periods.iter().enumerate().filter_map(|(place, period)| Some((place, period, parts(&period.counts)?)));
+    let valued =
+        || periods.iter().enumerate().filter_map(|(place, period)| Some((place, period, parts(&period.counts)?)));
     let top = round_up(valued().map(|(.., (solid, hollow))| solid + hollow).max().unwrap_or(0));
-    let height = |value: u64| if value == 0 { 0.0 } else { (value as f64 / top as f64 * HEIGHT).round().max(LOWEST_BAR) };
+    let height =
+        |value: u64| if value == 0 { 0.0 } else { (value as f64 / top as f64 * HEIGHT).round().max(LOWEST_BAR) };
     let bars = valued().map(|(place, period, (solid, hollow))| {
         let tip = format!("{} · {}", v.clock(&period.start), tell(solid, hollow));
         Bar { place, solid: height(solid), hollow: height(hollow), tip }
@@ -105,7 +107,14 @@ pub(super) fn plots(periods: &[Period], v: &Voice) -> [Plot; 3] {
         let (bars, top) = draw(periods, v, any, |solid, hollow| tell(solid, hollow).to_string());
         let ((solid, hollow), title) = (parts(&whole), v.word("plot", name));
         let legend = Some((title.part("solid"), title.part("hollow")));
-        Plot { name, headline: v.figure(&(solid + hollow)), caption: tell(solid, hollow), scale: v.figure(&top), bars, legend }
+        Plot {
+            name,
+            headline: v.figure(&(solid + hollow)),
+            caption: tell(solid, hollow),
+            scale: v.figure(&top),
+            bars,
+            legend,
+        }
     };
     [
         stacked("closed", |counts| (closed(counts, State::Sent), all_closed(counts) - closed(counts, State::Sent))),
@@ -123,5 +132,12 @@ fn delivery(periods: &[Period], whole: &Counts, v: &Voice) -> Plot {
         (_, None) => title.part("slow"),
         (_, Some(bound)) => title.part("within").with("length", v.lasting(&bound)),
     };
-    Plot { name: "delivery", headline: mean.map_or("–".to_owned(), lasting), caption, scale: lasting(top), bars, legend: None }
+    Plot {
+        name: "delivery",
+        headline: mean.map_or("–".to_owned(), lasting),
+        caption,
+        scale: lasting(top),
+        bars,
+        legend: None,
+    }
 }

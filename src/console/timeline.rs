@@ -23,7 +23,9 @@ impl Step<'_> {
         use EventKind::*;
         match (self.moved_to, self.event.kind) {
             (Some(state), _) => state.as_str(),
-            (None, Failed | Throttled | Blocked | Unknown | Rescued | Deferred | Complained | PossibleDuplicate) => "warning",
+            (None, Failed | Throttled | Blocked | Unknown | Rescued | Deferred | Complained | PossibleDuplicate) => {
+                "warning"
+            }
             (None, _) => "note",
         }
     }

@@ -187,7 +187,12 @@ impl Visit {
     }
 
     /// `Lax` lets a link in a ticket open signed in. No other site's form gets the cookie.
-    pub(super) fn cookie(&self, name: &str, value: impl Display, keep: Keep) -> AppendHeaders<[(HeaderName, String); 1]> {
+    pub(super) fn cookie(
+        &self,
+        name: &str,
+        value: impl Display,
+        keep: Keep,
+    ) -> AppendHeaders<[(HeaderName, String); 1]> {
         let (path, secure) = (&self.root, if self.over_https { "; Secure" } else { "" });
         let cookie = format!("{name}={value}; Path={path}; HttpOnly; SameSite=Lax{secure}{}", keep.attribute());
         AppendHeaders([(SET_COOKIE, cookie)])

@@ -62,7 +62,12 @@ impl MessagePage<'_> {
     /// What the provider, or a check, said about the way that it stands.
     fn last_word(&self) -> Option<&str> {
         let explains = matches!(self.m.state, State::Bounced | State::DeadLetter);
-        self.steps.iter().rev().filter(|_| explains).take_while(|step| step.moved_to != Some(State::Queued)).find_map(|step| step.quote)
+        self.steps
+            .iter()
+            .rev()
+            .filter(|_| explains)
+            .take_while(|step| step.moved_to != Some(State::Queued))
+            .find_map(|step| step.quote)
     }
 
     fn sees_content(&self) -> bool {
@@ -82,7 +87,8 @@ impl MessagePage<'_> {
             ("correlation-id", m.correlation_id.as_ref().map(ToString::to_string)),
             ("id", Some(m.id.to_string())),
         ];
-        let lines = facts.into_iter().filter_map(|(name, value)| Some(format!("{}: {}", v.word("field", name), value?)));
+        let lines =
+            facts.into_iter().filter_map(|(name, value)| Some(format!("{}: {}", v.word("field", name), value?)));
         std::iter::once(self.verdict.dated_sentence(v).to_string()).chain(lines).collect::<Vec<_>>().join("\n")
     }
 }

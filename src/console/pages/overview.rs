@@ -62,7 +62,8 @@ impl OverviewPage<'_> {
             ("replayed", c.replayed),
         ];
         let done = counts.into_iter().filter(|(_, count)| *count > 0);
-        let told: Vec<_> = done.map(|(name, count)| self.v.word("run", name).count(&(count as u64)).to_string()).collect();
+        let told: Vec<_> =
+            done.map(|(name, count)| self.v.word("run", name).count(&(count as u64)).to_string()).collect();
         if told.is_empty() { self.v.t("run-idle").to_string() } else { told.join(", ") }
     }
 }

@@ -56,7 +56,8 @@ pub(in crate::console) async fn show(v: Visit) -> Outcome {
     }
     let (providers, settings) = (outbox.providers(caller).await?, &outbox.config.settings);
     // Only the next step depends on a suppression, and this page shows none.
-    let around = Circumstances { providers: &providers, queued_after: settings.reconcile.queued_after.0, suppressed: true };
+    let around =
+        Circumstances { providers: &providers, queued_after: settings.reconcile.queued_after.0, suppressed: true };
     let last = traced.messages.last().filter(|_| traced.more);
     v.render(&ResultsPage {
         v: &v,

@@ -1,1 +1,11 @@
-//! The support console, over HTTP and in a browser.
+//! The support console: over HTTP, as a browser without scripts uses it, and in Chromium.
+
+mod access;
+mod chromium;
+mod dead_letters;
+mod journeys;
+mod messages;
+mod overview;
+mod search;
+mod suppressions;
+mod visitor;
