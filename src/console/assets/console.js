@@ -63,22 +63,30 @@ function isInUse(region) {
  * @param {Element} fresh
  */
 function replace(region, fresh) {
-  const controls = "a, button";
-  const place = [...region.querySelectorAll(controls)].findIndex((control) => control === document.activeElement);
-  const focused = document.activeElement;
+  const focused = region.querySelector(":focus");
+  const action = focused && actionOf(focused);
   region.replaceWith(fresh);
-  const successor = fresh.querySelectorAll(controls)[place];
-  const same = successor?.getAttribute("href") === focused?.getAttribute("href");
-  // A button that now does something else must not inherit the next key press.
-  if (same && successor instanceof SVGElement) successor.focus({ preventScroll: true });
-  if (same && successor instanceof HTMLElement && successor.textContent === focused?.textContent) {
-    successor.focus({ preventScroll: true });
-  }
+  const successor = [...fresh.querySelectorAll("a, button")].find(
+    (control) => actionOf(control) === action && control.getClientRects().length > 0,
+  );
+  if (successor instanceof HTMLElement || successor instanceof SVGElement) successor.focus({ preventScroll: true });
+}
+
+/**
+ * What a link or a button does, so that no other inherits the next key press.
+ * @param {Element} control
+ * @returns {string}
+ */
+function actionOf(control) {
+  const own = control.getAttribute("href") ?? control.getAttribute("popovertarget");
+  return own ?? control.closest("form")?.getAttribute("action") ?? "";
 }
 
 /** Fetches this page again, and brings its live parts up to date. */
 async function refresh() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(2 * REFRESH_EVERY_MS) });
+  // A search that found one message may find two by now, so a message is followed by its own address.
+  const url = document.querySelector("link[rel=canonical]")?.getAttribute("href") ?? location.href;
+  const response = await fetch(url, { signal: AbortSignal.timeout(2 * REFRESH_EVERY_MS) });
   // The session has ended, and the page that signs in takes over.
   if (response.redirected) return location.reload();
   if (!response.ok) throw new Error(`the page answered ${response.status}`);
