@@ -60,6 +60,8 @@ impl OverviewPage<'_> {
             ("requeued", c.requeued),
             ("unconfirmed", c.unconfirmed),
             ("replayed", c.replayed),
+            ("swept", c.swept),
+            ("purged", c.purged),
         ];
         let done = counts.into_iter().filter(|(_, count)| *count > 0);
         let told: Vec<_> =

@@ -22,7 +22,7 @@ on_both_databases! {
             ("complain", "they marked it as spam", "only if they ask for it"),
             ("bounce", "that address does not exist", "character by character"),
             ("bounce", "they were on the suppression list", "lift the suppression and resend"),
-            ("softbounce", "their mail server would not take it", "452 4.2.2 mailbox full"),
+            ("softbounce", "their mail server would not take it", "make room or allow our address"),
             ("reject", "The provider refused it", "will probably fail again"),
             ("fail", "could not get it to the provider", "provider working again, resend it"),
             ("silent", "has not confirmed delivery yet", "could reach them twice"),

@@ -28,9 +28,11 @@ on_both_databases! {
 
     async fn the_plots_cover_the_last_hour_and_the_last_day(database: &Database) {
         let app = App::start(database).await;
-        app.sandbox.change_faults(|faults| faults.delivery_ms = 4000).await;
+        app.post("/v1/providers/main/pause", json!({})).await.expect(200);
         app.submit_all(["ana", "bea", "bounce", "reject"].map(|name| email(&format!("{name}@example.com")))).await;
         app.jump(seconds(4)).await;
+        app.post("/v1/providers/main/resume", json!({})).await.expect(200);
+        app.settle().await;
         let day = async || Page::new(app.get("/console/overview?span=day").await);
         for page in [overview(&app).await, day().await] {
             page.says("Messages closed 4 2 delivered, 2 not").says("Failures 2 1 dead, 1 bounced");

@@ -106,6 +106,8 @@ run-closed = { $figure } closed
 run-requeued = { $figure } requeued
 run-unconfirmed = { $figure } unconfirmed
 run-replayed = { $figure } replayed
+run-swept = { $figure } cleared of content
+run-purged = { $figure } past retention, removed
 kept-aside = Webhook events kept aside, as unmatched or unreadable: { $figure }
 
 actions = Recent actions
@@ -118,6 +120,8 @@ action-suppression_added = { $actor } suppressed { $subject }
 action-suppression_lifted = { $actor } lifted the suppression of { $subject }
 action-replay_started = { $actor } started a replay
 action-replay_stopped = { $actor } stopped a replay
+action-recipient_erased = { $actor } erased a recipient’s data
+action-callbacks_retried = { $actor } retried callbacks that were given up
 
 ## Dead letters and replays
 

@@ -106,6 +106,8 @@ run-closed = cerrados: { $figure }
 run-requeued = devueltos a la cola: { $figure }
 run-unconfirmed = sin confirmar: { $figure }
 run-replayed = reprocesados: { $figure }
+run-swept = con el contenido borrado: { $figure }
+run-purged = eliminados por antigüedad: { $figure }
 kept-aside = Eventos de webhook apartados, por ilegibles o sin mensaje: { $figure }
 
 actions = Acciones recientes
@@ -118,6 +120,8 @@ action-suppression_added = { $actor } suprimió a { $subject }
 action-suppression_lifted = { $actor } levantó la supresión de { $subject }
 action-replay_started = { $actor } inició un reproceso
 action-replay_stopped = { $actor } detuvo un reproceso
+action-recipient_erased = { $actor } borró los datos de un destinatario
+action-callbacks_retried = { $actor } reintentó los callbacks abandonados
 
 ## Dead letters and replays
 
