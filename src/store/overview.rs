@@ -10,7 +10,7 @@ use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Reason;
 
 /// The newest dead letters, which are the ones sorted into groups.
-const MOST_GROUPED: usize = 20_000;
+const MOST_GROUPED: usize = 10_000;
 const MOST_GROUPS: usize = 100;
 /// The `QUEUED` messages looked at in each of their queues.
 const RECEIPTS_SAMPLED: usize = 1000;
@@ -30,11 +30,12 @@ pub(crate) struct DeadLetterGroup {
 impl Store {
     /// Largest first.
     pub(crate) async fn dead_letter_groups(&self) -> Result<Vec<DeadLetterGroup>, StoreError> {
+        // Given `state =`, PostgreSQL may get the order by walking back through every message.
         let query = "SELECT reason, provider, error, count(*), \
                 count(CASE WHEN expires_at IS NULL OR expires_at > ? THEN replays END), max(closed_at) \
             FROM (SELECT reason, provider, error, expires_at, replays, closed_at FROM remito_states \
-                WHERE closed_at IS NOT NULL AND state <> 'SENT' AND state = 'DEAD_LETTER' \
-                ORDER BY id DESC LIMIT ?) AS newest \
+                WHERE closed_at IS NOT NULL AND state <> 'SENT' AND state BETWEEN 'DEAD_LETTER' AND 'DEAD_LETTER' \
+                ORDER BY state DESC, id DESC LIMIT ?) AS newest \
             GROUP BY reason, provider, error ORDER BY 4 DESC, 6 DESC LIMIT ?";
         let tx = self.read().await?;
         tx.all(sql!(query, self.clock().now(), MOST_GROUPED, MOST_GROUPS), |row| {
