@@ -102,7 +102,7 @@ fn every_promise_holds_on_postgres() {
         Some(server) => drop(simulate_all(&Backend::Postgres(server), seeds(POSTGRES_ONE_IN))),
         None => {
             assert!(std::env::var("CI").as_deref() != Ok("true"), "CI may skip nothing, but there is no PostgreSQL");
-            writeln!(std::io::stderr(), "SKIPPED the simulation on PostgreSQL: set TEST_DATABASE_URL").unwrap();
+            let _ = writeln!(std::io::stderr(), "SKIPPED the simulation on PostgreSQL: set TEST_DATABASE_URL");
         }
     }
 }
