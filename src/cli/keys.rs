@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::output::{Output, or_dash, table};
+use super::output::{Output, or_dash, table_or};
 use crate::domain::key::{Caller, Role};
 use crate::service::Outbox;
 
@@ -19,7 +19,10 @@ pub(super) enum Command {
     /// List the keys, without their tokens
     List,
     /// End a key's access, on every instance
-    Revoke { name: String },
+    Revoke {
+        /// The name that it was created with
+        name: String,
+    },
 }
 
 pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
@@ -34,7 +37,7 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
             let rows = keys.iter().map(|key| {
                 [key.name.to_string(), key.role.to_string(), key.created_at.to_string(), or_dash(key.revoked_at)]
             });
-            output.show(&json!({"keys": keys}), |_| table(["NAME", "ROLE", "CREATED", "REVOKED"], rows))
+            output.show(&json!({"keys": keys}), |_| table_or("No keys.", ["NAME", "ROLE", "CREATED", "REVOKED"], rows))
         }
         Command::Revoke { name } => {
             outbox.revoke_key(caller, &name).await?;

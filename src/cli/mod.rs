@@ -1,33 +1,44 @@
 //! The command line. Results go to standard output; logs and progress go to standard error.
 
+mod dead_letters;
 mod demo;
+mod doctor;
 mod keys;
 mod logging;
 mod output;
+mod providers;
+mod replays;
 mod sandbox;
+mod send;
 mod serve;
+mod suppressions;
 mod trace;
 mod upkeep;
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 use self::output::Output;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::service::Outbox;
 
+/// How long a list can be asked to be, as in the API.
+const LIMIT: RangeInclusive<i64> = 1..=1000;
+
 /// A notification outbox: every accepted message ends delivered, or recorded with the reason why not.
 #[derive(Parser)]
 #[command(name = "remito", version)]
 struct Arguments {
     /// The settings [default: remito.toml, if there is one]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, help_heading = "Every command", value_name = "FILE")]
     config: Option<PathBuf>,
     /// Print results as JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Every command")]
     json: bool,
     #[command(subcommand)]
     command: Command,
@@ -45,11 +56,20 @@ enum Command {
     Migrate,
     #[command(flatten)]
     OnDatabase(DatabaseCommand),
+    /// Check the settings, the database, the clock and each provider, without changing or sending anything
+    Doctor,
+    /// Print a script that completes these commands in a shell
+    Completions {
+        /// Whose language to write it in
+        shell: Shell,
+    },
 }
 
 /// The commands that work on the database directly, whether or not a service is running.
 #[derive(Subcommand)]
 enum DatabaseCommand {
+    /// Store one message, or a file of them, for a running `remito serve` to send
+    Send(Box<send::Arguments>),
     /// Show the messages that match an ID or a recipient, with their timelines
     Trace(trace::Arguments),
     /// Run one reconciliation
@@ -57,6 +77,15 @@ enum DatabaseCommand {
     /// Create, list and revoke API keys
     #[command(subcommand)]
     Keys(keys::Command),
+    /// List, export and replay the messages that were given up
+    #[command(subcommand)]
+    DeadLetters(dead_letters::Command),
+    /// List, pause and resume providers
+    #[command(subcommand)]
+    Providers(providers::Command),
+    /// List, add and lift suppressions
+    #[command(subcommand)]
+    Suppressions(suppressions::Command),
 }
 
 /// Runs the `remito` command that the process's arguments name.
@@ -75,16 +104,19 @@ pub fn run() -> ExitCode {
 }
 
 async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Result<()> {
-    let config = Config::load(config.as_deref())?;
-    logging::start(config.settings.log_format, matches!(command, Command::Serve));
-    let output = Output { json };
+    let (config, output) = (Config::load(config.as_deref()), Output { json });
+    if let Ok(config) = &config {
+        logging::start(config.settings.log_format, matches!(command, Command::Serve));
+    }
     match command {
-        Command::Serve => serve::run(config).await,
-        Command::Demo(arguments) => demo::run(arguments, &config).await,
+        Command::Serve => serve::run(config?).await,
+        Command::Demo(arguments) => demo::run(arguments, &config?).await,
         Command::Sandbox(arguments) => sandbox::run(arguments).await,
-        Command::Migrate => upkeep::migrate(config, output).await,
+        Command::Migrate => upkeep::migrate(config?, output).await,
+        Command::Doctor => doctor::run(config, output).await,
+        Command::Completions { shell } => print_completions(shell),
         Command::OnDatabase(command) => {
-            let outbox = Outbox::open(config, Clock::system()).await?;
+            let outbox = Outbox::open(config?, Clock::system()).await?;
             let done = command.execute(&outbox, output).await;
             outbox.close().await;
             done
@@ -92,12 +124,40 @@ async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Resu
     }
 }
 
+fn print_completions(shell: Shell) -> anyhow::Result<()> {
+    // The generator panics if it cannot write, so it is not given standard output.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "remito", &mut script);
+    output::print(String::from_utf8(script)?.trim_end())
+}
+
 impl DatabaseCommand {
     async fn execute(self, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
         match self {
+            Self::Send(arguments) => send::run(*arguments, outbox, output).await,
             Self::Trace(arguments) => trace::run(arguments, outbox, output).await,
             Self::Reconcile => upkeep::reconcile(outbox, output).await,
             Self::Keys(command) => keys::run(command, outbox, output).await,
+            Self::DeadLetters(command) => dead_letters::run(command, outbox, output).await,
+            Self::Providers(command) => providers::run(command, outbox, output).await,
+            Self::Suppressions(command) => suppressions::run(command, outbox, output).await,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn undescribed(command: &clap::Command) -> Vec<String> {
+        let own = command.get_arguments().filter(|argument| argument.get_help().is_none());
+        let own = own.map(|argument| format!("{} {}", command.get_name(), argument.get_id()));
+        own.chain(command.get_subcommands().flat_map(undescribed)).collect()
+    }
+
+    #[test]
+    fn the_flags_are_consistent_and_each_has_help() {
+        Arguments::command().debug_assert();
+        assert_eq!(undescribed(&Arguments::command()), [""; 0]);
     }
 }

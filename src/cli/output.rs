@@ -2,11 +2,16 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::time::Duration;
 
 use comfy_table::{Table, presets};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use crate::domain::text;
+
+/// No command but `serve` calls a provider, which a newcomer cannot know.
+pub(super) const SERVE_SENDS: &str = "A running `remito serve` does the sending.";
 
 #[derive(Clone, Copy)]
 pub(super) struct Output {
@@ -54,4 +59,36 @@ pub(super) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<I
 /// A cell for something that may be absent.
 pub(super) fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+/// A [`table`], or a sentence in place of one with no rows.
+pub(super) fn table_or<const N: usize>(
+    nothing: &str,
+    header: [&str; N],
+    rows: impl ExactSizeIterator<Item = [String; N]>,
+) -> String {
+    if rows.len() == 0 { nothing.to_owned() } else { table(header, rows) }
+}
+
+/// Such as `1 message` or `2 messages`.
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(super) fn shortened(text: &str, characters: usize) -> String {
+    text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+}
+
+/// A length of time in its largest unit, such as `3 minutes`.
+pub(super) fn about(time: Duration) -> String {
+    indicatif::HumanDuration(time).to_string()
+}
+
+/// It is drawn only on a terminal, and is gone once it is dropped.
+pub(super) fn progress_bar(doing: &'static str, length: Option<u64>) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} [{bar:40}] {percent}%");
+    ProgressBar::with_draw_target(length, ProgressDrawTarget::stderr())
+        .with_style(style.map_or_else(|_| ProgressStyle::default_bar(), |style| style.progress_chars("=> ")))
+        .with_message(doing)
+        .with_finish(ProgressFinish::AndClear)
 }

@@ -1,5 +1,6 @@
 //! `remito trace`: each matching message, as a timeline that a person can read.
 
+use super::LIMIT;
 use super::output::{Output, remark, table};
 use crate::domain::key::Caller;
 use crate::domain::view::{EventView, Trace};
@@ -12,7 +13,7 @@ pub(super) struct Arguments {
     #[arg(allow_hyphen_values = true)]
     query: String,
     /// Show at most this many, newest first
-    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(LIMIT))]
     limit: u16,
 }
 

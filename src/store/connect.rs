@@ -1,5 +1,6 @@
 //! Opening a database, and bringing its schema up to date.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use remito_migration::{MIGRATION_TABLE, Migrator, MigratorTrait};
@@ -26,6 +27,12 @@ impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         DbErr::Conn(RuntimeErr::SqlxError(error.into())).into()
     }
+}
+
+/// `None` for PostgreSQL.
+pub(super) fn sqlite_file(url: &str) -> Result<Option<PathBuf>, StoreError> {
+    let options = url.starts_with("sqlite:").then(|| url.parse::<SqliteConnectOptions>()).transpose()?;
+    Ok(options.map(|options| options.get_filename().to_owned()))
 }
 
 impl Pools {
@@ -63,6 +70,18 @@ impl Pools {
             .pragma("wal_autocheckpoint", "4000")
             .pragma("journal_size_limit", "67108864");
         Ok(Self { write: pool(1).connect_lazy_with(writing).into(), read: pool(4).connect_lazy_with(options).into() })
+    }
+
+    /// Connects without making or changing anything. `None` for a SQLite file that does not exist.
+    pub(super) async fn open_to_look(url: &str) -> Result<Option<Self>, StoreError> {
+        let Some(file) = sqlite_file(url)? else { return Self::open_postgres(url).await.map(Some) };
+        if matches!(file.try_exists(), Ok(false)) {
+            return Ok(None);
+        }
+        // Opened read-only, SQLite would leave its -wal and -shm files behind.
+        let options = url.parse::<SqliteConnectOptions>()?.disable_statement_logging().pragma("query_only", "true");
+        let pool: DatabaseConnection = SqlitePoolOptions::new().max_connections(1).connect_with(options).await?.into();
+        Ok(Some(Self { write: pool.clone(), read: pool }))
     }
 
     async fn open_postgres(url: &str) -> Result<Self, StoreError> {

@@ -1,1 +1,117 @@
-//! What `remito doctor` asks of the database.
+//! What `remito doctor` reads from a database. It makes no file, table or row.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::connect::{Pools, sqlite_file};
+use super::sql::sql;
+use super::transaction::Tx;
+use super::{StoreError, gates};
+use crate::clock::Clock;
+use crate::domain::flow::Gates;
+use crate::domain::ids::Actor;
+use crate::domain::rules::Rules;
+use crate::domain::time::Timestamp;
+
+/// A locked table must not hold the doctor up for ever.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(20);
+
+/// What is at the database's URL.
+pub(crate) enum Found {
+    NoFile(PathBuf),
+    Database(Box<Database>),
+}
+
+pub(crate) struct Database {
+    pub(crate) version: String,
+    pub(crate) engine: Engine,
+    /// The migrations that it has yet to get.
+    pub(crate) missing: Result<Vec<String>, StoreError>,
+    /// Read only if the schema is ours, and there are rules to read it by.
+    pub(crate) activity: Option<Activity>,
+}
+
+pub(crate) enum Engine {
+    Sqlite(PathBuf),
+    Postgres(Server),
+}
+
+pub(crate) struct Server {
+    pub(crate) read_only: bool,
+    /// Whether this user may add tables.
+    pub(crate) may_create: bool,
+    /// Remito's tables that this user may not both read and change.
+    pub(crate) forbidden_tables: u64,
+    /// Whether a commit is on disk before it is answered.
+    pub(crate) durable: bool,
+    /// How far its clock is from ours at least, given how long its answer took.
+    pub(crate) clock_gap: Duration,
+}
+
+pub(crate) struct Activity {
+    pub(crate) gates: Gates,
+    /// When a running service last reconciled.
+    pub(crate) reconciled_at: Option<Timestamp>,
+    /// The latest time at which any process stored a message or reconciled, by that process's clock.
+    pub(crate) written_at: Option<Timestamp>,
+}
+
+pub(crate) async fn look_at(url: &str, rules: Option<&Rules>, clock: &Clock) -> Result<Found, StoreError> {
+    let file = sqlite_file(url)?;
+    let Some(pools) = Pools::open_to_look(url).await? else { return Ok(Found::NoFile(file.unwrap_or_default())) };
+    let database = tokio::time::timeout(TIME_TO_ANSWER, read(&pools, file, rules, clock)).await;
+    let _ = tokio::time::timeout(Duration::from_secs(5), pools.read.close_by_ref()).await;
+    Ok(Found::Database(Box::new(database.map_err(|_| StoreError::Unresponsive)??)))
+}
+
+async fn read(
+    pools: &Pools,
+    file: Option<PathBuf>,
+    rules: Option<&Rules>,
+    clock: &Clock,
+) -> Result<Database, StoreError> {
+    let missing = pools.missing_migrations().await;
+    let tx = Tx::read(&pools.read).await?;
+    let version = tx.dialect("SELECT sqlite_version()", "SELECT split_part(current_setting('server_version'), ' ', 1)");
+    let version = tx.value(sql!(version)).await?.unwrap_or_default();
+    let engine = match file {
+        Some(file) => Engine::Sqlite(file),
+        None => Engine::Postgres(server(&tx, clock).await?),
+    };
+    let permitted = !matches!(&engine, Engine::Postgres(server) if server.forbidden_tables > 0);
+    let activity = match rules.filter(|_| permitted && missing.as_ref().is_ok_and(Vec::is_empty)) {
+        Some(rules) => Some(activity(&tx, rules).await?),
+        None => None,
+    };
+    tx.commit().await?;
+    Ok(Database { version, engine, missing, activity })
+}
+
+async fn server(tx: &Tx, clock: &Clock) -> Result<Server, StoreError> {
+    let flag = |condition: &str| format!("CAST(CASE WHEN {condition} THEN 1 ELSE 0 END AS bigint)");
+    let allowed = ["SELECT", "INSERT", "UPDATE", "DELETE"].map(|right| format!("has_table_privilege(oid, '{right}')"));
+    let query = format!(
+        "SELECT {}, {}, {}, CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint), \
+         (SELECT count(*) FROM pg_class WHERE relkind = 'r' AND pg_table_is_visible(oid) \
+          AND (starts_with(relname, 'remito_') OR relname = 'pending_notifications') \
+          AND relname <> 'remito_migrations' AND NOT ({}))",
+        flag("pg_is_in_recovery() OR current_setting('default_transaction_read_only') = 'on'"),
+        flag("has_schema_privilege(current_schema(), 'CREATE')"),
+        flag("current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'"),
+        allowed.join(" AND ")
+    );
+    let asked_at = clock.now();
+    let server = tx.first(sql!(query), |row| {
+        let (read_only, may_create, durable, its_time) = (row.get()?, row.get()?, row.get()?, row.get::<Timestamp>()?);
+        let clock_gap = asked_at.since(its_time).max(its_time.since(clock.now()));
+        Ok(Server { read_only, may_create, durable, clock_gap, forbidden_tables: row.get()? })
+    });
+    server.await?.ok_or(StoreError::Unreadable("setting"))
+}
+
+async fn activity(tx: &Tx, rules: &Rules) -> Result<Activity, StoreError> {
+    let scheduled = "SELECT ended_at FROM remito_reconciliations WHERE actor = ? ORDER BY id DESC LIMIT 1";
+    let reconciled_at = tx.value(sql!(scheduled, Actor::reconciler())).await?;
+    let stored_at = tx.value(sql!("SELECT created_at FROM remito_messages ORDER BY id DESC LIMIT 1")).await?;
+    Ok(Activity { gates: gates::read(tx, rules).await?, reconciled_at, written_at: stored_at.max(reconciled_at) })
+}

@@ -1,0 +1,148 @@
+//! `remito dead-letters`: listing and exporting them. Replaying is in `replays`.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Context;
+
+use super::output::{Output, or_dash, remark, table_or};
+use super::{LIMIT, replays};
+use crate::domain::ids::{MessageId, ReplayId};
+use crate::domain::key::Caller;
+use crate::domain::view::MessageView;
+use crate::domain::vocabulary::{Channel, Reason, State};
+use crate::service::Outbox;
+use crate::service::messages::MessageFilter;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// List dead letters, newest first
+    List {
+        #[command(flatten)]
+        filter: Filter,
+        /// Show at most this many
+        #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(LIMIT))]
+        limit: u16,
+        /// Go on from where an earlier list stopped
+        #[arg(long)]
+        cursor: Option<MessageId>,
+    },
+    /// Write every dead letter as CSV, without subjects or bodies
+    Export {
+        #[command(flatten)]
+        filter: Filter,
+        /// Write here [default: standard output]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Put dead letters back in the queue, in staggered batches, for a running `remito serve` to send
+    Replay(replays::Arguments),
+    /// List the latest replays
+    Replays {
+        /// Show at most this many
+        #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u16).range(LIMIT))]
+        limit: u16,
+    },
+    /// Follow a replay until it ends; Ctrl-C leaves it running
+    Watch {
+        /// The replay's ID
+        replay: ReplayId,
+    },
+    /// End a replay, and return what has not left to the dead letters
+    Stop {
+        /// The replay's ID
+        replay: ReplayId,
+    },
+}
+
+#[derive(clap::Args)]
+pub(super) struct Filter {
+    /// invalid, rejected, exhausted, expired or unconfirmed
+    #[arg(long, value_parser = dead_letter_reason)]
+    reason: Option<Reason>,
+    /// email, whatsapp or sms
+    #[arg(long)]
+    channel: Option<Channel>,
+    /// Only those last tried on this provider
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// Only those with exactly this in the ERROR column
+    #[arg(long)]
+    error: Option<String>,
+    /// Only those that this key submitted
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
+}
+
+fn dead_letter_reason(word: &str) -> Result<Reason, &'static str> {
+    use Reason::{Exhausted, Expired, Invalid, Rejected, Unconfirmed};
+    let reason = word.parse().ok().filter(|it| matches!(it, Invalid | Rejected | Exhausted | Expired | Unconfirmed));
+    reason.ok_or("expected one of invalid, rejected, exhausted, expired, unconfirmed")
+}
+
+impl From<Filter> for MessageFilter {
+    fn from(Filter { reason, channel, provider, error, source }: Filter) -> Self {
+        let (provider, source) = (provider.as_deref().map(Into::into), source.as_deref().map(Into::into));
+        Self { state: Some(State::DeadLetter), reason, channel, provider, error, source, ..Self::default() }
+    }
+}
+
+pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    match command {
+        Command::List { filter, limit, cursor } => {
+            list(MessageFilter { before: cursor, ..filter.into() }, limit.into(), outbox, output).await
+        }
+        Command::Export { filter, output: None } => export(filter.into(), outbox, output, io::stdout()).await,
+        Command::Export { filter, output: Some(path) } => {
+            let written = async { export(filter.into(), outbox, output, File::create(&path)?).await };
+            written.await.with_context(|| format!("cannot export to {}", path.display()))
+        }
+        Command::Replay(arguments) => replays::start(arguments, outbox, output).await,
+        Command::Replays { limit } => replays::list(limit.into(), outbox, output).await,
+        Command::Watch { replay } => replays::watch(replay, outbox, output).await,
+        Command::Stop { replay } => replays::stop(replay, outbox, output).await,
+    }
+}
+
+async fn list(filter: MessageFilter, limit: usize, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let page = outbox.list(&Caller::command_line(), filter, limit).await?;
+    let row = |m: &MessageView| {
+        let (provider, error) = (or_dash(m.provider.as_ref()), or_dash(m.error.as_ref()));
+        [m.id.to_string(), or_dash(m.closed_at), or_dash(m.reason), or_dash(m.to.as_ref()), provider, error]
+    };
+    let header = ["ID", "SINCE", "REASON", "TO", "PROVIDER", "ERROR"];
+    output.show(&page, |page| table_or("No dead letters.", header, page.messages.iter().map(row)))?;
+    if let Some(cursor) = page.next_cursor {
+        remark(format_args!("There are more: add --cursor {cursor}"));
+    }
+    Ok(())
+}
+
+async fn export(filter: MessageFilter, outbox: &Outbox, output: Output, mut to: impl Write) -> anyhow::Result<()> {
+    if output.json {
+        return export_json(filter, outbox, to).await;
+    }
+    let mut export = outbox.export_dead_letters(&Caller::command_line(), filter);
+    while let Some(piece) = export.next().await? {
+        to.write_all(&piece)?;
+    }
+    Ok(to.flush()?)
+}
+
+/// One document, written a page at a time.
+async fn export_json(mut filter: MessageFilter, outbox: &Outbox, to: impl Write) -> anyhow::Result<()> {
+    let (mut to, mut separator) = (io::BufWriter::new(to), "");
+    write!(to, "{{\"messages\": [")?;
+    loop {
+        let page = outbox.list(&Caller::command_line(), filter.clone(), 1000).await?;
+        for message in &page.messages {
+            write!(to, "{}\n{}", std::mem::replace(&mut separator, ","), serde_json::to_string(message)?)?;
+        }
+        filter.before = page.next_cursor;
+        if filter.before.is_none() {
+            writeln!(to, "\n]}}")?;
+            return Ok(to.flush()?);
+        }
+    }
+}

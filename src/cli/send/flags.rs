@@ -1,0 +1,126 @@
+//! A flag for each of a message's fields.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+use super::column::Column;
+use super::draft::Draft;
+use super::times::Calendar;
+use crate::domain::content::LARGEST_MESSAGE;
+use crate::domain::submission::Attachment;
+
+#[derive(clap::Args)]
+pub(super) struct MessageFlags {
+    /// email, whatsapp or sms
+    #[arg(long, required_unless_present = "file")]
+    channel: Option<String>,
+    /// An address, with or without a name, or a phone number with + and its country code
+    #[arg(long, required_unless_present = "file", value_name = "RECIPIENT")]
+    to: Option<String>,
+    /// The sender, in place of the provider's configured one
+    #[arg(long, value_name = "SENDER")]
+    from: Option<String>,
+    /// Where replies to an email go
+    #[arg(long, value_name = "ADDRESS")]
+    reply_to: Option<String>,
+    /// Gets a visible copy; may be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    cc: Vec<String>,
+    /// Gets a hidden copy; may be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    bcc: Vec<String>,
+    /// An email's subject
+    #[arg(long, allow_hyphen_values = true)]
+    subject: Option<String>,
+    /// The plain-text body
+    #[arg(long, allow_hyphen_values = true)]
+    text: Option<String>,
+    /// An email's HTML body
+    #[arg(long)]
+    html: Option<String>,
+    /// An extra mail header, or a JSON object of them; may be repeated
+    #[arg(long, alias = "headers", value_name = "NAME=VALUE")]
+    header: Vec<String>,
+    /// A file to attach; may be repeated
+    #[arg(long, alias = "attachments", value_name = "FILE")]
+    attachment: Vec<PathBuf>,
+    /// A template that the provider holds
+    #[arg(long, value_name = "NAME")]
+    template: Option<String>,
+    /// The template's language, such as es_MX
+    #[arg(long, value_name = "LANGUAGE")]
+    template_language: Option<String>,
+    /// 1=Ana for a template's first variable, or name=Ana, or a JSON list or object; may be repeated
+    #[arg(long, alias = "template-variables", value_name = "NAME=VALUE")]
+    template_variable: Vec<String>,
+    /// critical, high, normal or low [default: normal]
+    #[arg(long)]
+    priority: Option<String>,
+    /// Do not send before this, such as 2030-01-31T18:00:00-06:00
+    #[arg(long, value_name = "TIME")]
+    send_at: Option<String>,
+    /// Do not send after this
+    #[arg(long, value_name = "TIME")]
+    expires_at: Option<String>,
+    /// Your own reference, to trace it by
+    #[arg(long, value_name = "ID")]
+    external_id: Option<String>,
+    /// Makes a repeat of this command harmless
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
+    /// Comes back in callbacks, or a JSON object that does; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    metadata: Vec<String>,
+}
+
+impl MessageFlags {
+    pub(super) fn draft(self, calendar: &Calendar) -> anyhow::Result<Draft<'_>> {
+        let mut draft = Draft::new(calendar);
+        let joined = |addresses: Vec<String>| Some(addresses.join(","));
+        for (field, text) in [
+            ("channel", self.channel),
+            ("to", self.to),
+            ("from", self.from),
+            ("reply_to", self.reply_to),
+            ("cc", joined(self.cc)),
+            ("bcc", joined(self.bcc)),
+            ("subject", self.subject),
+            ("text", self.text),
+            ("html", self.html),
+            ("template", self.template),
+            ("template.language", self.template_language),
+            ("priority", self.priority),
+            ("send_at", self.send_at),
+            ("expires_at", self.expires_at),
+            ("external_id", self.external_id),
+            ("idempotency_key", self.idempotency_key),
+        ] {
+            draft.write(&Column::Field(field), &text.unwrap_or_default())?;
+        }
+        let objects =
+            [("headers", self.header), ("metadata", self.metadata), ("template.variables", self.template_variable)];
+        for (field, entries) in objects {
+            for entry in entries {
+                match entry.split_once('=').filter(|_| !entry.trim_start().starts_with(['{', '['])) {
+                    Some((name, value)) => draft.write(&Column::Entry(field, name.trim().to_owned()), value)?,
+                    None => draft.write(&Column::Field(field), &entry)?,
+                }
+            }
+        }
+        let attach = |path: &PathBuf| attachment(path).with_context(|| format!("--attachment {}", path.display()));
+        let attachments = self.attachment.iter().map(attach).collect::<anyhow::Result<Vec<_>>>()?;
+        draft.set(&Column::Field("attachments"), serde_json::to_value(attachments)?)?;
+        Ok(draft)
+    }
+}
+
+fn attachment(path: &Path) -> anyhow::Result<Attachment> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_MESSAGE as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= LARGEST_MESSAGE, "a message must be at most 30 MB");
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Ok(Attachment::new(name, mime_guess::from_path(path).first_or_octet_stream().essence_str(), &bytes))
+}

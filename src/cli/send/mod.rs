@@ -1,0 +1,125 @@
+//! `remito send`: one message from flags, or every message in a file.
+//!
+//! A file goes `lines` -> `sheet` or `json_lines` -> `draft` -> `file`. Flags, cells and JSON
+//! values all fill in a draft, so a field is read the same way wherever it was written.
+
+mod cells;
+mod column;
+mod draft;
+mod file;
+mod flags;
+mod json_lines;
+mod lines;
+mod report;
+mod sheet;
+mod spool;
+mod times;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use encoding_rs::Encoding;
+use serde_json::json;
+
+use self::draft::Draft;
+use self::flags::MessageFlags;
+use self::times::Calendar;
+use super::output::{Output, SERVE_SENDS, remark};
+use super::trace::standing;
+use crate::domain::key::Caller;
+use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::view::MessageView;
+use crate::service::Outbox;
+use crate::service::messages::Submitted;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(after_help = "\
+This stores messages. A running `remito serve` sends them.
+
+With --file, the message's flags fill in whatever a row leaves empty. The whole file is checked before anything is
+stored, and running the command again stores only the rows that are not there yet.")]
+pub(super) struct Arguments {
+    /// Check everything, and store nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten, next_help_heading = "The message")]
+    message: MessageFlags,
+    #[command(flatten, next_help_heading = "Times")]
+    calendar: Calendar,
+    #[command(flatten, next_help_heading = "A file of messages")]
+    file: FileFlags,
+}
+
+#[derive(clap::Args)]
+struct FileFlags {
+    /// CSV with the message's field names as columns, or JSON Lines; - reads standard input
+    #[arg(long = "file", id = "file", conflicts_with = "idempotency_key")]
+    path: Option<PathBuf>,
+    /// The file's encoding, such as windows-1252, unless it has a byte-order mark [default: utf-8]
+    #[arg(long, requires = "file", value_name = "NAME", value_parser = encoding)]
+    encoding: Option<&'static Encoding>,
+    /// A column or key that is no part of the message; may be repeated
+    #[arg(long, requires = "file", value_name = "NAME")]
+    ignore_column: Vec<String>,
+    /// Names this mailing, so that rows sent before under another name are sent again
+    #[arg(long, requires = "file", value_name = "NAME")]
+    batch: Option<String>,
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("expected an encoding such as windows-1252, latin1, macintosh, utf-16le or shift_jis")
+}
+
+/// What the command line says about every row of a file.
+struct Reading<'a> {
+    defaults: Draft<'a>,
+    ignored: &'a [String],
+}
+
+/// A message in a file, or why its line does not hold one.
+struct Row {
+    /// The line on which it starts, from 1.
+    line: u64,
+    bytes: usize,
+    message: Result<NewMessage, FieldError>,
+}
+
+pub(super) async fn run(arguments: Arguments, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let Arguments { dry_run, message, calendar, file } = arguments;
+    let draft = message.draft(&calendar)?;
+    match &file.path {
+        Some(path) => file::send(path, &file, draft, dry_run, outbox, output).await,
+        None if dry_run => check_one(draft.finish()?, outbox, output).await,
+        None => send_one(draft.finish()?, outbox, output).await,
+    }
+}
+
+async fn check_one(message: NewMessage, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let checked = outbox.check(&Caller::command_line(), [Ok(message.clone())]).await?;
+    let repeats = checked.into_iter().next().context("the message was not checked")??;
+    output.show(&json!({"dry_run": true, "repeats": repeats, "message": message}), |_| match repeats {
+        Some(first) => format!("It repeats message {first}, so it would not be sent again."),
+        None => "The message is in order. This was a dry run: nothing was stored.".to_owned(),
+    })
+}
+
+async fn send_one(message: NewMessage, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let submitted = outbox.submit(&Caller::command_line(), [Ok(message)]).await?.pop();
+    let (record, repeat) = match submitted.context("the message was not stored")? {
+        Submitted::Accepted(record) => (record, false),
+        Submitted::Repeat(record) => (record, true),
+        Submitted::Invalid(id, error) => bail!("{error} (recorded as dead letter {id})"),
+        Submitted::Refused(error) => bail!(error),
+        Submitted::Conflict(first) => bail!(FieldError::key_reused(first)),
+    };
+    let message = MessageView::from(record);
+    output.show(&message, |message| format!("{}  {}", message.id, standing(message.state, message.reason)))?;
+    match (repeat, message.state.is_closed()) {
+        (true, _) => remark("It was stored before under this idempotency key, and is not sent again."),
+        (false, true) => remark(format_args!("It will not be sent. `remito trace {}` says why.", message.id)),
+        (false, false) => remark(SERVE_SENDS),
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! `remito suppressions`.
+
+use serde_json::json;
+
+use super::LIMIT;
+use super::output::{Output, counted, or_dash, remark, table_or};
+use crate::domain::key::Caller;
+use crate::domain::vocabulary::Channel;
+use crate::service::Outbox;
+use crate::service::suppressions::{NewSuppression, Suppression};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// List who is not written to, newest first
+    List {
+        /// A recipient in any spelling, or part of one
+        search: Option<String>,
+        /// Show at most this many
+        #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(LIMIT))]
+        limit: u16,
+        /// Go on from where an earlier list stopped
+        #[arg(long)]
+        cursor: Option<String>,
+    },
+    /// Stop writing to someone, waiting messages included
+    Add {
+        /// An email address, or a phone number with its country code
+        recipient: String,
+        /// email, whatsapp or sms [default: every channel]
+        #[arg(long)]
+        channel: Option<Channel>,
+        /// Why, for whoever finds it later
+        #[arg(long, alias = "reason")]
+        note: Option<String>,
+    },
+    /// Lift someone's suppressions, on every channel
+    Remove {
+        /// An email address, or a phone number with its country code
+        recipient: String,
+    },
+}
+
+pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let caller = &Caller::command_line();
+    match command {
+        Command::List { search, limit, cursor } => {
+            let page = outbox.suppressions(caller, search.as_deref(), cursor.as_deref(), limit.into()).await?;
+            let header = ["RECIPIENT", "CHANNEL", "REASON", "SINCE", "BY", "NOTE"];
+            output.show(&page, |page| table_or("No suppressions.", header, page.suppressions.iter().map(row)))?;
+            if let Some(cursor) = page.next_cursor {
+                remark(format_args!("There are more: add --cursor {cursor}"));
+            }
+            Ok(())
+        }
+        Command::Add { recipient, channel, note } => {
+            let (suppression, added) = outbox.suppress(caller, NewSuppression { recipient, channel, note }).await?;
+            let [who, channel, ..] = row(&suppression);
+            let since = if added { "now" } else { "already" };
+            output.show(&suppression, |_| format!("{who} is {since} suppressed on {channel}."))
+        }
+        Command::Remove { recipient } => {
+            let lifted = outbox.lift_suppression(caller, &recipient).await?;
+            let count = counted(lifted.len() as u64, "suppression");
+            output.show(&json!({"lifted": lifted}), |_| format!("Lifted {count}. What was stopped is not sent again."))
+        }
+    }
+}
+
+fn row(s: &Suppression) -> [String; 6] {
+    [
+        s.recipient.clone().unwrap_or_else(|| "(erased)".to_owned()),
+        s.channel.map_or("every channel", Channel::as_str).to_owned(),
+        s.cause.to_string(),
+        s.created_at.to_string(),
+        s.actor.to_string(),
+        or_dash(s.note.clone().or(s.message_id.map(|id| format!("after message {id}")))),
+    ]
+}

@@ -1,1 +1,0 @@
-//! Checks the set-up, and says how to mend it.

@@ -1,0 +1,116 @@
+//! The database, its schema, the clock, and whether a service is running.
+
+use std::path::Path;
+use std::time::Duration;
+
+use indicatif::HumanDuration;
+
+use super::Finding;
+use super::Verdict::{self, Broken, Warning};
+use crate::domain::time::Timestamp;
+use crate::store::StoreError;
+use crate::store::diagnosis::{Activity, Database, Engine, Found};
+
+/// Instances share leases and rate limits, which a gap of seconds already upsets.
+const CLOCK_GAP_TO_MENTION: Duration = Duration::from_secs(2);
+/// Signed webhooks are refused when they seem this old.
+const CLOCK_GAP_THAT_BREAKS: Duration = Duration::from_mins(5);
+const SERVICE_SEEMS_STOPPED_AFTER: Duration = Duration::from_mins(5);
+
+pub(super) fn examine(found: &Result<Found, StoreError>, now: Timestamp) -> Vec<Finding> {
+    let database = match found {
+        Ok(Found::Database(database)) => database,
+        Ok(Found::NoFile(file)) => return vec![absent(file)],
+        Err(error) => {
+            let advice = "check database_url, and that the server is running and lets this user in";
+            return vec![Finding::new(Broken, "database", format_args!("it cannot be used ({error}); {advice}"))];
+        }
+    };
+    let mut findings = vec![access(database), schema(database), clock(database, now)];
+    findings.extend(database.activity.as_ref().map(|activity| service(activity, now)));
+    findings
+}
+
+fn whole(path: &Path) -> String {
+    std::path::absolute(path).as_deref().unwrap_or(path).display().to_string()
+}
+
+fn absent(file: &Path) -> Finding {
+    let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let (verdict, advice) = if folder.is_dir() {
+        (Warning, "`remito serve` or `remito migrate` creates it")
+    } else {
+        (Broken, "nor does its folder, so create that or change database_url")
+    };
+    Finding::new(verdict, "database", format_args!("{} does not exist; {advice}", whole(file)))
+}
+
+fn access(Database { version, engine, missing, .. }: &Database) -> Finding {
+    let (verdict, detail) = match engine {
+        Engine::Sqlite(file) => match std::fs::OpenOptions::new().write(true).open(file) {
+            Ok(_) => (Verdict::Ok, format!("SQLite {version}, at {}", whole(file))),
+            Err(error) => (Broken, format!("{} cannot be written ({error}); run as its owner", whole(file))),
+        },
+        Engine::Postgres(server) if server.read_only => {
+            (Broken, "it is read-only; point database_url at the primary server".to_owned())
+        }
+        Engine::Postgres(server) if server.forbidden_tables > 0 => (
+            Broken,
+            "this user may not read and change Remito's tables; connect as their owner, or grant it \
+             SELECT, INSERT, UPDATE and DELETE on them"
+                .to_owned(),
+        ),
+        Engine::Postgres(server) if !server.may_create && missing.as_ref().is_ok_and(|names| !names.is_empty()) => (
+            Broken,
+            "this user may not create tables; grant it CREATE on the schema, or run `remito migrate` as the owner"
+                .to_owned(),
+        ),
+        Engine::Postgres(server) if !server.durable => (
+            Warning,
+            format!("PostgreSQL {version} can lose accepted messages in a crash; turn fsync and synchronous_commit on"),
+        ),
+        Engine::Postgres(_) => (Verdict::Ok, format!("PostgreSQL {version}")),
+    };
+    Finding::new(verdict, "database", detail)
+}
+
+fn schema(database: &Database) -> Finding {
+    let (verdict, detail) = match database.missing.as_deref() {
+        Ok([]) => (Verdict::Ok, "it is up to date".to_owned()),
+        Ok(names) => (Warning, format!("it lacks {}; run `remito migrate` or `remito serve`", names.join(", "))),
+        Err(newer @ StoreError::NewerSchema(_)) => (Broken, newer.to_string()),
+        Err(error) => (Broken, format!("it cannot be read ({error}); check that database_url names Remito's database")),
+    };
+    Finding::new(verdict, "schema", detail)
+}
+
+fn clock(database: &Database, now: Timestamp) -> Finding {
+    let written_at = database.activity.as_ref().and_then(|activity| activity.written_at);
+    let behind = written_at.map(|at| (at.since(now), "behind the latest record in the database"));
+    let (gap, from) = match (&database.engine, behind) {
+        (Engine::Postgres(server), Some(behind)) if behind.0 > server.clock_gap => behind,
+        (Engine::Postgres(server), _) => (server.clock_gap, "from the database server's"),
+        (Engine::Sqlite(_), Some(behind)) => behind,
+        (Engine::Sqlite(_), None) => {
+            return Finding::new(Verdict::Ok, "clock", format_args!("it reads {now}; there is no record to compare"));
+        }
+    };
+    if gap < CLOCK_GAP_TO_MENTION {
+        return Finding::new(Verdict::Ok, "clock", format_args!("it reads {now}, and the database does not disagree"));
+    }
+    let verdict = if gap < CLOCK_GAP_THAT_BREAKS { Warning } else { Broken };
+    let advice = "leases, schedules and webhook signatures rely on it, so run NTP on every machine";
+    Finding::new(verdict, "clock", format_args!("it reads {now}, {} {from}; {advice}", HumanDuration(gap)))
+}
+
+fn service(activity: &Activity, now: Timestamp) -> Finding {
+    let advice = "messages wait unless `remito serve` is running";
+    let (verdict, detail) = match activity.reconciled_at.map(|at| now.since(at)) {
+        Some(ago) if ago < SERVICE_SEEMS_STOPPED_AFTER => {
+            (Verdict::Ok, format!("one reconciled {} ago", HumanDuration(ago)))
+        }
+        Some(ago) => (Warning, format!("none has reconciled for {}; {advice}", HumanDuration(ago))),
+        None => (Warning, format!("none has run on this database lately; {advice}")),
+    };
+    Finding::new(verdict, "service", detail)
+}

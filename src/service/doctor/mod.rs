@@ -1,0 +1,72 @@
+//! Checks a set-up, and says how to mend what is wrong. It changes nothing and sends nothing.
+
+mod database;
+mod providers;
+mod settings;
+
+use std::fmt::Display;
+
+use secrecy::ExposeSecret;
+use serde::Serialize;
+
+use self::providers::WebhookUrl;
+use crate::clock::Clock;
+use crate::config::{Config, ConfigError};
+use crate::providers::Providers;
+use crate::store::diagnosis::{self, Found};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Verdict {
+    Ok,
+    /// It could not be checked, or it limits what Remito can do.
+    Warning,
+    /// It stops messages.
+    Broken,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Finding {
+    pub(crate) verdict: Verdict,
+    /// `settings`, `database`, `schema`, `clock`, `service` or `provider NAME`.
+    pub(crate) subject: String,
+    pub(crate) detail: String,
+}
+
+impl Finding {
+    fn new(verdict: Verdict, subject: impl Display, detail: impl Display) -> Self {
+        Self { verdict, subject: subject.to_string(), detail: detail.to_string() }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Report {
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) webhooks: Vec<WebhookUrl>,
+}
+
+/// Goes as far as it can: a fault in one part does not keep the others from being checked.
+pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) -> Report {
+    let config = match config {
+        Ok(config) => config,
+        Err(error) => return Report { findings: vec![settings::unusable(&error)], ..Report::default() },
+    };
+    let built = Providers::build(&config, clock).and_then(|built| Ok((config.rules(built.abilities())?, built)));
+    let rules = built.as_ref().ok().map(|(rules, _)| rules);
+    let found = diagnosis::look_at(config.settings.database_url.expose_secret(), rules, clock).await;
+    let mut report = Report::default();
+    match &built {
+        Ok((rules, _)) => report.findings.extend(settings::examine(&config, rules)),
+        Err(error) => report.findings.push(settings::unusable(error)),
+    }
+    report.findings.extend(database::examine(&found, clock.now()));
+    if let Ok((rules, built)) = &built {
+        let activity = match &found {
+            Ok(Found::Database(database)) => database.activity.as_ref(),
+            _ => None,
+        };
+        report.findings.extend(providers::examine(built, rules, activity.map(|seen| &seen.gates), clock).await);
+        report.webhooks = providers::webhook_urls(&config, rules);
+    }
+    report
+}

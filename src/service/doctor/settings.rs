@@ -1,0 +1,50 @@
+//! Settings that are allowed, but that will surprise whoever expects messages to arrive.
+
+use secrecy::ExposeSecret;
+
+use super::{Finding, Verdict};
+use crate::config::{Config, ConfigError};
+use crate::domain::rules::Rules;
+use crate::domain::vocabulary::Channel;
+
+const SUBJECT: &str = "settings";
+const SHORTEST_SAFE_TOKEN: usize = 16;
+
+pub(super) fn unusable(error: &ConfigError) -> Finding {
+    Finding::new(Verdict::Broken, SUBJECT, format_args!("{error}; mend it, and run this again to check the rest"))
+}
+
+pub(super) fn examine(config: &Config, rules: &Rules) -> Vec<Finding> {
+    let route = |channel: &Channel| match rules.route(*channel) {
+        [] => format!("{channel} is refused"),
+        names => format!("{channel} by {}", names.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(" then ")),
+    };
+    let routes: Vec<_> = Channel::ALL.iter().map(route).collect();
+    let read = Finding::new(Verdict::Ok, SUBJECT, format_args!("they are in order: {}", routes.join(", ")));
+    let warnings = warnings(config, rules).into_iter().map(|warning| Finding::new(Verdict::Warning, SUBJECT, warning));
+    std::iter::once(read).chain(warnings).collect()
+}
+
+fn warnings(config: &Config, rules: &Rules) -> Vec<String> {
+    let (settings, mut warnings) = (&config.settings, Vec::new());
+    if !Channel::ALL.iter().any(|channel| !rules.route(*channel).is_empty() && rules.reaches_people(*channel)) {
+        warnings.push("no message reaches anybody; add a [providers.NAME] table for a real provider".to_owned());
+    } else if !rules.screen.production {
+        warnings.push(format!(
+            "environment is {:?}, so only recipients that match facade.allow ({} listed) are written to; \
+             set environment = \"production\" to reach everyone",
+            settings.environment.as_deref().unwrap_or_default(),
+            rules.screen.allow.len()
+        ));
+    }
+    let unused = rules.providers.keys().filter(|name| Channel::ALL.iter().all(|it| !rules.route(*it).contains(name)));
+    warnings
+        .extend(unused.map(|name| format!("provider {name} is on no route, so it is never used; add it to [routes]")));
+    if settings.public_url.as_ref().is_some_and(|url| url.0.scheme() == "http") {
+        warnings.push("public_url is plain http, and most providers post webhooks only to https".to_owned());
+    }
+    if settings.admin_token.as_ref().is_some_and(|token| token.expose_secret().trim().len() < SHORTEST_SAFE_TOKEN) {
+        warnings.push("admin_token is short enough to guess; make one with `openssl rand -hex 32`".to_owned());
+    }
+    warnings
+}
