@@ -1,0 +1,96 @@
+//! Getting started and upgrading: migrate, the first key, the sandbox, the settings and completions.
+
+use remito::sandbox::API_KEY;
+use serde_json::json;
+
+use super::{Cli, assert_says, project_file};
+use crate::harness::{Client, Database, Process, Ran, email, remito};
+
+on_both_databases! {
+    async fn migrate_applies_each_migration_once(database: &Database) {
+        let cli = Cli::on(database);
+        assert_says(&cli.run(&["migrate"]).await.succeeded(), &["Applied m0001_outbox"]);
+        assert_eq!(database.count("pending_notifications").await, 0);
+        assert_eq!(cli.run(&["migrate", "--json"]).await.json(), json!({"applied": []}));
+    }
+
+    async fn serve_prints_an_admin_key_the_first_time_only(database: &Database) {
+        let cli = Cli::with(database, json!({"listen": "127.0.0.1:0"}));
+        let mut first = Process::spawn(&mut cli.command(&["serve"]));
+        let token = format!("rmt_{}", first.word_after("rmt_").await);
+        first.word_after("listening address=").await;
+        assert!(first.terminate().await);
+
+        let mut second = Process::spawn(&mut cli.command(&["serve"]));
+        let admin = Client::new(&format!("http://{}", second.word_after("listening address=").await), &token);
+        admin.reaches(&admin.submit(email("ana@example.com")).await, "SENT/handed_over").await;
+        second.word_after("Court 2 is yours").await;
+        assert!(!second.output().contains("rmt_"), "{}", second.output());
+        assert!(second.terminate().await);
+    }
+
+    async fn every_command_refuses_a_database_from_a_newer_version(database: &Database) {
+        let cli = Cli::with(database, json!({"listen": "127.0.0.1:0"}));
+        cli.run(&["migrate"]).await.succeeded();
+        database.run("INSERT INTO remito_migrations (version, applied_at) VALUES ('m9999_future', 0)").await;
+        for command in [
+            "serve",
+            "migrate",
+            "send --channel=sms --to=+525500000101 --text=Hi",
+            "trace ana@example.com",
+            "reconcile",
+            "keys create shop --role=send",
+            "dead-letters list",
+            "providers pause console",
+            "suppressions add ana@example.com",
+            "doctor",
+        ] {
+            let ran = cli.run(&command.split(' ').collect::<Vec<_>>()).await;
+            assert_says(&(ran.stdout.clone() + &ran.failed()), &["newer version of Remito", "m9999_future"]);
+        }
+        for table in ["remito_messages", "remito_keys", "remito_suppressions", "remito_reconciliations"] {
+            assert_eq!(database.count(table).await, 0, "{table}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_example_settings_send_through_the_sandbox_command() {
+    let (database, port) = (Database::sqlite(), "127.0.0.1:0");
+    let mut sandbox = Process::spawn(remito().args(["sandbox", "--listen", port, "--lose-webhooks", "1"]));
+    let base_url = sandbox.word_after("base_url = ").await.replace('"', "");
+    assert_eq!(sandbox.word_after("api_key = ").await, format!("{API_KEY:?}"));
+
+    database.write_file("remito.toml", project_file("remito.example.toml"));
+    let command = |name: &str| {
+        let mut command = remito();
+        command.current_dir(database.folder()).arg(name).env("REMITO_PROVIDERS__MAIN__BASE_URL", &base_url);
+        command.env("REMITO_LISTEN", port).env("REMITO_ADMIN_TOKEN", "token");
+        command.env("REMITO_RECONCILE__QUEUED_AFTER", "1ms").env("REMITO_RECONCILE__SCHEDULE", "* * * * * *");
+        command
+    };
+    assert_says(&Ran::of(&mut command("doctor")).await.succeeded(), &["accepts the credentials"]);
+    let mut service = Process::spawn(&mut command("serve"));
+    let admin = Client::new(&format!("http://{}", service.word_after("listening address=").await), "token");
+    admin.reaches(&admin.submit(email("ana@example.com")).await, "SENT").await;
+    assert_eq!(admin.standing(&admin.submit(email("ana@example.org")).await).await, "SUPPRESSED/environment");
+    assert!(service.terminate().await && sandbox.terminate().await);
+}
+
+#[tokio::test]
+async fn a_bad_setting_stops_a_command_and_is_named() {
+    let database = Database::sqlite();
+    let misspelt = Cli::with(&database, json!({"retry": {"max_atempts": 3}}));
+    assert_says(&misspelt.run(&["keys", "list"]).await.failed(), &["retry.max_atempts"]);
+    let ran = Ran::of(Cli::on(&database).command(&["migrate"]).env("REMITO_RETRY__MAX_AGE", "soon")).await;
+    assert_says(&ran.failed(), &["retry.max_age", "REMITO_RETRY__MAX_AGE"]);
+    assert_says(&Ran::of(remito().args(["migrate", "--config", "absent.toml"])).await.failed(), &["absent.toml"]);
+}
+
+#[tokio::test]
+async fn completions_need_no_settings() {
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        let script = Ran::of(remito().args(["completions", shell, "--config", "absent.toml"])).await.succeeded();
+        assert_says(&script, &["dead-letters", "time-zone"]);
+    }
+}
