@@ -86,6 +86,11 @@ enum DatabaseCommand {
     /// List, add and lift suppressions
     #[command(subcommand)]
     Suppressions(suppressions::Command),
+    /// Remove someone's address and messages' content for good, and cancel what is waiting for them
+    Erase {
+        /// An email address, or a phone number with its country code
+        recipient: String,
+    },
 }
 
 /// Runs the `remito` command that the process's arguments name.
@@ -141,6 +146,7 @@ impl DatabaseCommand {
             Self::DeadLetters(command) => dead_letters::run(command, outbox, output).await,
             Self::Providers(command) => providers::run(command, outbox, output).await,
             Self::Suppressions(command) => suppressions::run(command, outbox, output).await,
+            Self::Erase { recipient } => upkeep::erase(&recipient, outbox, output).await,
         }
     }
 }

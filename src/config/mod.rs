@@ -5,16 +5,18 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod values;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use config::{Environment, File, FileFormat, Value};
+use config::{File, FileFormat, Value};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::settings::{LogFormat, Settings, SharedProviderKeys};
 pub(crate) use self::values::{HttpUrl, List, Span};
+use self::variables::Variables;
 use crate::domain::ids::ProviderName;
 
 const DEFAULT_FILE: &str = "remito.toml";
@@ -57,21 +59,22 @@ impl Config {
             Err(error) if file.is_none() && error.kind() == std::io::ErrorKind::NotFound => String::new(),
             read => read.map_err(|error| ConfigError::at(path.display(), error))?,
         };
-        Self::layered(&toml, Some(Environment::default()))
+        Self::layered(&toml, &Variables::among(std::env::vars_os())?)
     }
 
     /// Reads TOML text alone, with no environment variables.
     pub fn from_toml(toml: &str) -> Result<Self, ConfigError> {
-        Self::layered(toml, None)
+        Self::layered(toml, &Variables::default())
     }
 
-    fn layered(toml: &str, variables: Option<Environment>) -> Result<Self, ConfigError> {
-        let mut layers = config::Config::builder().add_source(File::from_str(toml, FileFormat::Toml));
-        if let Some(variables) = variables {
-            layers =
-                layers.add_source(variables.prefix("REMITO").prefix_separator("_").separator("__").ignore_empty(true));
-        }
-        let settings: Settings = read("", layers.build().map_err(without_quoted_line)?.cache)?;
+    fn layered(toml: &str, variables: &Variables) -> Result<Self, ConfigError> {
+        let file = File::from_str(toml, FileFormat::Toml);
+        let layers = config::Config::builder().add_source(file).add_source(variables.source());
+        Self::checked(layers.build().map_err(without_quoted_line)?.cache).map_err(|error| variables.blame(error))
+    }
+
+    fn checked(merged: Value) -> Result<Self, ConfigError> {
+        let settings: Settings = read("", merged)?;
         let mut providers = BTreeMap::new();
         for (name, keys) in &settings.providers {
             providers.insert(name.as_str().into(), ProviderConfig::read(name, keys.clone())?);

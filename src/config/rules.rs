@@ -20,6 +20,12 @@ fn require(holds: bool, key: &str, problem: &str) -> Result<(), ConfigError> {
     if holds { Ok(()) } else { Err(ConfigError::at(key, problem)) }
 }
 
+fn has_host_and_port(address: &str) -> bool {
+    address
+        .rsplit_once(':')
+        .is_some_and(|(host, port)| !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok())
+}
+
 impl Config {
     /// The checks that need no provider to be built.
     pub(super) fn check(&self) -> Result<(), ConfigError> {
@@ -37,6 +43,9 @@ impl Config {
         )?;
         let blank_token = s.admin_token.as_ref().is_some_and(|token| token.expose_secret().trim().is_empty());
         require(!blank_token, "admin_token", "must not be empty")?;
+        for (key, address) in [("listen", Some(&s.listen)), ("webhook_listen", s.webhook_listen.as_ref())] {
+            require(address.is_none_or(|it| has_host_and_port(it)), key, "expected HOST:PORT, such as 127.0.0.1:8080")?;
+        }
         let same_port = s.webhook_listen.as_ref() == Some(&s.listen) && !s.listen.ends_with(":0");
         require(!same_port, "webhook_listen", "must differ from listen")?;
         for (key, count) in [("retry.max_attempts", s.retry.max_attempts), ("breaker.failures", s.breaker.failures)] {

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::clock::Clock;
-use crate::domain::rules::Rules;
+use crate::domain::rules::{ProviderRules, Rules};
 use crate::domain::vocabulary::Channel;
 use crate::providers::Providers;
 
@@ -12,6 +12,10 @@ const GATEWAY: &str =
 fn rules_of(config: Result<Config, ConfigError>) -> Result<Rules, ConfigError> {
     let config = config?;
     config.rules(Providers::build(&config, &Clock::system())?.abilities())
+}
+
+fn with_variables(variables: &[(&str, &str)]) -> Result<Config, ConfigError> {
+    Config::layered(GATEWAY, &Variables::among(variables.iter().map(|(name, value)| (name.into(), value.into())))?)
 }
 
 fn fault(toml: &str) -> String {
@@ -36,8 +40,7 @@ fn variables_override_the_file_whatever_the_type() {
         ("REMITO_RETRY__MAX_AGE", "2d"),
         ("REMITO_RECONCILE__SCHEDULE", "*/5 * * * *"),
     ];
-    let source = variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-    let config = Config::layered(GATEWAY, Some(Environment::default().source(Some(source)))).unwrap();
+    let config = with_variables(&variables).unwrap();
     assert_eq!(config.settings.reconcile.schedule.0, "0 */5 * * * *");
     let rules = rules_of(Ok(config)).unwrap();
     let main = &rules.providers[&"main".into()];
@@ -52,6 +55,8 @@ fn a_fault_names_its_key() {
     let backup = "[providers.backup]\nkind = 'gateway'\nbase_url = 'http://127.0.0.1:1'\n";
     for (toml, named) in [
         ("lisen = 'x'".to_owned(), "lisen"),
+        ("listen = ':8080'".to_owned(), "listen"),
+        ("webhook_listen = 'http://0.0.0.0:8081'".to_owned(), "webhook_listen"),
         ("[retry]\nmax_atempts = 3".to_owned(), "retry.max_atempts"),
         ("[retry]\nmax_age = 30".to_owned(), "retry.max_age"),
         ("[retry]\nmax_attempts = -1".to_owned(), "retry.max_attempts"),
@@ -80,4 +85,61 @@ fn a_fault_names_its_key() {
 fn a_syntax_error_gives_the_line_and_not_the_secret_on_it() {
     let fault = fault("listen = 'x'\nadmin_token = hunter2");
     assert!(fault.contains("line 2") && !fault.contains("hunter2"), "{fault}");
+}
+
+#[test]
+fn a_stray_variable_is_named_unless_kubernetes_made_it() {
+    let from_a_service = [
+        ("REMITO_SERVICE_HOST", "10.0.0.11"),
+        ("REMITO_SERVICE_PORT_HTTP", "8080"),
+        ("REMITO_PORT", "tcp://10.0.0.11:8080"),
+        ("REMITO_DB_PORT_5432_TCP_PROTO", "tcp"),
+    ];
+    with_variables(&from_a_service).unwrap();
+    for name in ["REMITO_PORT", "REMITO_RETRY_MAX_ATTEMPTS", "REMITO_PROVIDERS__MIAN__API_KEY", "REMITO_RETRY__CAP"] {
+        let fault = with_variables(&[(name, "8080"), ("REMITO_RETRY__BASE", "1s")]).unwrap_err().to_string();
+        assert!(fault.contains(name) && !fault.contains("REMITO_RETRY__BASE"), "{fault}");
+    }
+}
+
+const EXAMPLE: &str = include_str!("../../remito.example.toml");
+
+/// The example, with the settings that are commented out put in force, but for `left_out`.
+fn example_in_full(left_out: &[&str]) -> String {
+    let line = |line: &'static str| match line.strip_prefix('#') {
+        Some(setting) if !setting.starts_with(' ') && !left_out.iter().any(|key| setting.starts_with(key)) => setting,
+        _ => line,
+    };
+    EXAMPLE.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn the_example_loads_in_full_and_the_defaults_that_it_shows_are_the_real_ones() {
+    let in_full = rules_of(Config::from_toml(&example_in_full(&[]))).unwrap();
+    assert_eq!(in_full.route(Channel::Email), ["main".into(), "backup".into()]);
+
+    let as_shipped = rules_of(Config::from_toml(EXAMPLE)).unwrap();
+    let shown = rules_of(Config::from_toml(&example_in_full(&["base =", "cap ="]))).unwrap();
+    let defaults = |rules: &Rules| {
+        let Rules { retry, breaker, lease, queued_after, give_up_after, replay, retention, providers, .. } = rules;
+        let ProviderRules { rate, concurrency, timeout, resends_unconfirmed, .. } = &providers[&"main".into()];
+        let provider = (rate, concurrency, timeout, resends_unconfirmed);
+        format!("{:?}", (retry, breaker, lease, queued_after, give_up_after, replay, retention, provider))
+    };
+    assert_eq!(defaults(&shown), defaults(&as_shipped));
+}
+
+/// The complaint about an unknown key lists the known ones, so a new setting cannot be forgotten.
+#[test]
+fn the_example_and_the_manual_have_every_setting() {
+    let (example, manual) = (example_in_full(&[]), include_str!("../../docs/configuration.md"));
+    for table in ["", "facade.", "retry.", "breaker.", "reconcile.", "replay.", "retention.", "callbacks.NAME."] {
+        let fault = fault(&format!("{table}unknown = 1"));
+        let keys: Vec<_> = fault.split_once("expected").unwrap().1.split('`').skip(1).step_by(2).collect();
+        assert!(keys.len() > 1, "{fault}");
+        for key in keys {
+            assert!([format!("\n{key} = "), format!("\n[{key}")].iter().any(|it| example.contains(it)), "{key}");
+            assert!([format!("`{key}`"), format!("`[{key}")].iter().any(|it| manual.contains(it)), "{key}");
+        }
+    }
 }

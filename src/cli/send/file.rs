@@ -69,7 +69,8 @@ fn open<'a>(path: &Path, flags: &FileFlags, reading: &'a Reading<'a>, bar: &Prog
         Box::new(file)
     };
     let mut lines = Lines::new(bar.wrap_read(bytes), flags.encoding);
-    let Some(first) = lines.next_not_blank()? else { return Ok(Box::new(std::iter::empty())) };
+    // It is what a failed export leaves, so a script must not take it for success.
+    let first = lines.next_not_blank()?.context("it is empty")?;
     let start = first.text.trim_start();
     if start.strip_prefix('[').is_some_and(|rest| matches!(rest.trim_start().chars().next(), None | Some('{' | ']'))) {
         bail!("it is a JSON array, not JSON Lines with one message on each line; `jq -c '.[]'` converts it");

@@ -37,7 +37,8 @@ impl Lines {
         self.read += 1;
         let Some(bytes) = self.up_to_line_end()? else { return Ok(None) };
         let mut text = String::from_utf8(bytes)?;
-        if text.contains([char::REPLACEMENT_CHARACTER, '\0']) {
+        // UTF-16 with no byte-order mark is full of NULs. A stray one is the facade's to refuse.
+        if text.contains(char::REPLACEMENT_CHARACTER) || text.matches('\0').count() > 1 {
             bail!(
                 "line {}: holds bytes that are not {} text; name the file's encoding with --encoding \
                  (Excel's plain CSV is usually --encoding windows-1252), or save it as CSV UTF-8",

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Cli, assert_says, line_with};
+use super::{Cli, assert_says, in_real_time, line_with};
 use crate::harness::{App, Database, email};
 
 /// Returns their IDs, oldest first.
@@ -72,9 +72,7 @@ on_both_databases! {
     }
 
     async fn a_watched_replay_is_followed_until_the_service_has_tried_it_all(database: &Database) {
-        let mut setup = crate::harness::Setup::new(json!({"replay": {"stagger": "1ms"}}));
-        setup.sandbox.clock = remito::Clock::system();
-        let app = setup.start(database).await;
+        let app = in_real_time(database, json!({"replay": {"stagger": "1ms"}})).await;
         let letters = rejected(&app, 2).await;
         let ended = app.command(&["dead-letters", "replay", "--reason=rejected", "--watch", "--json"]).await.json();
         assert_eq!(json!([ended["status"], ended["released"]]), json!(["done", 2]));

@@ -63,11 +63,13 @@ async fn however_a_file_was_saved_it_holds_the_same_messages() {
 async fn a_file_that_cannot_be_read_for_certain_says_why() {
     let database = Database::sqlite();
     let cli = Cli::on(&database);
-    let (csv, row) = (project_file("fixtures/send/bookings.csv"), r#"{"channel":"sms","to":"+525500000101","text":"Hi"}"#);
-    let files: [(Vec<u8>, &[&str]); 13] = [
+    let (csv, row) =
+        (project_file("fixtures/send/bookings.csv"), r#"{"channel":"sms","to":"+525500000101","text":"Hi"}"#);
+    let files: [(Vec<u8>, &[&str]); 14] = [
         (windows_1252(&csv), &["line 2", "--encoding"]),
         (utf16(&csv, u16::to_le_bytes), &["line 1", "--encoding"]),
         (project_file("fixtures/send/bookings-as-saved.csv").into(), &["line 4: send_at", "--time-zone"]),
+        ("channel,to,text\nsms,+525500000101,H\0i".into(), &["line 2: text", "NUL"]),
         ("sms,+525500000101,Hi".into(), &["no header"]),
         ("email;message\nana@example.com;Hi".into(), &["no header", "email;message"]),
         ("channel,to,text,Surname\n".into(), &["line 1", "--ignore-column \"Surname\"", "metadata.Surname"]),
@@ -114,9 +116,9 @@ async fn flags_fill_what_a_row_leaves_empty_and_columns_build_a_template() {
 }
 
 #[tokio::test]
-async fn a_file_with_no_rows_is_no_failure() {
+async fn a_header_alone_is_no_failure_but_an_empty_file_is() {
     let database = Database::sqlite();
-    for contents in ["", "\n\n", "channel,to,text\n,,\n"] {
-        assert_eq!(Cli::on(&database).send_file(contents, &[]).await.succeeded(), "The file holds no messages.\n");
-    }
+    let cli = Cli::on(&database);
+    assert_eq!(cli.send_file("channel,to,text\n,,\n", &[]).await.succeeded(), "The file holds no messages.\n");
+    assert_says(&cli.send_file("\n\n", &[]).await.failed(), &["it is empty"]);
 }

@@ -13,7 +13,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::harness::{Database, Ran, remito, to_toml};
+use crate::harness::{App, Database, Ran, Setup, remito, to_toml};
 
 /// The commands on one database, with no service running.
 struct Cli<'a> {
@@ -60,6 +60,13 @@ impl<'a> Cli<'a> {
         let stored = self.database.column::<String>("SELECT content FROM remito_messages ORDER BY id").await;
         stored.iter().map(|json| serde_json::from_str(json).unwrap()).collect()
     }
+}
+
+/// A service whose clock runs, so that what a command stores is not in its future.
+async fn in_real_time(database: &Database, settings: Value) -> App {
+    let mut setup = Setup::new(settings);
+    setup.sandbox.clock = remito::Clock::system();
+    setup.start(database).await
 }
 
 /// A file of the project's own.

@@ -1,4 +1,4 @@
-//! The commands that act on a running service: trace, keys, providers, suppressions and reconcile.
+//! The commands that act on a running service: trace, keys, providers, suppressions, erase and reconcile.
 
 use serde_json::json;
 
@@ -69,6 +69,18 @@ on_both_databases! {
         app.reaches(&app.submit(email("ana@example.com")).await, "SENT").await;
         assert_says(&app.command(&["suppressions", "remove", "ana@example.com"]).await.failed(), &["no such"]);
         assert_says(&app.command(&["suppressions", "add", "ana"]).await.failed(), &["recipient: expected"]);
+    }
+
+    async fn erase_asks_nothing_and_leaves_no_way_to_find_the_recipient(database: &Database) {
+        let cli = Cli::on(database);
+        cli.run(&["send", "--channel=email", "--to=Ana <ana@example.com>", "--text=Hi"]).await.succeeded();
+        cli.run(&["send", "--channel=email", "--to=luis@example.com", "--cc=ana@example.com", "--text=Hi"]).await.succeeded();
+        cli.run(&["suppressions", "add", "ana@example.com"]).await.succeeded();
+        let erased = cli.run(&["erase", "ANA@example.com", "--json"]).await.json();
+        assert_eq!(erased, json!({"messages": 1, "cancelled": 1, "copies": 1, "suppressed": true}));
+        assert_eq!(cli.run(&["trace", "ana@example.com"]).await.succeeded(), "No message matches.\n");
+        assert_says(&cli.run(&["suppressions", "list"]).await.succeeded(), &["(erased)"]);
+        assert_says(&cli.run(&["erase", "ana@example.com"]).await.succeeded(), &["Erased 0 messages", "stay suppressed"]);
     }
 
     async fn reconcile_closes_what_expired_while_no_service_ran(database: &Database) {

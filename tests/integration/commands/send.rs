@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use super::{Cli, assert_says};
-use crate::harness::{App, Database};
+use super::{Cli, assert_says, in_real_time};
+use crate::harness::Database;
 
 const SMS: [&str; 7] = ["send", "--channel", "SMS", "--to", "+52 55 0000 0101", "--text", "-20% today"];
 
 on_both_databases! {
     async fn every_field_has_a_flag_and_a_running_service_sends_the_message(database: &Database) {
-        let app = App::start(database).await;
+        let app = in_real_time(database, json!({})).await;
         let invoice = database.write_file("invoice.pdf", b"%PDF");
         let flags = [
             ("--channel", "email"),

@@ -5,8 +5,8 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
-use super::{Cli, assert_says, line_with, project_file};
-use crate::harness::{App, Database, Process, eventually};
+use super::{Cli, assert_says, in_real_time, line_with, project_file};
+use crate::harness::{Database, Process, eventually};
 
 fn counts(report: &Value) -> Value {
     json!([report["new"], report["repeats"]])
@@ -18,7 +18,7 @@ fn numbered_rows(count: usize) -> String {
 
 on_both_databases! {
     async fn a_file_is_sent_once_however_often_it_is_run(database: &Database) {
-        let app = App::start(database).await;
+        let app = in_real_time(database, json!({})).await;
         let file = database.write_file("list.csv", numbered_rows(6));
         let send = ["send", "--file", file.to_str().unwrap()];
         let first = app.command(&send).await;
@@ -132,7 +132,13 @@ async fn the_report_says_which_messages_will_never_leave() {
 async fn standard_input_is_read_like_a_file() {
     let database = Database::sqlite();
     let cli = Cli::on(&database);
-    let mut child = cli.command(&["send", "--file", "-"]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = cli
+        .command(&["send", "--file", "-"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     child.stdin.take().unwrap().write_all(project_file("fixtures/send/bookings.jsonl").as_bytes()).await.unwrap();
     assert!(child.wait().await.unwrap().success());
     assert_eq!(cli.stored().await, 3);

@@ -43,6 +43,7 @@ on_both_databases! {
             "dead-letters list",
             "providers pause console",
             "suppressions add ana@example.com",
+            "erase ana@example.com",
             "doctor",
         ] {
             let ran = cli.run(&command.split(' ').collect::<Vec<_>>()).await;
