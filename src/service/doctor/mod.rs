@@ -10,8 +10,10 @@ use secrecy::ExposeSecret;
 use serde::Serialize;
 
 use self::providers::WebhookUrl;
+use crate::callbacks::Subscribers;
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
+use crate::domain::rules::Rules;
 use crate::providers::Providers;
 use crate::store::diagnosis::{self, Found};
 
@@ -51,7 +53,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
         Ok(config) => config,
         Err(error) => return Report { findings: vec![settings::unusable(&error)], ..Report::default() },
     };
-    let built = Providers::build(&config, clock).and_then(|built| Ok((config.rules(built.abilities())?, built)));
+    let built = build(&config, clock);
     let rules = built.as_ref().ok().map(|(rules, _)| rules);
     let found = diagnosis::look_at(config.settings.database_url.expose_secret(), rules, clock).await;
     let mut report = Report::default();
@@ -69,4 +71,11 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
         report.webhooks = providers::webhook_urls(&config, rules);
     }
     report
+}
+
+/// Whatever a start builds from the settings, since that is when some of them are checked.
+fn build(config: &Config, clock: &Clock) -> Result<(Rules, Providers), ConfigError> {
+    let providers = Providers::build(config, clock)?;
+    Subscribers::build(config)?;
+    Ok((config.rules(providers.abilities())?, providers))
 }

@@ -78,6 +78,7 @@ async fn a_bad_setting_is_a_finding() {
     let database = Database::sqlite();
     for (settings, named) in [
         (json!({"lisen": "127.0.0.1:0"}), "lisen"),
+        (json!({"callbacks": {"shop": {"url": "http://127.0.0.1:1", "secret": "whsec_!"}}}), "callbacks.shop.secret"),
         (json!({"listen": "8080"}), "listen"),
         (json!({"environment": "qa", "providers": {"main": {"kind": "pigeon"}}}), "providers.main.kind"),
     ] {
