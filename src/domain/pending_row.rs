@@ -80,6 +80,7 @@ impl PendingRow {
     }
 
     fn message(&self) -> Result<NewMessage, FieldError> {
+        super::submission::json::check_values(self.bytes("extra").unwrap_or_default())?;
         let mut fields: Map<String, Value> = match self.text("extra")? {
             Some(json) => serde_json::from_str::<Option<_>>(json)
                 .map_err(|_| FieldError::new("extra", "is not a JSON object"))?
