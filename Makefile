@@ -1,4 +1,4 @@
-.PHONY: run test lint simulate chaos outage
+.PHONY: run test lint simulate chaos outage bench
 
 # The long runs use an optimised build. PROFILE=dev starts sooner.
 PROFILE = release
@@ -43,3 +43,8 @@ chaos:
 outage:
 	cargo build --locked --profile $(PROFILE) --examples
 	OUTAGE_SECONDS=$(OUTAGE_SECONDS) $(LONG_RUN) --test integration outage_in_real_time -- --nocapture
+
+# Remito against the baseline. PARTS=history measures it with a million messages behind it instead.
+bench:
+	npm install --prefix benches/baseline --no-package-lock --silent
+	scripts/with-postgres cargo bench --locked --bench lifecycle -- $(PARTS)

@@ -109,8 +109,15 @@ async fn measure(database: &Database, engine: Engine) -> Result<Figures> {
 }
 
 fn console_pages(recipient: &str) -> Vec<String> {
-    let pages =
-        ["", "/overview", "/dead-letters", "/suppressions", "/trace?q=nothing", &format!("/trace?q={recipient}")];
+    let pages = [
+        "",
+        "/overview",
+        "/dead-letters",
+        "/dead-letters/replay",
+        "/suppressions",
+        "/trace?q=nothing",
+        &format!("/trace?q={recipient}"),
+    ];
     let lists =
         ["PENDING", "QUEUED", "SENT", "BOUNCED", "DEAD_LETTER"].map(|state| format!("/console/messages?state={state}"));
     pages.iter().map(|page| format!("/console{page}")).chain(lists).collect()

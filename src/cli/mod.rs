@@ -110,9 +110,8 @@ pub fn run() -> ExitCode {
 
 async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Result<()> {
     let (config, output) = (Config::load(config.as_deref()), Output { json });
-    if let Ok(config) = &config {
-        logging::start(config.settings.log_format, matches!(command, Command::Serve));
-    }
+    let serving = matches!(command, Command::Serve);
+    let _logging = config.as_ref().map(|config| logging::start(config.settings.log_format, serving)).ok();
     match command {
         Command::Serve => serve::run(config?).await,
         Command::Demo(arguments) => demo::run(arguments, &config?).await,

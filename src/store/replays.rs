@@ -72,20 +72,24 @@ pub(crate) struct Selection {
     pub(crate) automatic: bool,
 }
 
-/// The IDs selected, oldest first, less those that another replay has taken.
-fn selected(selection: &Selection, max_replays: u32, now: Timestamp) -> Sql {
+/// The IDs that match, less those that another replay has taken.
+fn matching(selection: &Selection, max_replays: u32, now: Timestamp) -> Sql {
     let query = "SELECT s.id FROM remito_states s WHERE s.replays IS NOT NULL AND s.reason IN ? \
         AND (s.expires_at IS NULL OR s.expires_at > ?) \
         AND NOT EXISTS (SELECT 1 FROM remito_replay_items taken WHERE taken.message_id = s.id AND taken.released = 0)";
-    let matching = sql!(query, Table::of(&selection.reasons), now)
+    sql!(query, Table::of(&selection.reasons), now)
         .and("s.id IN ?", selection.ids.as_ref().map(Table::of))
         .and("s.provider = ?", selection.provider.as_ref())
         .and("s.error = ?", selection.error.as_ref())
         .and("s.replays < ?", selection.automatic.then_some(max_replays))
-        .and("s.due_at <= ?", selection.automatic.then_some(now));
-    // Materialised, so that the order is not got by walking every message.
-    let oldest = sql!(") SELECT id FROM matching ORDER BY id LIMIT ?", selection.limit.unwrap_or(u64::MAX));
-    sql!("(WITH matching AS MATERIALIZED (").then(matching).then(oldest).then(sql!(") AS selected"))
+        .and("s.due_at <= ?", selection.automatic.then_some(now))
+}
+
+/// The oldest of those, up to the limit. Materialised, so that the order is not got by walking every message.
+fn selected(selection: &Selection, max_replays: u32, now: Timestamp) -> Sql {
+    let oldest =
+        sql!(") SELECT id FROM matching ORDER BY id LIMIT ?) AS selected", selection.limit.unwrap_or(u64::MAX));
+    sql!("(WITH matching AS MATERIALIZED (").then(matching(selection, max_replays, now)).then(oldest)
 }
 
 async fn open_replays(tx: &Tx) -> Result<Vec<Replay>, StoreError> {
@@ -98,8 +102,10 @@ async fn find(tx: &Tx, id: ReplayId) -> Result<Option<Replay>, StoreError> {
 
 impl Store {
     pub(crate) async fn count_replayable(&self, selection: &Selection) -> Result<u64, StoreError> {
-        let selected = selected(selection, self.rules().replay.max_replays, self.clock().now());
-        Ok(self.read().await?.value(sql!("SELECT count(*) FROM").then(selected)).await?.unwrap_or(0))
+        let matching = matching(selection, self.rules().replay.max_replays, self.clock().now());
+        let count =
+            self.read().await?.value(sql!("SELECT count(*) FROM (").then(matching).then(sql!(") AS matching"))).await?;
+        Ok(count.unwrap_or(0).min(selection.limit.unwrap_or(u64::MAX)))
     }
 
     pub(crate) async fn replay(&self, id: ReplayId) -> Result<Option<Replay>, StoreError> {
