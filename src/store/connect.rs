@@ -45,6 +45,8 @@ impl Pools {
         let options = options
             .busy_timeout(SQLITE_BUSY_TIMEOUT)
             .synchronous(SqliteSynchronous::Full)
+            // A whole batch fits, so SQLite's thread never waits for its reader.
+            .row_buffer_size(512)
             .statement_cache_capacity(256);
         // Two processes that switch a new file to WAL at once are not made to wait: one is refused.
         let mut tries = 0;

@@ -32,27 +32,33 @@ pub(super) fn message(row: &mut Row) -> Result<Message, StoreError> {
     })
 }
 
-pub(super) const STATE_COLUMNS: &str = "id, state, reason, channel, priority, provider, error, \
-    due_at, due_since, expires_at, closed_at, updated_at, progress, queue, replays";
+/// The ID, and the columns that a transition can change.
+pub(super) const CHANGING_COLUMNS: &str = "id, state, reason, provider, error, \
+    due_at, due_since, closed_at, updated_at, progress, queue, replays";
 
-pub(super) fn state_cells(m: &Message) -> [Cell; 15] {
+pub(super) fn changing_cells(m: &Message) -> [Cell; 12] {
     cells![
         m.id,
         m.state,
         m.reason,
-        m.channel,
-        m.priority,
         &m.provider,
         &m.error,
         m.due_at,
         m.due_since,
-        m.expires_at,
         m.closed_at,
         m.updated_at,
         Json(&m.progress),
         m.queue(),
         m.is_replayable().then_some(m.progress.replays),
     ]
+}
+
+pub(super) const STATE_COLUMNS: &str = "id, state, reason, provider, error, \
+    due_at, due_since, closed_at, updated_at, progress, queue, replays, channel, priority, expires_at";
+
+pub(super) fn state_cells(m: &Message) -> [Cell; 15] {
+    let mut cells = changing_cells(m).into_iter().chain(cells![m.channel, m.priority, m.expires_at]);
+    std::array::from_fn(|_| cells.next().unwrap_or(Cell::Int(None)))
 }
 
 /// What [`envelope`] reads, from `remito_messages m`.

@@ -97,7 +97,7 @@ impl Store {
         let matching = sql!(format!("SELECT {id} FROM {tables}"))
             .and("s.reason = ?", filter.reason)
             .and("s.channel = ?", filter.channel)
-            .and("s.priority = ?", filter.priority)
+            .then(filter.priority.map_or(sql!(""), with_priority))
             .and("s.provider = ?", filter.provider.as_ref())
             .and("s.error = ?", filter.error.as_ref())
             .and("m.source = ?", filter.source.as_ref())
@@ -117,19 +117,24 @@ impl Store {
     }
 }
 
+/// A lane's number ends in its priority, which saves reading the row of a waiting message.
+fn with_priority(priority: Priority) -> Sql {
+    sql!("AND CASE WHEN s.queue >= 0 THEN (s.queue & 255) = ? ELSE s.priority = ? END", priority as u16, priority)
+}
+
 /// Open messages are indexed by queue and not by age. While they are few among the rest, sorting
 /// them all is quicker than walking back through history to meet them.
 async fn open_messages(tx: &Tx, matching: Sql, state: State, newest: Sql, limit: usize) -> Result<Sql, StoreError> {
     let totals = tallies::totals(tx).await?;
     let all: u64 = State::ALL.iter().map(|state| totals.in_state(*state)).sum();
-    let matching = matching.and("s.state = ?", Some(state));
     if totals.in_state(state).saturating_mul(4) > all {
-        return Ok(matching.then(newest));
+        return Ok(matching.and("s.state = ?", Some(state)).then(newest));
     }
+    // The queue implies the state, so SQLite need read nothing but the index.
     let queues = if state == State::Queued {
         "AND s.queue BETWEEN -3 AND -2"
     } else {
-        "AND s.queue BETWEEN -4 AND 9223372036854775807"
+        "AND s.queue BETWEEN -4 AND 9223372036854775807 AND s.queue NOT BETWEEN -3 AND -2"
     };
     let sorted = sql!(") SELECT id FROM open ORDER BY id DESC LIMIT ?", limit);
     Ok(sql!("WITH open AS MATERIALIZED (").then(matching).then(sql!(queues)).then(sorted))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::gates::HeldGates;
-use super::rows::{self, EVENT_COLUMNS, MESSAGE, STATE_COLUMNS};
+use super::rows::{self, CHANGING_COLUMNS, EVENT_COLUMNS, MESSAGE, STATE_COLUMNS};
 use super::sql::{Sql, sql};
 use super::tallies::Tallies;
 use super::transaction::Tx;
@@ -160,14 +160,14 @@ impl<'a> Unit<'a> {
             match std::mem::replace(write, Write::Nothing) {
                 Write::Nothing => continue,
                 Write::Insert => inserts.push(rows::state_cells(message)),
-                Write::Update => updates.push(rows::state_cells(message)),
+                Write::Update => updates.push(rows::changing_cells(message)),
             }
             if let Some(queue) = message.queue() {
                 self.heads.lower(queue, message.due_at);
             }
         }
         self.tx.insert("remito_states", STATE_COLUMNS, inserts).await?;
-        self.tx.run_over(UPDATE_STATES, STATE_COLUMNS, updates).await?;
+        self.tx.run_over(UPDATE_STATES, CHANGING_COLUMNS, updates).await?;
         let events = self.events.drain(..).map(rows::event_cells).collect();
         self.tx.insert("remito_events", EVENT_COLUMNS, events).await?;
         suppressions::add_earned(&self.tx, std::mem::take(&mut self.suppress), self.now).await?;

@@ -33,7 +33,7 @@ on_both_databases! {
 
     async fn pages_hold_each_matching_message_once_newest_first(database: &Database) {
         let app = App::start(database).await;
-        let later = json!({"channel": "sms", "to": "+525500000101", "text": "Hi", "send_at": app.time_in(hours(1))});
+        let later = json!({"channel": "sms", "to": "+525500000101", "text": "Hi", "priority": "low", "send_at": app.time_in(hours(1))});
         let kinds = [email("a@example.com"), email("silent@example.com"), email("reject@example.com"), later, email("b@example.com")];
         let submitted = app.submit_all(kinds.iter().cycle().take(25).cloned()).await;
         app.settle().await;
@@ -43,6 +43,8 @@ on_both_databases! {
             ("state=queued", &[1]),
             ("state=DEAD_LETTER&reason=rejected", &[2]),
             ("state=PENDING", &[3]),
+            ("state=PENDING&priority=low", &[3]),
+            ("priority=normal", &[0, 1, 2, 4]),
             ("channel=sms&source=admin", &[3]),
             ("to=B@example.com&state=SENT", &[4]),
         ] {
