@@ -1,5 +1,6 @@
 //! Retention and erasure.
 
+use sea_orm::{ConnectionTrait, IsolationLevel, Statement, TransactionTrait};
 use serde_json::{Value, json};
 
 use crate::harness::{App, Database, email, hours, minutes};
@@ -50,6 +51,34 @@ on_both_databases! {
         app.get(&format!("/v1/messages/{bounced}")).await.expect(404);
         assert_eq!((app.count("SENT").await, &app.message(open).await["text"]), (0, &json!("Later")));
         assert_eq!((database.count("remito_events").await, database.count("remito_suppressions").await), (0, 1));
+    }
+
+    /// `make bench PARTS=history` measures the same with a million messages.
+    async fn a_purge_works_in_small_batches_past_an_old_snapshot_while_messages_leave(database: &Database) {
+        let app = App::with(database, json!({"providers": {"main": {"rate": 10_000}}})).await;
+        app.submit_all((0..1100).map(|n| email(&format!("user{n}@example.com")))).await;
+        app.settle().await;
+        // Each commit subtracts what it removed from one count, so its size shows there.
+        database.run("CREATE TABLE batches (size bigint)").await;
+        let record = "INSERT INTO batches VALUES (old.amount - new.amount)";
+        let trigger = "CREATE TRIGGER watch AFTER UPDATE ON remito_tallies FOR EACH ROW \
+            WHEN (new.name = '{\"in\":\"SENT\"}' AND new.amount < old.amount)";
+        database.run(&if database.is_postgres() {
+            format!("CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {record}; RETURN NULL; END'; {trigger} EXECUTE FUNCTION note()")
+        } else {
+            format!("{trigger} BEGIN {record}; END")
+        }).await;
+        let connection = database.connection().await;
+        let snapshot = connection.begin_with_config(database.is_postgres().then_some(IsolationLevel::RepeatableRead), None).await.unwrap();
+        let all = Statement::from_string(connection.get_database_backend(), "SELECT id FROM remito_states");
+        snapshot.query_all_raw(all.clone()).await.unwrap();
+
+        app.clock.advance(91 * DAY);
+        let sending = async { app.reaches(&app.submit(email("ana@example.com")).await, "SENT").await };
+        assert_eq!(tokio::join!(app.reconcile(), sending).0["purged"], 1100);
+        let batches = database.column::<i64>("SELECT size FROM batches").await;
+        assert!(!batches.is_empty() && batches.iter().all(|size| *size <= 200), "{batches:?}");
+        assert_eq!((snapshot.query_all_raw(all).await.unwrap().len(), app.count("SENT").await), (1100, 1));
     }
 
     async fn after_erasure_the_address_and_content_are_in_no_table(database: &Database) {

@@ -79,7 +79,8 @@ on_both_databases! {
         for (retry_after, taken_by) in [(5, "main"), (600, "backup")] {
             let (app, _backup) = with_backup(database, Some(Outage::Throttle)).await;
             app.sandbox.change_faults(|faults| faults.retry_after = Some(retry_after)).await;
-            app.jump(seconds(60)).await;
+            // Each service has a new clock, which must pass where the last one left the bucket.
+            app.jump(seconds(retry_after)).await;
             let id = app.submit(email("ana@example.com")).await;
             app.settle().await;
             app.sandbox.change_faults(|faults| faults.outage = None).await;
