@@ -9,8 +9,7 @@ use utoipa::ToSchema;
 
 use crate::domain::ids::MessageId;
 use crate::domain::submission::FieldError;
-use crate::service::OutboxError;
-use crate::store::StoreError;
+use crate::service::{OutboxError, StoreError};
 
 /// What went wrong, as RFC 9457 describes it.
 #[derive(Clone, Debug, Serialize, ToSchema)]

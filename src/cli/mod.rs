@@ -96,7 +96,7 @@ enum DatabaseCommand {
 /// Runs the `remito` command that the process's arguments name.
 pub fn run() -> ExitCode {
     let arguments = Arguments::parse();
-    let runtime = runtime().map_err(anyhow::Error::from);
+    let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     match runtime.and_then(|runtime| runtime.block_on(execute(arguments))) {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever was reading, such as `head`, has all that it wanted.
@@ -106,15 +106,6 @@ pub fn run() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// One core is left to the database, which has its own thread or process. `TOKIO_WORKER_THREADS` overrides that.
-fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    if std::env::var_os("TOKIO_WORKER_THREADS").is_none() {
-        runtime.worker_threads(std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1));
-    }
-    runtime.enable_all().build()
 }
 
 async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Result<()> {

@@ -32,6 +32,7 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::dispatch::{Dispatcher, Sender};
 pub(crate) use crate::receipts::{ReceiveError, Received, Stored};
+pub(crate) use crate::store::StoreError;
 use crate::{intake, reconcile};
 
 /// Past the longest call's timeout, the time allowed for recording its result.

@@ -10,7 +10,8 @@ use super::cell::{Cell, FromColumn, ToCell};
 use super::sql::{Sql, Table, sql};
 
 /// Rows in one statement. On SQLite each size is a prepared statement that stays in memory.
-const ROWS_AT_ONCE: usize = 256;
+const ROWS_AT_ONCE_ON_SQLITE: usize = 128;
+const ROWS_AT_ONCE_ON_POSTGRES: usize = 512;
 /// Values in one `IN` list, well inside SQLite's limit on parameters.
 const KEYS_AT_ONCE: usize = 1024;
 
@@ -144,8 +145,8 @@ impl Tx {
         columns: &'static str,
         rows: Vec<[Cell; N]>,
     ) -> Result<(), StoreError> {
-        let mut rows = rows.into_iter();
-        while let Some(table) = Table::new(columns, rows.by_ref().take(ROWS_AT_ONCE)) {
+        let (mut rows, at_once) = (rows.into_iter(), self.dialect(ROWS_AT_ONCE_ON_SQLITE, ROWS_AT_ONCE_ON_POSTGRES));
+        while let Some(table) = Table::new(columns, rows.by_ref().take(at_once)) {
             self.run(sql!(text.to_owned(), table)).await?;
         }
         Ok(())
