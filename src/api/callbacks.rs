@@ -9,7 +9,8 @@ use super::extract::{Fields, Params};
 use super::problem::Problem;
 use crate::domain::key::Caller;
 use crate::service::Outbox;
-use crate::service::callbacks::{CallbackId, CallbackRetry, GivenUpPage};
+use crate::domain::ids::CallbackId;
+use crate::service::callbacks::{CallbackRetry, GivenUpPage};
 
 /// List given-up callbacks
 ///

@@ -16,7 +16,7 @@ use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::view::MessageView;
 use crate::providers::standard_webhooks::Secret;
-use crate::store::callbacks::CallbackId;
+use crate::domain::ids::CallbackId;
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);
 /// An answer is read only so that its connection can be used again.

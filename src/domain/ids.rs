@@ -69,6 +69,10 @@ uuid_id! {
     /// A replay's ID.
     ReplayId
 }
+uuid_id! {
+    /// A callback's ID, which its subscriber gets as `webhook-id`.
+    CallbackId
+}
 text_id! {
     /// A provider's name in the configuration, which is also its webhook path.
     ProviderName

@@ -79,14 +79,14 @@ impl PendingRow {
         }
     }
 
-    fn message(&self) -> Result<NewMessage, FieldError> {
+    fn extra(&self) -> Result<Map<String, Value>, FieldError> {
         super::submission::json::check_values(self.bytes("extra").unwrap_or_default())?;
-        let mut fields: Map<String, Value> = match self.text("extra")? {
-            Some(json) => serde_json::from_str::<Option<_>>(json)
-                .map_err(|_| FieldError::new("extra", "is not a JSON object"))?
-                .unwrap_or_default(),
-            None => Map::new(),
-        };
+        let fields = serde_json::from_str::<Option<_>>(self.text("extra")?.unwrap_or("null"));
+        Ok(fields.map_err(|_| FieldError::new("extra", "is not a JSON object"))?.unwrap_or_default())
+    }
+
+    fn message(&self) -> Result<NewMessage, FieldError> {
+        let mut fields = self.extra()?;
         for column in COLUMNS {
             let Some(text) = self.text(column)? else { continue };
             let (field, value) = match column {
@@ -110,15 +110,17 @@ impl PendingRow {
 
     /// As much as can be made out of a bad row, so that support can find and read it.
     pub(crate) fn remains(&self) -> NewMessage {
-        let to = self.lossy("recipient").unwrap_or_default();
+        let extra = self.extra().unwrap_or_default();
+        let given = |column, field| self.lossy(column).or_else(|| Some(extra.get(field)?.as_str()?.to_owned()));
+        let to = given("recipient", "to").unwrap_or_default();
         let likely_channel = if to.trim_start().starts_with('+') { Channel::Sms } else { Channel::Email };
-        let mut remains =
-            NewMessage::new(self.lossy("channel").and_then(|text| text.parse().ok()).unwrap_or(likely_channel), to);
-        remains.priority = self.lossy("priority").and_then(|text| text.parse::<Priority>().ok()).unwrap_or_default();
-        remains.external_id = self.lossy("external_id");
-        remains.subject = self.lossy("subject");
-        remains.text = self.lossy("text_body");
-        remains.html = self.lossy("html_body");
+        let channel = given("channel", "channel").and_then(|text| text.parse().ok());
+        let mut remains = NewMessage::new(channel.unwrap_or(likely_channel), to);
+        remains.priority = given("priority", "priority").and_then(|text| text.parse::<Priority>().ok()).unwrap_or_default();
+        remains.external_id = given("external_id", "external_id");
+        remains.subject = given("subject", "subject");
+        remains.text = given("text_body", "text");
+        remains.html = given("html_body", "html");
         remains
     }
 }
@@ -154,5 +156,15 @@ mod tests {
         for text in ["tomorrow", "31/01/2030", "1896112800", "20300131"] {
             assert_eq!(time("send_at", text).unwrap_err().field(), "send_at", "{text}");
         }
+    }
+
+    #[test]
+    fn a_bad_row_keeps_what_it_gave_in_extra() {
+        let mut row = PendingRow::default();
+        row.values[COLUMNS.len() - 1] = Some(br#"{"to": "+525512345678", "text": "Hola", "colour": "red"}"#.to_vec());
+        assert!(row.request().is_err());
+        let remains = row.remains();
+        assert_eq!((remains.channel, remains.to.as_str()), (Channel::Sms, "+525512345678"));
+        assert_eq!(remains.text.as_deref(), Some("Hola"));
     }
 }

@@ -68,6 +68,12 @@ pub(crate) struct Subscriber {
     pub(crate) sources: Option<Vec<Source>>,
 }
 
+impl Subscriber {
+    pub(crate) fn hears_about(&self, source: Option<&Source>) -> bool {
+        self.sources.as_ref().is_none_or(|wanted| source.is_some_and(|source| wanted.contains(source)))
+    }
+}
+
 impl Rules {
     pub(crate) fn abilities(&self, provider: &ProviderName) -> Option<&Abilities> {
         self.providers.get(provider).map(|rules| &rules.abilities)

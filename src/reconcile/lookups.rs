@@ -49,8 +49,7 @@ impl Asker<'_> {
         let at_once = MOST_AT_ONCE.min(1 + (TIME_PER_RUN.as_millis() / 4 / gap.as_millis().max(1)) as usize);
         let (mut asked, mut states) = (0, Vec::new());
         loop {
-            let questions = self.take_questions(at_once).await?;
-            let more = questions.len() == at_once;
+            let (questions, more) = self.take_questions(at_once).await?;
             if !questions.is_empty() {
                 let paced = questions.into_iter().zip(0..).map(|(question, place)| self.ask(question, gap * place));
                 let answers = join_all(paced).await;
@@ -66,12 +65,15 @@ impl Asker<'_> {
         }
     }
 
-    /// Commits each message's next lookup time first, so that no other run asks the same.
-    async fn take_questions(&self, limit: usize) -> Result<Vec<(Lookup, u32)>, StoreError> {
+    /// Commits each message's next lookup time first, so that no other run asks the same. Also
+    /// says whether more may be due.
+    async fn take_questions(&self, limit: usize) -> Result<(Vec<(Lookup, u32)>, bool), StoreError> {
         let mut unit = self.store.begin().await?;
         let due = unit.lock_overdue(&Overdue::Unanswered(self.name.clone()), limit).await?;
+        let mut moved_on = 0;
         let question = |id| {
             let message = unit.apply(id, Input::Ask).ok()?;
+            moved_on += 1;
             let (handoff, recipient) = (message.newest_handoff()?, message.progress.recipient);
             let askable = handoff.correlation_id.is_some() || self.rules.abilities.looks_up_our_id;
             let lookup = Lookup { message_id: id, correlation_id: handoff.correlation_id.clone(), recipient };
@@ -79,7 +81,7 @@ impl Asker<'_> {
         };
         let questions = due.into_iter().filter_map(question).collect();
         unit.commit().await?;
-        Ok(questions)
+        Ok((questions, moved_on == limit))
     }
 
     async fn ask(&self, (question, attempt): (Lookup, u32), after: Duration) -> (MessageId, Input) {

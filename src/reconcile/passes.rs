@@ -12,6 +12,9 @@ const BATCH: usize = 200;
 
 /// Applies kept webhook events whose correlation ID another instance has recorded since.
 pub(super) async fn match_kept_events(store: &Store, counts: &mut RunCounts) -> Result<(), StoreError> {
+    if !store.has_matchable_stray().await? {
+        return Ok(());
+    }
     loop {
         let mut unit = store.begin().await?;
         let matched = unit.apply_matchable_strays(BATCH).await?;
@@ -55,15 +58,14 @@ pub(super) async fn give_up_on_unconfirmed(store: &Store, counts: &mut RunCounts
 }
 
 pub(super) async fn forget_old_records(store: &Store) -> Result<(), StoreError> {
-    loop {
-        let mut unit = store.begin().await?;
-        unit.forget_old_minutes().await?;
-        let forgotten = unit.forget_old_strays(BATCH).await?;
+    let mut unit = store.begin().await?;
+    unit.forget_old_minutes().await?;
+    unit.forget_old_replays().await?;
+    while unit.forget_old_strays(BATCH).await? == BATCH {
         unit.commit().await?;
-        if forgotten < BATCH {
-            return Ok(());
-        }
+        unit = store.begin().await?;
     }
+    unit.commit().await
 }
 
 /// Gives every overdue message its input, and shows `count` each that changed, once committed.

@@ -9,7 +9,7 @@ use crate::domain::key::{Caller, Right};
 use crate::domain::submission::FieldError;
 use crate::store::StoreError;
 use crate::store::audit::Action;
-pub(crate) use crate::store::callbacks::CallbackId;
+use crate::domain::ids::CallbackId;
 use crate::store::callbacks::{Backlog, GivenUp};
 
 /// Keeps each transaction of a retry short.

@@ -1,4 +1,4 @@
-//! What the console's pages show, each gathered in one call.
+//! The summaries that the console's pages are made of.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -71,8 +71,9 @@ impl Outbox {
 
     /// The suppressions of exactly this recipient. Text that is no recipient has none.
     pub(crate) async fn suppressions_of(&self, caller: &Caller, text: &str) -> Result<Vec<Suppression>, OutboxError> {
+        require(caller, Right::Support)?;
         let Some(recipient) = Recipient::recognise(text) else { return Ok(Vec::new()) };
-        Ok(self.suppressions(caller, Some(recipient.address()), None, 10).await?.suppressions)
+        Ok(self.store.suppressions_of(recipient.key()).await?)
     }
 
     pub(crate) async fn dead_letter_groups(&self, caller: &Caller) -> Result<DeadLetters, OutboxError> {

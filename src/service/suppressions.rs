@@ -100,7 +100,7 @@ impl Outbox {
             return Ok((suppression, true));
         }
         drop(unit);
-        let earlier = self.suppressions(caller, Some(recipient.address()), None, 10).await?.suppressions;
+        let earlier = self.store.suppressions_of(recipient.key()).await?;
         Ok((earlier.into_iter().find(|earlier| earlier.channel == new.channel).unwrap_or(suppression), false))
     }
 

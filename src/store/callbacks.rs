@@ -1,18 +1,15 @@
 //! Outcomes that applications have yet to acknowledge.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
-use super::cell::{Json, stored_as};
-use super::receipts::count_within_reason;
+use super::cell::Json;
 use super::sql::{Table, cells, sql};
 use super::transaction::{Row, Tx};
 use super::{Shared, Store, StoreError, Unit};
-use crate::domain::ids::{CorrelationId, MessageId, ProviderName, Source};
+use crate::domain::ids::{CallbackId, CorrelationId, MessageId, ProviderName, Source};
 use crate::domain::message::Message;
 use crate::domain::time::Timestamp;
 use crate::domain::view::MessageView;
@@ -72,28 +69,13 @@ pub(super) async fn enqueue(tx: &Tx, shared: &Shared, closed: Vec<Message>, now:
             error: message.error,
         };
         for subscriber in subscribers {
-            if subscriber.sources.as_ref().is_none_or(|wanted| source.is_some_and(|source| wanted.contains(source))) {
+            if subscriber.hears_about(source) {
                 rows.push(cells![shared.clock.new_id(), &subscriber.name, message.id, Json(&outcome), now, 0u32, now]);
             }
         }
     }
     tx.insert("remito_callbacks", "id, subscriber, message_id, outcome, created_at, tries, due_at", rows).await
 }
-
-/// A callback's ID, which its subscriber gets as `webhook-id`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[schema(value_type = String, format = "uuid")]
-pub(crate) struct CallbackId(pub(crate) Uuid);
-
-impl FromStr for CallbackId {
-    type Err = uuid::Error;
-
-    fn from_str(text: &str) -> Result<Self, uuid::Error> {
-        text.parse().map(Self)
-    }
-}
-
-stored_as!(Id(Uuid): CallbackId; |value| value.0, |column| Some(Self(column)));
 
 /// A courier's hold on a callback. The row's `due_at` is the end of the lease, so a callback whose
 /// courier died comes due by itself, and a result that names an older lease changes nothing.
@@ -237,8 +219,8 @@ impl Store {
         let tx = self.read().await?;
         let rows = |due: &str| sql!(format!("remito_callbacks WHERE subscriber = ? AND due_at {due}"), subscriber);
         Ok(Backlog {
-            waiting: count_within_reason(&tx, rows("IS NOT NULL")).await?,
-            given_up: count_within_reason(&tx, rows("IS NULL")).await?,
+            waiting: tx.count_within_reason(rows("IS NOT NULL")).await?,
+            given_up: tx.count_within_reason(rows("IS NULL")).await?,
             oldest_due_at: oldest_due(&tx, subscriber, self.clock().now()).await?,
         })
     }

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::StoreError;
 use crate::domain::attempt::OutcomeKind;
 use crate::domain::event::EventKind;
-use crate::domain::ids::{Actor, CorrelationId, MessageId, ProviderName, ReplayId, Source};
+use crate::domain::ids::{Actor, CallbackId, CorrelationId, MessageId, ProviderName, ReplayId, Source};
 use crate::domain::key::Role;
 use crate::domain::needs::Needs;
 use crate::domain::queue::{Lane, Queue};
@@ -98,7 +98,7 @@ stored_as!(Int(i64): bool; |value| i64::from(value), |column| Some(column != 0))
 stored_as!(Int(i64): Timestamp; |value| value.millis(), |column| Some(Timestamp::from_millis(column)));
 stored_as!(Int(i64): Queue; |value| queue_number(value), |column| numbered_queue(column));
 stored_as!(Id(Uuid): Uuid; |value| value, |column| Some(column));
-stored_as!(Id(Uuid): MessageId, ReplayId, RecipientKey; |value| value.0, |column| Some(Self(column)));
+stored_as!(Id(Uuid): MessageId, ReplayId, CallbackId, RecipientKey; |value| value.0, |column| Some(Self(column)));
 stored_as!(Text(String): String; |value| value, |column| Some(column));
 stored_as!(Text(String): Actor, CorrelationId, ProviderName, Source;
     |value| value.as_str().to_owned(), |column| Some(column.as_str().into()));

@@ -5,8 +5,7 @@ use sea_orm::{ConnectionTrait, DbBackend};
 use super::cell::Json;
 use super::sql::{cells, sql};
 use super::transaction::Row;
-use super::{Store, StoreError, Unit};
-use crate::domain::content::Content;
+use super::{Store, StoreError, Unit, rows};
 use crate::domain::erasure::Subject;
 use crate::domain::ids::{Actor, MessageId};
 use crate::domain::lifecycle::Input;
@@ -59,8 +58,7 @@ impl Unit<'_> {
         let ids: Vec<MessageId> = self.tx.all(query, Row::get).await?;
         self.lock(ids.iter().copied()).await?;
         for id in &ids {
-            let stored = self.tx.value::<Json<Content>>(sql!("SELECT content FROM remito_messages WHERE id = ?", id));
-            if let Some(Json(mut content)) = stored.await? {
+            if let Some(mut content) = rows::content_of(&self.tx, *id).await? {
                 subject.remove_from_copies(&mut content);
                 self.tx.run(sql!("UPDATE remito_messages SET content = ? WHERE id = ?", Json(content), id)).await?;
             }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::cell::Json;
-use super::sql::{Sql, cells, sql};
-use super::transaction::{Row, Tx};
+use super::sql::{cells, sql};
+use super::transaction::Row;
 use super::{Store, StoreError, Unit};
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
 use crate::domain::lifecycle::Input;
@@ -18,6 +18,9 @@ use crate::domain::vocabulary::State;
 
 /// How long unmatched events, and the nonces of one-time signatures, are kept.
 const KEPT_FOR: Duration = Duration::from_hours(72);
+
+const MATCHABLE: &str = "SELECT id, provider, receipt FROM remito_strays kept WHERE correlation_id IS NOT NULL AND EXISTS \
+    (SELECT 1 FROM remito_events e WHERE e.correlation_id = kept.correlation_id AND e.provider = kept.provider) LIMIT ?";
 
 /// The events of one verified webhook.
 #[derive(Debug)]
@@ -166,9 +169,7 @@ impl Unit<'_> {
     /// Applies up to `limit` kept events whose correlation ID is on record by now.
     pub(crate) async fn apply_matchable_strays(&mut self, limit: usize) -> Result<usize, StoreError> {
         self.gates().await?;
-        let query = "SELECT id, provider, receipt FROM remito_strays kept WHERE correlation_id IS NOT NULL AND EXISTS \
-            (SELECT 1 FROM remito_events e WHERE e.correlation_id = kept.correlation_id AND e.provider = kept.provider) LIMIT ?";
-        let strays = self.tx.all(sql!(query, limit), stray).await?;
+        let strays = self.tx.all(sql!(MATCHABLE, limit), stray).await?;
         self.apply_strays(strays).await
     }
 
@@ -203,16 +204,14 @@ fn stray(row: &mut Row) -> Result<(Uuid, ProviderName, Receipt), StoreError> {
     Ok((row.get()?, row.get()?, row.get::<Json<_>>()?.0))
 }
 
-/// Counts `rows`, a table and any condition, up to 100,000. Others decide how many of these there
-/// are, and the statistics must stay quick.
-pub(super) async fn count_within_reason(tx: &Tx, rows: Sql) -> Result<u64, StoreError> {
-    let count = sql!("SELECT count(*) FROM (SELECT 1 AS one FROM").then(rows).then(sql!("LIMIT 100000) AS counted"));
-    Ok(tx.value(count).await?.unwrap_or(0))
-}
-
 impl Store {
+    /// The search reads every kept event, so it is done first without holding up the senders.
+    pub(crate) async fn has_matchable_stray(&self) -> Result<bool, StoreError> {
+        Ok(self.read().await?.first(sql!(MATCHABLE, 1u32), |_| Ok(())).await?.is_some())
+    }
+
     /// How many events are kept aside, unmatched or unreadable.
     pub(crate) async fn count_strays(&self) -> Result<u64, StoreError> {
-        count_within_reason(&self.read().await?, sql!("remito_strays WHERE received_at >= 0")).await
+        self.read().await?.count_within_reason(sql!("remito_strays WHERE received_at >= 0")).await
     }
 }

@@ -176,6 +176,12 @@ impl Unit<'_> {
         Ok(())
     }
 
+    /// A replay's record lasts as long as a message that it closed could.
+    pub(crate) async fn forget_old_replays(&self) -> Result<(), StoreError> {
+        let too_old = self.now - self.rules().retention.messages;
+        self.tx.run(sql!("DELETE FROM remito_replays WHERE ended_at < ?", too_old)).await.map(drop)
+    }
+
     /// Locks the messages of a replay's next batch.
     pub(crate) async fn lock_next_batch(&mut self, id: ReplayId) -> Result<Vec<MessageId>, StoreError> {
         let query = "SELECT message_id FROM remito_replay_items WHERE replay_id = ? AND released = 0 ORDER BY message_id LIMIT ?";

@@ -1,7 +1,6 @@
 //! Removing old content and old messages, a few at a time.
 
-use super::cell::Json;
-use super::sql::{Sql, sql};
+use super::sql::{Sql, Table, sql};
 use super::{StoreError, Unit, rows};
 use crate::domain::concealment::Concealer;
 use crate::domain::ids::MessageId;
@@ -18,8 +17,10 @@ pub(crate) enum Sweep {
     },
 }
 
-/// A callback or a replay that has yet to come needs its message.
-const UNNEEDED: &str = "AND NOT EXISTS (SELECT 1 FROM remito_callbacks c WHERE c.message_id = s.id AND c.due_at IS NOT NULL) \
+/// A callback or a replay that has yet to come needs its message. None comes for a subscriber that
+/// is no longer configured. The `||` keeps the planner on the index by message.
+const UNNEEDED: &str = "AND NOT EXISTS (SELECT 1 FROM remito_callbacks c \
+    WHERE c.message_id = s.id AND c.due_at IS NOT NULL AND c.subscriber || '' IN ?) \
     AND NOT EXISTS (SELECT 1 FROM remito_replay_items r WHERE r.message_id = s.id)";
 
 const DELETES: [&str; 5] = [
@@ -48,7 +49,10 @@ impl Unit<'_> {
         };
         let query = match sweep {
             Sweep::Content => closed(false),
-            Sweep::Messages { swept } => closed(swept).then(sql!(UNNEEDED)),
+            Sweep::Messages { swept } => {
+                let subscribers = self.rules().subscribers.iter().map(|subscriber| &subscriber.name);
+                closed(swept).then(sql!(UNNEEDED, Table::of(subscribers)))
+            }
         };
         let query = self.tx.locking_free_rows(query.then(sql!("ORDER BY s.closed_at LIMIT ?", limit)));
         let messages = self.tx.all(query, rows::message).await?;
@@ -77,8 +81,12 @@ impl Unit<'_> {
         let details: Vec<(MessageId, u32, String)> =
             self.tx.all_among(query, ids, |row| Ok((row.get()?, row.get()?, row.get()?))).await?;
         for events in details.chunk_by(|one, next| one.0 == next.0) {
-            let content = sql!("SELECT content FROM remito_messages WHERE id = ?", events[0].0);
-            let Ok(Some(Json(content))) = self.tx.value(content).await else { continue };
+            let content = match rows::content_of(&self.tx, events[0].0).await {
+                Ok(Some(content)) => content,
+                // One damaged row must not hold up the removal of the rest.
+                Ok(None) | Err(StoreError::Unreadable(_)) => continue,
+                Err(error) => return Err(error),
+            };
             let concealer = Concealer::of(&content);
             for (id, position, detail) in events {
                 let concealed = concealer.conceal(detail);

@@ -2,9 +2,10 @@
 
 use super::StoreError;
 use super::cell::{Cell, Json};
-use super::sql::cells;
-use super::transaction::Row;
+use super::sql::{cells, sql};
+use super::transaction::{Row, Tx};
 use crate::domain::admission::Envelope;
+use crate::domain::content::Content;
 use crate::domain::event::{AttemptRecord, Event};
 use crate::domain::ids::MessageId;
 use crate::domain::message::Message;
@@ -130,4 +131,10 @@ pub(super) fn event(row: &mut Row) -> Result<(MessageId, Event), StoreError> {
         },
     };
     Ok((id, event))
+}
+
+/// `None` once retention or erasure has removed it.
+pub(super) async fn content_of(tx: &Tx, id: MessageId) -> Result<Option<Content>, StoreError> {
+    let content = tx.value::<Json<_>>(sql!("SELECT content FROM remito_messages WHERE id = ?", id)).await?;
+    Ok(content.map(|json| json.0))
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cell::Json;
 use super::rows::{self, EVENT_COLUMNS};
 use super::sql::{Sql, sql};
 use super::transaction::{Row, Tx};
@@ -45,9 +44,7 @@ impl Store {
 
     /// `None` once retention or erasure has removed it.
     pub(crate) async fn content(&self, id: MessageId) -> Result<Option<Content>, StoreError> {
-        let content =
-            self.read().await?.value::<Json<_>>(sql!("SELECT content FROM remito_messages WHERE id = ?", id)).await?;
-        Ok(content.map(|json| json.0))
+        rows::content_of(&self.read().await?, id).await
     }
 
     /// The newest `limit` messages that match any clue, newest first.
@@ -58,28 +55,26 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<History>, StoreError> {
         let tx = self.read().await?;
-        let through = |table: &str| {
-            format!("SELECT m.id FROM {table} found CROSS JOIN remito_messages m WHERE m.id = found.message_id")
+        // Each search is ordered by the column of its own index, so that it can stop at the limit.
+        let through = |table: &str, column: &str| {
+            format!(
+                "SELECT m.id FROM {table} found CROSS JOIN remito_messages m \
+                 WHERE m.id = found.message_id AND found.{column} = ?"
+            )
         };
-        let by = |condition: &str| format!("SELECT m.id FROM remito_messages m WHERE {condition}");
+        let by = |column: &str| format!("SELECT m.id FROM remito_messages m WHERE m.{column} = ?");
         let mut searches = vec![
-            sql!(by("m.recipient_key = ?"), clues.recipient),
-            sql!(through("remito_copies") + " AND found.recipient_key = ?", clues.recipient),
+            (sql!(by("recipient_key"), clues.recipient), "m.id"),
+            (sql!(through("remito_copies", "recipient_key"), clues.recipient), "found.message_id"),
         ];
-        searches.extend(clues.id.map(|id| sql!(by("m.id = ?"), id)));
-        searches.extend(clues.external_ids.iter().map(|id| sql!(by("m.external_id = ?"), id)));
-        searches.extend(
-            clues.correlation_ids.iter().map(|id| sql!(through("remito_events") + " AND found.correlation_id = ?", id)),
-        );
+        searches.extend(clues.id.map(|id| (sql!(by("id"), id), "m.id")));
+        searches.extend(clues.external_ids.iter().map(|id| (sql!(by("external_id"), id), "m.id")));
+        let correlated = |id| (sql!(through("remito_events", "correlation_id"), id), "m.id");
+        searches.extend(clues.correlation_ids.iter().map(correlated));
         let mut ids = BTreeSet::<MessageId>::new();
-        for search in searches {
-            ids.extend(
-                tx.all(
-                    search.and("m.source = ?", source).then(sql!("ORDER BY m.id DESC LIMIT ?", limit)),
-                    Row::get::<MessageId>,
-                )
-                .await?,
-            );
+        for (search, id) in searches {
+            let newest = sql!(format!("ORDER BY {id} DESC LIMIT ?"), limit);
+            ids.extend(tx.all(search.and("m.source = ?", source).then(newest), Row::get::<MessageId>).await?);
         }
         histories(&tx, &ids.into_iter().rev().take(limit).collect::<Vec<_>>()).await
     }

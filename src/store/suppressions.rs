@@ -117,6 +117,12 @@ pub(crate) struct SuppressionFilter {
 }
 
 impl Store {
+    /// A recipient's suppressions, newest first.
+    pub(crate) async fn suppressions_of(&self, key: RecipientKey) -> Result<Vec<Suppression>, StoreError> {
+        let query = format!("SELECT {COLUMNS} FROM remito_suppressions WHERE recipient_key = ? ORDER BY created_at DESC");
+        self.read().await?.all(sql!(query, key), suppression).await
+    }
+
     /// Newest first.
     pub(crate) async fn suppressions(
         &self,
@@ -125,13 +131,11 @@ impl Store {
     ) -> Result<Vec<Suppression>, StoreError> {
         let tx = self.read().await?;
         let mut query = sql!(format!("SELECT {COLUMNS} FROM remito_suppressions WHERE true"));
-        match filter.search.as_deref().map(|search| (Recipient::recognise(search), search.trim().to_lowercase())) {
-            Some((Some(recipient), _)) => query = query.and("recipient_key = ?", Some(recipient.key())),
-            Some((None, part)) => {
-                query = query
-                    .and(tx.dialect("instr(lower(recipient), ?) > 0", "strpos(lower(recipient), ?) > 0"), Some(part))
-            }
-            None => {}
+        if let Some(search) = &filter.search {
+            // Digits can be a whole number, or part of a longer one.
+            let whole = Recipient::recognise(search).map(|recipient| recipient.key());
+            let either = format!("AND (recipient_key = ? OR {})", tx.contains("lower(recipient)"));
+            query = query.then(sql!(either, whole, search.trim().to_lowercase()));
         }
         if let Some((at, key, channel)) = filter.after {
             query = query.then(sql!(

@@ -70,6 +70,11 @@ impl Tx {
         if self.backend == DbBackend::Postgres { on_postgres } else { on_sqlite }
     }
 
+    /// The condition that `text` contains the next argument.
+    pub(super) fn contains(&self, text: &str) -> String {
+        format!("{}({text}, ?) > 0", self.dialect("instr", "strpos"))
+    }
+
     /// Locks the rows that a query reads. A SQLite write already holds the whole database.
     pub(super) fn locking(&self, query: Sql) -> Sql {
         query.then(sql!(self.dialect("", "FOR UPDATE")))
@@ -114,6 +119,13 @@ impl Tx {
     /// The single value that a query gives, or `None` for a null or no row.
     pub(super) async fn value<T: FromColumn>(&self, sql: Sql) -> Result<Option<T>, StoreError> {
         Ok(self.first(sql, Row::optional).await?.flatten())
+    }
+
+    /// Counts `rows`, a table and any condition, up to 100,000. Others decide how many of these there
+    /// are, and the statistics must stay quick.
+    pub(super) async fn count_within_reason(&self, rows: Sql) -> Result<u64, StoreError> {
+        let count = sql!("SELECT count(*) FROM (SELECT 1 AS one FROM").then(rows).then(sql!("LIMIT 100000) AS counted"));
+        Ok(self.value(count).await?.unwrap_or(0))
     }
 
     /// Runs a query with `keys` as its one argument, in as many pieces as it takes.

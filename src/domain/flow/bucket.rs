@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::domain::time::Timestamp;
 
 const NANOS_PER_MILLI: i64 = 1_000_000;
+/// A token is taken at the claim, and its call leaves after the commit. Calls that were slow to leave
+/// reach the provider along with later ones, so the bucket keeps back what refills in this long.
+const NANOS_TO_LEAVE: i64 = 25 * NANOS_PER_MILLI;
 
 /// Calls a second, and how many may be made at once after a quiet spell.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +23,9 @@ impl Rate {
     }
 
     fn nanos_to_fill(self) -> i64 {
-        self.nanos_per_token().saturating_mul(i64::from(self.burst))
+        let burst = i64::from(self.burst);
+        let kept_back = (NANOS_TO_LEAVE / self.nanos_per_token()).min(burst / 2);
+        self.nanos_per_token().saturating_mul(burst - kept_back)
     }
 }
 
@@ -58,8 +63,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_greedy_taker_gets_the_burst_and_then_the_rate() {
-        for (per_second, burst, expected) in [(50.0, 50, 550), (0.5, 1, 6), (3.0, 10, 39), (5000.0, 100, 50_100)] {
+    fn a_greedy_taker_gets_the_burst_less_what_is_kept_back_and_then_the_rate() {
+        let cases = [(50.0, 50, 549), (0.5, 1, 6), (3.0, 10, 39), (1000.0, 1000, 10_975), (5000.0, 100, 50_050)];
+        for (per_second, burst, expected) in cases {
             let (rate, mut bucket, mut taken) = (Rate { per_second, burst }, Bucket::default(), 0);
             for millis in 0..=10_000 {
                 let now = Timestamp::from_millis(1_800_000_000_000 + millis);

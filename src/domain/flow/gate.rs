@@ -163,7 +163,8 @@ impl Gate {
             Outcome::Rejected(_) | Outcome::Failed(Fault::Message) => false,
             Outcome::Failed(Fault::Provider) | Outcome::Unknown => {
                 self.breaker.fail(message, rules, now);
-                if lease.probe {
+                // Another call may have closed the breaker while the probe was out.
+                if lease.probe && self.open_breaker().is_some() {
                     self.breaker.open(BreakerCause::Failing, rules, now);
                 }
                 true
@@ -279,5 +280,12 @@ mod tests {
         call(&mut gate, 1, false, Reply::new(Outcome::Throttled).with_retry_after(Some(Duration::MAX)), at(3));
         assert_eq!(gate.held_until(at(3)), Some(at(3603)));
         assert!(!gate.is_worth_waiting_for(RULES, at(3)));
+    }
+
+    #[test]
+    fn a_late_failed_probe_does_not_reopen_a_breaker_that_has_closed() {
+        let mut gate = Gate::default();
+        call(&mut gate, 1, true, failure(), at(0));
+        assert_eq!(gate.health(at(0)), Health::Healthy);
     }
 }

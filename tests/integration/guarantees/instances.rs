@@ -15,7 +15,7 @@ async fn settle(instances: [&App; 2]) {
 
 on_both_databases! {
     async fn two_instances_and_a_slow_provider_make_exactly_one_call_a_message(database: &Database) {
-        let one = App::with(database, json!({"providers": {"main": {"burst": 200, "concurrency": 8}}})).await;
+        let one = App::with(database, json!({"providers": {"main": {"burst": 400, "concurrency": 8}}})).await;
         let other = one.another(json!({})).await;
         one.sandbox.change_faults(|faults| faults.latency_ms = 200).await;
         one.sandbox.send_webhooks_to(vec![webhook_url(&one), webhook_url(&other)]);

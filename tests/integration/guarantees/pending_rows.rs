@@ -149,7 +149,7 @@ on_both_databases! {
     }
 
     async fn rows_saved_while_nothing_ran_leave_once_when_two_instances_start(database: &Database) {
-        let app = App::with(database, json!({"providers": {"main": {"burst": 1000}}})).await;
+        let app = App::with(database, json!({"providers": {"main": {"burst": 2000}}})).await;
         let (config_file, sandbox) = (app.config_file.clone(), app.sandbox.clone());
         app.service.shutdown().await;
         database.run(&(0..450).map(|number| notice(&format!("b{number}"), &[])).collect::<String>()).await;
