@@ -1,6 +1,6 @@
 //! The `remito` binary.
 
-/// The system's allocator took a sixth of the processor time under load.
+/// Under load, the system's allocator needs about a sixth of the processor time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

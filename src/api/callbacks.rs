@@ -7,9 +7,9 @@ use utoipa::ToSchema;
 
 use super::extract::{Fields, Params};
 use super::problem::Problem;
+use crate::domain::ids::CallbackId;
 use crate::domain::key::Caller;
 use crate::service::Outbox;
-use crate::domain::ids::CallbackId;
 use crate::service::callbacks::{CallbackRetry, GivenUpPage};
 
 /// List given-up callbacks

@@ -144,7 +144,8 @@ pub(super) async fn submit_batch(
         for (piece, values) in pieces(&elements) {
             let read = |(json, place): (&&RawValue, usize)| {
                 let mut message: NewMessage = from_json(json.get().as_bytes())?;
-                message.idempotency_key = message.idempotency_key.or_else(|| key.map(|key| format!("{key}#{place}")));
+                let own_key = message.idempotency_key.filter(|own| !own.trim().is_empty());
+                message.idempotency_key = own_key.or_else(|| key.map(|key| format!("{key}#{place}")));
                 Ok(message)
             };
             let stored = async {

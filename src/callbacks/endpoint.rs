@@ -12,11 +12,11 @@ use utoipa::ToSchema;
 
 use crate::clock::Clock;
 use crate::config::{ConfigError, HttpUrl};
+use crate::domain::ids::CallbackId;
 use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::view::MessageView;
 use crate::providers::standard_webhooks::Secret;
-use crate::domain::ids::CallbackId;
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);
 /// An answer is read only so that its connection can be used again.

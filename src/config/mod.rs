@@ -1,5 +1,6 @@
 //! Settings, from TOML and `REMITO_` variables, and their checks.
 
+mod checks;
 mod rules;
 mod settings;
 #[cfg(test)]

@@ -1,9 +1,6 @@
-//! Checks settings against each other, and turns them into the domain's [`Rules`].
+//! Turns settings into the domain's [`Rules`].
 
 use std::collections::BTreeMap;
-use std::time::Duration;
-
-use secrecy::ExposeSecret;
 
 use super::settings::Unconfirmed;
 use super::{Config, ConfigError, ProviderConfig};
@@ -16,75 +13,8 @@ use crate::domain::rules::{ProviderRules, ReplayRules, RetentionRules, RetryRule
 use crate::domain::screening::Screen;
 use crate::domain::vocabulary::Channel;
 
-fn require(holds: bool, key: &str, problem: &str) -> Result<(), ConfigError> {
-    if holds { Ok(()) } else { Err(ConfigError::at(key, problem)) }
-}
-
-fn has_host_and_port(address: &str) -> bool {
-    address
-        .rsplit_once(':')
-        .is_some_and(|(host, port)| !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok())
-}
-
 impl Config {
-    /// The checks that need no provider to be built.
-    pub(super) fn check(&self) -> Result<(), ConfigError> {
-        let s = &self.settings;
-        let url = s.database_url.expose_secret();
-        let known_database = ["sqlite:", "postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
-        require(known_database, "database_url", "must start with sqlite:// or postgres://")?;
-        let in_memory = url.starts_with("sqlite:") && (url.contains(":memory:") || url.contains("mode=memory"));
-        require(!in_memory, "database_url", "must name a file: an outbox in memory would lose messages")?;
-        let sends = self.providers.values().any(|provider| provider.shared.kind != "console");
-        require(
-            !sends || s.environment.as_ref().is_some_and(|name| !name.trim().is_empty()),
-            "environment",
-            "is required with a real provider: \"production\" sends to anyone, any other name only to facade.allow",
-        )?;
-        let blank_token = s.admin_token.as_ref().is_some_and(|token| token.expose_secret().trim().is_empty());
-        require(!blank_token, "admin_token", "must not be empty")?;
-        for (key, address) in [("listen", Some(&s.listen)), ("webhook_listen", s.webhook_listen.as_ref())] {
-            require(address.is_none_or(|it| has_host_and_port(it)), key, "expected HOST:PORT, such as 127.0.0.1:8080")?;
-        }
-        let same_port = s.webhook_listen.as_ref() == Some(&s.listen) && !s.listen.ends_with(":0");
-        require(!same_port, "webhook_listen", "must differ from listen")?;
-        for (key, count) in [("retry.max_attempts", s.retry.max_attempts), ("breaker.failures", s.breaker.failures)] {
-            require(count > 0, key, "must be at least 1")?;
-        }
-        require((1..=10_000).contains(&s.replay.batch_size), "replay.batch_size", "must be from 1 to 10000")?;
-        for (key, span) in [
-            ("retry.max_age", Some(s.retry.max_age)),
-            ("retry.base", s.retry.base),
-            ("retry.cap", s.retry.cap),
-            ("breaker.probe_every", Some(s.breaker.probe_every)),
-            ("reconcile.give_up_after", Some(s.reconcile.give_up_after)),
-        ] {
-            require(span.is_none_or(|span| span.0 >= Duration::from_millis(1)), key, "must be longer than zero")?;
-        }
-        let ordered = s.retry.base.zip(s.retry.cap).is_none_or(|(base, cap)| base <= cap);
-        require(ordered, "retry.base", "must not exceed retry.cap")?;
-        self.providers.values().try_for_each(|provider| self.check_provider(provider))?;
-        self.screen().map(drop)
-    }
-
-    fn check_provider(&self, provider: &ProviderConfig) -> Result<(), ConfigError> {
-        let shared = &provider.shared;
-        let faults = [
-            ("rate", shared.rate.is_some_and(|rate| !(1e-5..=1e9).contains(&rate)), "must be above zero"),
-            ("burst", shared.burst == Some(0), "must be at least 1"),
-            ("concurrency", shared.concurrency == Some(0), "must be at least 1"),
-            ("timeout", shared.timeout().is_zero(), "must be longer than zero"),
-        ];
-        if let Some((key, _, problem)) = faults.iter().find(|(_, at_fault, _)| *at_fault) {
-            return Err(provider.fault(key, problem));
-        }
-        // Printing takes no time, so the console's default timeout is no reason to refuse a short lease.
-        let instant = shared.kind == "console" && shared.timeout.is_none();
-        let problem = format!("must exceed providers.{}.timeout ({:?})", provider.name, shared.timeout());
-        require(instant || self.settings.reconcile.lease.0 > shared.timeout(), "reconcile.lease", &problem)
-    }
-
-    fn screen(&self) -> Result<Screen, ConfigError> {
+    pub(super) fn screen(&self) -> Result<Screen, ConfigError> {
         let facade = &self.settings.facade;
         let domains = |key: &str, listed: &[String]| {
             let ascii = |domain: &String| {
@@ -97,11 +27,7 @@ impl Config {
             text.parse().map_err(|expected| ConfigError::at("facade.allow", format_args!("{text:?}: {expected}")))
         };
         Ok(Screen {
-            production: self
-                .settings
-                .environment
-                .as_ref()
-                .is_some_and(|name| name.trim().eq_ignore_ascii_case("production")),
+            production: self.settings.is_production(),
             allow: facade.allow.iter().map(pattern).collect::<Result<_, _>>()?,
             blocked_domains: domains("facade.blocked_domains", &facade.blocked_domains)?,
             internal_domains: domains("facade.internal_domains", &facade.internal_domains)?,
@@ -186,7 +112,7 @@ impl Config {
         able: &[(&ProviderName, &ProviderRules)],
     ) -> Result<Vec<ProviderName>, ConfigError> {
         // Beside a real provider, printing is never assumed: it would pass for delivery.
-        let sends = self.providers.values().any(|provider| provider.shared.kind != "console");
+        let sends = self.has_real_provider();
         let candidates: Vec<_> = able
             .iter()
             .filter(|(_, rules)| rules.abilities.reaches_people || !sends)

@@ -31,6 +31,12 @@ pub(crate) struct Settings {
     pub(crate) callbacks: BTreeMap<String, Callback>,
 }
 
+impl Settings {
+    pub(crate) fn is_production(&self) -> bool {
+        self.environment.as_ref().is_some_and(|name| name.trim().eq_ignore_ascii_case("production"))
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {

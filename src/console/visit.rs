@@ -171,7 +171,8 @@ impl Visit {
 
     /// The `environment` setting, unless it is production.
     pub(super) fn test_environment(&self) -> Option<&str> {
-        self.outbox.config.settings.environment.as_deref().filter(|name| *name != "production")
+        let settings = &self.outbox.config.settings;
+        settings.environment.as_deref().filter(|_| !settings.is_production())
     }
 
     /// A page of the console, with those of the fields that have a value.

@@ -117,11 +117,10 @@ impl Sender {
         let finding = match self.providers.get(provider).zip(able) {
             Some((adapter, rules)) => {
                 let question = Lookup { message_id: *id, correlation_id: None, recipient: *recipient };
-                clock.before(clock.now() + rules.timeout, adapter.look_up(&question)).await
+                question.put_to(&**adapter, clock, rules.timeout).await
             }
-            None => None,
+            None => Finding::CannotSay,
         };
-        let finding = finding.unwrap_or(Finding::CannotSay);
         let mut unit = self.store.begin().await?;
         unit.answer(vec![(*id, Input::Answer { provider: provider.clone(), attempt: *attempt, finding })]).await?;
         unit.commit().await

@@ -60,7 +60,7 @@ impl Caller {
 }
 
 /// A key's name becomes a source and an actor, so it must not pass for one of ours.
-const RESERVED_NAMES: [&str; 5] = ["cli", "sql", "facade", "dispatcher", "reconciler"];
+const RESERVED_NAMES: [&str; 6] = ["cli", "sql", "facade", "dispatcher", "reconciler", "webhook"];
 
 /// Why a key cannot have this name, if it cannot.
 pub(crate) fn name_fault(name: &str) -> Option<&'static str> {

@@ -116,7 +116,8 @@ impl PendingRow {
         let likely_channel = if to.trim_start().starts_with('+') { Channel::Sms } else { Channel::Email };
         let channel = given("channel", "channel").and_then(|text| text.parse().ok());
         let mut remains = NewMessage::new(channel.unwrap_or(likely_channel), to);
-        remains.priority = given("priority", "priority").and_then(|text| text.parse::<Priority>().ok()).unwrap_or_default();
+        remains.priority =
+            given("priority", "priority").and_then(|text| text.parse::<Priority>().ok()).unwrap_or_default();
         remains.external_id = given("external_id", "external_id");
         remains.subject = given("subject", "subject");
         remains.text = given("text_body", "text");

@@ -81,13 +81,8 @@ impl Email<'_> {
 
     /// The outcome when the provider will not send as `from`.
     pub(super) fn sender_refused(&self) -> Outcome {
-        sender_refused(self.own_sender)
+        super::sender_refused(self.own_sender)
     }
-}
-
-/// One message's own sender must not hold up everyone else's messages. The configured one is theirs too.
-pub(super) fn sender_refused(own_sender: bool) -> Outcome {
-    if own_sender { Outcome::Failed(Fault::Message) } else { Outcome::Blocked }
 }
 
 /// The bare address, with a domain that has accents in Punycode, which every mail system takes.

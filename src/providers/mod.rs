@@ -25,13 +25,14 @@ mod whatsapp;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
 pub(crate) use self::webhook::{Item, Webhook, WebhookError, WebhookRequest};
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError, HttpUrl, ProviderConfig};
-use crate::domain::attempt::Reply;
+use crate::domain::attempt::{Fault, Outcome, Reply};
 use crate::domain::content::Content;
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
 use crate::domain::needs::Abilities;
@@ -95,6 +96,19 @@ pub(crate) struct Outgoing {
     pub(crate) expires_at: Option<Timestamp>,
 }
 
+impl Outgoing {
+    /// Whether it names another sender than the configured one.
+    fn has_own_sender(&self, configured: Option<&str>) -> bool {
+        let own = self.content.from.as_deref().map(RecipientKey::of_text);
+        own.is_some() && own != configured.map(RecipientKey::of_text)
+    }
+}
+
+/// One message's own sender must not hold up everyone else's messages. The configured one is theirs too.
+fn sender_refused(own_sender: bool) -> Outcome {
+    if own_sender { Outcome::Failed(Fault::Message) } else { Outcome::Blocked }
+}
+
 /// Which message a provider is being asked about.
 #[derive(Debug)]
 pub(crate) struct Lookup {
@@ -106,6 +120,11 @@ pub(crate) struct Lookup {
 }
 
 impl Lookup {
+    /// A provider that does not answer in time cannot say.
+    pub(crate) async fn put_to(&self, adapter: &dyn Provider, clock: &Clock, timeout: Duration) -> Finding {
+        clock.before(clock.now() + timeout, adapter.look_up(self)).await.unwrap_or(Finding::CannotSay)
+    }
+
     /// Of all that a provider has on record, the event that says most about the message's own recipient.
     fn answer_from(&self, events: impl IntoIterator<Item = Receipt>) -> Finding {
         let weight = |event: &Receipt| {

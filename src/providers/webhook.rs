@@ -27,7 +27,7 @@ impl WebhookRequest {
 
     /// A header without which the request proves nothing.
     pub(super) fn proof(&self, name: &str) -> Result<&str, WebhookError> {
-        self.header(name).ok_or_else(|| WebhookError::Unverified(format!("the {name} header is missing").into()))
+        self.header(name.trim()).ok_or_else(|| WebhookError::Unverified(format!("the {name} header is missing").into()))
     }
 
     pub(super) fn parameter(&self, name: &str) -> Option<Cow<'_, str>> {

@@ -7,7 +7,6 @@ use tokio::time::Instant;
 
 use crate::domain::ids::{MessageId, ProviderName};
 use crate::domain::lifecycle::Input;
-use crate::domain::receipt::Finding;
 use crate::domain::rules::ProviderRules;
 use crate::domain::vocabulary::State;
 use crate::providers::{Lookup, Provider, Providers};
@@ -86,9 +85,7 @@ impl Asker<'_> {
 
     async fn ask(&self, (question, attempt): (Lookup, u32), after: Duration) -> (MessageId, Input) {
         pause(after).await;
-        let clock = self.store.clock();
-        let finding = clock.before(clock.now() + self.rules.timeout, self.adapter.look_up(&question)).await;
-        let finding = finding.unwrap_or(Finding::CannotSay);
+        let finding = question.put_to(self.adapter, self.store.clock(), self.rules.timeout).await;
         (question.message_id, Input::Answer { provider: self.name.clone(), attempt, finding })
     }
 }

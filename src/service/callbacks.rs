@@ -5,11 +5,11 @@ use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError};
+use crate::domain::ids::CallbackId;
 use crate::domain::key::{Caller, Right};
 use crate::domain::submission::FieldError;
 use crate::store::StoreError;
 use crate::store::audit::Action;
-use crate::domain::ids::CallbackId;
 use crate::store::callbacks::{Backlog, GivenUp};
 
 /// Keeps each transaction of a retry short.

@@ -7,9 +7,9 @@ use uuid::Uuid;
 
 use super::cell::Json;
 use super::sql::{Table, cells, sql};
-use super::transaction::Tx;
+use super::transaction::{Row, Tx};
 use super::{Store, StoreError, Unit, rows};
-use crate::domain::admission::Admission;
+use crate::domain::admission::{Admission, Envelope};
 use crate::domain::content::Content;
 use crate::domain::ids::{MessageId, Source};
 use crate::domain::lifecycle;
@@ -78,10 +78,7 @@ impl Unit<'_> {
     }
 
     /// A message's envelope and content, unless retention or erasure has taken the content.
-    pub(crate) async fn submission(
-        &self,
-        id: MessageId,
-    ) -> Result<Option<(crate::domain::admission::Envelope, Option<Content>)>, StoreError> {
+    pub(crate) async fn submission(&self, id: MessageId) -> Result<Option<(Envelope, Option<Content>)>, StoreError> {
         let query = sql!(format!("SELECT {}, m.content FROM remito_messages m WHERE m.id = ?", rows::ENVELOPE), id);
         self.tx.first(query, |row| Ok((rows::envelope(row)?, row.optional::<Json<_>>()?.map(|json| json.0)))).await
     }
@@ -95,7 +92,7 @@ impl Unit<'_> {
         self.flush().await?;
         let query = "SELECT m.id FROM remito_messages m CROSS JOIN remito_states s \
             WHERE m.external_id = ? AND m.source = ? AND s.id = m.id AND s.state = 'PENDING' ORDER BY m.id";
-        let ids = self.tx.all(sql!(query, external_id, source), super::transaction::Row::get).await?;
+        let ids = self.tx.all(sql!(query, external_id, source), Row::get).await?;
         self.lock(ids.iter().copied()).await?;
         Ok(ids)
     }

@@ -80,8 +80,8 @@ impl Unit<'_> {
     pub(crate) async fn erase_other_records(&mut self, subject: &Subject) -> Result<bool, StoreError> {
         self.tx.run(sql!("DELETE FROM remito_strays WHERE recipient_key = ?", subject.key)).await?;
         for spelling in subject.spellings() {
-            let find = self.tx.dialect("instr", "strpos");
-            let delete = format!("DELETE FROM remito_strays WHERE {find}(lower(coalesce(raw, receipt)), ?) > 0");
+            let delete =
+                format!("DELETE FROM remito_strays WHERE {}", self.tx.contains("lower(coalesce(raw, receipt))"));
             self.tx.run(sql!(delete, spelling)).await?;
         }
         self.tx.run(sql!("UPDATE remito_audit SET subject = NULL WHERE recipient_key = ?", subject.key)).await?;

@@ -1,6 +1,7 @@
 //! Tells this process's dispatcher where there is work: at once for its own commits, and by
 //! polling for everyone else's.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::Notify;
@@ -29,7 +30,7 @@ pub(super) struct Lookout {
 #[derive(Default)]
 pub(super) struct Known {
     pub(super) outlook: Outlook,
-    pub(super) turns: std::collections::BTreeMap<ProviderName, Turns>,
+    pub(super) turns: BTreeMap<ProviderName, Turns>,
     /// Counts our own changes to the gates, so that a slower poll cannot overwrite one.
     gate_commits: u64,
 }

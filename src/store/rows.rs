@@ -58,8 +58,13 @@ pub(super) const STATE_COLUMNS: &str = "id, state, reason, provider, error, \
     due_at, due_since, closed_at, updated_at, progress, queue, replays, channel, priority, expires_at";
 
 pub(super) fn state_cells(m: &Message) -> [Cell; 15] {
-    let mut cells = changing_cells(m).into_iter().chain(cells![m.channel, m.priority, m.expires_at]);
-    std::array::from_fn(|_| cells.next().unwrap_or(Cell::Int(None)))
+    let [id, state, reason, provider, error, due_at, due_since, closed_at, updated_at, progress, queue, replays] =
+        changing_cells(m);
+    let [channel, priority, expires_at] = cells![m.channel, m.priority, m.expires_at];
+    [
+        id, state, reason, provider, error, due_at, due_since, closed_at, updated_at, progress, queue, replays,
+        channel, priority, expires_at,
+    ]
 }
 
 /// What [`envelope`] reads, from `remito_messages m`.

@@ -119,7 +119,8 @@ pub(crate) struct SuppressionFilter {
 impl Store {
     /// A recipient's suppressions, newest first.
     pub(crate) async fn suppressions_of(&self, key: RecipientKey) -> Result<Vec<Suppression>, StoreError> {
-        let query = format!("SELECT {COLUMNS} FROM remito_suppressions WHERE recipient_key = ? ORDER BY created_at DESC");
+        let query =
+            format!("SELECT {COLUMNS} FROM remito_suppressions WHERE recipient_key = ? ORDER BY created_at DESC");
         self.read().await?.all(sql!(query, key), suppression).await
     }
 

@@ -124,7 +124,8 @@ impl Tx {
     /// Counts `rows`, a table and any condition, up to 100,000. Others decide how many of these there
     /// are, and the statistics must stay quick.
     pub(super) async fn count_within_reason(&self, rows: Sql) -> Result<u64, StoreError> {
-        let count = sql!("SELECT count(*) FROM (SELECT 1 AS one FROM").then(rows).then(sql!("LIMIT 100000) AS counted"));
+        let count =
+            sql!("SELECT count(*) FROM (SELECT 1 AS one FROM").then(rows).then(sql!("LIMIT 100000) AS counted"));
         Ok(self.value(count).await?.unwrap_or(0))
     }
 

@@ -63,6 +63,7 @@ struct Gateway {
     query: Query,
     webhook: WebhookMapping,
     verifier: Verifier,
+    from: Option<String>,
     idempotent: bool,
     clock: Clock,
     checkup: Checkup,
@@ -78,6 +79,7 @@ pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>
         send,
         webhook: WebhookMapping::new(keys.webhook),
         verifier: Verifier::new(setup, keys.signature, &keys.webhook_secrets)?,
+        from: setup.config.shared.from.clone(),
         idempotent: keys.idempotent,
         clock: setup.clock.clone(),
         checkup: Checkup::with_webhooks(setup)
@@ -111,7 +113,7 @@ impl Provider for Gateway {
             return answer.accepted(self.send.correlation_id(&answer).as_deref());
         }
         let mut reply = answer.failure(self.clock.now());
-        if answer.status == 403 && message.content.from.is_some() {
+        if answer.status == 403 && message.has_own_sender(self.from.as_deref()) {
             // Probably that sender alone, which must not hold up everyone else's messages.
             reply.outcome = Outcome::Failed(Fault::Message);
         }

@@ -6,7 +6,7 @@ use lettre::transport::smtp::Error;
 
 use crate::domain::attempt::{Fault, Outcome, Reply};
 use crate::domain::vocabulary::SuppressionCause;
-use crate::providers::email::sender_refused;
+use crate::providers::sender_refused;
 
 /// How far the conversation had got.
 #[derive(Clone, Copy, Debug, PartialEq)]

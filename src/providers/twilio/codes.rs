@@ -3,7 +3,7 @@
 use crate::domain::attempt::{Fault, Outcome};
 use crate::domain::receipt::{Handback, Receipt, ReceiptKind};
 use crate::domain::vocabulary::SuppressionCause;
-use crate::providers::email::sender_refused;
+use crate::providers::sender_refused;
 
 /// What the code of a refused send means, where the HTTP status would say otherwise.
 pub(super) fn outcome(code: &str, own_sender: bool) -> Option<Outcome> {

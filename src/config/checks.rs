@@ -1,0 +1,80 @@
+//! Checks settings against each other.
+
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+
+use super::{Config, ConfigError, ProviderConfig};
+
+fn require(holds: bool, key: &str, problem: &str) -> Result<(), ConfigError> {
+    if holds { Ok(()) } else { Err(ConfigError::at(key, problem)) }
+}
+
+fn has_host_and_port(address: &str) -> bool {
+    address
+        .rsplit_once(':')
+        .is_some_and(|(host, port)| !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok())
+}
+
+impl Config {
+    pub(super) fn has_real_provider(&self) -> bool {
+        self.providers.values().any(|provider| provider.shared.kind != "console")
+    }
+
+    /// The checks that need no provider to be built.
+    pub(super) fn check(&self) -> Result<(), ConfigError> {
+        let s = &self.settings;
+        let url = s.database_url.expose_secret();
+        let known_database = ["sqlite:", "postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
+        require(known_database, "database_url", "must start with sqlite:// or postgres://")?;
+        let in_memory = url.starts_with("sqlite:") && (url.contains(":memory:") || url.contains("mode=memory"));
+        require(!in_memory, "database_url", "must name a file: an outbox in memory would lose messages")?;
+        let sends = self.has_real_provider();
+        require(
+            !sends || s.environment.as_ref().is_some_and(|name| !name.trim().is_empty()),
+            "environment",
+            "is required with a real provider: \"production\" sends to anyone, any other name only to facade.allow",
+        )?;
+        let blank_token = s.admin_token.as_ref().is_some_and(|token| token.expose_secret().trim().is_empty());
+        require(!blank_token, "admin_token", "must not be empty")?;
+        for (key, address) in [("listen", Some(&s.listen)), ("webhook_listen", s.webhook_listen.as_ref())] {
+            require(address.is_none_or(|it| has_host_and_port(it)), key, "expected HOST:PORT, such as 127.0.0.1:8080")?;
+        }
+        let same_port = s.webhook_listen.as_ref() == Some(&s.listen) && !s.listen.ends_with(":0");
+        require(!same_port, "webhook_listen", "must differ from listen")?;
+        for (key, count) in [("retry.max_attempts", s.retry.max_attempts), ("breaker.failures", s.breaker.failures)] {
+            require(count > 0, key, "must be at least 1")?;
+        }
+        require((1..=10_000).contains(&s.replay.batch_size), "replay.batch_size", "must be from 1 to 10000")?;
+        for (key, span) in [
+            ("retry.max_age", Some(s.retry.max_age)),
+            ("retry.base", s.retry.base),
+            ("retry.cap", s.retry.cap),
+            ("breaker.probe_every", Some(s.breaker.probe_every)),
+            ("reconcile.give_up_after", Some(s.reconcile.give_up_after)),
+        ] {
+            require(span.is_none_or(|span| span.0 >= Duration::from_millis(1)), key, "must be longer than zero")?;
+        }
+        let ordered = s.retry.base.zip(s.retry.cap).is_none_or(|(base, cap)| base <= cap);
+        require(ordered, "retry.base", "must not exceed retry.cap")?;
+        self.providers.values().try_for_each(|provider| self.check_provider(provider))?;
+        self.screen().map(drop)
+    }
+
+    fn check_provider(&self, provider: &ProviderConfig) -> Result<(), ConfigError> {
+        let shared = &provider.shared;
+        let faults = [
+            ("rate", shared.rate.is_some_and(|rate| !(1e-5..=1e9).contains(&rate)), "must be above zero"),
+            ("burst", shared.burst == Some(0), "must be at least 1"),
+            ("concurrency", shared.concurrency == Some(0), "must be at least 1"),
+            ("timeout", shared.timeout().is_zero(), "must be longer than zero"),
+        ];
+        if let Some((key, _, problem)) = faults.iter().find(|(_, at_fault, _)| *at_fault) {
+            return Err(provider.fault(key, problem));
+        }
+        // Printing takes no time, so the console's default timeout is no reason to refuse a short lease.
+        let instant = shared.kind == "console" && shared.timeout.is_none();
+        let problem = format!("must exceed providers.{}.timeout ({:?})", provider.name, shared.timeout());
+        require(instant || self.settings.reconcile.lease.0 > shared.timeout(), "reconcile.lease", &problem)
+    }
+}
