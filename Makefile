@@ -26,7 +26,7 @@ lint:
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck .ci/run scripts/*
 	scripts/lint-python
-	$(wildcard scripts/lint-js)
+	scripts/lint-js
 
 # SEEDS seeds of the simulation, starting at FROM.
 simulate:

@@ -11,12 +11,10 @@ use serde::de::DeserializeOwned;
 use super::Shared;
 use super::body::MEGABYTE;
 use super::problem::Problem;
-use crate::domain::key::Caller;
+use crate::domain::key::{Caller, bearer_token};
 use crate::domain::submission::{FieldError, from_json};
 use crate::domain::text;
-use crate::service::Outbox;
-
-const LONGEST_PAGE: usize = 1000;
+use crate::service::{LONGEST_PAGE, Outbox};
 
 impl FromRequestParts<Shared> for Caller {
     type Rejection = Problem;
@@ -30,8 +28,7 @@ impl FromRequestParts<Outbox> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, outbox: &Outbox) -> Result<Self, Problem> {
-        let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+        let Some(token) = parts.headers.get(AUTHORIZATION).and_then(|value| bearer_token(value.to_str().ok()?)) else {
             return Err(Problem::new(StatusCode::UNAUTHORIZED, "send a key as Authorization: Bearer TOKEN"));
         };
         let holder = outbox.authenticate(token).await?;

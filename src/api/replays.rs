@@ -12,17 +12,7 @@ use super::problem::Problem;
 use crate::domain::ids::ReplayId;
 use crate::domain::key::Caller;
 use crate::service::Outbox;
-use crate::service::replays::{Replay, ReplayPreview, ReplayRequest};
-
-/// What a replay would do.
-#[derive(Serialize, ToSchema)]
-struct DryRun {
-    /// Null, since no replay was made.
-    id: Option<ReplayId>,
-    dry_run: bool,
-    #[serde(flatten)]
-    preview: ReplayPreview,
-}
+use crate::service::replays::{DryRun, Replay, ReplayRequest};
 
 /// Replay dead letters
 ///
@@ -42,7 +32,7 @@ pub(super) async fn start(
 ) -> Result<Response, Problem> {
     if request.dry_run == Some(true) {
         let preview = outbox.preview_replay(&caller, &request).await?;
-        return Ok(Json(DryRun { id: None, dry_run: true, preview }).into_response());
+        return Ok(Json(DryRun::from(preview)).into_response());
     }
     Ok((StatusCode::ACCEPTED, Json(outbox.start_replay(&caller, &request).await?)).into_response())
 }

@@ -10,8 +10,7 @@ use super::Shared;
 use super::body::{MEGABYTE, work_on};
 use super::extract::Named;
 use super::problem::Problem;
-use crate::providers::{WebhookError, WebhookRequest};
-use crate::service::{ReceiveError, Received, Stored};
+use crate::service::{ReceiveError, Received, Stored, WebhookError, WebhookRequest};
 
 const LARGEST_WEBHOOK: usize = 10 * MEGABYTE;
 

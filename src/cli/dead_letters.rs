@@ -13,6 +13,7 @@ use crate::domain::key::Caller;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::{Channel, Reason, State};
 use crate::service::Outbox;
+use crate::service::export::Export;
 use crate::service::messages::MessageFilter;
 
 #[derive(clap::Subcommand)]
@@ -120,10 +121,10 @@ async fn list(filter: MessageFilter, limit: usize, outbox: &Outbox, output: Outp
 }
 
 async fn export(filter: MessageFilter, outbox: &Outbox, output: Output, mut to: impl Write) -> anyhow::Result<()> {
-    if output.json {
-        return export_json(filter, outbox, to).await;
-    }
     let mut export = outbox.export_dead_letters(&Caller::command_line(), filter);
+    if output.json {
+        return export_json(export, to).await;
+    }
     while let Some(piece) = export.next().await? {
         to.write_all(&piece)?;
     }
@@ -131,18 +132,14 @@ async fn export(filter: MessageFilter, outbox: &Outbox, output: Output, mut to: 
 }
 
 /// One document, written a page at a time.
-async fn export_json(mut filter: MessageFilter, outbox: &Outbox, to: impl Write) -> anyhow::Result<()> {
+async fn export_json(mut export: Export, to: impl Write) -> anyhow::Result<()> {
     let (mut to, mut separator) = (io::BufWriter::new(to), "");
     write!(to, "{{\"messages\": [")?;
-    loop {
-        let page = outbox.list(&Caller::command_line(), filter.clone(), 1000).await?;
-        for message in &page.messages {
+    while let Some(page) = export.next_page().await? {
+        for message in &page {
             write!(to, "{}\n{}", std::mem::replace(&mut separator, ","), serde_json::to_string(message)?)?;
         }
-        filter.before = page.next_cursor;
-        if filter.before.is_none() {
-            writeln!(to, "\n]}}")?;
-            return Ok(to.flush()?);
-        }
     }
+    writeln!(to, "\n]}}")?;
+    Ok(to.flush()?)
 }

@@ -28,7 +28,7 @@ use crate::config::Config;
 use crate::service::Outbox;
 
 /// How long a list can be asked to be, as in the API.
-const LIMIT: RangeInclusive<i64> = 1..=1000;
+const LIMIT: RangeInclusive<i64> = 1..=crate::service::LONGEST_PAGE as i64;
 
 /// A notification outbox: every accepted message ends delivered, or recorded with the reason why not.
 #[derive(Parser)]

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::domain::text;
 
-/// No command but `serve` calls a provider, which a newcomer cannot know.
+/// A command stores its messages and leaves, which a newcomer cannot know.
 pub(super) const SERVE_SENDS: &str = "A running `remito serve` does the sending.";
 
 #[derive(Clone, Copy)]

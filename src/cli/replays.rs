@@ -9,7 +9,7 @@ use crate::domain::ids::{MessageId, ReplayId};
 use crate::domain::key::Caller;
 use crate::domain::vocabulary::Reason;
 use crate::service::Outbox;
-use crate::service::replays::{Replay, ReplayRequest};
+use crate::service::replays::{DryRun, Replay, ReplayRequest};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// How long past a batch's time a watch waits before it says what may be wrong.
@@ -47,8 +47,8 @@ pub(super) async fn start(arguments: Arguments, outbox: &Outbox, output: Output)
     let request = ReplayRequest { ids, reasons: Some(reason), provider, error, limit, dry_run: None };
     let nothing = || format!("There is nothing to replay. {WHAT_IS_TAKEN}");
     if dry_run {
-        let preview = outbox.preview_replay(caller, &request).await?;
-        let result = json!({"id": null, "dry_run": true, "count": preview.count, "seconds": preview.seconds});
+        let result = DryRun::from(outbox.preview_replay(caller, &request).await?);
+        let preview = &result.preview;
         let (count, time) = (counted(preview.count, "dead letter"), about(Duration::from_secs(preview.seconds)));
         return output.show(&result, |_| match preview.count {
             0 => nothing(),

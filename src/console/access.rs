@@ -11,7 +11,7 @@ use futures_util::future::BoxFuture;
 use super::cookies;
 use super::failure::Failure;
 use super::visit::{Outcome, User, Visit};
-use crate::domain::key::Right;
+use crate::domain::key::{Right, bearer_token};
 use crate::service::Outbox;
 
 /// A page that sets one of these itself keeps its own.
@@ -98,9 +98,8 @@ async fn answer(outbox: Outbox, request: Request, Guarded { audience, page }: Gu
 
 /// A bearer token counts before a cookie, and a wrong one is an error.
 async fn identify(outbox: &Outbox, headers: &HeaderMap) -> Result<Option<User>, Failure> {
-    let credentials = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
     // Any other scheme belongs to a proxy in front.
-    if let Some((_, token)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+    if let Some(token) = text(headers, header::AUTHORIZATION).and_then(bearer_token) {
         let caller = outbox.authenticate(token).await?.ok_or(Failure::UNKNOWN_KEY)?;
         return if caller.may(Right::Support) {
             Ok(Some(User { caller, session: None }))

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 
 use super::visit::Visit;
 use crate::domain::lifecycle::Refusal;
-use crate::service::OutboxError;
+use crate::service::{OutboxError, StoreError};
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Failure {
@@ -89,8 +89,8 @@ impl From<OutboxError> for Failure {
     }
 }
 
-impl From<crate::store::StoreError> for Failure {
-    fn from(error: crate::store::StoreError) -> Self {
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
         Self::unavailable(&error)
     }
 }

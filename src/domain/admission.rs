@@ -85,7 +85,7 @@ pub(crate) fn admit(
         template: m.template,
     };
     if size(&content) > LARGEST_MESSAGE {
-        return Err(FieldError::new("body", "a message must be at most 30 MB"));
+        return Err(FieldError::new("body", content::TOO_LARGE));
     }
     match (&recipient, &mut idempotency) {
         (Ok(to), _) => check_carried(rules, m.channel, Needs::of(to, &content))?,
@@ -100,7 +100,11 @@ pub(crate) fn admit(
             id,
             source: source.clone(),
             channel: m.channel,
-            to: Some(recipient.as_ref().map_or_else(|_| text::tidy(m.to.trim(), 998), Recipient::to_string)),
+            to: Some(
+                recipient
+                    .as_ref()
+                    .map_or_else(|_| text::tidy(m.to.trim(), content::LONGEST_RECIPIENT), Recipient::to_string),
+            ),
             external_id: m.external_id,
             metadata: Metadata::new(&m.metadata),
             send_at: m.send_at,
@@ -125,7 +129,7 @@ impl Admission {
         id: MessageId,
         now: Timestamp,
     ) -> Self {
-        let to = text::tidy(remains.to.trim(), 998);
+        let to = text::tidy(remains.to.trim(), content::LONGEST_RECIPIENT);
         let without_nul =
             |text: Option<String>| text.map(|text| text.replace('\0', "")).filter(|text| text.len() <= LARGEST_MESSAGE);
         Self {

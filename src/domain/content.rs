@@ -11,9 +11,10 @@ use super::submission::{Attachment, FieldError, NewMessage, Template};
 use super::vocabulary::Channel;
 
 pub(crate) const LARGEST_MESSAGE: usize = 30 * 1024 * 1024;
+pub(crate) const TOO_LARGE: &str = "a message must be at most 30 MB";
 pub(crate) const LONGEST_KEY: usize = 255;
 const LARGEST_METADATA: usize = 16 * 1024;
-const LONGEST_RECIPIENT: usize = 998;
+pub(super) const LONGEST_RECIPIENT: usize = 998;
 const MOST_COPIES: usize = 100;
 
 /// Headers that would add a recipient whom no filter has seen.

@@ -59,6 +59,12 @@ impl Caller {
     }
 }
 
+/// The token in an `Authorization` header, if its scheme is Bearer.
+pub(crate) fn bearer_token(authorization: &str) -> Option<&str> {
+    let (scheme, token) = authorization.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
+}
+
 /// A key's name becomes a source and an actor, so it must not pass for one of ours.
 const RESERVED_NAMES: [&str; 6] = ["cli", "sql", "facade", "dispatcher", "reconciler", "webhook"];
 

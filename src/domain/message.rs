@@ -200,7 +200,7 @@ impl Message {
     }
 
     /// Whether the recipient could have, or yet get, a copy without our sending again.
-    pub(crate) fn may_have_left(&self) -> bool {
+    fn may_have_left(&self) -> bool {
         let p = &self.progress;
         p.lease.is_some()
             || p.doubt.is_some()

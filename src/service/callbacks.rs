@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::outbox::require;
-use super::{Outbox, OutboxError};
+use super::{Outbox, OutboxError, paging};
 use crate::domain::ids::CallbackId;
 use crate::domain::key::{Caller, Right};
 use crate::domain::submission::FieldError;
@@ -72,9 +72,7 @@ impl Outbox {
             callbacks.extend(self.store.given_up_callbacks(name, after, limit + 1).await?);
         }
         callbacks.sort_by_key(|callback| callback.id);
-        let more = callbacks.len() > limit;
-        callbacks.truncate(limit);
-        Ok(GivenUpPage { next_cursor: callbacks.last().filter(|_| more).map(|last| last.id), callbacks })
+        Ok(GivenUpPage { next_cursor: paging::cut(&mut callbacks, limit).map(|last| last.id), callbacks })
     }
 
     /// Starts given-up callbacks afresh, under the same IDs, and returns how many.

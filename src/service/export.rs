@@ -1,12 +1,11 @@
 //! Dead letters as CSV, a page at a time.
 
 use super::messages::MessageFilter;
-use super::{Outbox, OutboxError};
+use super::{LONGEST_PAGE, Outbox, OutboxError};
 use crate::domain::key::Caller;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::State;
 
-const PAGE: usize = 1000;
 const HEADER: [&str; 12] = [
     "id",
     "channel",
@@ -39,14 +38,21 @@ impl Outbox {
 }
 
 impl Export {
-    /// The next piece of the file, or `None` at its end.
-    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, OutboxError> {
+    /// `None` after the last page.
+    pub(crate) async fn next_page(&mut self) -> Result<Option<Vec<MessageView>>, OutboxError> {
         let Some(filter) = self.remaining.take() else { return Ok(None) };
-        let page = self.outbox.list(&self.caller, filter.clone(), PAGE).await?;
-        let header = filter.before.is_none().then(|| HEADER.map(str::to_owned));
+        let page = self.outbox.list(&self.caller, filter.clone(), LONGEST_PAGE).await?;
         self.remaining = page.next_cursor.map(|cursor| MessageFilter { before: Some(cursor), ..filter });
+        Ok(Some(page.messages))
+    }
+
+    /// The next piece of the CSV file, or `None` at its end.
+    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, OutboxError> {
+        let is_first = self.remaining.as_ref().is_some_and(|filter| filter.before.is_none());
+        let Some(messages) = self.next_page().await? else { return Ok(None) };
+        let header = is_first.then(|| HEADER.map(str::to_owned));
         let mut csv = csv::Writer::from_writer(Vec::new());
-        for record in header.into_iter().chain(page.messages.iter().map(row)) {
+        for record in header.into_iter().chain(messages.iter().map(row)) {
             // Writing rows of one width into memory cannot fail.
             let _ = csv.write_record(record.map(inert));
         }

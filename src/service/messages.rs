@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::outbox::require;
-use super::{Outbox, OutboxError};
+use super::{Outbox, OutboxError, paging};
 use crate::domain::admission::Admission;
 use crate::domain::clues::Clues;
 use crate::domain::content::required_line;
@@ -53,6 +53,7 @@ impl Outbox {
         caller: &Caller,
         messages: impl IntoIterator<Item = Result<NewMessage, FieldError>>,
     ) -> Result<Vec<Result<Option<MessageId>, FieldError>>, OutboxError> {
+        require(caller, Right::Submit)?;
         let admit = |message: Result<_, _>| intake::check(&self.store, &caller.name, message?);
         let checked: Vec<_> = messages.into_iter().map(admit).collect();
         let mut precedents = self.store.precedents(&checked.iter().flatten().collect::<Vec<_>>()).await?.into_iter();
@@ -116,10 +117,9 @@ impl Outbox {
         if caller.confined_to().is_some_and(|own| filter.source.get_or_insert_with(|| own.clone()) != own) {
             return Err(OutboxError::Forbidden(caller.role));
         }
-        let records = self.store.list(&filter, limit + 1).await?;
-        let more = records.len() > limit;
-        let messages: Vec<_> = records.into_iter().take(limit).map(MessageView::from).collect();
-        Ok(MessagePage { next_cursor: messages.last().filter(|_| more).map(|last| last.id), messages })
+        let mut records = self.store.list(&filter, limit + 1).await?;
+        let next_cursor = paging::cut(&mut records, limit).map(|last| last.envelope.id);
+        Ok(MessagePage { next_cursor, messages: records.into_iter().map(MessageView::from).collect() })
     }
 
     /// Cancelling twice is no error.

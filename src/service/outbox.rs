@@ -10,9 +10,10 @@ use super::keys::KeyCache;
 use super::{OutboxError, StartError};
 use crate::callbacks::Subscribers;
 use crate::clock::Clock;
-use crate::config::Config;
+use crate::config::{Config, ConfigError};
 use crate::domain::ids::ProviderName;
 use crate::domain::key::{Caller, Right};
+use crate::domain::rules::Rules;
 use crate::domain::time::Timestamp;
 use crate::log_limit::LogLimit;
 use crate::metrics::Metrics;
@@ -48,9 +49,7 @@ impl Deref for Outbox {
 impl Outbox {
     /// Connects, and leaves the schema as it is.
     pub(crate) async fn connect(config: Config, clock: Clock) -> Result<Self, StartError> {
-        let providers = Providers::build(&config, &clock)?;
-        let rules = config.rules(providers.abilities())?;
-        let subscribers = Subscribers::build(&config)?;
+        let (rules, providers, subscribers) = build(&config, &clock)?;
         let metrics = Arc::new(Metrics::new(&rules));
         let refusal_logs = rules.providers.keys().map(|name| (name.clone(), LogLimit::default())).collect();
         let store = Store::open(config.settings.database_url.expose_secret(), rules, clock).await?;
@@ -97,6 +96,12 @@ impl Outbox {
         require(caller, Right::Operate)?;
         Ok(self.reconciler.run(caller.actor()).await?)
     }
+}
+
+/// Whatever a start makes of the settings, which is when some of them are checked.
+pub(super) fn build(config: &Config, clock: &Clock) -> Result<(Rules, Providers, Subscribers), ConfigError> {
+    let providers = Providers::build(config, clock)?;
+    Ok((config.rules(providers.abilities())?, providers, Subscribers::build(config)?))
 }
 
 pub(super) fn require(caller: &Caller, right: Right) -> Result<(), OutboxError> {

@@ -1,5 +1,7 @@
 //! Previewing, starting, watching and stopping replays of dead letters.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -66,7 +68,31 @@ pub(crate) struct ReplayPreview {
     pub(crate) seconds: u64,
 }
 
+/// What a replay would do.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct DryRun {
+    /// Null, since no replay was made.
+    id: Option<ReplayId>,
+    dry_run: bool,
+    #[serde(flatten)]
+    pub(crate) preview: ReplayPreview,
+}
+
+impl From<ReplayPreview> for DryRun {
+    fn from(preview: ReplayPreview) -> Self {
+        Self { id: None, dry_run: true, preview }
+    }
+}
+
 impl Outbox {
+    /// While the provider stays healthy: the rest of the batch that is leaving, and those after it.
+    pub(crate) fn time_left_of(&self, replay: &Replay) -> Duration {
+        let unreleased = replay.count.saturating_sub(replay.released + replay.skipped);
+        let this_batch = replay.next_batch_at.unwrap_or_default().since(self.now());
+        let later = self.store.rules().replay.stagger.saturating_mul(unreleased.try_into().unwrap_or(u32::MAX));
+        later.saturating_add(this_batch)
+    }
+
     pub(crate) async fn preview_replay(
         &self,
         caller: &Caller,

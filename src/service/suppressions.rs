@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::outbox::require;
-use super::{Outbox, OutboxError};
+use super::{Outbox, OutboxError, paging};
 use crate::domain::key::{Caller, Right};
 use crate::domain::lifecycle::Input;
 use crate::domain::recipient::{Recipient, RecipientKey};
@@ -15,7 +15,7 @@ use crate::domain::vocabulary::{Channel, Reason, SuppressionCause};
 use crate::store::audit::Action;
 use crate::store::search::MessageFilter;
 pub(crate) use crate::store::suppressions::Suppression;
-use crate::store::suppressions::SuppressionFilter;
+use crate::store::suppressions::{EVERY_CHANNEL, SuppressionFilter};
 
 /// How many of the messages that a suppression stopped get a note when it is lifted.
 const NOTED: usize = 20;
@@ -43,7 +43,12 @@ pub(crate) struct SuppressionPage {
 }
 
 fn cursor_after(last: &Suppression) -> String {
-    format!("{}.{}.{}", last.created_at.millis(), last.key.0.simple(), last.channel.map_or("any", Channel::as_str))
+    format!(
+        "{}.{}.{}",
+        last.created_at.millis(),
+        last.key.0.simple(),
+        last.channel.map_or(EVERY_CHANNEL, Channel::as_str)
+    )
 }
 
 fn read_cursor(cursor: &str) -> Option<(Timestamp, RecipientKey, Option<Channel>)> {
@@ -70,9 +75,7 @@ impl Outbox {
             |cursor| read_cursor(cursor).ok_or_else(|| FieldError::new("cursor", "is not one that a page gave"));
         let filter = SuppressionFilter { search: search.and_then(text::detail), after: cursor.map(after).transpose()? };
         let mut suppressions = self.store.suppressions(&filter, limit + 1).await?;
-        let more = suppressions.len() > limit;
-        suppressions.truncate(limit);
-        Ok(SuppressionPage { next_cursor: suppressions.last().filter(|_| more).map(cursor_after), suppressions })
+        Ok(SuppressionPage { next_cursor: paging::cut(&mut suppressions, limit).map(cursor_after), suppressions })
     }
 
     /// Returns the suppression in force, and whether it is new.

@@ -125,7 +125,7 @@ impl<T: DeserializeOwned> FromColumn for Json<T> {
 }
 
 /// These numbers are in the database, and the schema's partial indexes name the lowest.
-fn queue_number(queue: Queue) -> i64 {
+pub(super) fn queue_number(queue: Queue) -> i64 {
     match queue {
         Queue::Leased => -4,
         Queue::Receipt => -3,

@@ -1,7 +1,7 @@
 //! Each provider's shared bucket, pauses and breaker.
 
 use super::cell::Json;
-use super::sql::{Table, cells, sql};
+use super::sql::{Sql, Table, cells, sql};
 use super::transaction::{Row, Tx};
 use super::{Store, StoreError, Unit};
 use crate::domain::flow::{Gate, Gates};
@@ -33,7 +33,7 @@ fn gate(row: &mut Row) -> Result<(ProviderName, Gate), StoreError> {
     Ok((row.get()?, row.get::<Json<_>>()?.0))
 }
 
-fn select(rules: &Rules) -> super::sql::Sql {
+fn select(rules: &Rules) -> Sql {
     sql!("SELECT name, gate FROM remito_providers WHERE name IN ? ORDER BY name", Table::of(rules.providers.keys()))
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::cell::queue_number;
 use super::rows::{self, EVENT_COLUMNS};
 use super::sql::{Sql, sql};
 use super::transaction::{Row, Tx};
@@ -10,6 +11,7 @@ use crate::domain::clues::Clues;
 use crate::domain::content::Content;
 use crate::domain::event::Event;
 use crate::domain::ids::{MessageId, ProviderName, Source};
+use crate::domain::queue::Queue;
 use crate::domain::recipient::RecipientKey;
 use crate::domain::view::Record;
 use crate::domain::vocabulary::{Channel, Priority, Reason, State};
@@ -126,10 +128,10 @@ async fn open_messages(tx: &Tx, matching: Sql, state: State, newest: Sql, limit:
         return Ok(matching.and("s.state = ?", Some(state)).then(newest));
     }
     // The queue implies the state, so SQLite need read nothing but the index.
-    let queues = if state == State::Queued {
-        "AND s.queue BETWEEN -3 AND -2"
-    } else {
-        "AND s.queue BETWEEN -4 AND 9223372036854775807 AND s.queue NOT BETWEEN -3 AND -2"
+    let [leased, receipt, follow_up] = [Queue::Leased, Queue::Receipt, Queue::FollowUp].map(queue_number);
+    let queues = match state {
+        State::Queued => format!("AND s.queue BETWEEN {receipt} AND {follow_up}"),
+        _ => format!("AND s.queue BETWEEN {leased} AND {} AND s.queue NOT BETWEEN {receipt} AND {follow_up}", i64::MAX),
     };
     let sorted = sql!(") SELECT id FROM open ORDER BY id DESC LIMIT ?", limit);
     Ok(sql!("WITH open AS MATERIALIZED (").then(matching).then(sql!(queues)).then(sorted))

@@ -15,7 +15,7 @@ use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Channel, SuppressionCause};
 
 const COLUMNS: &str = "recipient_key, channel, recipient, cause, note, message_id, actor, created_at";
-const EVERY_CHANNEL: &str = "any";
+pub(crate) const EVERY_CHANNEL: &str = "any";
 
 /// Someone who is not written to.
 #[derive(Clone, Debug, Serialize, ToSchema)]

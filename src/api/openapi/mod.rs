@@ -68,7 +68,7 @@ fn document() -> Value {
             }
         }
     }
-    // These take less and more than their types' schemas say.
+    // `reasons` takes only some reasons, and `limit` any unsigned 64-bit number.
     let replay = &mut document["components"]["schemas"]["ReplayRequest"]["properties"];
     replay["reasons"]["items"] = json!({"type": "string", "enum": REPLAYABLE});
     replay["limit"]["format"] = "uint64".into();

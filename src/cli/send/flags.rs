@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use super::column::Column;
 use super::draft::Draft;
 use super::times::Calendar;
-use crate::domain::content::LARGEST_MESSAGE;
+use crate::domain::content::{LARGEST_MESSAGE, TOO_LARGE};
 use crate::domain::submission::Attachment;
 
 #[derive(clap::Args)]
@@ -120,7 +120,7 @@ impl MessageFlags {
 fn attachment(path: &Path) -> anyhow::Result<Attachment> {
     let mut bytes = Vec::new();
     File::open(path)?.take(LARGEST_MESSAGE as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= LARGEST_MESSAGE, "a message must be at most 30 MB");
+    ensure!(bytes.len() <= LARGEST_MESSAGE, TOO_LARGE);
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     Ok(Attachment::new(name, mime_guess::from_path(path).first_or_octet_stream().essence_str(), &bytes))
 }

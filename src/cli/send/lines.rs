@@ -6,7 +6,7 @@ use anyhow::{bail, ensure};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::domain::content::LARGEST_MESSAGE;
+use crate::domain::content::{LARGEST_MESSAGE, TOO_LARGE};
 
 pub(super) struct Line {
     pub(super) number: u64,
@@ -80,7 +80,7 @@ impl Lines {
             }
             let end = ready.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
             line.extend(&ready[..end.unwrap_or(ready.len())]);
-            ensure!(line.len() <= LARGEST_MESSAGE, "line {}: a message must be at most 30 MB", self.read);
+            ensure!(line.len() <= LARGEST_MESSAGE, "line {}: {TOO_LARGE}", self.read);
             self.after_carriage_return = end.is_some_and(|end| ready[end] == b'\r');
             let used = end.map_or(ready.len(), |end| end + 1);
             self.decoded.consume(used);

@@ -8,7 +8,7 @@ use super::cells::{Cells, Malformed};
 use super::column::Column;
 use super::lines::{Line, Lines};
 use super::{Reading, Row};
-use crate::domain::content::LARGEST_MESSAGE;
+use crate::domain::content::{LARGEST_MESSAGE, TOO_LARGE};
 use crate::domain::recipient::Recipient;
 use crate::domain::submission::{FieldError, NewMessage};
 use crate::domain::text;
@@ -127,10 +127,7 @@ impl<'a> Sheet<'a> {
             while fed == Ok(None) {
                 let Some(more) = self.lines.next()? else { break };
                 bytes += more.text.len() + 1;
-                ensure!(
-                    bytes <= LARGEST_MESSAGE,
-                    "line {line}: a message must be at most 30 MB; is a quote left open?"
-                );
+                ensure!(bytes <= LARGEST_MESSAGE, "line {line}: {TOO_LARGE}; is a quote left open?");
                 fed = cells.feed(&more.text);
             }
             let message = match fed.and_then(|cells| cells.ok_or(Malformed::Quotes)) {

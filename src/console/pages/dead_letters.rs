@@ -62,13 +62,8 @@ impl DeadLettersPage<'_> {
         progress.with("released", self.v.figure(&replay.released)).with("total", self.v.figure(&replay.count))
     }
 
-    /// While the provider stays healthy: the rest of the batch that is leaving, and those after it.
     fn time_left(&self, replay: &Replay) -> String {
-        let unreleased = replay.count.saturating_sub(replay.released + replay.skipped);
-        let stagger = self.v.outbox.config.settings.replay.stagger.0;
-        let this_batch = replay.next_batch_at.unwrap_or_default().since(self.v.now);
-        let left = stagger.saturating_mul(unreleased.try_into().unwrap_or(u32::MAX)).saturating_add(this_batch);
-        self.v.lasting(&left.max(Duration::from_secs(1)))
+        self.v.lasting(&self.v.outbox.time_left_of(replay).max(Duration::from_secs(1)))
     }
 
     fn link(&self, page: &str, group: &DeadLetterGroup) -> String {

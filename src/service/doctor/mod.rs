@@ -10,11 +10,8 @@ use secrecy::ExposeSecret;
 use serde::Serialize;
 
 use self::providers::WebhookUrl;
-use crate::callbacks::Subscribers;
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
-use crate::domain::rules::Rules;
-use crate::providers::Providers;
 use crate::store::diagnosis::{self, Found};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -53,7 +50,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
         Ok(config) => config,
         Err(error) => return Report { findings: vec![settings::unusable(&error)], ..Report::default() },
     };
-    let built = build(&config, clock);
+    let built = super::outbox::build(&config, clock);
     let rules = built.as_ref().ok().map(|(rules, _)| rules);
     let found = diagnosis::look_at(config.settings.database_url.expose_secret(), rules, clock).await;
     let mut report = Report::default();
@@ -62,7 +59,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
         Err(error) => report.findings.push(settings::unusable(error)),
     }
     report.findings.extend(database::examine(&found, clock.now()));
-    if let Ok((rules, built)) = &built {
+    if let Ok((rules, built, _)) = &built {
         let activity = match &found {
             Ok(Found::Database(database)) => database.activity.as_ref(),
             _ => None,
@@ -71,11 +68,4 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
         report.webhooks = providers::webhook_urls(&config, rules);
     }
     report
-}
-
-/// Whatever a start builds from the settings, since that is when some of them are checked.
-fn build(config: &Config, clock: &Clock) -> Result<(Rules, Providers), ConfigError> {
-    let providers = Providers::build(config, clock)?;
-    Subscribers::build(config)?;
-    Ok((config.rules(providers.abilities())?, providers))
 }
