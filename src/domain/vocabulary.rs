@@ -108,6 +108,18 @@ words! {
     }
 }
 
+impl Reason {
+    /// The one state that a message with this reason is in.
+    pub(crate) fn state(self) -> State {
+        match self {
+            Self::HandedOver => State::Sent,
+            Self::Hard | Self::Soft => State::Bounced,
+            Self::Invalid | Self::Rejected | Self::Exhausted | Self::Expired | Self::Unconfirmed => State::DeadLetter,
+            Self::Environment | Self::List => State::Suppressed,
+        }
+    }
+}
+
 words! {
     /// Why a recipient is on the suppression list.
     pub(crate) enum SuppressionCause {

@@ -102,7 +102,7 @@ impl Store {
             .and("m.recipient_key = ?", filter.recipient)
             .and(&format!("{id} < ?"), filter.before);
         let newest = sql!(format!("ORDER BY {id} DESC LIMIT ?"), limit);
-        let query = match filter.state {
+        let query = match filter.state.or(filter.reason.map(Reason::state)) {
             None => matching.then(newest),
             Some(state) if by_envelope || state == State::Sent => matching.and("s.state = ?", Some(state)).then(newest),
             Some(state) if state.is_closed() => matching

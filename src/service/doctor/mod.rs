@@ -51,11 +51,11 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
         Err(error) => return Report { findings: vec![settings::unusable(&error)], ..Report::default() },
     };
     let built = super::outbox::build(&config, clock);
-    let rules = built.as_ref().ok().map(|(rules, _)| rules);
+    let rules = built.as_ref().ok().map(|(rules, ..)| rules);
     let found = diagnosis::look_at(config.settings.database_url.expose_secret(), rules, clock).await;
     let mut report = Report::default();
     match &built {
-        Ok((rules, _)) => report.findings.extend(settings::examine(&config, rules)),
+        Ok((rules, ..)) => report.findings.extend(settings::examine(&config, rules)),
         Err(error) => report.findings.push(settings::unusable(error)),
     }
     report.findings.extend(database::examine(&found, clock.now()));
