@@ -112,4 +112,14 @@ on_both_databases! {
             app.jump(seconds(1)).await;
         }
     }
+
+    async fn an_ended_replay_is_forgotten_with_the_messages_of_its_time(database: &Database) {
+        let (app, _) = with_dead_letters(database, 1).await;
+        let replay = start(&app, json!({})).await;
+        let_leave(&app, 2).await;
+        app.jump(hours(24 * 89)).await;
+        assert_eq!(app.get(&replay).await.expect(200)["status"], "done");
+        app.jump(hours(24 * 2)).await;
+        app.get(&replay).await.expect(404);
+    }
 }

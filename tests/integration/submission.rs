@@ -87,6 +87,15 @@ on_both_databases! {
         assert_eq!(database.count("remito_messages").await, 3);
     }
 
+    async fn a_blank_key_in_a_batch_gives_way_to_the_header(database: &Database) {
+        let app = App::start(database).await;
+        let batch = json!({"messages": [with("idempotency_key", json!(" ")), email("b@example.com")]});
+        for _ in 0..2 {
+            Answer::to(app.request(Method::POST, "/v1/messages/batch").header("idempotency-key", "k").json(&batch)).await.expect(200);
+        }
+        assert_eq!(database.count("remito_messages").await, 2);
+    }
+
     async fn an_idempotency_key_makes_one_message_per_source(database: &Database) {
         let app = App::start(database).await;
         let post = |message: Value| Answer::to(app.request(Method::POST, "/v1/messages").header("idempotency-key", "k").json(&message));

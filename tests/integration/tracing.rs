@@ -78,4 +78,23 @@ on_both_databases! {
         recipients.sort_unstable();
         assert_eq!((recipients, &rest["next_cursor"]), (vec!["+525500000101", "a@example.com", "b@example.com"], &Value::Null));
     }
+
+    async fn a_reason_alone_lists_the_messages_that_ended_for_it(database: &Database) {
+        let app = App::start(database).await;
+        let ids = app.submit_all(["bounce", "reject", "ana"].map(|name| email(&format!("{name}@example.com")))).await;
+        app.settle().await;
+        for (reason, id) in ["hard", "rejected"].iter().zip(&ids) {
+            let listed = app.get(&format!("/v1/messages?reason={reason}")).await.expect(200);
+            assert_eq!(listed["messages"].as_array().unwrap().iter().map(|message| &message["id"]).collect::<Vec<_>>(), [id]);
+        }
+    }
+
+    async fn suppressions_are_found_by_a_whole_number_or_by_part_of_one(database: &Database) {
+        let app = App::start(database).await;
+        app.post("/v1/suppressions", json!({"recipient": "+4915123456789"})).await.expect(201);
+        for (search, found) in [("%2B49+151+2345+6789", true), ("%2B49151234567", true), ("5123456789", true), ("999", false)] {
+            let listed = app.get(&format!("/v1/suppressions?q={search}")).await.expect(200);
+            assert_eq!(listed["suppressions"] != json!([]), found, "{search}");
+        }
+    }
 }

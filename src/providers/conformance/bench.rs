@@ -131,7 +131,11 @@ impl Bench {
     /// Refusing the configured sender blocks the provider; refusing one message's own must not.
     pub(super) async fn assert_refuses_sender(&self, refusal: Answer) {
         assert_eq!(self.reply(refusal.clone()).await.outcome, Outcome::Blocked);
-        let own = if self.account == Account::Twilio { "+12025550199" } else { "sales@example.net" };
+        let (configured, own) = match self.account {
+            Account::Twilio => ("+1 202 555 0100", "+12025550199"),
+            _ => ("notify@example.org", "sales@example.net"),
+        };
+        assert_eq!(self.reply_to(&json!({"from": configured}), refusal.clone()).await.outcome, Outcome::Blocked);
         assert_eq!(self.reply_to(&json!({"from": own}), refusal).await.outcome, MESSAGE_FAILED);
     }
 

@@ -138,6 +138,18 @@ on_both_databases! {
         let calls = shop.calls(2).await;
         assert_eq!((&calls[0].id, &calls[0].body), (&calls[1].id, &calls[1].body));
     }
+
+    async fn a_waiting_callback_keeps_its_message_only_while_its_subscriber_is_configured(database: &Database) {
+        let shop = Subscriber::answering(Some(500)).await;
+        let app = app_with(database, &shop).await;
+        close_at_once(&app, 2).await;
+        rows_reach(database, "tries = 1", 2).await;
+        database.run(&format!("UPDATE remito_callbacks SET due_at = {}", app.time_in(hours(24 * 365)).millis())).await;
+        database.run("UPDATE remito_callbacks SET subscriber = 'gone' WHERE id = (SELECT id FROM remito_callbacks LIMIT 1)").await;
+        app.clock.advance(hours(24 * 91));
+        assert_eq!(app.reconcile().await["purged"], 1);
+        assert_eq!(database.column::<String>("SELECT subscriber FROM remito_callbacks").await, ["shop"]);
+    }
 }
 
 #[tokio::test]
