@@ -83,6 +83,10 @@ impl Outbox {
         self.store.close().await;
     }
 
+    pub(crate) fn rules(&self) -> &Rules {
+        self.store.rules()
+    }
+
     pub(crate) fn now(&self) -> Timestamp {
         self.store.clock().now()
     }

@@ -7,7 +7,9 @@ use super::sql::sql;
 use super::{StoreError, Unit};
 use crate::domain::attempt::Lease;
 use crate::domain::content::Content;
-use crate::domain::flow::{Allowance, Capacity, Heads, ProbeChoice, assigned_provider, may_probe};
+use crate::domain::flow::{
+    Allowance, Capacity, Heads, ProbeChoice, Waiting, assigned_provider, is_diverted, may_probe, probe_horizon,
+};
 use crate::domain::ids::{MessageId, ProviderName};
 use crate::domain::lifecycle::Input;
 use crate::domain::message::Message;
@@ -147,7 +149,7 @@ impl Unit<'_> {
         lanes: Vec<(Lane, Timestamp)>,
         wanted: usize,
     ) -> Result<(), StoreError> {
-        let mut waiting = BTreeMap::new();
+        let mut waiting = Waiting::new();
         let mut critical = 0;
         // Lanes sort by priority, so critical ones come first and may leave no room for the rest.
         for (lane, head) in lanes {
@@ -163,14 +165,10 @@ impl Unit<'_> {
         let turns = known.turns.entry(provider.clone()).or_default();
         let mut left_behind = Vec::new();
         let mut taken = 0;
-        while taken < wanted {
-            let fronts = || waiting.iter().filter_map(|(lane, due)| Some((due.front()?.1, *lane)));
-            let priority = turns.next(|priority| fronts().any(|(_, lane)| lane.priority == priority));
-            let Some((due_at, lane)) = fronts().filter(|(_, lane)| Some(lane.priority) == priority).min() else {
-                break;
-            };
-            let front = waiting.get_mut(&lane).and_then(VecDeque::pop_front);
-            match front.and_then(|(id, _)| self.message(id)) {
+        while taken < wanted
+            && let Some((lane, id, due_at)) = turns.take(&mut waiting)
+        {
+            match self.message(id) {
                 Some(message) if claim.choose(message, provider, false) => taken += 1,
                 _ => left_behind.push((lane, due_at)),
             }
@@ -189,8 +187,7 @@ impl Unit<'_> {
         choice: ProbeChoice,
     ) -> Result<(), StoreError> {
         let (rules, now) = (self.rules(), self.now);
-        // Anything due later than this is scheduled, not backing off.
-        let horizon = now + rules.retry.backoff.longest().max(rules.retry.unknown_grace).max(rules.lease);
+        let horizon = probe_horizon(rules, now);
         let mut candidates = Vec::new();
         let mut more_coming = false;
         for (queue, head) in super::lookout::read_heads(&self.tx).await?.0 {
@@ -214,11 +211,7 @@ impl Unit<'_> {
         }
         self.shared.lookout.known().outlook.probe_wanting_at = now;
         let gates = self.gates().await?;
-        // While a backup is carrying the traffic, the next message to arrive will be the probe.
-        let diverted = gates.iter().any(|(other, gate)| {
-            rules.share_a_route(provider, other)
-                && gate.last_accepted_at.is_some_and(|at| now < at + rules.breaker.probe_every)
-        });
+        let diverted = is_diverted(rules, gates, provider, now);
         if let Some(gate) = gates.get_mut(provider).filter(|_| !more_coming && candidates.is_empty() && !diverted) {
             gate.close_idle_breaker();
         }

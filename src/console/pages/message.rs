@@ -101,7 +101,7 @@ pub(super) async fn render(v: &Visit, id: MessageId) -> Outcome {
     let case = v.outbox.case(v.caller()?, id).await?;
     let around = Circumstances {
         providers: &v.outbox.providers(v.caller()?).await?,
-        queued_after: v.outbox.config.settings.reconcile.queued_after.0,
+        queued_after: v.outbox.rules().queued_after,
         suppressed: case.suppression.is_some(),
     };
     let (verdict, steps) = (Verdict::of(&case.trace, &around, v.now), timeline::steps(&case.trace, v));

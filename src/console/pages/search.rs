@@ -54,10 +54,9 @@ pub(in crate::console) async fn show(v: Visit) -> Outcome {
     if let [only] = &traced.messages[..] {
         return message::render(&v, only.message.id).await;
     }
-    let (providers, settings) = (outbox.providers(caller).await?, &outbox.config.settings);
+    let (providers, rules) = (outbox.providers(caller).await?, outbox.rules());
     // Only the next step depends on a suppression, and this page shows none.
-    let around =
-        Circumstances { providers: &providers, queued_after: settings.reconcile.queued_after.0, suppressed: true };
+    let around = Circumstances { providers: &providers, queued_after: rules.queued_after, suppressed: true };
     let last = traced.messages.last().filter(|_| traced.more);
     v.render(&ResultsPage {
         v: &v,
@@ -66,7 +65,7 @@ pub(in crate::console) async fn show(v: Visit) -> Outcome {
         older: last.map(|last| older_than(&v, query, &last.message)),
         suppression: outbox.suppressions_of(caller, query).await?.pop(),
         records_since: outbox.records_since(caller).await?,
-        retention: settings.retention.messages.0,
+        retention: rules.retention.messages,
     })
 }
 

@@ -1,6 +1,14 @@
 //! Whose turn it is among the four priorities.
 
+use std::collections::{BTreeMap, VecDeque};
+
+use crate::domain::ids::MessageId;
+use crate::domain::queue::Lane;
+use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Priority;
+
+/// Each lane's due messages with their due times, oldest first.
+pub(crate) type Waiting = BTreeMap<Lane, VecDeque<(MessageId, Timestamp)>>;
 
 /// One round of seven turns, 4:2:1, spread so that no queue waits long.
 const ROUND: [Priority; 7] =
@@ -11,8 +19,17 @@ const ROUND: [Priority; 7] =
 pub(crate) struct Turns(usize);
 
 impl Turns {
+    /// Takes the message that has been due longest, among those of the priority whose turn it is.
+    pub(crate) fn take(&mut self, waiting: &mut Waiting) -> Option<(Lane, MessageId, Timestamp)> {
+        let fronts = || waiting.iter().filter_map(|(lane, due)| Some((due.front()?.1, *lane)));
+        let priority = self.next(|priority| fronts().any(|(_, lane)| lane.priority == priority))?;
+        let (_, lane) = fronts().filter(|(_, lane)| lane.priority == priority).min()?;
+        let (id, due_at) = waiting.get_mut(&lane)?.pop_front()?;
+        Some((lane, id, due_at))
+    }
+
     /// The next priority to serve, among those that have work.
-    pub(crate) fn next(&mut self, has_work: impl Fn(Priority) -> bool) -> Option<Priority> {
+    fn next(&mut self, has_work: impl Fn(Priority) -> bool) -> Option<Priority> {
         if has_work(Priority::Critical) {
             return Some(Priority::Critical);
         }

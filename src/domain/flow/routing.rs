@@ -37,3 +37,16 @@ pub(crate) fn may_probe(
     let failed_there = message.provider.as_ref() == Some(provider);
     message.can_probe(now) && !(failed_there && assigned_provider(rules, gates, message.lane(), now).is_some())
 }
+
+/// The latest due time of a message that could be a probe. Anything later is scheduled, not backing off.
+pub(crate) fn probe_horizon(rules: &Rules, now: Timestamp) -> Timestamp {
+    now + rules.retry.backoff.longest().max(rules.retry.unknown_grace).max(rules.lease)
+}
+
+/// Whether a backup is carrying `provider`'s traffic, so that the next message to arrive will be its probe.
+pub(crate) fn is_diverted(rules: &Rules, gates: &Gates, provider: &ProviderName, now: Timestamp) -> bool {
+    gates.iter().any(|(other, gate)| {
+        rules.share_a_route(provider, other)
+            && gate.last_accepted_at.is_some_and(|at| now < at + rules.breaker.probe_every)
+    })
+}
