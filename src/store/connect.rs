@@ -68,7 +68,7 @@ impl Pools {
             .clone()
             // What retention and erasure remove is overwritten, not only unlinked.
             .pragma("secure_delete", "ON")
-            .pragma("cache_size", "-8000")
+            .pragma("cache_size", "-4000")
             .pragma("wal_autocheckpoint", "4000")
             .pragma("journal_size_limit", "67108864");
         Ok(Self { write: pool(1).connect_lazy_with(writing).into(), read: pool(4).connect_lazy_with(options).into() })

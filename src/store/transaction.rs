@@ -10,7 +10,7 @@ use super::cell::{Cell, FromColumn, ToCell};
 use super::sql::{Sql, Table, sql};
 
 /// Rows in one statement. On SQLite each size is a prepared statement that stays in memory.
-const ROWS_AT_ONCE_ON_SQLITE: usize = 128;
+const ROWS_AT_ONCE_ON_SQLITE: usize = 64;
 const ROWS_AT_ONCE_ON_POSTGRES: usize = 512;
 /// Values in one `IN` list, well inside SQLite's limit on parameters.
 const KEYS_AT_ONCE: usize = 1024;
@@ -151,16 +151,18 @@ impl Tx {
         Ok(())
     }
 
-    /// Runs a statement with `rows` as its one argument, in as many pieces as it takes.
+    /// Runs an `INSERT` or `UPDATE` with `rows` as its one argument, in as many pieces as it takes.
     pub(super) async fn run_over<const N: usize>(
         &self,
         text: &str,
         columns: &'static str,
         rows: Vec<[Cell; N]>,
     ) -> Result<(), StoreError> {
+        // A statement that fails takes its whole transaction with it, so SQLite need not journal each one's pages.
+        let text = text.replacen(' ', self.dialect(" OR FAIL ", " "), 1);
         let (mut rows, at_once) = (rows.into_iter(), self.dialect(ROWS_AT_ONCE_ON_SQLITE, ROWS_AT_ONCE_ON_POSTGRES));
         while let Some(table) = Table::new(columns, rows.by_ref().take(at_once)) {
-            self.run(sql!(text.to_owned(), table)).await?;
+            self.run(sql!(text.clone(), table)).await?;
         }
         Ok(())
     }
