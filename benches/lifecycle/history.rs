@@ -152,7 +152,11 @@ async fn purge(database: &Database) -> Result<Figures> {
     let latency = time_to_provider(&server, &mut provider).await?;
     let left = server.count("SENT").await?;
     let purged = (before + 3 * count + 100).saturating_sub(left);
-    ensure!(purged > 0 && left > 3 * count, "the purge was not running throughout");
+    ensure!(purged > 0, "the purge removed nothing");
+    if left <= 3 * count {
+        eprintln!("no figures for the purge: with so short a history, it ended before they were taken");
+        return Ok(Figures::new());
+    }
     Ok(vec![
         ("In a purge, with an old snapshot open: lifecycles a second".to_owned(), format!("{:.0}", median(rates))),
         ("In that purge: submission to provider".to_owned(), format!("{latency:.1} ms")),
