@@ -68,10 +68,13 @@ impl Pools {
             .clone()
             // What retention and erasure remove is overwritten, not only unlinked.
             .pragma("secure_delete", "ON")
-            .pragma("cache_size", "-4000")
-            .pragma("wal_autocheckpoint", "4000")
+            .pragma("cache_size", "-2000")
+            // With a long history each index page is a separate write, and a longer log merges more of them.
+            .pragma("wal_autocheckpoint", "8000")
             .pragma("journal_size_limit", "67108864");
-        Ok(Self { write: pool(1).connect_lazy_with(writing).into(), read: pool(4).connect_lazy_with(options).into() })
+        // Every commit empties a reader's cache, so a large one would only hold memory.
+        let reading = options.pragma("cache_size", "-500");
+        Ok(Self { write: pool(1).connect_lazy_with(writing).into(), read: pool(4).connect_lazy_with(reading).into() })
     }
 
     /// Connects without making or changing anything. `None` for a SQLite file that does not exist.
