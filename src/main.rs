@@ -5,5 +5,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    // In milliseconds. With the default of a second, freed pages add 10 MB to the peak of a busy service.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 2);
     remito::run_command_line()
 }
