@@ -45,14 +45,14 @@ pub(crate) struct CallbackRetry {
 impl Outbox {
     /// The named subscriber, or all of them.
     fn subscriber_names(&self, wanted: Option<&str>) -> Result<Vec<&str>, OutboxError> {
-        let names = self.store.rules().subscribers.iter().map(|subscriber| subscriber.name.as_str());
+        let names = self.rules().subscribers.iter().map(|subscriber| subscriber.name.as_str());
         let names: Vec<_> = names.filter(|name| wanted.is_none_or(|wanted| wanted == *name)).collect();
         if wanted.is_some() && names.is_empty() { Err(OutboxError::NotFound("subscriber")) } else { Ok(names) }
     }
 
     pub(super) async fn callback_stats(&self) -> Result<Vec<SubscriberStats>, StoreError> {
         let mut stats = Vec::new();
-        for subscriber in &self.store.rules().subscribers {
+        for subscriber in &self.rules().subscribers {
             let backlog = self.store.callback_backlog(&subscriber.name).await?;
             stats.push(SubscriberStats { subscriber: subscriber.name.clone(), backlog });
         }

@@ -103,7 +103,7 @@ impl Service {
     /// Finishes the calls in flight, records their results and closes the database.
     pub async fn shutdown(mut self) {
         self.wind_down();
-        let rules = self.outbox.store.rules();
+        let rules = self.outbox.rules();
         let callbacks = rules.subscribers.iter().map(|_| crate::callbacks::TIMEOUT);
         let longest_call = rules.providers.values().map(|provider| provider.timeout).chain(callbacks).max();
         let finished = async { while self.workers.join_next().await.is_some() {} };

@@ -47,7 +47,7 @@ pub(crate) struct DeadLetters {
 
 impl Outbox {
     pub(crate) async fn overview(&self, caller: &Caller) -> Result<Overview, OutboxError> {
-        let patience = self.store.rules().queued_after.min(RECEIPT_PATIENCE);
+        let patience = self.rules().queued_after.min(RECEIPT_PATIENCE);
         Ok(Overview {
             stats: self.stats(caller).await?,
             reconciliations: self.store.reconciliations(RUNS_SHOWN).await?,
@@ -86,7 +86,7 @@ impl Outbox {
     pub(crate) async fn records_since(&self, caller: &Caller) -> Result<Option<Timestamp>, OutboxError> {
         require(caller, Right::Support)?;
         // An open message outlives retention, so the oldest one alone would promise too much.
-        let retained_since = self.now() - self.config.settings.retention.messages.0;
+        let retained_since = self.now() - self.rules().retention.messages;
         Ok(self.store.oldest_message().await?.map(|id| id.created_at().max(retained_since)))
     }
 }

@@ -44,7 +44,7 @@ impl Outbox {
     }
 
     fn provider_view(&self, name: ProviderName, gate: Gate) -> Option<ProviderView> {
-        let (rules, now) = (self.store.rules(), self.now());
+        let (rules, now) = (self.rules(), self.now());
         let own_rules = rules.providers.get(&name)?;
         let (breaker_open_since, next_probe_at) = gate.open_breaker().unzip();
         Some(ProviderView {

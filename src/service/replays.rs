@@ -89,7 +89,7 @@ impl Outbox {
     pub(crate) fn time_left_of(&self, replay: &Replay) -> Duration {
         let unreleased = replay.count.saturating_sub(replay.released + replay.skipped);
         let this_batch = replay.next_batch_at.unwrap_or_default().since(self.now());
-        let later = self.store.rules().replay.stagger.saturating_mul(unreleased.try_into().unwrap_or(u32::MAX));
+        let later = self.rules().replay.stagger.saturating_mul(unreleased.try_into().unwrap_or(u32::MAX));
         later.saturating_add(this_batch)
     }
 
@@ -100,7 +100,7 @@ impl Outbox {
     ) -> Result<ReplayPreview, OutboxError> {
         require(caller, Right::Operate)?;
         let count = self.store.count_replayable(&request.selection()?).await?;
-        Ok(ReplayPreview { count, seconds: self.store.rules().replay.duration(count).as_secs_f64().ceil() as u64 })
+        Ok(ReplayPreview { count, seconds: self.rules().replay.duration(count).as_secs_f64().ceil() as u64 })
     }
 
     pub(crate) async fn start_replay(&self, caller: &Caller, request: &ReplayRequest) -> Result<Replay, OutboxError> {
