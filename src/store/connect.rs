@@ -68,7 +68,6 @@ impl Pools {
             .clone()
             // What retention and erasure remove is overwritten, not only unlinked.
             .pragma("secure_delete", "ON")
-            .pragma("cache_size", "-2000")
             // With a long history each index page is a separate write, and a longer log merges more of them.
             .pragma("wal_autocheckpoint", "8000")
             .pragma("journal_size_limit", "67108864");
