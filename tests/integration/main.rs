@@ -13,6 +13,7 @@ mod lifecycle;
 mod production;
 mod providers;
 mod reconciliation;
+mod releases;
 mod replay;
 mod retention;
 mod serving;

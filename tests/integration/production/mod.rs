@@ -5,7 +5,7 @@ mod exposure;
 mod limits;
 mod monitoring;
 mod openapi;
-mod subscriber;
+pub mod subscriber;
 
 use serde_json::{Value, json};
 
