@@ -109,6 +109,9 @@ pub fn run() -> ExitCode {
 }
 
 async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Result<()> {
+    // Unhandled, a write past the limit on file size would end the process and not just fail.
+    #[cfg(unix)]
+    let _too_large = tokio::signal::unix::signal(libc::SIGXFSZ.into())?;
     let (config, output) = (Config::load(config.as_deref()), Output { json });
     let serving = matches!(command, Command::Serve);
     let _logging = config.as_ref().map(|config| logging::start(config.settings.log_format, serving)).ok();

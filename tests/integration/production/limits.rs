@@ -100,3 +100,29 @@ async fn more_large_submissions_than_there_is_room_for_wait_their_turn() {
     let answers = futures_util::future::join_all((0..24).map(|_| post(&app, "/v1/messages", padded.clone()))).await;
     assert_eq!(answers.iter().map(|answer| answer.status).collect::<Vec<_>>(), [202; 24]);
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_limit_on_file_size_fails_the_write_and_not_the_process() {
+    use crate::harness::{ADMIN_TOKEN, Client, Process, Ran, to_toml};
+
+    let database = Database::sqlite();
+    let settings = json!({"database_url": database.url, "listen": "127.0.0.1:0", "admin_token": ADMIN_TOKEN});
+    let settings = database.write_file("remito.toml", to_toml(&settings));
+    let limited = |arguments: &[&str]| {
+        let mut command = tokio::process::Command::new("sh");
+        // A block is 512 or 1,024 bytes, depending on the shell.
+        command.args(["-c", r#"ulimit -f 2048 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_remito"), "--config"]);
+        command.arg(&settings).args(arguments).current_dir(database.folder()).env_remove("RUST_LOG");
+        command
+    };
+    let large = with_field("html", &format!("\"{}\"", "x".repeat(3 * MEGABYTE)));
+    database.write_file("large.jsonl", &large);
+    assert!(Ran::of(&mut limited(&["send", "--file", "large.jsonl"])).await.failed().contains("error: "));
+
+    let mut server = Process::spawn(&mut limited(&["serve"]));
+    let client = Client::new(&format!("http://{}", server.word_after("listening address=").await), ADMIN_TOKEN);
+    Answer::to(client.request(reqwest::Method::POST, "/v1/messages").body(large)).await.expect(503);
+    client.get("/healthz").await.expect(200);
+    assert!(server.terminate().await);
+}
