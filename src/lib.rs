@@ -4,6 +4,7 @@
 //! application's own transaction, and a [`Service`] in the same process sends it, hears how it
 //! ended, and serves the API and the console. The [`sandbox`] stands in for a provider in tests.
 
+mod answer_budget;
 mod api;
 mod callbacks;
 mod cli;

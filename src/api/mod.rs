@@ -1,5 +1,6 @@
 //! The HTTP API. A handler parses, calls the service, and renders.
 
+mod answers;
 mod body;
 mod callbacks;
 mod extract;
@@ -28,6 +29,7 @@ use utoipa_axum::routes;
 
 use self::body::{Bodies, MEGABYTE};
 use self::problem::Problem;
+use crate::answer_budget::AnswerBudget;
 use crate::service::{Outbox, Service};
 
 /// How long the rest of a refused request is read and thrown away, so that its sender gets the answer.
@@ -45,6 +47,7 @@ struct Shared(Arc<Parts>);
 struct Parts {
     outbox: Outbox,
     bodies: Bodies,
+    answers: Arc<AnswerBudget>,
 }
 
 impl Deref for Shared {
@@ -100,7 +103,10 @@ impl Service {
         let shared = self.shared();
         let console = crate::console::routes().with_state(self.outbox.clone());
         let console = console.layer(from_fn_with_state(shared.clone(), read_form));
-        finish(Router::from(api_routes().merge(webhook_routes())).merge(openapi::routes()), shared).merge(console)
+        let budget = from_fn_with_state(shared.clone(), answers::within_budget);
+        // The reference is left out of the budget: all its readers share one copy.
+        let api = Router::from(api_routes()).route_layer(budget.clone()).merge(openapi::routes());
+        finish(api.merge(webhook_routes()), shared).merge(console.route_layer(budget))
     }
 
     /// Only `/v1/webhooks/{provider}`, for a server that faces the internet.
@@ -110,7 +116,9 @@ impl Service {
 
     /// Each router has budgets of its own, so a flood at one leaves the other be.
     fn shared(&self) -> Shared {
-        Shared(Arc::new(Parts { outbox: self.outbox.clone(), bodies: Bodies::new(&self.outbox.metrics) }))
+        let outbox = self.outbox.clone();
+        let answers = Arc::new(AnswerBudget::new(outbox.clock(), &outbox.metrics));
+        Shared(Arc::new(Parts { bodies: Bodies::new(&outbox.metrics), answers, outbox }))
     }
 }
 

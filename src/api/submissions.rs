@@ -9,9 +9,8 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::Shared;
-use super::body::work_on;
+use super::body::{Held, reserve_for_results, work_on};
 use super::problem::Problem;
-use crate::domain::content::LARGEST_MESSAGE;
 use crate::domain::key::{Caller, Right};
 use crate::domain::submission::json::{Leading, MOST_VALUES, outline_from_json, rough_values};
 use crate::domain::submission::{FieldError, NewMessage, from_json};
@@ -42,8 +41,7 @@ pub(super) async fn submit(
     body: Body,
 ) -> Result<(StatusCode, Json<MessageView>), Problem> {
     let (body, room) = read_submission(&shared, &caller, body).await?;
-    work_on(body.len(), async move {
-        let _room = (room, shared.bodies.room_for_values(rough_values(&body)).await?);
+    work_on(body.len(), room, async move {
         let mut message: NewMessage = from_json(&body)?;
         drop(body);
         if let Some(key) = header_key(&headers)? {
@@ -59,11 +57,11 @@ pub(super) async fn submit(
 }
 
 /// The role is checked first, so that a key which may not submit cannot make us read 30 MB.
-async fn read_submission(shared: &Shared, caller: &Caller, body: Body) -> Result<(Bytes, impl Send + use<>), Problem> {
+async fn read_submission(shared: &Shared, caller: &Caller, body: Body) -> Result<(Bytes, Held), Problem> {
     if !caller.may(Right::Submit) {
         return Err(OutboxError::Forbidden(caller.role).into());
     }
-    shared.bodies.read(body, LARGEST_MESSAGE).await
+    shared.bodies.read_submission(body).await
 }
 
 fn header_key(headers: &HeaderMap) -> Result<Option<&str>, FieldError> {
@@ -135,13 +133,14 @@ pub(super) async fn submit_batch(
     body: Body,
 ) -> Result<Json<BatchResults>, Problem> {
     let (body, room) = read_submission(&shared, &caller, body).await?;
-    work_on(body.len(), async move {
-        let (_room, key) = (room, header_key(&headers)?);
+    reserve_for_results(&body, LARGEST_BATCH).await?;
+    work_on(body.len(), room, async move {
+        let key = header_key(&headers)?;
         let Leading { elements, more: false } = outline_from_json::<Batch>(&body)?.messages else {
             return Err(FieldError::new("messages", format!("must have at most {LARGEST_BATCH} entries")).into());
         };
         let mut results = Vec::with_capacity(elements.len());
-        for (piece, values) in pieces(&elements) {
+        for piece in pieces(&elements) {
             let read = |(json, place): (&&RawValue, usize)| {
                 let mut message: NewMessage = from_json(json.get().as_bytes())?;
                 let own_key = message.idempotency_key.filter(|own| !own.trim().is_empty());
@@ -149,7 +148,6 @@ pub(super) async fn submit_batch(
                 Ok(message)
             };
             let stored = async {
-                let _room = shared.bodies.room_for_values(values).await?;
                 let messages: Vec<_> = piece.iter().zip(results.len()..).map(read).collect();
                 Ok::<Vec<_>, Problem>(shared.outbox.submit(&caller, messages).await?.into_iter().map(answer).collect())
             };
@@ -165,14 +163,13 @@ pub(super) async fn submit_batch(
     .await
 }
 
-/// Splits a batch so that no piece is huge as a tree, and gives each one's number of values. Most
-/// batches are one piece, and so one commit.
-fn pieces<'a>(messages: &'a [&'a RawValue]) -> Vec<(&'a [&'a RawValue], usize)> {
+/// Splits a batch so that no piece is huge as a tree. Most batches are one piece, and so one commit.
+fn pieces<'a>(messages: &'a [&'a RawValue]) -> Vec<&'a [&'a RawValue]> {
     let (mut pieces, mut start, mut values) = (Vec::new(), 0, 0);
     for (index, message) in messages.iter().enumerate() {
         values += rough_values(message.get().as_bytes());
         if values >= MOST_VALUES || index + 1 == messages.len() {
-            pieces.push((&messages[start..=index], values));
+            pieces.push(&messages[start..=index]);
             (start, values) = (index + 1, 0);
         }
     }

@@ -40,11 +40,8 @@ pub(super) async fn receive(
     let (body, room) = shared.bodies.read_unverified(body, LARGEST_WEBHOOK).await?;
     let query = parts.uri.query().unwrap_or_default().to_owned();
     let request = WebhookRequest { method: parts.method, query, headers: parts.headers, body };
-    work_on(request.body.len(), async move {
-        let _room = room;
-        answer(shared.outbox.receive_webhook(&provider, request).await)
-    })
-    .await
+    work_on(request.body.len(), room, async move { answer(shared.outbox.receive_webhook(&provider, request).await) })
+        .await
 }
 
 fn answer(received: Result<Received, ReceiveError>) -> Result<Response, Problem> {

@@ -91,7 +91,10 @@ impl From<OutboxError> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        Self::unavailable(&error)
+        match error {
+            StoreError::Overloaded => Self::new(StatusCode::SERVICE_UNAVAILABLE, "failure-busy"),
+            _ => Self::unavailable(&error),
+        }
     }
 }
 

@@ -33,8 +33,10 @@ impl Counter {
 pub(crate) struct Metrics {
     providers: BTreeMap<ProviderName, ProviderCounts>,
     subscribers: BTreeMap<String, SubscriberCounts>,
-    /// Requests refused for want of room for their bodies.
+    /// Requests refused for want of room for their bodies or answers.
     pub(crate) requests_shed: Counter,
+    /// Answers cut off because their readers were slow and others needed the room.
+    pub(crate) answers_cut: Counter,
     /// Connections closed to make room for new ones.
     pub(crate) connections_shed: Counter,
 }
@@ -116,8 +118,10 @@ impl Metrics {
                 callbacks.sample(&[("subscriber", name), ("result", result)], count.get());
             }
         }
-        page.counter("http_requests_shed_total", "Requests refused for want of room for their bodies.")
+        page.counter("http_requests_shed_total", "Requests refused for want of room for their bodies or answers.")
             .sample(&[], self.requests_shed.get());
+        page.counter("http_answers_cut_total", "Answers to slow readers that were cut off to make room.")
+            .sample(&[], self.answers_cut.get());
         page.counter("http_connections_shed_total", "Connections closed to make room for new ones.")
             .sample(&[], self.connections_shed.get());
     }

@@ -18,6 +18,7 @@ pub(crate) use crate::intake::{Resent, Submitted, Withdrawn};
 use crate::store::Admitted;
 use crate::store::search::History;
 pub(crate) use crate::store::search::MessageFilter;
+use crate::store::sizes::Extent;
 
 /// Messages, newest first.
 #[derive(Debug, Serialize, ToSchema)]
@@ -74,6 +75,7 @@ impl Outbox {
 
     /// A message with its timeline, and its content if the caller may see that.
     pub(crate) async fn message(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
+        self.store.reserve_for(id, if caller.sees_content() { Extent::Content } else { Extent::Timeline }).await?;
         let history = self.history(caller, id).await?;
         if !caller.sees_content() {
             return self.without_content(caller, history).await;
@@ -147,6 +149,7 @@ impl Outbox {
     pub(crate) async fn resend(&self, caller: &Caller, id: MessageId) -> Result<Resent, OutboxError> {
         require(caller, Right::Support)?;
         self.history(caller, id).await?;
+        self.store.reserve_for(id, Extent::Content).await?;
         intake::resend(&self.store, id, caller.actor()).await.map_err(|error| match error {
             ResendError::Refused(refusal) => refusal.into(),
             ResendError::Store(error) => error.into(),

@@ -87,6 +87,10 @@ impl Outbox {
         self.store.rules()
     }
 
+    pub(crate) fn clock(&self) -> &Clock {
+        self.store.clock()
+    }
+
     pub(crate) fn now(&self) -> Timestamp {
         self.store.clock().now()
     }

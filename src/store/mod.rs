@@ -24,6 +24,7 @@ pub(crate) mod retention;
 mod rows;
 pub(crate) mod search;
 pub(crate) mod sessions;
+pub(crate) mod sizes;
 mod sql;
 pub(crate) mod suppressions;
 pub(crate) mod tallies;

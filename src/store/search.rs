@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cell::queue_number;
 use super::rows::{self, EVENT_COLUMNS};
+use super::sizes::Extent;
 use super::sql::{Sql, sql};
 use super::transaction::{Row, Tx};
 use super::{Store, StoreError, tallies};
@@ -78,7 +79,8 @@ impl Store {
             let newest = sql!(format!("ORDER BY {id} DESC LIMIT ?"), limit);
             ids.extend(tx.all(search.and("m.source = ?", source).then(newest), Row::get::<MessageId>).await?);
         }
-        histories(&tx, &ids.into_iter().rev().take(limit).collect::<Vec<_>>()).await
+        let ids: Vec<_> = ids.into_iter().rev().take(limit).collect();
+        histories(&self.with_room_for(tx, &ids, Extent::Timeline).await?, &ids).await
     }
 
     /// Newest first.
@@ -110,7 +112,8 @@ impl Store {
                 .then(newest),
             Some(state) => open_messages(&tx, matching, state, newest, limit).await?,
         };
-        records(&tx, &tx.all(query, Row::get).await?).await
+        let ids = tx.all(query, Row::get).await?;
+        records(&self.with_room_for(tx, &ids, Extent::Record).await?, &ids).await
     }
 }
 

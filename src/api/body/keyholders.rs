@@ -6,33 +6,41 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::incoming::Room;
-use super::{MEGABYTE, shed};
+use super::{Held, MEGABYTE, outline, shed};
 use crate::api::problem::Problem;
 use crate::domain::content::LARGEST_MESSAGE;
 use crate::metrics::Metrics;
 
-/// Bodies up to this size have a line of their own, so that they never wait behind attachments.
+/// Each size has a line of its own, so a body never waits behind much larger ones, and is never passed
+/// by smaller ones. Most HTML emails are short.
+const SHORT: usize = 128 * 1024;
+const ROOM_FOR_SHORT: usize = 16 * MEGABYTE;
 const MEDIUM: usize = MEGABYTE;
 const ROOM_FOR_MEDIUM: usize = 16 * MEGABYTE;
 /// Two of the largest, so that one slow upload holds nobody up.
 const ROOM_FOR_LARGE: usize = 2 * LARGEST_MESSAGE;
 const ROOM_FOR_VALUES: usize = 100_000;
+/// Kept for short bodies that hold only `critical` messages.
+const ROOM_FOR_CRITICAL_VALUES: usize = 40_000;
 /// A tree with no more values than this takes about as much memory as a small body.
 const FEW_VALUES: usize = 200;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub(super) struct Keyholders {
+    short: Arc<Semaphore>,
     medium: Arc<Semaphore>,
     large: Arc<Semaphore>,
     values: Arc<Semaphore>,
+    critical_values: Arc<Semaphore>,
     metrics: Arc<Metrics>,
 }
 
 impl Keyholders {
     pub(super) fn new(metrics: Arc<Metrics>) -> Self {
-        let [medium, large, values] =
-            [ROOM_FOR_MEDIUM, ROOM_FOR_LARGE, ROOM_FOR_VALUES].map(|room| Arc::new(Semaphore::new(room)));
-        Self { medium, large, values, metrics }
+        let [short, medium, large, values, critical_values] =
+            [ROOM_FOR_SHORT, ROOM_FOR_MEDIUM, ROOM_FOR_LARGE, ROOM_FOR_VALUES, ROOM_FOR_CRITICAL_VALUES]
+                .map(|room| Arc::new(Semaphore::new(room)));
+        Self { short, medium, large, values, critical_values, metrics }
     }
 
     async fn wait_for(&self, line: &Arc<Semaphore>, amount: usize) -> Result<OwnedSemaphorePermit, Problem> {
@@ -40,14 +48,31 @@ impl Keyholders {
         turn.ok().and_then(Result::ok).ok_or_else(|| shed(&self.metrics))
     }
 
-    pub(super) async fn room_for_values(&self, values: usize) -> Result<Option<OwnedSemaphorePermit>, Problem> {
-        if values <= FEW_VALUES { Ok(None) } else { self.wait_for(&self.values, values).await.map(Some) }
+    pub(super) async fn room_for_values(
+        &self,
+        values: usize,
+        body: &[u8],
+    ) -> Result<Option<OwnedSemaphorePermit>, Problem> {
+        if values <= FEW_VALUES {
+            return Ok(None);
+        }
+        let line = if body.len() <= SHORT && outline::is_critical(body) { &self.critical_values } else { &self.values };
+        self.wait_for(line, values).await.map(Some)
+    }
+
+    /// The line for a body of this size, and the largest that it takes.
+    fn line_for(&self, bytes: usize) -> (&Arc<Semaphore>, usize) {
+        match bytes {
+            ..=SHORT => (&self.short, SHORT),
+            _ if bytes <= MEDIUM => (&self.medium, MEDIUM),
+            _ => (&self.large, LARGEST_MESSAGE),
+        }
     }
 }
 
 /// One body's room. All that it can need in a line is taken at once, so bodies that are half read
 /// cannot deadlock.
-pub(in crate::api) struct Reservation {
+pub(super) struct Reservation {
     budget: Arc<Keyholders>,
     declared: Option<usize>,
     held: Option<OwnedSemaphorePermit>,
@@ -57,14 +82,17 @@ impl Reservation {
     pub(super) fn with(budget: &Arc<Keyholders>, declared: Option<usize>) -> Self {
         Self { budget: budget.clone(), declared, held: None }
     }
+
+    pub(super) fn into_held(self) -> Held {
+        Held(self.held.into_iter().collect())
+    }
 }
 
 impl Room for Reservation {
     async fn grow_to(&mut self, bytes: usize) -> Result<(), Problem> {
         if self.held.as_ref().is_none_or(|held| held.num_permits() < bytes) {
-            let wanted = self.declared.unwrap_or(if bytes <= MEDIUM { MEDIUM } else { LARGEST_MESSAGE });
-            let line = if wanted <= MEDIUM { &self.budget.medium } else { &self.budget.large };
-            self.held = Some(self.budget.wait_for(line, wanted).await?);
+            let (line, largest) = self.budget.line_for(self.declared.unwrap_or(bytes));
+            self.held = Some(self.budget.wait_for(line, self.declared.unwrap_or(largest)).await?);
         }
         Ok(())
     }

@@ -3,17 +3,22 @@
 
 mod incoming;
 mod keyholders;
+mod outline;
 mod strangers;
 
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
 use axum::http::StatusCode;
+use tokio::sync::OwnedSemaphorePermit;
 
 use self::incoming::{Incoming, Room};
 use self::keyholders::{Keyholders, Reservation};
 use self::strangers::{Share, Strangers};
 use super::problem::Problem;
+use crate::answer_budget;
+use crate::domain::content::LARGEST_MESSAGE;
+use crate::domain::submission::json::rough_values;
 use crate::metrics::Metrics;
 
 pub(super) const MEGABYTE: usize = 1024 * 1024;
@@ -22,6 +27,9 @@ pub(super) const MEGABYTE: usize = 1024 * 1024;
 pub(super) const SMALL: usize = 16 * 1024;
 /// Parsing, checking or verifying more than this would hold up other requests.
 const SLOW_TO_PARSE: usize = MEGABYTE / 2;
+
+/// Room in the budgets, taken until this is dropped.
+pub(super) struct Held(Vec<OwnedSemaphorePermit>);
 
 /// One router's budgets for bodies.
 pub(super) struct Bodies {
@@ -37,29 +45,45 @@ impl Bodies {
         }
     }
 
-    /// Reads a body that anyone may have sent. Its room is taken until the share is dropped.
-    pub(super) async fn read_unverified(&self, body: Body, limit: usize) -> Result<(Bytes, Share), Problem> {
+    /// Reads a body that anyone may have sent.
+    pub(super) async fn read_unverified(&self, body: Body, limit: usize) -> Result<(Bytes, Held), Problem> {
         let mut share = Share::of(&self.strangers);
         let read = Incoming::new(body, limit).read(&mut share).await?;
-        share.stop_reading();
-        Ok((read, share))
+        Ok((read, share.into_held()))
     }
 
-    /// Reads the body of a request with a good key. Its room is taken until the reservation is dropped.
-    pub(super) async fn read(&self, body: Body, limit: usize) -> Result<(Bytes, Reservation), Problem> {
+    /// Reads the body of a request with a good key.
+    pub(super) async fn read(&self, body: Body, limit: usize) -> Result<(Bytes, Held), Problem> {
         let incoming = Incoming::new(body, limit);
         let mut reservation = Reservation::with(&self.keyholders, incoming.declared());
         // A client that waits for `100 Continue` is not asked for its body until there is room.
         if let Some(declared) = incoming.declared().filter(|declared| (SMALL + 1..=limit).contains(declared)) {
             reservation.grow_to(declared).await?;
         }
-        Ok((incoming.read(&mut reservation).await?, reservation))
+        Ok((incoming.read(&mut reservation).await?, reservation.into_held()))
     }
 
-    /// Waits for room for a tree of this many JSON values.
-    pub(super) async fn room_for_values(&self, values: usize) -> Result<impl Send + use<>, Problem> {
-        self.keyholders.room_for_values(values).await
+    /// Reads a message or a batch, and takes room for the tree that it will be parsed into.
+    pub(super) async fn read_submission(&self, body: Body) -> Result<(Bytes, Held), Problem> {
+        let (body, mut held) = self.read(body, LARGEST_MESSAGE).await?;
+        let values = if body.len() < SLOW_TO_PARSE {
+            rough_values(&body)
+        } else {
+            let body = body.clone();
+            tokio::task::spawn_blocking(move || rough_values(&body)).await.map_err(|_| interrupted())?
+        };
+        held.0.extend(self.keyholders.room_for_values(values, &body).await?);
+        Ok((body, held))
     }
+}
+
+/// Takes room for a batch's results before it is stored, since afterwards they cannot be refused.
+pub(super) async fn reserve_for_results(batch: &[u8], most_messages: usize) -> Result<(), Problem> {
+    Ok(answer_budget::reserve_for_batch(outline::size_of_results(batch, most_messages)).await?)
+}
+
+fn interrupted() -> Problem {
+    Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the request was interrupted")
 }
 
 fn shed(metrics: &Metrics) -> Problem {
@@ -67,16 +91,27 @@ fn shed(metrics: &Metrics) -> Problem {
     Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many large requests are in progress; try again")
 }
 
-/// Does the work on a body of this size: for a large one, on a thread of its own. That work also
-/// outlives a client who hangs up, so whatever room it holds stays taken while the memory is in use.
+/// Does the work on a body of this size: for a large one, on a thread of its own.
+///
+/// What was parsed stays in the store's queue after its client hangs up. So work that holds room
+/// outlives the client too, and the room is taken until the store has answered.
 pub(super) async fn work_on<T: Send + 'static>(
     size: usize,
+    held: Held,
     work: impl Future<Output = Result<T, Problem>> + Send + 'static,
 ) -> Result<T, Problem> {
-    if size < SLOW_TO_PARSE {
+    if held.0.is_empty() {
         return work.await;
     }
-    let runtime = tokio::runtime::Handle::current();
-    let done = tokio::task::spawn_blocking(move || runtime.block_on(work)).await;
-    done.unwrap_or_else(|_| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the request was interrupted")))
+    let work = async move {
+        let _held = held;
+        work.await
+    };
+    let task = if size < SLOW_TO_PARSE {
+        tokio::spawn(work)
+    } else {
+        let runtime = tokio::runtime::Handle::current();
+        tokio::task::spawn_blocking(move || runtime.block_on(work))
+    };
+    task.await.unwrap_or_else(|_| Err(interrupted()))
 }

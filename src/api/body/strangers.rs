@@ -11,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::incoming::Room;
-use super::{MEGABYTE, shed};
+use super::{Held, MEGABYTE, shed};
 use crate::api::problem::Problem;
 use crate::metrics::Metrics;
 
@@ -62,9 +62,9 @@ impl Strangers {
 }
 
 /// One body's room.
-pub(in crate::api) struct Share {
+pub(super) struct Share {
     budget: Arc<Strangers>,
-    /// `None` while the body is small, and once it is whole.
+    /// `None` while the body is small.
     reader: Option<Arc<Reader>>,
     held: Vec<OwnedSemaphorePermit>,
 }
@@ -74,10 +74,9 @@ impl Share {
         Self { budget: budget.clone(), reader: None, held: Vec::new() }
     }
 
-    pub(super) fn stop_reading(&mut self) {
-        if let Some(reader) = self.reader.take() {
-            self.budget.record(&reader, 0);
-        }
+    /// The body is whole, and can no longer be turned away.
+    pub(super) fn into_held(mut self) -> Held {
+        Held(std::mem::take(&mut self.held))
     }
 }
 
@@ -112,6 +111,8 @@ impl Room for Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        self.stop_reading();
+        if let Some(reader) = &self.reader {
+            self.budget.record(reader, 0);
+        }
     }
 }

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::Router;
-use axum::body::HttpBody;
+use axum::body::{Body, HttpBody};
 use axum::http::header::CONNECTION;
 use axum::http::{HeaderValue, Method, Request};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
@@ -71,7 +72,7 @@ impl Watch {
 
 pub(super) async fn serve(mut stream: TcpStream, router: Router, watch: Arc<Watch>, stop: CancellationToken) {
     let _ = stream.set_nodelay(true);
-    let (router, watch) = (TowerToHyperService::new(router), &*watch);
+    let (router, watch) = (TowerToHyperService::new(router), &watch);
     let answer = service_fn(|request: Request<Incoming>| {
         watch.allow(None, false);
         let is_post = request.method() == Method::POST;
@@ -86,6 +87,12 @@ pub(super) async fn serve(mut stream: TcpStream, router: Router, watch: Arc<Watc
             }
             let time_to_take = time_to_move(response.body().size_hint().lower());
             watch.allow(Some(TIME_FOR_NEXT_HEAD + time_to_take), is_post && succeeded);
+            if response.body().size_hint().exact().is_none() {
+                // An export lasts as long as its pages keep leaving.
+                let watch = watch.clone();
+                let renew = move |_: &_| watch.allow(Some(TIME_FOR_NEXT_HEAD), false);
+                response = response.map(|body| Body::new(body.inspect_frame(renew)));
+            }
             Ok::<_, Infallible>(response)
         }
     });

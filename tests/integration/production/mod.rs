@@ -3,6 +3,7 @@
 mod callbacks;
 mod exposure;
 mod limits;
+mod memory;
 mod monitoring;
 mod openapi;
 pub mod subscriber;
