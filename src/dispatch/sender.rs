@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::domain::attempt::{Fault, Lease, Outcome, Reply};
+use crate::domain::attempt::{Lease, Outcome, Reply, Scope};
 use crate::domain::backoff::transport_delay;
 use crate::domain::lifecycle::Input;
 use crate::domain::receipt::Finding;
@@ -53,7 +53,7 @@ impl Sender {
         };
         let mut reply = self.call(&lease, &outgoing).await;
         for repeats in 0..self.store.rules().retry.transport_retries {
-            let worth_repeating = reply.outcome == Outcome::Failed(Fault::Provider) && !lease.probe;
+            let worth_repeating = reply.outcome == Outcome::Failed(Scope::Provider) && !lease.probe;
             if !worth_repeating || self.wait_to_repeat(&lease, &outgoing, repeats).await.is_none() {
                 break;
             }
@@ -73,7 +73,7 @@ impl Sender {
         let clock = self.store.clock();
         let now = clock.now();
         let Some(provider) = self.providers.get(&lease.provider).filter(|_| now < lease.until) else {
-            return Reply::new(Outcome::Failed(Fault::Message)).with_code("lease lapsed before the call");
+            return Reply::new(Outcome::Failed(Scope::Message)).with_code("lease lapsed before the call");
         };
         let deadline = lease.until.min(now + self.timeout(lease) + TIMEOUT_SLACK);
         let started = Instant::now();

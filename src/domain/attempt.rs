@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::address::Mailbox;
+use super::cause::Cause;
 use super::ids::{CorrelationId, ProviderName};
 use super::text;
 use super::time::Timestamp;
@@ -22,13 +24,25 @@ pub(crate) struct Lease {
     pub(crate) probe: bool,
 }
 
-/// How far a failure reaches.
+/// What a failure is about, and so what it may stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fault {
-    /// The provider is in trouble, which counts toward its breaker.
-    Provider,
-    /// A passing fault of this recipient, sender or country.
+pub(crate) enum Scope {
     Message,
+    Recipient,
+    /// The address or number that it is sent from, even if that is the configured one.
+    Sender,
+    Country,
+    /// It looks like a refusal of us, as a bare 403 does, but may be about this message alone.
+    Account,
+    /// The provider seems to be in trouble.
+    Provider,
+}
+
+impl Scope {
+    /// Whether other messages may meet the same, so that it counts toward the breaker.
+    pub(crate) fn may_concern_others(self) -> bool {
+        matches!(self, Self::Account | Self::Provider)
+    }
 }
 
 /// What a provider made of a call.
@@ -38,10 +52,10 @@ pub(crate) enum Outcome {
     /// It will never take this message. With a cause, the recipient is suppressed as well.
     Rejected(Option<SuppressionCause>),
     /// It did not take the message, and may next time.
-    Failed(Fault),
+    Failed(Scope),
     /// It wants us to slow down.
     Throttled,
-    /// Our key, quota or configuration is at fault, so every message would fare the same.
+    /// It certainly refuses our key, quota or configuration, so every message would fare the same.
     Blocked,
     /// It may or may not have taken the message.
     Unknown,
@@ -89,15 +103,52 @@ pub(crate) struct Reply {
     /// The provider's own error code. Dead letters are grouped by it and logs show it, so it
     /// never holds an address or content.
     pub(crate) code: Option<String>,
-    /// The provider's words, for the timeline only.
+    /// The provider's words. They may quote the message, so they are treated as content.
     pub(crate) detail: Option<String>,
+    /// Set where the adapter knows more than the outcome and the status say.
+    cause: Option<Cause>,
+    /// The cc and bcc addresses that the provider refused while it took the message.
+    pub(crate) refused_copies: Vec<(Mailbox, Cause)>,
     /// How long the provider wants no calls. It can come with a success that used up a limit.
     pub(crate) retry_after: Option<Duration>,
 }
 
 impl Reply {
     pub(crate) fn new(outcome: Outcome) -> Self {
-        Self { outcome, status: None, code: None, detail: None, retry_after: None }
+        Self {
+            outcome,
+            status: None,
+            code: None,
+            detail: None,
+            cause: None,
+            refused_copies: Vec::new(),
+            retry_after: None,
+        }
+    }
+
+    pub(crate) fn because(self, cause: Cause) -> Self {
+        Self { cause: Some(cause), ..self }
+    }
+
+    /// `None` only for a message that was accepted.
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        let implied = match (&self.outcome, self.status) {
+            (Outcome::Accepted(_), _) => return None,
+            (Outcome::Rejected(Some(SuppressionCause::HardBounce)), _) => Cause::NoSuchRecipient,
+            (Outcome::Rejected(Some(SuppressionCause::OptOut)), _) => Cause::OptedOut,
+            (Outcome::Rejected(_), Some(413)) => Cause::TooLarge,
+            (Outcome::Rejected(_) | Outcome::Failed(Scope::Message), _) => Cause::MessageRefused,
+            (Outcome::Failed(Scope::Recipient), _) => Cause::RecipientUnreachable,
+            (Outcome::Failed(Scope::Sender), _) => Cause::SenderRefused,
+            (Outcome::Failed(Scope::Country), _) => Cause::CountryNotEnabled,
+            (Outcome::Failed(Scope::Provider), _) => Cause::ProviderError,
+            (Outcome::Throttled, _) => Cause::RateLimited,
+            (Outcome::Blocked, Some(401)) => Cause::CredentialsRefused,
+            (Outcome::Blocked | Outcome::Failed(Scope::Account), _) => Cause::AccessRefused,
+            (Outcome::Unknown, Some(504)) => Cause::Timeout,
+            (Outcome::Unknown, _) => Cause::UnclearAnswer,
+        };
+        self.cause.or(Some(implied))
     }
 
     pub(crate) fn with_status(self, status: u16) -> Self {
@@ -105,7 +156,7 @@ impl Reply {
     }
 
     pub(crate) fn with_code(self, code: &str) -> Self {
-        Self { code: Some(text::tidy(code.trim(), 60)).filter(|code| !code.is_empty()), ..self }
+        Self { code: text::code(code), ..self }
     }
 
     pub(crate) fn with_detail(self, detail: &str) -> Self {

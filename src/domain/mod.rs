@@ -4,6 +4,7 @@ pub(crate) mod address;
 pub(crate) mod admission;
 pub(crate) mod attempt;
 pub(crate) mod backoff;
+pub(crate) mod cause;
 pub(crate) mod clues;
 pub(crate) mod concealment;
 pub(crate) mod content;

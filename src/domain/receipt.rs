@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cause::Cause;
 use super::ids::{CorrelationId, MessageId};
 use super::text;
 
@@ -64,7 +65,13 @@ pub(crate) struct Receipt {
     /// Tells apart events of one kind that can rightly recur, such as deferrals. It must be the
     /// same when the provider delivers one event twice.
     pub(crate) event_id: Option<String>,
+    /// The provider's words. They may quote the message, so they are treated as content.
     pub(crate) detail: Option<String>,
+    /// The provider's own code, or its name for the event. Everyone may read it, so it never holds
+    /// an address or content.
+    pub(crate) code: Option<String>,
+    /// Set where the adapter knows more than the kind says.
+    pub(crate) cause: Option<Cause>,
 }
 
 impl Receipt {
@@ -77,7 +84,33 @@ impl Receipt {
             recipient: None,
             event_id: None,
             detail: None,
+            code: None,
+            cause: None,
         }
+    }
+
+    pub(crate) fn because(self, cause: Cause) -> Self {
+        Self { cause: Some(cause), ..self }
+    }
+
+    pub(crate) fn with_code(self, code: &str) -> Self {
+        Self { code: text::code(code), ..self }
+    }
+
+    /// `None` for a receipt that reports no failure.
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        let implied = match self.kind {
+            ReceiptKind::InTransit | ReceiptKind::Delivered | ReceiptKind::Complained | ReceiptKind::Note => {
+                return None;
+            }
+            ReceiptKind::Deferred => return self.cause,
+            ReceiptKind::HardBounce => Cause::NoSuchRecipient,
+            ReceiptKind::SoftBounce => Cause::Undeliverable,
+            ReceiptKind::Returned(Handback::Throttled) => Cause::RateLimited,
+            ReceiptKind::Returned(Handback::Blocked) => Cause::AccessRefused,
+            ReceiptKind::Returned(Handback::Passing) => Cause::ProviderError,
+        };
+        self.cause.or(Some(implied))
     }
 
     pub(crate) fn with_correlation_id(self, id: Option<&str>) -> Self {

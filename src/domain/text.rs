@@ -16,6 +16,11 @@ pub(crate) fn detail(text: &str) -> Option<String> {
     Some(tidy(text.trim(), LONGEST_DETAIL)).filter(|kept| !kept.is_empty())
 }
 
+/// A provider's code for an error or event, which everyone may read.
+pub(crate) fn code(text: &str) -> Option<String> {
+    Some(tidy(text.trim(), 60)).filter(|kept| !kept.is_empty())
+}
+
 /// The first 128 bits of SHA-256 over the parts, each ended by a NUL.
 pub(crate) fn digest(parts: &[&str]) -> [u8; 16] {
     let mut hasher = Sha256::new();

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{Outgoing, Provider, Setup};
 use crate::config::ConfigError;
-use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::needs::{Abilities, Needs};
 use crate::domain::text;
 use crate::domain::vocabulary::Channel;
@@ -34,7 +34,7 @@ impl Provider for Console {
         let page = render(message);
         match tokio::task::spawn_blocking(move || std::io::stdout().write_all(page.as_bytes())).await {
             Ok(Ok(())) => Reply::new(Outcome::Accepted(format!("console-{}", message.idempotency_key).as_str().into())),
-            _ => Reply::new(Outcome::Failed(Fault::Provider)).with_detail("standard output is closed"),
+            _ => Reply::new(Outcome::Failed(Scope::Provider)).with_detail("standard output is closed"),
         }
     }
 }

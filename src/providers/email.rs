@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Outgoing, Setup};
 use crate::config::ConfigError;
 use crate::domain::address::Mailbox;
-use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::content::Content;
 use crate::domain::ids::MessageId;
 use crate::domain::needs::{Abilities, Need};
@@ -46,7 +46,7 @@ impl DefaultSender {
         let content = &message.content;
         let from = content.from.as_ref().map_or_else(|| self.0.clone(), |from| from.parse().ok());
         let (Some(from), Recipient::Email(to)) = (from, &message.to) else {
-            let reply = Reply::new(Outcome::Failed(Fault::Message)).with_code("no sender");
+            let reply = Reply::new(Outcome::Failed(Scope::Message)).with_code("no sender");
             return Err(reply.with_detail("an email needs an address to be from and one to go to"));
         };
         // Some providers refuse a message that names an address twice, and others send it twice.

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Setup;
 use crate::config::ConfigError;
-use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::ids::CorrelationId;
 use crate::domain::time::Timestamp;
 
@@ -74,7 +74,7 @@ pub(super) async fn exchange(request: RequestBuilder) -> Result<Answer, Reply> {
         let (outcome, code) = match &error {
             _ if refuses_our_certificate(&why) => (Outcome::Blocked, "certificate refused"),
             error if error.is_builder() => (Outcome::Blocked, "bad configuration"),
-            error if error.is_connect() => (Outcome::Failed(Fault::Provider), "no connection"),
+            error if error.is_connect() => (Outcome::Failed(Scope::Provider), "no connection"),
             error if error.is_timeout() => (Outcome::Unknown, "timeout"),
             _ => (Outcome::Unknown, "connection lost"),
         };
@@ -154,9 +154,9 @@ impl Answer {
         let outcome = match self.status {
             429 => Outcome::Throttled,
             504 => Outcome::Unknown,
-            408 | 425 | 500.. => Outcome::Failed(Fault::Provider),
+            408 | 425 | 500.. => Outcome::Failed(Scope::Provider),
             // The same idempotency key is still being worked on.
-            409 => Outcome::Failed(Fault::Message),
+            409 => Outcome::Failed(Scope::Message),
             // A redirect, or a wrong key, path or method, is our configuration and not the message.
             ..=399 | 401..=407 | 410 | 415 | 421 | 426 => Outcome::Blocked,
             _ => Outcome::Rejected(None),

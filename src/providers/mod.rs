@@ -32,7 +32,7 @@ use async_trait::async_trait;
 pub(crate) use self::webhook::{Item, Webhook, WebhookError, WebhookRequest};
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError, HttpUrl, ProviderConfig};
-use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::content::Content;
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
 use crate::domain::needs::Abilities;
@@ -106,7 +106,7 @@ impl Outgoing {
 
 /// One message's own sender must not hold up everyone else's messages. The configured one is theirs too.
 fn sender_refused(own_sender: bool) -> Outcome {
-    if own_sender { Outcome::Failed(Fault::Message) } else { Outcome::Blocked }
+    if own_sender { Outcome::Failed(Scope::Message) } else { Outcome::Blocked }
 }
 
 /// Which message a provider is being asked about.

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use super::scenario::{one_of, weighted};
 use super::tasks::{park, present_lease};
 use crate::clock::Clock;
-use crate::domain::attempt::{Fault, Lease, Outcome, Reply};
+use crate::domain::attempt::{Lease, Outcome, Reply, Scope};
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
 use crate::domain::needs::Abilities;
 use crate::domain::receipt::{Finding, Handback, Receipt, ReceiptKind};
@@ -25,7 +25,7 @@ pub(super) enum Response {
     AcceptUnheard,
     /// Takes nothing, and never answers.
     Hang,
-    Fail(Fault),
+    Fail(Scope),
     Reject,
     Throttle,
     Block,
@@ -111,8 +111,8 @@ impl Simulated {
             (12, Response::Accept),
             (5, Response::AcceptUnheard),
             (2, Response::Hang),
-            (4, Response::Fail(Fault::Provider)),
-            (1, Response::Fail(Fault::Message)),
+            (4, Response::Fail(Scope::Provider)),
+            (1, Response::Fail(Scope::Message)),
             (1, Response::Reject),
             (1, Response::Throttle),
         ];

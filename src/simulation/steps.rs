@@ -11,7 +11,7 @@ use super::scenario::{self, one_of, weighted};
 use super::tasks::Task;
 use super::world::{Worker, World};
 use crate::dispatch::Sender;
-use crate::domain::attempt::Fault;
+use crate::domain::attempt::Scope;
 use crate::domain::flow::Pause;
 use crate::domain::ids::Actor;
 use crate::domain::replay::REPLAYABLE;
@@ -243,7 +243,7 @@ impl World {
 
     fn outage(&mut self) -> Done {
         let provider = self.any_provider();
-        let kinds = [Response::Fail(Fault::Provider), Response::Hang, Response::Throttle, Response::Block];
+        let kinds = [Response::Fail(Scope::Provider), Response::Hang, Response::Throttle, Response::Block];
         let outages = &mut self.outside.lock().outages;
         if std::mem::take(outages).is_empty() {
             outages.insert(provider, one_of(&mut self.chance, &kinds));

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::breaker::{Breaker, BreakerCause, BreakerRules, ProbeChoice};
 use super::bucket::{Bucket, Rate};
-use crate::domain::attempt::{Fault, Lease, Outcome, OutcomeKind, Reply};
+use crate::domain::attempt::{Lease, Outcome, OutcomeKind, Reply, Scope};
 use crate::domain::ids::{Actor, MessageId, ProviderName};
 use crate::domain::receipt::Handback;
 use crate::domain::time::Timestamp;
@@ -160,8 +160,8 @@ impl Gate {
                 }
                 false
             }
-            Outcome::Rejected(_) | Outcome::Failed(Fault::Message) => false,
-            Outcome::Failed(Fault::Provider) | Outcome::Unknown => {
+            Outcome::Rejected(_) | Outcome::Failed(Scope::Message) => false,
+            Outcome::Failed(Scope::Provider) | Outcome::Unknown => {
                 self.breaker.fail(message, rules, now);
                 // Another call may have closed the breaker while the probe was out.
                 if lease.probe && self.open_breaker().is_some() {
@@ -243,14 +243,14 @@ mod tests {
     }
 
     fn failure() -> Reply {
-        Reply::new(Outcome::Failed(Fault::Provider))
+        Reply::new(Outcome::Failed(Scope::Provider))
     }
 
     #[test]
     fn one_poison_message_never_opens_the_breaker() {
         let mut gate = Gate::default();
         (0..20).for_each(|second| call(&mut gate, 1, false, failure(), at(second)));
-        (2..20).for_each(|id| call(&mut gate, id, false, Reply::new(Outcome::Failed(Fault::Message)), at(20)));
+        (2..20).for_each(|id| call(&mut gate, id, false, Reply::new(Outcome::Failed(Scope::Message)), at(20)));
         assert_eq!(gate.health(at(20)), Health::Healthy);
     }
 

@@ -1,7 +1,7 @@
 //! From the claim to the attempt's result.
 
 use super::{Change, Decided, Refusal, Suppress};
-use crate::domain::attempt::{Fault, Lease, Outcome, OutcomeKind, Reply};
+use crate::domain::attempt::{Lease, Outcome, OutcomeKind, Reply, Scope};
 use crate::domain::event::{AttemptRecord, Event, EventKind};
 use crate::domain::ids::{Actor, CorrelationId, ProviderName};
 use crate::domain::message::{Doubt, Standing};
@@ -158,10 +158,10 @@ impl Change<'_> {
         }
     }
 
-    fn spend(&mut self, lease: &Lease, fault: Fault) {
+    fn spend(&mut self, lease: &Lease, fault: Scope) {
         let progress = &mut self.message.progress;
         progress.spent += u32::from(!lease.probe);
-        if fault == Fault::Provider && !lease.probe {
+        if fault == Scope::Provider && !lease.probe {
             // A lone message never opens the breaker, so after as many failures as would, it moves
             // along the route by itself.
             progress.faults += 1;
@@ -174,7 +174,7 @@ impl Change<'_> {
 
     /// After an unknown outcome, wait for a webhook and ask the provider before sending again.
     pub(super) fn doubt(&mut self, lease: &Lease) {
-        self.spend(lease, Fault::Provider);
+        self.spend(lease, Scope::Provider);
         let grace_until = self.now + self.rules.retry.unknown_grace;
         self.message.due_at = self.message.due_at.max(grace_until);
         let progress = &mut self.message.progress;

@@ -3,7 +3,7 @@ use proptest::test_runner::{Config, RngSeed};
 use uuid::Uuid;
 
 use super::*;
-use crate::domain::attempt::{Fault, Outcome};
+use crate::domain::attempt::{Outcome, Scope};
 use crate::domain::receipt::{Handback, ReceiptKind};
 use crate::domain::submission::NewMessage;
 use crate::domain::vocabulary::Channel;
@@ -126,7 +126,7 @@ fn input(name: &str) -> (Input, Duration) {
         "unsendable" => Input::Unsendable,
         "accepted" => accepted(1),
         "rejected" => report(1, Outcome::Rejected(None)),
-        "failed" => report(1, Outcome::Failed(Fault::Provider)),
+        "failed" => report(1, Outcome::Failed(Scope::Provider)),
         "throttled" => report(1, Outcome::Throttled),
         "blocked" => report(1, Outcome::Blocked),
         "unknown" => report(1, Outcome::Unknown),

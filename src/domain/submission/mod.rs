@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 pub(crate) use self::json::from_json;
+use super::cause::Cause;
 use super::ids::MessageId;
 use super::time::Timestamp;
 use super::vocabulary::{Channel, Priority};
@@ -90,6 +91,10 @@ pub struct NewMessage {
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Map::is_empty")]
     #[schema(value_type = Option<Object>)]
     pub metadata: Map<String, Value>,
+    /// Also cancels your waiting messages that have a `send_at` and the same `external_id` and recipient.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "std::ops::Not::not")]
+    #[schema(nullable)]
+    pub replace: bool,
 }
 
 /// Many JSON libraries write `null` for a field that was left unset.
@@ -119,6 +124,7 @@ impl NewMessage {
             external_id: None,
             idempotency_key: None,
             metadata: Map::new(),
+            replace: false,
         }
     }
 
@@ -185,15 +191,21 @@ impl Template {
 pub struct FieldError {
     field: String,
     problem: String,
+    pub(crate) cause: Cause,
 }
 
 impl FieldError {
     pub(crate) fn new(field: impl Into<String>, problem: impl ToString) -> Self {
-        Self { field: field.into(), problem: problem.to_string() }
+        Self { field: field.into(), problem: problem.to_string(), cause: Cause::InvalidField }
+    }
+
+    pub(crate) fn because(self, cause: Cause) -> Self {
+        Self { cause, ..self }
     }
 
     pub(crate) fn key_reused(first: MessageId) -> Self {
         Self::new("idempotency_key", format!("was already used for message {first}, which has other content"))
+            .because(Cause::KeyReused)
     }
 
     /// The field's path, such as `attachments[0].content`.

@@ -15,7 +15,7 @@ use super::counterparts::sns;
 use super::counterparts::stand_in::{Answer, Seen, StandIn};
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
-use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::needs::Needs;
 use crate::domain::receipt::{Finding, Receipt, ReceiptKind};
 use crate::domain::recipient::{Recipient, RecipientKey};
@@ -28,8 +28,8 @@ use crate::providers::{
 pub(super) const NOW: i64 = 1_767_225_600;
 
 pub(super) const REJECTED: Outcome = Outcome::Rejected(None);
-pub(super) const PROVIDER_FAILED: Outcome = Outcome::Failed(Fault::Provider);
-pub(super) const MESSAGE_FAILED: Outcome = Outcome::Failed(Fault::Message);
+pub(super) const PROVIDER_FAILED: Outcome = Outcome::Failed(Scope::Provider);
+pub(super) const MESSAGE_FAILED: Outcome = Outcome::Failed(Scope::Message);
 
 pub(in crate::providers) fn clock() -> Clock {
     Clock::stopped_at(Timestamp::from_millis(NOW * 1000))

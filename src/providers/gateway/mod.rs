@@ -27,7 +27,7 @@ use super::checkup::Checkup;
 use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest};
 use crate::clock::Clock;
 use crate::config::{ConfigError, HttpUrl, List};
-use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::ids::MessageId;
 use crate::domain::needs::Abilities;
 use crate::domain::receipt::Finding;
@@ -115,7 +115,7 @@ impl Provider for Gateway {
         let mut reply = answer.failure(self.clock.now());
         if answer.status == 403 && message.has_own_sender(self.from.as_deref()) {
             // Probably that sender alone, which must not hold up everyone else's messages.
-            reply.outcome = Outcome::Failed(Fault::Message);
+            reply.outcome = Outcome::Failed(Scope::Message);
         }
         reply
     }

@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 
 use crate::clock::Clock;
 use crate::config::HttpUrl;
-use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::time::Timestamp;
 use crate::providers::json::{text, word};
 use crate::providers::{Setup, http};
@@ -103,7 +103,7 @@ impl Tokens {
 /// However the request for a token ended, the message has not left and is not at fault.
 fn no_token(outcome: Outcome, why: &str) -> Reply {
     let outcome = match outcome {
-        Outcome::Unknown | Outcome::Failed(_) => Outcome::Failed(Fault::Provider),
+        Outcome::Unknown | Outcome::Failed(_) => Outcome::Failed(Scope::Provider),
         Outcome::Throttled => Outcome::Throttled,
         _ => Outcome::Blocked,
     };

@@ -18,7 +18,7 @@ use super::http::Answer;
 use super::json::{compact, text};
 use super::{Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
 use crate::config::{ConfigError, HttpUrl, List};
-use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::needs::Abilities;
 use crate::domain::receipt::Finding;
 
@@ -105,7 +105,7 @@ impl Postmark {
             // The token, the credits, the account's approval and the message stream.
             10 | 405 | 409 | 412 | 413 | 1235 | 1236 => Some(Outcome::Blocked),
             400 | 401 => Some(email.sender_refused()),
-            100 => Some(Outcome::Failed(Fault::Provider)),
+            100 => Some(Outcome::Failed(Scope::Provider)),
             429 => Some(Outcome::Throttled),
             300 | INACTIVE | 411 | 1101 => Some(Outcome::Rejected(None)),
             _ => None,

@@ -22,7 +22,7 @@ use super::http::Answer;
 use super::json::{phrase, text};
 use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
 use crate::config::{ConfigError, HttpUrl, List};
-use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::needs::Abilities;
 use crate::domain::receipt::Finding;
 
@@ -139,7 +139,7 @@ impl Ses {
             // In SES's sandbox, recipients have to be verified too.
             "MessageRejected" if mentions("not verified") => {
                 let recipient = email::is_named_in(&words, email.to) && !email::is_named_in(&words, &email.from);
-                Some(if recipient { Outcome::Failed(Fault::Message) } else { email.sender_refused() })
+                Some(if recipient { Outcome::Failed(Scope::Message) } else { email.sender_refused() })
             }
             "MailFromDomainNotVerifiedException" | "AccessDeniedException" => Some(email.sender_refused()),
             "InvalidSignatureException" | "UnrecognizedClientException" | "ExpiredTokenException" => {

@@ -25,7 +25,7 @@ use super::email::{self, DefaultSender, Email};
 use super::{Diagnosis, Outgoing, Provider, Setup};
 use crate::clock::Clock;
 use crate::config::ConfigError;
-use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::needs::{Abilities, Need};
 use crate::domain::time::Timestamp;
 
@@ -61,7 +61,7 @@ impl Smtp {
     /// tells a failure from an unknown outcome.
     async fn in_time<T>(&self, start: Timestamp, steps: impl Future<Output = Result<T, Reply>>) -> Result<T, Reply> {
         let done = self.clock.before(start + self.timeout.mul_f64(0.8), steps).await;
-        done.unwrap_or_else(|| Err(Reply::new(Outcome::Failed(Fault::Provider)).with_code("timeout")))
+        done.unwrap_or_else(|| Err(Reply::new(Outcome::Failed(Scope::Provider)).with_code("timeout")))
     }
 
     async fn deliver(&self, message: &Outgoing) -> Result<Reply, Reply> {
@@ -123,7 +123,7 @@ async fn address(
     match connection.command(Data).await.map_err(refused(Stage::Data))? {
         // After any other answer, the server would read the message's lines as commands.
         go_ahead if go_ahead.has_code(354) => Ok(refused_copies),
-        other => Err(Reply::new(Outcome::Failed(Fault::Provider)).with_status(other.code().into())),
+        other => Err(Reply::new(Outcome::Failed(Scope::Provider)).with_status(other.code().into())),
     }
 }
 

@@ -4,7 +4,7 @@ use std::error::Error as _;
 
 use lettre::transport::smtp::Error;
 
-use crate::domain::attempt::{Fault, Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::vocabulary::SuppressionCause;
 use crate::providers::sender_refused;
 
@@ -39,7 +39,7 @@ impl Refusal {
                 Stage::Message => (Outcome::Unknown, "connection lost"),
                 // The server lacks STARTTLS, or any way to log in that we have.
                 Stage::Greeting if self.error.is_client() => (Outcome::Blocked, "bad configuration"),
-                _ => (Outcome::Failed(Fault::Provider), "no connection"),
+                _ => (Outcome::Failed(Scope::Provider), "no connection"),
             };
             return Reply::new(outcome).with_code(code).with_detail(&self.error.to_string());
         };
@@ -91,15 +91,15 @@ fn outcome(stage: Stage, code: u16, words: &str, own_sender: bool) -> Outcome {
         _ if too_fast && status != "2.1" => Outcome::Throttled,
         _ if spent => Outcome::Blocked,
         Stage::Greeting if permanent => Outcome::Blocked,
-        _ if code == 421 => Outcome::Failed(Fault::Provider),
+        _ if code == 421 => Outcome::Failed(Scope::Provider),
         Stage::Recipient if permanent && no_such_user && !about_sender => {
             Outcome::Rejected(Some(SuppressionCause::HardBounce))
         }
         _ if not_let_in => Outcome::Blocked,
         _ if permanent && about_sender => sender_refused(own_sender),
         _ if permanent => Outcome::Rejected(None),
-        _ if at_recipient || their_mailbox || about_sender && own_sender => Outcome::Failed(Fault::Message),
-        _ => Outcome::Failed(Fault::Provider),
+        _ if at_recipient || their_mailbox || about_sender && own_sender => Outcome::Failed(Scope::Message),
+        _ => Outcome::Failed(Scope::Provider),
     }
 }
 
@@ -110,9 +110,9 @@ mod tests {
 
     #[test]
     fn a_refusal_is_laid_at_the_right_door() {
-        let (rejected, theirs) = (Outcome::Rejected(None), Outcome::Failed(Fault::Message));
+        let (rejected, theirs) = (Outcome::Rejected(None), Outcome::Failed(Scope::Message));
         let (suppressed, down) =
-            (Outcome::Rejected(Some(SuppressionCause::HardBounce)), Outcome::Failed(Fault::Provider));
+            (Outcome::Rejected(Some(SuppressionCause::HardBounce)), Outcome::Failed(Scope::Provider));
         for (stage, answer, expected) in [
             (Recipient, "550 5.1.1 <a@example.com>: User unknown in relay recipient table", &suppressed),
             (Recipient, "550 5.1.1 <quota@example.com> unknown", &suppressed),
@@ -147,6 +147,6 @@ mod tests {
     #[test]
     fn a_refused_sender_blocks_only_when_it_is_the_configured_one() {
         assert_eq!(outcome(Sender, 553, "5.7.1 Not yours", false), Outcome::Blocked);
-        assert_eq!(outcome(Sender, 553, "5.7.1 Not yours", true), Outcome::Failed(Fault::Message));
+        assert_eq!(outcome(Sender, 553, "5.7.1 Not yours", true), Outcome::Failed(Scope::Message));
     }
 }

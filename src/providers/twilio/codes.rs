@@ -1,6 +1,6 @@
 //! Twilio's error codes and message statuses.
 
-use crate::domain::attempt::{Fault, Outcome};
+use crate::domain::attempt::{Outcome, Scope};
 use crate::domain::receipt::{Handback, Receipt, ReceiptKind};
 use crate::domain::vocabulary::SuppressionCause;
 use crate::providers::sender_refused;
@@ -12,7 +12,7 @@ pub(super) fn outcome(code: &str, own_sender: bool) -> Option<Outcome> {
         "21610" => Outcome::Rejected(Some(SuppressionCause::OptOut)),
         // A country that is not enabled, a number that a trial account has not verified, and a
         // sender that lacks WhatsApp but can still send SMS.
-        "21408" | "21608" | "63007" => Outcome::Failed(Fault::Message),
+        "21408" | "21608" | "63007" => Outcome::Failed(Scope::Message),
         "21212" | "21603" | "21606" | "21659" | "21660" => sender_refused(own_sender),
         // The account, the callback URL and the messaging service.
         "20003" | "20005" | "20404" | "21609" | "21701" | "21703" => Outcome::Blocked,

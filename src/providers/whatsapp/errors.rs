@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::domain::attempt::{Fault, Outcome};
+use crate::domain::attempt::{Outcome, Scope};
 use crate::domain::receipt::{Handback, ReceiptKind};
 
 const WINDOW_CLOSED: u64 = 131_047;
@@ -14,8 +14,8 @@ pub(super) fn outcome(error: &Value) -> Option<Outcome> {
         // The limits of the app, the account and the number.
         4 | 80_007 | 130_429 => Outcome::Throttled,
         // Too many messages to this one recipient.
-        131_056 => Outcome::Failed(Fault::Message),
-        1 | 2 | 131_000 | 131_016 | 131_057 | 133_004 => Outcome::Failed(Fault::Provider),
+        131_056 => Outcome::Failed(Scope::Message),
+        1 | 2 | 131_000 | 131_016 | 131_057 | 133_004 => Outcome::Failed(Scope::Provider),
         // The token and its rights.
         0 | 3 | 10 | 190 | 200..=299 | 131_005 => Outcome::Blocked,
         // The account's standing, payment, registration and messaging limits.
