@@ -160,8 +160,9 @@ impl Gate {
                 }
                 false
             }
-            Outcome::Rejected(_) | Outcome::Failed(Scope::Message) => false,
-            Outcome::Failed(Scope::Provider) | Outcome::Unknown => {
+            Outcome::Rejected(_)
+            | Outcome::Failed(Scope::Message | Scope::Recipient | Scope::Sender | Scope::Country) => false,
+            Outcome::Failed(Scope::Account | Scope::Provider) | Outcome::Unknown => {
                 self.breaker.fail(message, rules, now);
                 // Another call may have closed the breaker while the probe was out.
                 if lease.probe && self.open_breaker().is_some() {
