@@ -13,6 +13,7 @@ mod config;
 mod console;
 mod dispatch;
 mod domain;
+mod http_client;
 mod intake;
 mod log_limit;
 mod metrics;

@@ -16,6 +16,7 @@ use crate::domain::ids::CallbackId;
 use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::view::MessageView;
+use crate::http_client;
 use crate::providers::standard_webhooks::Secret;
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);
@@ -71,12 +72,7 @@ impl Endpoint {
     pub(super) fn new(name: &str, url: &HttpUrl, secret: &SecretString) -> Result<Self, ConfigError> {
         let secret =
             Secret::parse(secret).map_err(|error| ConfigError::at(format!("callbacks.{name}.secret"), error))?;
-        let client = Client::builder()
-            .user_agent(concat!("remito/", env!("CARGO_PKG_VERSION")))
-            // A redirect would carry recipients to an address that nobody configured.
-            .redirect(reqwest::redirect::Policy::none())
-            // Shorter than the five seconds after which many servers drop an idle connection.
-            .pool_idle_timeout(Duration::from_secs(4))
+        let client = http_client::builder()
             .build()
             .map_err(|error| ConfigError::at(format!("callbacks.{name}.url"), Unacknowledged::from(error)))?;
         Ok(Self { name: name.to_owned(), url: url.0.clone(), secret, client })

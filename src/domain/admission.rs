@@ -174,12 +174,7 @@ pub(crate) fn size(content: &Content) -> usize {
 }
 
 fn fingerprint(message: &NewMessage) -> Uuid {
-    // Maps are sorted and absent fields left out, so equal messages give equal text.
-    let canonical = serde_json::to_value(message).map(|mut value| {
-        value.sort_all_objects();
-        value.to_string()
-    });
-    Uuid::from_bytes(text::digest(&[&canonical.unwrap_or_default()]))
+    Uuid::from_bytes(text::digest(&[&message.canonical()]))
 }
 
 fn recipients(m: &NewMessage, rules: &Rules) -> Result<(Recipient, Vec<Mailbox>, Vec<Mailbox>), FieldError> {

@@ -24,6 +24,8 @@ impl Clues {
         let bare = visible.trim_matches(|c: char| c.is_whitespace() || "\"'`“”‘’«»<>()[]#,;.".contains(c));
         let mut spellings = vec![given.to_owned(), visible.trim().to_owned(), bare.to_owned()];
         spellings.extend([format!("<{bare}>"), format!("#{bare}"), bare.to_lowercase(), bare.to_uppercase()]);
+        // In another case, some letters are longer.
+        spellings.retain(|spelling| spelling.len() <= given.len() + "<>".len());
         spellings.sort_unstable();
         spellings.dedup();
         let external = spellings.iter().filter(|spelling| spelling.len() <= LONGEST_KEY);

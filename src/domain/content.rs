@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::address::Mailbox;
 use super::submission::json::RESERVED_NAME;
+use super::submission::numbers::Exact;
 use super::submission::{Attachment, FieldError, NewMessage, Template};
 use super::vocabulary::Channel;
 
@@ -215,7 +216,7 @@ fn check_references(m: &NewMessage) -> Result<(), FieldError> {
     if m.metadata.is_empty() {
         return Ok(());
     }
-    let size = serde_json::to_vec(&m.metadata).map_or(usize::MAX, |json| json.len());
+    let size = serde_json::to_vec(&Exact(&m.metadata)).map_or(usize::MAX, |json| json.len());
     require(size <= LARGEST_METADATA, "metadata", "must be at most 16 KB")?;
     storable_fields("metadata", &m.metadata)
 }

@@ -6,13 +6,15 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
+use super::submission::numbers::{self, Exact};
+
 /// A JSON object, kept as text: Remito never looks inside, and as a tree it can be 90 times as large.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub(crate) struct Metadata(Option<Arc<RawValue>>);
 
 impl Metadata {
     pub(crate) fn new(fields: &Map<String, Value>) -> Self {
-        Self((!fields.is_empty()).then(|| to_raw_value(fields).ok()).flatten().map(Arc::from))
+        Self((!fields.is_empty()).then(|| to_raw_value(&Exact(fields)).ok()).flatten().map(Arc::from))
     }
 
     /// `None` if there are no fields.
@@ -21,7 +23,10 @@ impl Metadata {
     }
 
     pub(crate) fn fields(&self) -> Map<String, Value> {
-        self.json().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+        match self.json().map(numbers::parse) {
+            Some(Ok(Value::Object(fields))) => fields,
+            _ => Map::new(),
+        }
     }
 }
 

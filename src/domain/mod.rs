@@ -14,6 +14,7 @@ pub(crate) mod flow;
 pub(crate) mod ids;
 pub(crate) mod key;
 pub(crate) mod lifecycle;
+pub(crate) mod mail_status;
 pub(crate) mod message;
 pub(crate) mod metadata;
 pub(crate) mod needs;

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::content::LONGEST_KEY;
 use super::ids::Source;
-use super::submission::{FieldError, NewMessage};
+use super::submission::{FieldError, NewMessage, empty, numbers};
 use super::text;
 use super::time::Timestamp;
 use super::vocabulary::{Channel, Priority};
@@ -55,7 +55,7 @@ impl PendingRow {
     }
 
     fn lossy(&self, column: &str) -> Option<String> {
-        self.bytes(column).map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+        self.bytes(column).map(|bytes| text::decode(bytes).into_owned())
     }
 
     pub(crate) fn source(&self) -> Source {
@@ -81,8 +81,8 @@ impl PendingRow {
 
     fn extra(&self) -> Result<Map<String, Value>, FieldError> {
         super::submission::json::check_values(self.bytes("extra").unwrap_or_default())?;
-        let fields = serde_json::from_str::<Option<_>>(self.text("extra")?.unwrap_or("null"));
-        Ok(fields.map_err(|_| FieldError::new("extra", "is not a JSON object"))?.unwrap_or_default())
+        let fields = numbers::parse(self.text("extra")?.unwrap_or("null")).ok().and_then(empty::fields_of);
+        fields.ok_or_else(|| FieldError::new("extra", "is not a JSON object"))
     }
 
     fn message(&self) -> Result<NewMessage, FieldError> {
@@ -136,6 +136,9 @@ fn time(column: &str, text: &str) -> Result<Timestamp, FieldError> {
     let read = match text {
         "infinity" => Some(Timestamp::LATEST),
         "-infinity" => Some(Timestamp::EARLIEST),
+        // PostgreSQL's forms for 9999-12-31 and 0001-01-01, once an offset has moved them by a day.
+        _ if text.starts_with("10000-01-0") => Some(Timestamp::LATEST),
+        _ if text.starts_with("0001-12-3") && text.ends_with(" BC") => Some(Timestamp::EARLIEST),
         _ => text.parse().ok().or_else(in_utc),
     };
     read.ok_or_else(|| {

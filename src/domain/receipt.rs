@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cause::Cause;
 use super::ids::{CorrelationId, MessageId};
+use super::mail_status::MailStatus;
 use super::text;
 
 /// Why a provider handed a message back untried.
@@ -12,7 +13,7 @@ use super::text;
 pub(crate) enum Handback {
     /// We are sending too fast overall, so the provider is paused.
     Throttled,
-    /// A spent quota or a fault of the account, so the breaker opens.
+    /// A certain refusal of us, such as a spent quota, so the breaker opens.
     Blocked,
     /// A passing fault that concerns this message alone.
     Passing,
@@ -89,12 +90,23 @@ impl Receipt {
         }
     }
 
-    pub(crate) fn because(self, cause: Cause) -> Self {
-        Self { cause: Some(cause), ..self }
+    /// `None` leaves the cause as it is.
+    pub(crate) fn because(self, cause: impl Into<Option<Cause>>) -> Self {
+        Self { cause: cause.into().or(self.cause), ..self }
     }
 
+    /// An empty one leaves the code as it is.
     pub(crate) fn with_code(self, code: &str) -> Self {
-        Self { code: text::code(code), ..self }
+        Self { code: text::code(code).or(self.code), ..self }
+    }
+
+    /// Takes a failure's code and cause from a mail server's answer, as far as that gives them.
+    pub(crate) fn explained_by(self, answer: &str) -> Self {
+        if self.cause().is_none() {
+            return self;
+        }
+        let status = MailStatus::read(answer);
+        self.with_code(status.code).because(status.cause())
     }
 
     /// `None` for a receipt that reports no failure.
@@ -103,7 +115,7 @@ impl Receipt {
             ReceiptKind::InTransit | ReceiptKind::Delivered | ReceiptKind::Complained | ReceiptKind::Note => {
                 return None;
             }
-            ReceiptKind::Deferred => return self.cause,
+            ReceiptKind::Deferred => Cause::RecipientUnreachable,
             ReceiptKind::HardBounce => Cause::NoSuchRecipient,
             ReceiptKind::SoftBounce => Cause::Undeliverable,
             ReceiptKind::Returned(Handback::Throttled) => Cause::RateLimited,

@@ -62,7 +62,7 @@ impl FromStr for AllowPattern {
 }
 
 impl AllowPattern {
-    fn matches(&self, text: &str) -> bool {
+    pub(super) fn matches(&self, text: &str) -> bool {
         let mut pieces = self.0.split('*');
         let Some(rest) = pieces.next().and_then(|first| text.strip_prefix(first)) else { return false };
         let Some(last) = pieces.next_back() else { return rest.is_empty() };

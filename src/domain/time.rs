@@ -5,6 +5,7 @@ use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::Duration;
 
+use jiff::fmt::temporal::Pieces;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// An instant, to the millisecond. As text it is RFC 3339 with an offset.
@@ -83,8 +84,20 @@ impl FromStr for Timestamp {
     type Err = InvalidTimestamp;
 
     fn from_str(text: &str) -> Result<Self, InvalidTimestamp> {
-        let instant: jiff::Timestamp = text.trim().parse().map_err(|_| InvalidTimestamp)?;
-        Ok(Self::from_millis(instant.as_millisecond()))
+        let text = text.trim();
+        let instant = text.parse().map(|instant: jiff::Timestamp| Self::from_millis(instant.as_millisecond()));
+        instant.ok().or_else(|| end_of_range(text)).ok_or(InvalidTimestamp)
+    }
+}
+
+/// Programs write "never" and "always" as their last and first day. jiff has no instant for the one, and
+/// neither needs an offset.
+fn end_of_range(text: &str) -> Option<Timestamp> {
+    let date = Pieces::parse(text).ok()?.date();
+    match (date.year(), date.month(), date.day()) {
+        (9999, 12, 30..) => Some(Timestamp::LATEST),
+        (1, 1, 1) => Some(Timestamp::EARLIEST),
+        _ => None,
     }
 }
 
@@ -109,6 +122,18 @@ mod tests {
         let local: Timestamp = "2030-01-31T18:00:00-06:00".parse().unwrap();
         assert_eq!(local.to_string(), "2030-02-01T00:00:00.000Z");
         assert!("2030-01-31T18:00:00".parse::<Timestamp>().is_err());
+    }
+
+    #[test]
+    fn the_last_and_first_day_are_the_ends_of_the_range_with_any_offset_or_none() {
+        for offset in ["Z", "+14:00", "-12:00", "+00", ""] {
+            let read = |time: &str| format!("{time}{offset}").parse::<Timestamp>().ok();
+            for last in ["9999-12-31 23:59:59", "9999-12-31T23:59:59.9999999", "9999-12-30T23:59:59"] {
+                assert_eq!(read(last), Some(Timestamp::LATEST), "{last}{offset}");
+            }
+            assert_eq!(read("0001-01-01T00:00:00"), Some(Timestamp::EARLIEST));
+            assert_eq!(read("9999-12-31T25:00:00"), None);
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use sea_orm::{ConnectionTrait, DbErr};
 
 use crate::domain::content;
-use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::submission::{FieldError, NewMessage, numbers};
 use crate::store::pending::{self, NewRow};
 
 /// Why nothing was written.
@@ -38,7 +38,8 @@ pub enum EnqueueError {
 /// ```
 pub async fn enqueue(transaction: &impl ConnectionTrait, message: NewMessage) -> Result<(), EnqueueError> {
     let message = content::well_formed(message)?;
-    let mut extra = serde_json::to_value(&message).map_err(|error| FieldError::new("body", error))?;
+    let extra = serde_json::to_string(&message).and_then(|json| numbers::parse(&json));
+    let mut extra = extra.map_err(|error| FieldError::new("body", error))?;
     if let Some(fields) = extra.as_object_mut() {
         fields.retain(|name, _| !["channel", "to", "external_id"].contains(&name.as_str()));
     }
@@ -47,7 +48,7 @@ pub async fn enqueue(transaction: &impl ConnectionTrait, message: NewMessage) ->
         channel: Some(message.channel.as_str()),
         recipient: Some(&message.to),
         external_id: message.external_id.as_deref(),
-        extra: Some(extra.to_string()),
+        extra: Some(numbers::to_json(&extra)),
     };
     Ok(pending::insert(transaction, row).await?)
 }

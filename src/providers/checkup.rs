@@ -66,7 +66,7 @@ impl Checkup {
     }
 
     pub(super) fn unreachable(&self, keys: &str, reply: &Reply) -> Diagnosis {
-        let why = reply.detail.clone().unwrap_or_else(|| reply.label());
+        let why = reply.label() + &reply.detail.as_ref().map(|words| format!(": {words}")).unwrap_or_default();
         Diagnosis::Broken(format!(
             "the provider cannot be used ({why}); check the network, and {keys} in {}",
             self.table

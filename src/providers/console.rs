@@ -10,6 +10,7 @@ use super::{Outgoing, Provider, Setup};
 use crate::config::ConfigError;
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::needs::{Abilities, Needs};
+use crate::domain::submission::numbers;
 use crate::domain::text;
 use crate::domain::vocabulary::Channel;
 
@@ -34,7 +35,7 @@ impl Provider for Console {
         let page = render(message);
         match tokio::task::spawn_blocking(move || std::io::stdout().write_all(page.as_bytes())).await {
             Ok(Ok(())) => Reply::new(Outcome::Accepted(format!("console-{}", message.idempotency_key).as_str().into())),
-            _ => Reply::new(Outcome::Failed(Scope::Provider)).with_detail("standard output is closed"),
+            _ => Reply::new(Outcome::Failed(Scope::Provider)).with_code("output closed"),
         }
     }
 }
@@ -48,7 +49,9 @@ fn render(message: &Outgoing) -> String {
     lines.extend(content.bcc.iter().map(|mailbox| format!("Bcc: {mailbox}")));
     lines.extend(content.headers.iter().map(|(name, value)| format!("{name}: {value}")));
     lines.extend(content.subject.iter().map(|subject| format!("Subject: {subject}")));
-    lines.extend(content.template.iter().map(|template| format!("Template: {} {}", template.name, template.variables)));
+    if let Some(template) = &content.template {
+        lines.push(format!("Template: {} {}", template.name, numbers::to_json(&template.variables)));
+    }
     lines.extend(
         content.attachments.iter().map(|file| format!("Attachment: {} ({})", file.filename, file.content_type)),
     );

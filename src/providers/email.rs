@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Outgoing, Setup};
+use super::json::list;
+use super::{Outgoing, Setup, code};
 use crate::config::ConfigError;
 use crate::domain::address::Mailbox;
 use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::content::Content;
 use crate::domain::ids::MessageId;
 use crate::domain::needs::{Abilities, Need};
@@ -19,6 +21,9 @@ use crate::domain::vocabulary::Channel;
 /// What a provider carries that holds templates and fills them by name. Its templates have one
 /// language each, so a message's is only a note.
 pub(super) const TEMPLATES: [Need; 3] = [Need::Template, Need::NamedVariables, Need::TemplateWithoutLanguage];
+
+/// More than one message can have. An event's words are repeated for each recipient that it names.
+const MOST_RECIPIENTS: usize = 256;
 
 /// The `from` setting.
 pub(super) struct DefaultSender(Option<Mailbox>);
@@ -46,8 +51,7 @@ impl DefaultSender {
         let content = &message.content;
         let from = content.from.as_ref().map_or_else(|| self.0.clone(), |from| from.parse().ok());
         let (Some(from), Recipient::Email(to)) = (from, &message.to) else {
-            let reply = Reply::new(Outcome::Failed(Scope::Message)).with_code("no sender");
-            return Err(reply.with_detail("an email needs an address to be from and one to go to"));
+            return Err(Reply::new(Outcome::Failed(Scope::Sender)).with_code("no sender"));
         };
         // Some providers refuse a message that names an address twice, and others send it twice.
         let mut named = BTreeSet::from([RecipientKey::of_mailbox(to)]);
@@ -55,8 +59,7 @@ impl DefaultSender {
             copies.iter().filter(|copy| named.insert(RecipientKey::of_mailbox(copy))).collect()
         };
         let (cc, bcc) = (unnamed(&content.cc), unnamed(&content.bcc));
-        let own_sender = self.0.as_ref().map(RecipientKey::of_mailbox) != Some(RecipientKey::of_mailbox(&from));
-        Ok(Email { id: message.id, from, own_sender, to, cc, bcc, content })
+        Ok(Email { id: message.id, from, to, cc, bcc, content })
     }
 }
 
@@ -64,8 +67,6 @@ impl DefaultSender {
 pub(super) struct Email<'a> {
     pub(super) id: MessageId,
     pub(super) from: Mailbox,
-    /// Whether `from` is another address than the configured one.
-    pub(super) own_sender: bool,
     pub(super) to: &'a Mailbox,
     pub(super) cc: Vec<&'a Mailbox>,
     pub(super) bcc: Vec<&'a Mailbox>,
@@ -77,11 +78,6 @@ impl Email<'_> {
     pub(super) fn text(&self) -> Option<&str> {
         let bodiless = self.content.html.is_none() && self.content.template.is_none();
         self.content.text.as_deref().or(bodiless.then_some(" "))
-    }
-
-    /// The outcome when the provider will not send as `from`.
-    pub(super) fn sender_refused(&self) -> Outcome {
-        super::sender_refused(self.own_sender)
     }
 }
 
@@ -123,22 +119,38 @@ pub(super) fn named_variables(template: &Template) -> Value {
 
 /// The reply for a header or attachment that cannot be written, which the facade does not let in.
 pub(super) fn malformed() -> Reply {
-    Reply::new(Outcome::Rejected(None)).with_code("malformed").with_detail("a header or attachment cannot be encoded")
+    Reply::new(Outcome::Rejected(None)).with_code("malformed")
+}
+
+/// The recipients in an event's list.
+pub(super) fn recipients(named: &Value) -> &[Value] {
+    let named = list(named);
+    &named[..named.len().min(MOST_RECIPIENTS)]
 }
 
 /// One receipt for each address in an event, or the receipt alone if the event names none.
-pub(super) fn for_each_recipient(receipt: Receipt, addresses: &[Value]) -> Vec<Receipt> {
-    match addresses {
+pub(super) fn for_each_recipient(receipt: Receipt, addresses: &Value) -> Vec<Receipt> {
+    match recipients(addresses) {
         [] => vec![receipt],
-        _ => addresses.iter().map(|address| receipt.clone().with_recipient(address.as_str())).collect(),
+        named => named.iter().map(|address| receipt.clone().with_recipient(address.as_str())).collect(),
     }
 }
 
 /// A bounce in Amazon SES's terms, which Resend passes on. A permanent one that comes from a
 /// suppression list was never tried, so it shows nothing about the recipient.
-pub(super) fn ses_bounce(kind: &str, subtype: &str, words: &str) -> ReceiptKind {
-    match kind.eq_ignore_ascii_case("permanent") && !subtype.contains("Suppress") {
-        true => ReceiptKind::permanent_bounce(words),
+pub(super) fn ses_bounce(kind: &str, subtype: &str, answer: &str) -> Receipt {
+    const SUBTYPES: &str = "General NoEmail Suppressed OnAccountSuppressionList MailboxFull MessageTooLarge \
+        ContentRejected AttachmentRejected Undetermined";
+    let cause = match subtype {
+        _ if subtype.contains("Suppress") => Some(Cause::ProviderSuppressed),
+        "MailboxFull" => Some(Cause::MailboxFull),
+        "MessageTooLarge" => Some(Cause::TooLarge),
+        "ContentRejected" | "AttachmentRejected" => Some(Cause::SpamPolicy),
+        _ => None,
+    };
+    let kind = match kind.eq_ignore_ascii_case("permanent") && cause != Some(Cause::ProviderSuppressed) {
+        true => ReceiptKind::permanent_bounce(answer),
         false => ReceiptKind::SoftBounce,
-    }
+    };
+    Receipt::new(kind).with_code(code::known(SUBTYPES, subtype)).explained_by(answer).because(cause)
 }

@@ -11,24 +11,19 @@ use serde_json::Value;
 use super::Setup;
 use crate::config::ConfigError;
 use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::ids::CorrelationId;
+use crate::domain::text;
 use crate::domain::time::Timestamp;
+use crate::http_client;
 
 /// No provider's answer needs more, and a wrong `base_url` could send any amount.
 const LARGEST_ANSWER: usize = 1024 * 1024;
 
 pub(super) fn client_builder(setup: &Setup<'_>) -> ClientBuilder {
     let timeout = setup.config.shared.timeout();
-    Client::builder()
-        .user_agent(concat!("remito/", env!("CARGO_PKG_VERSION")))
-        // A redirect would carry the key and the message to an address that nobody configured.
-        .redirect(reqwest::redirect::Policy::none())
-        // Ending first is what tells a call that never left from one whose fate is unknown.
-        .connect_timeout(timeout.mul_f64(0.8))
-        .timeout(timeout)
-        // Servers drop idle connections, commonly after five seconds, and a request that crosses
-        // the closing would be an unknown outcome.
-        .pool_idle_timeout(Duration::from_secs(4))
+    // Ending first is what tells a call that never left from one whose fate is unknown.
+    http_client::builder().connect_timeout(timeout.mul_f64(0.8)).timeout(timeout)
 }
 
 pub(super) fn finish_client(setup: &Setup<'_>, builder: ClientBuilder) -> Result<Client, ConfigError> {
@@ -71,14 +66,14 @@ pub(super) struct Answer {
 pub(super) async fn exchange(request: RequestBuilder) -> Result<Answer, Reply> {
     let mut response = request.send().await.map_err(|error| {
         let why = causes(&error);
-        let (outcome, code) = match &error {
-            _ if refuses_our_certificate(&why) => (Outcome::Blocked, "certificate refused"),
-            error if error.is_builder() => (Outcome::Blocked, "bad configuration"),
-            error if error.is_connect() => (Outcome::Failed(Scope::Provider), "no connection"),
-            error if error.is_timeout() => (Outcome::Unknown, "timeout"),
-            _ => (Outcome::Unknown, "connection lost"),
+        let (outcome, cause, code) = match &error {
+            _ if refuses_our_certificate(&why) => (Outcome::Blocked, Cause::CredentialsRefused, "certificate refused"),
+            error if error.is_builder() => (Outcome::Blocked, Cause::Misconfigured, "bad configuration"),
+            error if error.is_connect() => (Outcome::Failed(Scope::Provider), Cause::NoConnection, "no connection"),
+            error if error.is_timeout() => (Outcome::Unknown, Cause::Timeout, "timeout"),
+            _ => (Outcome::Unknown, Cause::ConnectionLost, "connection lost"),
         };
-        Reply::new(outcome).with_code(code).with_detail(&why)
+        Reply::new(outcome).because(cause).with_code(code).with_detail(&why)
     })?;
     let mut answer = Answer {
         status: response.status().as_u16(),
@@ -141,42 +136,48 @@ impl Answer {
 
     /// A success. Without an ID there is no telling whether the message was taken.
     pub(super) fn accepted(&self, id: Option<&str>) -> Reply {
-        match id.and_then(CorrelationId::new) {
-            Some(id) => Reply::new(Outcome::Accepted(id)).with_status(self.status),
-            None => {
-                Reply::new(Outcome::Unknown).with_status(self.status).with_detail("the answer has no correlation ID")
-            }
-        }
+        Reply::new(id.and_then(CorrelationId::new).map_or(Outcome::Unknown, Outcome::Accepted)).with_status(self.status)
     }
 
-    /// A failure, judged by its status alone. An adapter overrides it where an error code says more.
-    pub(super) fn failure(&self, now: Timestamp) -> Reply {
-        let outcome = match self.status {
-            429 => Outcome::Throttled,
-            504 => Outcome::Unknown,
-            408 | 425 | 500.. => Outcome::Failed(Scope::Provider),
+    /// What the status of a failure means by itself.
+    fn meaning(&self) -> (Outcome, Cause) {
+        match self.status {
+            429 => (Outcome::Throttled, Cause::RateLimited),
+            504 => (Outcome::Unknown, Cause::Timeout),
+            408 => (Outcome::Failed(Scope::Provider), Cause::Timeout),
+            425 | 500.. => (Outcome::Failed(Scope::Provider), Cause::ProviderError),
             // The same idempotency key is still being worked on.
-            409 => Outcome::Failed(Scope::Message),
-            // A redirect, or a wrong key, path or method, is our configuration and not the message.
-            ..=399 | 401..=407 | 410 | 415 | 421 | 426 => Outcome::Blocked,
-            _ => Outcome::Rejected(None),
-        };
-        let retry_after = self.retry_after(now).filter(|_| outcome == Outcome::Throttled);
-        Reply::new(outcome)
-            .with_status(self.status)
-            .with_detail(&String::from_utf8_lossy(&self.body))
-            .with_retry_after(retry_after)
+            409 => (Outcome::Failed(Scope::Message), Cause::ProviderError),
+            401 | 407 => (Outcome::Blocked, Cause::CredentialsRefused),
+            // These are most likely about us. But a firewall answers 403 to one text, and a gateway 404
+            // to one recipient.
+            402 => (Outcome::Failed(Scope::Account), Cause::QuotaSpent),
+            403 => (Outcome::Failed(Scope::Account), Cause::AccessRefused),
+            ..=399 | 404..=406 | 410 | 415 | 421 | 426 => (Outcome::Failed(Scope::Account), Cause::Misconfigured),
+            413 => (Outcome::Rejected(None), Cause::TooLarge),
+            _ => (Outcome::Rejected(None), Cause::MessageRefused),
+        }
     }
 
-    /// A failure that the provider explained. `outcome` is what its code means, if we know the code.
-    pub(super) fn explained(&self, now: Timestamp, outcome: Option<Outcome>, code: &str, words: &str) -> Reply {
-        let mut reply = self.failure(now).with_code(code);
+    /// A failure, judged by its status alone.
+    pub(super) fn failure(&self, now: Timestamp) -> Reply {
+        self.explained(now, None, "", "")
+    }
+
+    /// A failure that the provider explained. `meaning` is what its code or words mean, if we know them.
+    pub(super) fn explained(
+        &self,
+        now: Timestamp,
+        meaning: Option<(Outcome, Cause)>,
+        code: &str,
+        words: &str,
+    ) -> Reply {
         // After a gateway's timeout the message may have been taken, whatever the body says.
-        if let Some(outcome) = outcome.filter(|_| reply.outcome != Outcome::Unknown) {
-            reply.retry_after = self.retry_after(now).filter(|_| outcome == Outcome::Throttled);
-            reply.outcome = outcome;
-        }
-        if words.trim().is_empty() { reply } else { reply.with_detail(words) }
+        let (outcome, cause) = meaning.filter(|_| self.status != 504).unwrap_or_else(|| self.meaning());
+        let retry_after = self.retry_after(now).filter(|_| outcome == Outcome::Throttled);
+        let words = if words.trim().is_empty() { text::decode(&self.body) } else { words.into() };
+        let reply = Reply::new(outcome).because(cause).with_status(self.status);
+        reply.with_code(code).with_detail(&words).with_retry_after(retry_after)
     }
 
     /// Adds the wait until a rate limit resets, if this call was throttled or used the limit up.

@@ -6,6 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::domain::submission::json::{Leading, check_values};
+use crate::domain::submission::numbers;
 
 /// More events than can fit in a webhook, at over 50 bytes each.
 pub(super) const MOST_EVENTS: usize = 200_000;
@@ -56,7 +57,7 @@ pub(super) fn filling(variable: &Value) -> String {
     match variable {
         Value::String(text) => text.clone(),
         Value::Null => String::new(),
-        other => other.to_string(),
+        other => numbers::to_json(other),
     }
 }
 

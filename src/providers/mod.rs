@@ -3,6 +3,7 @@
 
 mod api;
 mod checkup;
+mod code;
 #[cfg(test)]
 mod conformance;
 mod console;
@@ -32,7 +33,7 @@ use async_trait::async_trait;
 pub(crate) use self::webhook::{Item, Webhook, WebhookError, WebhookRequest};
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError, HttpUrl, ProviderConfig};
-use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::attempt::Reply;
 use crate::domain::content::Content;
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
 use crate::domain::needs::Abilities;
@@ -94,19 +95,6 @@ pub(crate) struct Outgoing {
     pub(crate) to: Recipient,
     pub(crate) content: Content,
     pub(crate) expires_at: Option<Timestamp>,
-}
-
-impl Outgoing {
-    /// Whether it names another sender than the configured one.
-    fn has_own_sender(&self, configured: Option<&str>) -> bool {
-        let own = self.content.from.as_deref().map(RecipientKey::of_text);
-        own.is_some() && own != configured.map(RecipientKey::of_text)
-    }
-}
-
-/// One message's own sender must not hold up everyone else's messages. The configured one is theirs too.
-fn sender_refused(own_sender: bool) -> Outcome {
-    if own_sender { Outcome::Failed(Scope::Message) } else { Outcome::Blocked }
 }
 
 /// Which message a provider is being asked about.

@@ -37,7 +37,7 @@ impl WebhookRequest {
     /// For reading after it has been verified. Providers pass on a mail server's words in whatever
     /// encoding they came, and one such byte must not cost a whole batch.
     pub(super) fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.body)
+        text::decode(&self.body)
     }
 }
 
@@ -90,7 +90,7 @@ impl Item {
 
     pub(crate) fn unreadable(raw: &[u8]) -> Self {
         const KEPT: usize = 4096;
-        Self::Unreadable(text::tidy(&String::from_utf8_lossy(&raw[..raw.len().min(KEPT)]), KEPT))
+        Self::Unreadable(text::tidy(&text::decode(&raw[..raw.len().min(KEPT)]), KEPT))
     }
 }
 

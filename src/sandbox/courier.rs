@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
+use reqwest::redirect::Policy;
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
@@ -15,6 +16,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Options;
 use crate::clock::Clock;
+use crate::http_client;
 
 const POSTS_AT_ONCE: usize = 64;
 const TRIES: u32 = 120;
@@ -37,8 +39,7 @@ impl Courier {
         let secret =
             BASE64_STANDARD_NO_PAD.decode(options.webhook_secret.trim_start_matches("whsec_").trim_end_matches('='));
         let secret = secret.map_err(|_| io::Error::other("the webhook secret must be whsec_ followed by base64"))?;
-        let client =
-            reqwest::Client::builder().timeout(Duration::from_secs(20)).pool_idle_timeout(Duration::from_secs(4));
+        let client = http_client::builder().redirect(Policy::default()).timeout(Duration::from_secs(20));
         Ok(Self {
             client: client.build().map_err(io::Error::other)?,
             key: hmac::Key::new(hmac::HMAC_SHA256, &secret),

@@ -9,11 +9,13 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::fate::{self, Ending, Plan};
 use super::ledger::{Call, Index};
 use super::{Faults, Outage, Shared};
+use crate::domain::submission::numbers;
 
 type Sandbox = State<Arc<Shared>>;
 
@@ -70,7 +72,8 @@ fn delay(millis: u64) -> Duration {
     Duration::from_millis(millis).min(LONGEST_DELAY)
 }
 
-async fn send(State(shared): Sandbox, headers: HeaderMap, Json(request): Json<Value>) -> Response {
+async fn send(State(shared): Sandbox, headers: HeaderMap, Json(request): Json<Box<RawValue>>) -> Response {
+    let request = numbers::parse(request.get()).unwrap_or_default();
     let faults = shared.faults.borrow().clone();
     let reference = request["reference"].as_str().unwrap_or_default().to_owned();
     let taken =

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::fate::Ending;
 use crate::Timestamp;
+use crate::domain::submission::numbers;
 
 /// A message that the sandbox accepted.
 #[derive(Clone, Debug, Serialize)]
@@ -22,6 +23,7 @@ pub struct Entry {
     /// When it was accepted.
     pub at: Timestamp,
     /// The JSON that was posted.
+    #[serde(serialize_with = "numbers::serialize")]
     pub request: Value,
     #[serde(skip)]
     pub(super) ending: Ending,

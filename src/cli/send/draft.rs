@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::column::Column;
 use super::times::Calendar;
-use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::submission::{FieldError, NewMessage, numbers};
 
 /// Whatever is written later takes the place of what was there; a blank changes nothing.
 #[derive(Clone)]
@@ -25,7 +25,7 @@ impl<'a> Draft<'a> {
     /// Takes a value as a person writes it.
     pub(super) fn write(&mut self, column: &Column, text: &str) -> Result<(), FieldError> {
         let (trimmed, fault) = (text.trim(), |problem: String| FieldError::new(column.to_string(), problem));
-        let json = || serde_json::from_str(trimmed).map_err(|error| fault(format!("expected JSON: {error}")));
+        let json = || numbers::parse(trimmed).map_err(|error| fault(format!("expected JSON: {error}")));
         let value = match column {
             _ if trimmed.is_empty() => Value::Null,
             Column::Field("channel" | "priority") => trimmed.to_lowercase().into(),
@@ -46,6 +46,7 @@ impl<'a> Draft<'a> {
         match column {
             Column::Ignored => {}
             _ if value.is_null() => {}
+            Column::Field("headers" | "metadata") if value.as_array().is_some_and(Vec::is_empty) => {}
             Column::Entry("template.variables", name) if name.bytes().all(|byte| byte.is_ascii_digit()) => {
                 let place = name.parse().ok().filter(|place| *place > 0);
                 let place = place.ok_or_else(|| FieldError::new(column.to_string(), "variables count from 1"))?;

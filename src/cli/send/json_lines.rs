@@ -6,11 +6,12 @@ use std::fmt;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::column::Column;
 use super::lines::Lines;
 use super::{Reading, Row};
-use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::submission::{FieldError, NewMessage, numbers};
 use crate::domain::text;
 
 pub(super) fn next(lines: &mut Lines, reading: &Reading<'_>) -> anyhow::Result<Option<Row>> {
@@ -55,8 +56,8 @@ impl<'de> Visitor<'de> for Entries {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(entry) = map.next_entry()? {
-            self.0.push(entry);
+        while let Some((key, json)) = map.next_entry::<_, &RawValue>()? {
+            self.0.push((key, numbers::parse(json.get()).map_err(serde::de::Error::custom)?));
         }
         Ok(self)
     }

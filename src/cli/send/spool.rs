@@ -40,9 +40,7 @@ impl<'a> Keys<'a> {
     /// that mending, sorting or adding rows sends none of the others again.
     pub(super) fn assign(&mut self, line: u64, message: &mut NewMessage) -> Result<Option<Twin>, FieldError> {
         let given = message.idempotency_key.take().filter(|key| !key.trim().is_empty());
-        let mut canonical = serde_json::to_value(&*message).map_err(|error| FieldError::new("row", error))?;
-        canonical.sort_all_objects();
-        let content = digest(&[self.batch, &canonical.to_string()]);
+        let content = digest(&[self.batch, &message.canonical()]);
         let Some(key) = given else {
             let (first, count) = self.contents.entry(content).or_insert((line, 0));
             *count += 1;

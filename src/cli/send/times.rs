@@ -76,6 +76,10 @@ impl Calendar {
     }
 
     fn placed(&self, local: DateTime, zone: &str) -> Result<Timestamp, &'static str> {
+        // Only the first and last day of all are read with no offset.
+        if let Ok(end) = local.to_string().parse() {
+            return Ok(end);
+        }
         if zone.is_empty() {
             let zone = self.time_zone.as_ref().ok_or(
                 "has no offset; add one, such as -06:00, or name the zone, as in --time-zone America/Mexico_City",

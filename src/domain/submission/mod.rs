@@ -1,14 +1,17 @@
 //! A message as an application hands it over, before any check.
 
+pub(crate) mod empty;
 pub(crate) mod json;
+pub(crate) mod numbers;
 
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use self::empty::or_default;
 pub(crate) use self::json::from_json;
 use super::cause::Cause;
 use super::ids::MessageId;
@@ -61,7 +64,7 @@ pub struct NewMessage {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub html: Option<String>,
     /// Extra mail headers. None may name a recipient.
-    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, deserialize_with = "empty::headers", skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(nullable)]
     pub headers: BTreeMap<String, String>,
     /// Files to attach.
@@ -88,18 +91,14 @@ pub struct NewMessage {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
     /// Anything that you want back in callbacks. It never reaches the provider. At most 16 KB.
-    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Map::is_empty")]
+    #[serde(default, deserialize_with = "empty::metadata", skip_serializing_if = "Map::is_empty")]
+    #[serde(serialize_with = "numbers::serialize")]
     #[schema(value_type = Option<Object>)]
     pub metadata: Map<String, Value>,
     /// Also cancels your waiting messages that have a `send_at` and the same `external_id` and recipient.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "std::ops::Not::not")]
     #[schema(nullable)]
     pub replace: bool,
-}
-
-/// Many JSON libraries write `null` for a field that was left unset.
-fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(from: D) -> Result<T, D::Error> {
-    Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
 impl NewMessage {
@@ -131,6 +130,15 @@ impl NewMessage {
     /// A message with a plain-text body.
     pub fn text(channel: Channel, to: impl Into<String>, text: impl Into<String>) -> Self {
         Self { text: Some(text.into()), ..Self::new(channel, to) }
+    }
+
+    /// Text that is the same for equal messages: maps are sorted, and absent fields left out. Stored
+    /// idempotency keys depend on it, so it must not change from one version to the next.
+    pub(crate) fn canonical(&self) -> String {
+        let mut rounded = serde_json::to_value(self).unwrap_or_default();
+        rounded.sort_all_objects();
+        let free_form = self.template.iter().map(|template| &template.variables).chain(self.metadata.values());
+        free_form.flat_map(numbers::beyond_floats).fold(rounded.to_string(), |text, number| text + " " + number)
     }
 }
 
@@ -174,7 +182,7 @@ pub struct Template {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub language: Option<String>,
     /// A list of values in order, or an object of values by name.
-    #[serde(default, skip_serializing_if = "Value::is_null")]
+    #[serde(default, with = "numbers", skip_serializing_if = "Value::is_null")]
     pub variables: Value,
 }
 

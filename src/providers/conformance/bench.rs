@@ -16,6 +16,7 @@ use super::counterparts::stand_in::{Answer, Seen, StandIn};
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
 use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::needs::Needs;
 use crate::domain::receipt::{Finding, Receipt, ReceiptKind};
 use crate::domain::recipient::{Recipient, RecipientKey};
@@ -30,6 +31,9 @@ pub(super) const NOW: i64 = 1_767_225_600;
 pub(super) const REJECTED: Outcome = Outcome::Rejected(None);
 pub(super) const PROVIDER_FAILED: Outcome = Outcome::Failed(Scope::Provider);
 pub(super) const MESSAGE_FAILED: Outcome = Outcome::Failed(Scope::Message);
+pub(super) const RECIPIENT_FAILED: Outcome = Outcome::Failed(Scope::Recipient);
+pub(super) const SENDER_FAILED: Outcome = Outcome::Failed(Scope::Sender);
+pub(super) const ACCOUNT_FAILED: Outcome = Outcome::Failed(Scope::Account);
 
 pub(in crate::providers) fn clock() -> Clock {
     Clock::stopped_at(Timestamp::from_millis(NOW * 1000))
@@ -128,15 +132,17 @@ impl Bench {
         self.api.last_request()
     }
 
-    /// Refusing the configured sender blocks the provider; refusing one message's own must not.
+    /// The outcome and the cause of a failure.
+    pub(super) async fn meaning(&self, answer: Answer) -> (Outcome, Cause) {
+        let reply = self.reply(answer).await;
+        (reply.outcome.clone(), reply.cause().expect("it did not fail"))
+    }
+
+    /// It is about the sender, whether that is the configured one or the message's own.
     pub(super) async fn assert_refuses_sender(&self, refusal: Answer) {
-        assert_eq!(self.reply(refusal.clone()).await.outcome, Outcome::Blocked);
-        let (configured, own) = match self.account {
-            Account::Twilio => ("+1 202 555 0100", "+12025550199"),
-            _ => ("notify@example.org", "sales@example.net"),
-        };
-        assert_eq!(self.reply_to(&json!({"from": configured}), refusal.clone()).await.outcome, Outcome::Blocked);
-        assert_eq!(self.reply_to(&json!({"from": own}), refusal).await.outcome, MESSAGE_FAILED);
+        assert_eq!(self.meaning(refusal.clone()).await, (SENDER_FAILED, Cause::SenderRefused));
+        let own = if self.account == Account::Twilio { "+12025550199" } else { "sales@example.net" };
+        assert_eq!(self.reply_to(&json!({"from": own}), refusal).await.outcome, SENDER_FAILED);
     }
 
     pub(super) fn sign(&self, key: Key, event: impl AsRef<[u8]>) -> Post {

@@ -116,7 +116,10 @@ fn is_fit_to_store(item: &Item) -> bool {
     let is_fit = |text: &str| text.len() <= 4096 && !text.contains(char::is_control);
     let Item::Receipt(receipt) = item else { return matches!(item, Item::Unreadable(raw) if is_fit(raw)) };
     let ids = [&receipt.correlation_id, &receipt.alias].into_iter().flatten().map(|id| id.as_str());
-    let words = [&receipt.recipient, &receipt.event_id, &receipt.detail].into_iter().flatten().map(String::as_str);
+    let words = [&receipt.recipient, &receipt.event_id, &receipt.detail, &receipt.code]
+        .into_iter()
+        .flatten()
+        .map(String::as_str);
     (receipt.correlation_id.is_some() || receipt.message_id.is_some()) && ids.chain(words).all(is_fit)
 }
 

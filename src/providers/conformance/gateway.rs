@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::bench::{Bench, REJECTED, accepted, changed, found, full_email};
+use super::bench::{ACCOUNT_FAILED, Bench, REJECTED, SENDER_FAILED, accepted, changed, found, full_email};
 use super::counterparts::account::Account::Gateway;
 use super::counterparts::fixtures::{self, OUR_ID};
 use super::counterparts::signing::Key;
 use super::counterparts::stand_in::Answer;
 use super::suite::Expected;
+use crate::domain::cause::Cause;
 use crate::domain::receipt::Finding;
 use crate::domain::receipt::ReceiptKind::{Complained, Deferred, Delivered, HardBounce, InTransit, SoftBounce};
 
@@ -27,6 +28,12 @@ fn expected() -> Expected {
             ("webhook-complained.json", vec![Some(Complained)]),
             ("webhook-deferred.json", vec![Some(Deferred)]),
             ("webhook-delivered.json", vec![Some(Delivered)]),
+        ],
+        failures: &[
+            ("error-422.json", "", Cause::MessageRefused),
+            ("webhook-bounced-hard.json", "5.1.1", Cause::NoSuchRecipient),
+            ("webhook-bounced.json", "message.bounced", Cause::MailboxFull),
+            ("webhook-deferred.json", "4.7.1", Cause::RecipientUnreachable),
         ],
         batch: Some(""),
         lookups_on: "",
@@ -52,7 +59,18 @@ async fn the_request_is_the_message_as_it_was_submitted() {
 
 #[tokio::test]
 async fn a_refused_sender_of_one_message_holds_up_no_other() {
-    Bench::new(Gateway).assert_refuses_sender(Answer::new(403, "")).await;
+    let bench = Bench::new(Gateway);
+    for (from, outcome) in [("sales@example.net", SENDER_FAILED), ("notify@example.org", ACCOUNT_FAILED)] {
+        assert_eq!(bench.reply_to(&json!({"from": from}), Answer::new(403, "")).await.outcome, outcome);
+    }
+}
+
+#[tokio::test]
+async fn a_refusals_cause_comes_from_its_error_and_not_from_an_echo() {
+    let bench = Bench::new(Gateway);
+    for (field, cause) in [("error", Cause::MailboxFull), ("text", Cause::MessageRefused)] {
+        assert_eq!(bench.meaning(Answer::new(422, json!({field: "mailbox full"}))).await, (REJECTED, cause));
+    }
 }
 
 #[tokio::test]

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::bench::{Bench, NOW, REJECTED, accepted, email_template, found, full_email};
+use super::bench::{Bench, NOW, RECIPIENT_FAILED, REJECTED, accepted, email_template, found, full_email};
 use super::counterparts::account::Account::Mailgun;
 use super::counterparts::fixtures::OUR_ID;
 use super::counterparts::signing::{Key, Post};
 use super::counterparts::stand_in::{Answer, Seen};
 use super::suite::Expected;
 use crate::domain::attempt::Outcome;
+use crate::domain::cause::Cause;
 use crate::domain::receipt::Finding;
 use crate::domain::receipt::ReceiptKind::{Complained, Deferred, Delivered, HardBounce, InTransit, SoftBounce};
 use crate::providers::Webhook;
@@ -33,6 +34,16 @@ fn expected() -> Expected {
             ("webhook-failed-permanent.json", vec![Some(HardBounce)]),
             ("webhook-failed-suppressed.json", vec![Some(SoftBounce)]),
             ("webhook-failed-temporary.json", vec![Some(Deferred)]),
+        ],
+        failures: &[
+            ("error-200-wrong-path.json", "wrong path", Cause::Misconfigured),
+            ("error-400.json", "", Cause::InvalidAddress),
+            ("error-401.json", "", Cause::CredentialsRefused),
+            ("error-429.json", "", Cause::RateLimited),
+            ("webhook-failed-delayed-bounce.json", "5.1.1", Cause::NoSuchRecipient),
+            ("webhook-failed-permanent.json", "5.1.1", Cause::NoSuchRecipient),
+            ("webhook-failed-suppressed.json", "suppress-bounce", Cause::ProviderSuppressed),
+            ("webhook-failed-temporary.json", "4.2.2", Cause::MailboxFull),
         ],
         batch: None,
         lookups_on: "",
@@ -91,9 +102,16 @@ async fn a_rate_limit_is_waited_out_however_it_is_given() {
 }
 
 #[tokio::test]
-async fn a_restricted_domain_blocks_even_as_a_400() {
-    let sandbox = Answer::new(400, json!({"message": "Sandbox subdomains are for test purposes only."}));
-    assert_eq!(Bench::new(Mailgun).reply(sandbox).await.outcome, Outcome::Blocked);
+async fn the_words_tell_a_restricted_domain_from_a_restricted_recipient() {
+    let bench = Bench::new(Mailgun);
+    for (status, words, outcome, cause) in [
+        (400, "Sandbox subdomains are for test purposes only.", RECIPIENT_FAILED, Cause::RecipientNotAllowed),
+        (400, "Domain mg is not allowed to send: it is disabled", Outcome::Blocked, Cause::AccessRefused),
+        (403, "Domain mg is not allowed to send: daily limit exceeded", Outcome::Blocked, Cause::QuotaSpent),
+        (404, "Domain not found: mg", Outcome::Blocked, Cause::Misconfigured),
+    ] {
+        assert_eq!(bench.meaning(Answer::new(status, json!({"message": words}))).await, (outcome, cause));
+    }
 }
 
 #[tokio::test]

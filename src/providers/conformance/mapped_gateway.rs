@@ -180,7 +180,7 @@ async fn without_a_token_the_message_is_neither_rejected_nor_in_doubt() {
         mapped.gateway.issuer.answer_once(answer);
         let reply = mapped.send().await;
         assert_eq!(reply.outcome, outcome);
-        assert!(!reply.detail.unwrap().contains("s3cret"));
+        assert!(!reply.detail.unwrap_or_default().contains("s3cret"));
     }
     mapped.gateway.issuer.answer_once(Answer::Hang);
     let time_passes = async { mapped.clock.advance(Duration::from_secs(5)) };
@@ -198,7 +198,10 @@ async fn lookups_use_the_gateways_paths_and_words() {
         mapped.provider.look_up(&question).await
     };
     assert_eq!(found(ask(Some("a/b?c"), json!(4)).await).kind, HardBounce);
-    assert_eq!(found(ask(None, json!("2")).await), Receipt::new(InTransit).with_correlation_id(Some(TICKET)));
+    assert_eq!(
+        found(ask(None, json!("2")).await),
+        Receipt::new(InTransit).with_code("2").with_correlation_id(Some(TICKET))
+    );
     let asked = ["GET /bus/tickets/a%2Fb%3Fc/state", &format!("GET /bus/tickets?clientRef={OUR_ID}")];
     assert_eq!(mapped.gateway.api.lines(), asked);
     assert_eq!(ask(None, json!(0)).await, Finding::NotFound);
@@ -228,7 +231,7 @@ async fn webhooks_are_read_by_the_gateways_fields_and_words() {
     let outcome = json!({"code": "RETRYING", "text": "busy"});
     let single = json!({"clientRef": OUR_ID, "address": "ada@example.com", "sequence": 12, "outcome": outcome});
     let receipt = Receipt::new(Deferred).with_message_id(Some(OUR_ID)).with_recipient(Some("ada@example.com"));
-    let receipt = receipt.with_event_id(Some("12")).with_detail("busy");
+    let receipt = receipt.with_event_id(Some("12")).with_code("RETRYING").with_detail("busy");
     assert_eq!(mapped.read(in_house::updates(Key::Current, &single, NOW)).await.unwrap(), [Item::Receipt(receipt)]);
 }
 

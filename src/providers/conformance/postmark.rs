@@ -2,12 +2,16 @@
 
 use serde_json::json;
 
-use super::bench::{self, Bench, PROVIDER_FAILED, REJECTED, accepted, changed, email_template, found, full_email};
+use super::bench::{
+    self, Bench, PROVIDER_FAILED, RECIPIENT_FAILED, REJECTED, SENDER_FAILED, accepted, changed, email_template, found,
+    full_email,
+};
 use super::counterparts::account::Account::Postmark;
 use super::counterparts::fixtures::{self, OUR_ID};
 use super::counterparts::stand_in::Answer;
 use super::suite::Expected;
 use crate::domain::attempt::Outcome;
+use crate::domain::cause::Cause;
 use crate::domain::receipt::Finding;
 use crate::domain::receipt::ReceiptKind::{Complained, Deferred, Delivered, HardBounce, InTransit, Note, SoftBounce};
 
@@ -19,7 +23,7 @@ fn expected() -> Expected {
             ("send-200-no-errorcode.json", accepted(Postmark)),
             ("error-401-10-token.json", Outcome::Blocked),
             ("error-422-300-invalid.json", REJECTED),
-            ("error-422-400-sender.json", Outcome::Blocked),
+            ("error-422-400-sender.json", SENDER_FAILED),
             ("error-422-406-inactive.json", REJECTED),
         ],
         events: vec![
@@ -30,6 +34,15 @@ fn expected() -> Expected {
             ("webhook-delivery.json", vec![Some(Delivered)]),
             ("webhook-spam-complaint.json", vec![Some(Complained)]),
             ("webhook-subscription-change.json", vec![Some(Note)]),
+        ],
+        failures: &[
+            ("error-401-10-token.json", "10", Cause::CredentialsRefused),
+            ("error-422-300-invalid.json", "300", Cause::InvalidAddress),
+            ("error-422-400-sender.json", "400", Cause::SenderRefused),
+            ("error-422-406-inactive.json", "406", Cause::ProviderSuppressed),
+            ("webhook-bounce-hard.json", "5.1.1", Cause::NoSuchRecipient),
+            ("webhook-bounce-soft.json", "5.2.2", Cause::MailboxFull),
+            ("webhook-bounce-transient.json", "4.7.1", Cause::RecipientUnreachable),
         ],
         batch: None,
         lookups_on: "",
@@ -77,9 +90,16 @@ async fn a_template_has_its_own_path_and_goes_by_alias_or_number() {
 #[tokio::test]
 async fn the_error_code_decides_what_a_422_means() {
     let bench = Bench::new(Postmark);
-    let blocked = [405, 412, 413, 1235].map(|code| (code, Outcome::Blocked));
-    for (code, outcome) in blocked.into_iter().chain([(100, PROVIDER_FAILED), (411, REJECTED), (1101, REJECTED)]) {
-        assert_eq!(bench.reply(Answer::new(422, json!({"ErrorCode": code}))).await.outcome, outcome, "{code}");
+    for (code, outcome, cause) in [
+        (405, Outcome::Blocked, Cause::QuotaSpent),
+        (413, Outcome::Blocked, Cause::AccountSuspended),
+        (1235, Outcome::Blocked, Cause::Misconfigured),
+        (412, RECIPIENT_FAILED, Cause::RecipientNotAllowed),
+        (100, PROVIDER_FAILED, Cause::ProviderError),
+        (411, REJECTED, Cause::MessageRefused),
+        (1101, REJECTED, Cause::TemplateRefused),
+    ] {
+        assert_eq!(bench.meaning(Answer::new(422, json!({"ErrorCode": code}))).await, (outcome, cause), "{code}");
     }
     bench.assert_refuses_sender(Postmark.answer("error-422-400-sender.json")).await;
 }

@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::bench::{Bench, MESSAGE_FAILED, REJECTED, accepted, changed, email_template, found, full_email};
+use super::bench::{
+    Bench, MESSAGE_FAILED, REJECTED, SENDER_FAILED, accepted, changed, email_template, found, full_email,
+};
 use super::counterparts::account::Account::Resend;
 use super::counterparts::fixtures;
 use super::counterparts::stand_in::Answer;
 use super::suite::Expected;
 use crate::domain::attempt::Outcome;
+use crate::domain::cause::Cause;
 use crate::domain::receipt::ReceiptKind::{
     Complained, Deferred, Delivered, HardBounce, InTransit, Returned, SoftBounce,
 };
@@ -20,7 +23,7 @@ fn expected() -> Expected {
         account: Resend,
         replies: vec![
             ("send-200.json", accepted(Resend)),
-            ("error-403-validation_error.json", Outcome::Blocked),
+            ("error-403-validation_error.json", SENDER_FAILED),
             ("error-409-concurrent_idempotent_requests.json", MESSAGE_FAILED),
             ("error-409-invalid_idempotent_request.json", Outcome::Unknown),
             ("error-422-missing_required_field.json", REJECTED),
@@ -35,6 +38,18 @@ fn expected() -> Expected {
             ("webhook-failed.json", vec![Some(Returned(Handback::Blocked))]),
             ("webhook-sent.json", vec![Some(InTransit)]),
             ("webhook-suppressed.json", vec![Some(SoftBounce)]),
+        ],
+        failures: &[
+            ("error-403-validation_error.json", "validation_error", Cause::SenderRefused),
+            ("error-409-concurrent_idempotent_requests.json", "concurrent_idempotent_requests", Cause::ProviderError),
+            ("error-409-invalid_idempotent_request.json", "invalid_idempotent_request", Cause::UnclearAnswer),
+            ("error-422-missing_required_field.json", "missing_required_field", Cause::MessageRefused),
+            ("error-429-rate_limit_exceeded.json", "rate_limit_exceeded", Cause::RateLimited),
+            ("webhook-bounced-permanent.json", "5.1.1", Cause::NoSuchRecipient),
+            ("webhook-bounced-transient.json", "4.2.2", Cause::MailboxFull),
+            ("webhook-delivery_delayed.json", "delivery_delayed", Cause::RecipientUnreachable),
+            ("webhook-failed.json", "failed", Cause::QuotaSpent),
+            ("webhook-suppressed.json", "suppressed", Cause::ProviderSuppressed),
         ],
         batch: None,
         lookups_on: "",

@@ -11,6 +11,7 @@ use super::counterparts::signing::Key;
 use super::counterparts::stand_in::Answer;
 use super::suite::Expected;
 use crate::domain::attempt::Outcome;
+use crate::domain::cause::Cause;
 use crate::domain::receipt::ReceiptKind::{
     Complained, Deferred, Delivered, HardBounce, InTransit, Returned, SoftBounce,
 };
@@ -38,6 +39,17 @@ fn expected() -> Expected {
             ("webhook-dropped.json", vec![Some(SoftBounce)]),
             ("webhook-processed.json", vec![Some(InTransit)]),
             ("webhook-spamreport.json", vec![Some(Complained)]),
+        ],
+        failures: &[
+            ("error-400-bad-address.json", "personalizations.0.to.0.email", Cause::InvalidAddress),
+            ("error-401-credits.json", "quota", Cause::QuotaSpent),
+            ("error-413-html.json", "", Cause::TooLarge),
+            ("error-429.json", "", Cause::RateLimited),
+            ("webhook-batch-out-of-order.json", "4.7.1", Cause::RecipientUnreachable),
+            ("webhook-blocked.json", "5.7.1", Cause::SpamPolicy),
+            ("webhook-bounce.json", "5.1.1", Cause::NoSuchRecipient),
+            ("webhook-deferred.json", "4.7.1", Cause::RecipientUnreachable),
+            ("webhook-dropped.json", "dropped", Cause::ProviderSuppressed),
         ],
         batch: Some(""),
         lookups_on: "lookup = true",

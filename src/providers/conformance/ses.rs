@@ -2,12 +2,15 @@
 
 use serde_json::json;
 
-use super::bench::{self, Bench, MESSAGE_FAILED, REJECTED, accepted, email_template, found, full_email, kinds};
+use super::bench::{
+    self, Bench, RECIPIENT_FAILED, REJECTED, SENDER_FAILED, accepted, email_template, found, full_email, kinds,
+};
 use super::counterparts::account::Account::Ses;
 use super::counterparts::fixtures;
 use super::counterparts::stand_in::Answer;
 use super::suite::Expected;
 use crate::domain::attempt::Outcome;
+use crate::domain::cause::Cause;
 use crate::domain::receipt::ReceiptKind::{Complained, Deferred, Delivered, HardBounce, InTransit, Note, SoftBounce};
 
 fn expected() -> Expected {
@@ -16,7 +19,7 @@ fn expected() -> Expected {
         replies: vec![
             ("send-200.json", accepted(Ses)),
             ("error-400-BadRequestException.json", REJECTED),
-            ("error-400-MessageRejected.json", Outcome::Blocked),
+            ("error-400-MessageRejected.json", SENDER_FAILED),
             ("error-400-SendingPausedException.json", Outcome::Blocked),
             ("error-429-TooManyRequestsException.json", Outcome::Throttled),
         ],
@@ -31,6 +34,18 @@ fn expected() -> Expected {
             ("event-reject.json", vec![Some(SoftBounce)]),
             ("event-rendering-failure.json", vec![Some(SoftBounce)]),
             ("event-send.json", vec![Some(InTransit)]),
+        ],
+        failures: &[
+            ("error-400-BadRequestException.json", "BadRequestException", Cause::MessageRefused),
+            ("error-400-MessageRejected.json", "MessageRejected", Cause::SenderRefused),
+            ("error-400-SendingPausedException.json", "SendingPausedException", Cause::AccountSuspended),
+            ("error-429-TooManyRequestsException.json", "TooManyRequestsException", Cause::RateLimited),
+            ("event-bounce-permanent.json", "5.1.1", Cause::NoSuchRecipient),
+            ("event-bounce-suppressed.json", "5.1.1", Cause::ProviderSuppressed),
+            ("event-bounce-transient.json", "4.2.2", Cause::MailboxFull),
+            ("event-delivery-delay.json", "4.2.2", Cause::MailboxFull),
+            ("event-reject.json", "Reject", Cause::MessageRefused),
+            ("event-rendering-failure.json", "Rendering Failure", Cause::TemplateRefused),
         ],
         batch: None,
         lookups_on: "lookup = true",
@@ -90,7 +105,7 @@ async fn the_errors_type_and_words_decide_and_not_its_status() {
         ("TooManyRequestsException", "Daily message quota exceeded.", Outcome::Blocked),
         ("com.amazon#AccountSuspendedException", "", Outcome::Blocked),
         ("BadRequestException", "Configuration set <outbox> does not exist.", Outcome::Blocked),
-        ("MessageRejected", "Email address is not verified. It failed the check: ada@example.com", MESSAGE_FAILED),
+        ("MessageRejected", "Email address is not verified. It failed the check: ada@example.com", RECIPIENT_FAILED),
         ("MessageRejected", "Message contains a virus.", REJECTED),
     ] {
         let answer = Answer::new(400, json!({"Message": words})).with_header("x-amzn-errortype", kind);
@@ -135,6 +150,13 @@ async fn one_event_gives_each_recipient_their_own_verdict() {
     let copy = json!({"emailAddress": "coach@example.com", "status": "5.7.1"});
     event["bounce"]["bouncedRecipients"].as_array_mut().unwrap().push(copy);
     assert_eq!(kinds(&Bench::new(Ses).read(event.to_string()).await), [Some(HardBounce), Some(SoftBounce)]);
+}
+
+#[tokio::test]
+async fn an_events_words_are_repeated_for_a_bounded_number_of_recipients() {
+    let mut event = fixtures::json("ses/event-delivery.json");
+    event["delivery"]["recipients"] = json!(vec!["a"; 5000]);
+    assert_eq!(Bench::new(Ses).read(event.to_string()).await.len(), 256);
 }
 
 #[tokio::test]

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::bench::{self, MESSAGE_FAILED, PROVIDER_FAILED, REJECTED, changed, full_email, outgoing};
+use super::bench::{self, PROVIDER_FAILED, RECIPIENT_FAILED, REJECTED, SENDER_FAILED, changed, full_email, outgoing};
 use super::counterparts::authority::Authority;
 use super::counterparts::fixtures::OUR_ID;
 use super::counterparts::mail_server::MailServer;
 use super::counterparts::stand_in::reserved_port;
 use crate::clock::Clock;
 use crate::domain::attempt::{Outcome, OutcomeKind, Reply};
+use crate::domain::cause::Cause;
 use crate::domain::vocabulary::SuppressionCause;
 use crate::providers::{Diagnosis, Provider};
 
@@ -106,19 +107,20 @@ async fn awkward_text_stays_text() {
 #[tokio::test]
 async fn each_refusal_has_its_outcome_and_the_next_message_is_unharmed() {
     let Some((_server, client)) = plain(&[]).await else { return };
-    for (recipient, outcome) in [
-        ("nobody", Outcome::Rejected(Some(SuppressionCause::HardBounce))),
-        ("policy", REJECTED),
-        ("greylisted", MESSAGE_FAILED),
-        ("disk", PROVIDER_FAILED),
-        ("hurried", Outcome::Throttled),
-        ("quota", Outcome::Blocked),
-        ("hang-up", Outcome::Unknown),
+    for (recipient, outcome, label, cause) in [
+        ("nobody", Outcome::Rejected(Some(SuppressionCause::HardBounce)), "550 5.1.1", Cause::NoSuchRecipient),
+        ("policy", REJECTED, "550 5.7.1", Cause::SpamPolicy),
+        ("greylisted", RECIPIENT_FAILED, "450 4.7.1", Cause::RecipientUnreachable),
+        ("disk", PROVIDER_FAILED, "451 4.3.0", Cause::ProviderError),
+        ("hurried", Outcome::Throttled, "454", Cause::RateLimited),
+        ("quota", Outcome::Blocked, "554", Cause::QuotaSpent),
+        ("hang-up", Outcome::Unknown, "connection lost", Cause::ConnectionLost),
     ] {
-        assert_eq!(client.send_to(recipient).await, outcome, "{recipient}");
+        let reply = client.send(json!({"to": format!("{recipient}@example.com")})).await;
+        assert_eq!((&reply.outcome, &*reply.label(), reply.cause()), (&outcome, label, Some(cause)), "{recipient}");
         assert_eq!(client.send_to("ada").await.kind(), OutcomeKind::Accepted, "after {recipient}");
     }
-    assert_eq!(client.send(json!({"from": "impostor@example.net"})).await.outcome, MESSAGE_FAILED);
+    assert_eq!(client.send(json!({"from": "impostor@example.net"})).await.outcome, SENDER_FAILED);
 }
 
 #[tokio::test]
@@ -126,7 +128,7 @@ async fn a_refused_copy_is_reported_and_does_not_stop_the_message() {
     let Some((mut server, client)) = plain(&[]).await else { return };
     let reply = client.send(json!({"cc": ["nobody@example.com", "coach@example.com"]})).await;
     assert_eq!(reply.outcome.kind(), OutcomeKind::Accepted);
-    assert!(reply.detail.unwrap().starts_with("no copy for nobody@example.com"));
+    assert_eq!(reply.refused_copies, [("nobody@example.com".parse().unwrap(), Cause::NoSuchRecipient)]);
     assert_eq!(server.next_report().await["recipients"], json!(["ada@example.com", "coach@example.com"]));
 }
 

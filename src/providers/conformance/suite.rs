@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::bench::{self, Bench, PROVIDER_FAILED, REJECTED, kinds};
+use super::bench::{self, ACCOUNT_FAILED, Bench, PROVIDER_FAILED, REJECTED, kinds};
 use super::counterparts::account::Account;
 use super::counterparts::fixtures::{self, OUR_ID};
 use super::counterparts::signing::{Key, Post};
 use super::counterparts::stand_in::{Answer, reserved_port};
 use crate::domain::attempt::Outcome;
+use crate::domain::cause::Cause;
 use crate::domain::receipt::{Finding, ReceiptKind};
+use crate::domain::submission::numbers;
 use crate::providers::{Diagnosis, Item};
 
 /// What an adapter must make of its provider's samples.
@@ -20,6 +22,8 @@ pub(super) struct Expected {
     pub(super) replies: Vec<(&'static str, Outcome)>,
     /// For every `webhook-*` and `event-*`. `None` is an event that is kept aside.
     pub(super) events: Vec<(&'static str, Vec<Option<ReceiptKind>>)>,
+    /// The code and the cause of every one of those samples that reports a failure.
+    pub(super) failures: &'static [(&'static str, &'static str, Cause)],
     /// A JSON pointer to the list of events, if a webhook can bring several.
     pub(super) batch: Option<&'static str>,
     /// The setting that turns lookups on, if one has to.
@@ -31,9 +35,12 @@ macro_rules! conforms {
     ($expected:ident) => {
         conforms!($expected:
             every_sample_reply_has_its_outcome
+            every_sample_failure_has_its_code_and_cause
+            no_field_can_put_a_quotation_in_a_code
             a_bare_status_has_its_outcome
             a_broken_call_is_unknown_only_if_it_left
             what_it_claims_to_carry_is_in_the_request
+            a_long_number_reaches_the_provider_whole
             every_sample_event_is_translated
             an_unknown_event_harms_no_other
             a_missing_or_wrong_signature_is_refused
@@ -69,21 +76,95 @@ pub(super) async fn every_sample_reply_has_its_outcome(Expected { account, repli
     }
 }
 
+pub(super) async fn every_sample_failure_has_its_code_and_cause(expected: Expected) {
+    let (account, bench) = (expected.account, Bench::new(expected.account));
+    let mut failures = Vec::new();
+    for (sample, _) in expected.replies {
+        let reply = bench.reply(account.answer(sample)).await;
+        failures.extend(reply.cause().map(|cause| (sample, reply.code.unwrap_or_default(), cause)));
+    }
+    for (sample, _) in expected.events {
+        for item in bench.read(account.event(sample)).await {
+            let Item::Receipt(receipt) = item else { continue };
+            assert!(receipt.code.is_some(), "{sample} has no code");
+            failures.extend(receipt.cause().map(|cause| (sample, receipt.code.unwrap_or_default(), cause)));
+        }
+    }
+    let failures: Vec<_> = failures.iter().map(|(sample, code, cause)| (*sample, code.as_str(), *cause)).collect();
+    assert_eq!(failures, expected.failures);
+}
+
+/// A body with each of its values in turn replaced by part of a message.
+fn with_quotations(body: &str) -> Vec<String> {
+    fn each(value: &Value, path: &str) -> Vec<String> {
+        match value {
+            Value::Array(items) => {
+                items.iter().zip(0..).flat_map(|(item, n)| each(item, &format!("{path}/{n}"))).collect()
+            }
+            Value::Object(fields) => {
+                fields.iter().flat_map(|(name, field)| each(field, &format!("{path}/{name}"))).collect()
+            }
+            _ => vec![path.to_owned()],
+        }
+    }
+    let quotations = ["QX7KZP", "48219377"];
+    let Ok(json) = serde_json::from_str::<Value>(body) else {
+        let fields = body.split('&').filter_map(|field| Some((field, field.split_once('=')?.0)));
+        let replaced = |(field, name)| quotations.map(|quoted| body.replace(field, &format!("{name}={quoted}")));
+        return fields.flat_map(replaced).collect();
+    };
+    let replaced = |path: String| {
+        quotations.map(|quoted| {
+            let mut json = json.clone();
+            *json.pointer_mut(&path).unwrap() = quoted.parse().unwrap_or_else(|_| json!(quoted));
+            json.to_string()
+        })
+    };
+    each(&json, "").into_iter().flat_map(replaced).collect()
+}
+
+/// Everyone may read a code, while the message is for some keys only.
+pub(super) async fn no_field_can_put_a_quotation_in_a_code(Expected { account, replies, events, .. }: Expected) {
+    let bench = Bench::new(account);
+    let check = |code: Option<String>, body: &str| {
+        assert!(!code.is_some_and(|code| code.contains("QX7") || code.contains("4821")), "{body}");
+    };
+    for (sample, _) in replies {
+        let Answer::Http { status, body, .. } = account.answer(sample) else { continue };
+        for body in with_quotations(&body) {
+            check(bench.reply(Answer::new(status, &body).with_header("x-amzn-errortype", "QX7KZP")).await.code, &body);
+        }
+    }
+    for body in events.iter().flat_map(|(sample, _)| with_quotations(&account.event(sample))) {
+        for item in bench.read(&body).await {
+            if let Item::Receipt(receipt) = item {
+                check(receipt.code, &body);
+            }
+        }
+    }
+}
+
 pub(super) async fn a_bare_status_has_its_outcome(Expected { account, .. }: Expected) {
     let bench = Bench::new(account);
     let outcomes = [
-        (&[200, 202, 504][..], Outcome::Unknown),
-        (&[400, 413, 422], REJECTED),
-        (&[301, 307, 401, 402, 403, 404, 405], Outcome::Blocked),
-        (&[429], Outcome::Throttled),
-        (&[408, 500, 502, 503], PROVIDER_FAILED),
+        (&[200, 202][..], Outcome::Unknown, Cause::UnclearAnswer),
+        (&[504], Outcome::Unknown, Cause::Timeout),
+        (&[400, 422], REJECTED, Cause::MessageRefused),
+        (&[413], REJECTED, Cause::TooLarge),
+        (&[401], Outcome::Blocked, Cause::CredentialsRefused),
+        (&[402], ACCOUNT_FAILED, Cause::QuotaSpent),
+        (&[403], ACCOUNT_FAILED, Cause::AccessRefused),
+        (&[301, 307, 404, 405], ACCOUNT_FAILED, Cause::Misconfigured),
+        (&[429], Outcome::Throttled, Cause::RateLimited),
+        (&[408], PROVIDER_FAILED, Cause::Timeout),
+        (&[500, 502, 503], PROVIDER_FAILED, Cause::ProviderError),
     ];
-    for (statuses, outcome) in outcomes {
+    for (statuses, outcome, cause) in outcomes {
         for &status in statuses {
             let calls = bench.api.requests().len();
             let page = Answer::new(status, "<html>\0</html>").with_header("location", "/elsewhere");
             let reply = bench.reply(page.with_header("retry-after", 30)).await;
-            assert_eq!((&reply.outcome, reply.status), (&outcome, Some(status)));
+            assert_eq!((&reply.outcome, reply.status, reply.cause()), (&outcome, Some(status), Some(cause)));
             assert_eq!(reply.retry_after, (status == 429).then_some(Duration::from_secs(30)), "{status}");
             assert_eq!(bench.api.requests().len(), calls + 1, "{status} led to a second request");
         }
@@ -93,13 +174,12 @@ pub(super) async fn a_bare_status_has_its_outcome(Expected { account, .. }: Expe
 }
 
 pub(super) async fn a_broken_call_is_unknown_only_if_it_left(Expected { account, .. }: Expected) {
-    let bench = Bench::with(account, "timeout = '500ms'");
-    for answer in [Answer::HangUp, Answer::Hang] {
-        assert_eq!(bench.reply(answer).await.outcome, Outcome::Unknown);
-    }
+    assert_eq!(Bench::new(account).meaning(Answer::HangUp).await, (Outcome::Unknown, Cause::ConnectionLost));
+    let impatient = Bench::with(account, "timeout = '500ms'");
+    assert_eq!(impatient.meaning(Answer::Hang).await, (Outcome::Unknown, Cause::Timeout));
     let (_reserved, closed) = reserved_port();
     let bench = Bench::configured(account, |_| account.settings(&format!("http://{closed}"), &[]));
-    assert_eq!(bench.reply(account.acceptance()).await.outcome, PROVIDER_FAILED);
+    assert_eq!(bench.meaning(account.acceptance()).await, (PROVIDER_FAILED, Cause::NoConnection));
 }
 
 /// Whatever else a message asks for, the facade refuses.
@@ -133,6 +213,20 @@ pub(super) async fn what_it_claims_to_carry_is_in_the_request(Expected { account
         }
     }
     assert!(carried >= 4, "every provider carries text and templates");
+}
+
+pub(super) async fn a_long_number_reaches_the_provider_whole(Expected { account, .. }: Expected) {
+    const LONG: &str = "123456789012345678901234567890.5";
+    let variables = numbers::parse(&format!(r#"{{"n": {LONG}}}"#)).unwrap();
+    let template = json!({"name": "t", "language": "es", "variables": variables});
+    let request = Bench::new(account).request_for(&json!({"subject": null, "text": null, "template": template})).await;
+    let written = match account {
+        Account::Whatsapp => format!(r#""text":"{LONG}""#),
+        Account::Twilio => format!("%22n%22%3A%22{LONG}%22"),
+        Account::Ses => format!(r#"{{\"n\":{LONG}}}"#),
+        _ => format!(r#"{{"n":{LONG}}}"#),
+    };
+    assert!(request.text().contains(&written), "{}", request.text());
 }
 
 pub(super) async fn every_sample_event_is_translated(Expected { account, events, .. }: Expected) {

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::bench::{self, Bench, MESSAGE_FAILED, REJECTED, accepted, changed, found};
+use super::bench::{self, Bench, RECIPIENT_FAILED, REJECTED, accepted, changed, found};
 use super::counterparts::account::Account::Twilio;
 use super::counterparts::account::TWILIO_ACCOUNT;
 use super::counterparts::fixtures;
 use super::counterparts::signing::{Key, Post, twilio_post};
 use super::counterparts::stand_in::Answer;
 use super::suite::Expected;
-use crate::domain::attempt::Outcome;
+use crate::domain::attempt::{Outcome, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::receipt::Handback;
 use crate::domain::receipt::ReceiptKind::{Delivered, InTransit, Returned, SoftBounce};
 use crate::domain::vocabulary::SuppressionCause;
@@ -31,6 +32,14 @@ fn expected() -> Expected {
             ("webhook-sent.form", vec![Some(InTransit)]),
             ("webhook-undelivered.form", vec![Some(SoftBounce)]),
             ("webhook-whatsapp-read.form", vec![Some(Delivered)]),
+        ],
+        failures: &[
+            ("error-400-21211.json", "21211", Cause::InvalidNumber),
+            ("error-400-21610.json", "21610", Cause::OptedOut),
+            ("error-401-20003.json", "20003", Cause::CredentialsRefused),
+            ("error-429-20429.json", "20429", Cause::RateLimited),
+            ("webhook-failed.form", "30001", Cause::RateLimited),
+            ("webhook-undelivered.form", "30003", Cause::RecipientUnreachable),
         ],
         batch: None,
         lookups_on: "",
@@ -87,7 +96,12 @@ async fn with_no_sender_configured_a_message_must_name_one() {
 async fn a_fault_of_one_sender_or_country_holds_up_no_other_message() {
     let bench = Bench::new(Twilio);
     bench.assert_refuses_sender(Answer::new(400, json!({"code": 21606}))).await;
-    assert_eq!(bench.reply(Answer::new(400, json!({"code": 21408}))).await.outcome, MESSAGE_FAILED);
+    for (code, outcome, cause) in [
+        (21408, Outcome::Failed(Scope::Country), Cause::CountryNotEnabled),
+        (21608, RECIPIENT_FAILED, Cause::RecipientNotAllowed),
+    ] {
+        assert_eq!(bench.meaning(Answer::new(400, json!({"code": code}))).await, (outcome, cause));
+    }
 }
 
 #[tokio::test]

@@ -3,13 +3,14 @@
 use axum::http::Method;
 use serde_json::json;
 
-use super::bench::{self, Bench, MESSAGE_FAILED, PROVIDER_FAILED, REJECTED, accepted, arriving, changed};
+use super::bench::{self, Bench, PROVIDER_FAILED, RECIPIENT_FAILED, REJECTED, accepted, arriving, changed};
 use super::counterparts::account::Account::Whatsapp;
 use super::counterparts::fixtures;
 use super::counterparts::signing::Post;
 use super::counterparts::stand_in::Answer;
 use super::suite::Expected;
 use crate::domain::attempt::Outcome;
+use crate::domain::cause::Cause;
 use crate::domain::receipt::Handback;
 use crate::domain::receipt::ReceiptKind::{Delivered, InTransit, Returned, SoftBounce};
 use crate::providers::{Webhook, WebhookRequest};
@@ -20,7 +21,7 @@ fn expected() -> Expected {
         replies: vec![
             ("send-200.json", accepted(Whatsapp)),
             ("error-130429.json", Outcome::Throttled),
-            ("error-131056.json", MESSAGE_FAILED),
+            ("error-131056.json", RECIPIENT_FAILED),
             ("error-132001.json", REJECTED),
             ("error-190.json", Outcome::Blocked),
         ],
@@ -32,6 +33,14 @@ fn expected() -> Expected {
             ("webhook-inbound-text.json", vec![]),
             ("webhook-read.json", vec![Some(Delivered)]),
             ("webhook-sent.json", vec![Some(InTransit)]),
+        ],
+        failures: &[
+            ("error-130429.json", "130429", Cause::RateLimited),
+            ("error-131056.json", "131056", Cause::RecipientRateLimited),
+            ("error-132001.json", "132001", Cause::TemplateRefused),
+            ("error-190.json", "190", Cause::CredentialsRefused),
+            ("webhook-failed-131026.json", "131026", Cause::Undeliverable),
+            ("webhook-failed-131047.json", "131047", Cause::WindowClosed),
         ],
         batch: Some("/entry/0/changes/0/value/statuses"),
         lookups_on: "",
@@ -90,7 +99,7 @@ async fn a_code_means_the_same_under_any_status_and_in_a_failed_status() {
     for (code, outcome, kind) in [
         (130_429, Outcome::Throttled, Returned(Handback::Throttled)),
         (80_007, Outcome::Throttled, Returned(Handback::Throttled)),
-        (131_056, MESSAGE_FAILED, Returned(Handback::Passing)),
+        (131_056, RECIPIENT_FAILED, Returned(Handback::Passing)),
         (131_016, PROVIDER_FAILED, Returned(Handback::Passing)),
         (131_042, Outcome::Blocked, Returned(Handback::Blocked)),
         (131_050, REJECTED, SoftBounce),
@@ -104,12 +113,6 @@ async fn a_code_means_the_same_under_any_status_and_in_a_failed_status() {
     }
     let wrong_number_id = Answer::new(400, json!({"error": {"code": 100, "error_subcode": 33}}));
     assert_eq!(bench.reply(wrong_number_id).await.outcome, Outcome::Blocked);
-}
-
-#[tokio::test]
-async fn a_closed_window_advises_a_template() {
-    let receipt = Bench::new(Whatsapp).receipt(Whatsapp.event("webhook-failed-131047.json")).await;
-    assert!(receipt.detail.unwrap().starts_with("send a template"));
 }
 
 #[tokio::test]

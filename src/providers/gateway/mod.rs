@@ -24,13 +24,18 @@ use self::report::WebhookMapping;
 use self::request::SendMapping;
 use self::signature::Verifier;
 use super::checkup::Checkup;
+use super::http::Answer;
+use super::json::phrase;
 use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest};
 use crate::clock::Clock;
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
+use crate::domain::mail_status::MailStatus;
 use crate::domain::needs::Abilities;
 use crate::domain::receipt::Finding;
+use crate::domain::recipient::RecipientKey;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -92,6 +97,24 @@ fn url_of(setup: &Setup<'_>, key: &str, base_url: &HttpUrl, path: &str) -> Resul
     path.starts_with('/').then(|| base_url.join(path)).ok_or_else(|| setup.config.fault(key, "must start with /"))
 }
 
+impl Gateway {
+    /// The protocol has no error codes, and a gateway may echo the request anywhere, so this has no code.
+    fn refusal(&self, message: &Outgoing, answer: &Answer) -> Reply {
+        let now = self.clock.now();
+        let sender = |from: &Option<String>| from.as_deref().map(RecipientKey::of_text);
+        let own_sender = sender(&message.content.from).is_some_and(|own| Some(own) != sender(&self.from));
+        if answer.status == 403 && own_sender {
+            // Probably that sender alone, however many recipients it writes to.
+            return answer.explained(now, Some((Outcome::Failed(Scope::Sender), Cause::SenderRefused)), "", "");
+        }
+        let (reply, said) = (answer.failure(now), answer.json());
+        match MailStatus::read(&phrase(["error", "message", "detail"].map(|field| &said[field]))).cause() {
+            Some(cause) if reply.outcome == Outcome::Rejected(None) => reply.because(cause),
+            _ => reply,
+        }
+    }
+}
+
 #[async_trait]
 impl Provider for Gateway {
     fn abilities(&self) -> Abilities {
@@ -112,12 +135,7 @@ impl Provider for Gateway {
         if answer.is_success() {
             return answer.accepted(self.send.correlation_id(&answer).as_deref());
         }
-        let mut reply = answer.failure(self.clock.now());
-        if answer.status == 403 && message.has_own_sender(self.from.as_deref()) {
-            // Probably that sender alone, which must not hold up everyone else's messages.
-            reply.outcome = Outcome::Failed(Scope::Message);
-        }
-        reply
+        self.refusal(message, &answer)
     }
 
     async fn look_up(&self, question: &Lookup) -> Finding {

@@ -10,6 +10,7 @@ use tokio::sync::Mutex;
 use crate::clock::Clock;
 use crate::config::HttpUrl;
 use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::time::Timestamp;
 use crate::providers::json::{text, word};
 use crate::providers::{Setup, http};
@@ -66,7 +67,7 @@ impl Tokens {
             }
         };
         let in_time = self.clock.before(self.clock.now() + self.patience, kept_or_fetched).await;
-        in_time.unwrap_or_else(|| Err(no_token(Outcome::Unknown, "timeout")))
+        in_time.unwrap_or_else(|| Err(no_token(Reply::new(Outcome::Unknown).because(Cause::Timeout))))
     }
 
     async fn fetch(&self) -> Result<Token, Reply> {
@@ -86,26 +87,28 @@ impl Tokens {
             request = request.basic_auth(encoded(id), Some(encoded(secret)));
         }
         let asked_at = self.clock.now();
-        let unanswered = |reply: Reply| no_token(reply.outcome, &reply.detail.unwrap_or_default());
-        let answer = http::exchange(request).await.map_err(unanswered)?;
+        let answer = http::exchange(request).await.map_err(no_token)?;
         let said = answer.json();
         let Some(token) = word(&said["access_token"]).filter(|_| answer.is_success()) else {
             let failure = answer.failure(asked_at);
+            let failure = if answer.status == 400 { failure.because(Cause::CredentialsRefused) } else { failure };
             // Only its error's name, since the rest of an issuer's answer may quote the secret.
-            let why = format!("{} {}", answer.status, text(&said["error"]));
-            return Err(no_token(failure.outcome, &why).with_retry_after(failure.retry_after));
+            return Err(no_token(failure.with_detail(&format!("{} {}", answer.status, text(&said["error"])))));
         };
         let life = word(&said["expires_in"]).and_then(|seconds| http::seconds(&seconds)).unwrap_or(ASSUMED_LIFE);
         Ok(Token { secret: token.into(), renew_at: asked_at + life.mul_f64(0.9) })
     }
 }
 
-/// However the request for a token ended, the message has not left and is not at fault.
-fn no_token(outcome: Outcome, why: &str) -> Reply {
-    let outcome = match outcome {
-        Outcome::Unknown | Outcome::Failed(_) => Outcome::Failed(Scope::Provider),
+/// However the request for a token ended, the message has not left. It was no part of that request, so
+/// any refusal is one of us.
+fn no_token(failure: Reply) -> Reply {
+    let outcome = match failure.outcome {
+        Outcome::Unknown | Outcome::Failed(Scope::Provider | Scope::Message) => Outcome::Failed(Scope::Provider),
         Outcome::Throttled => Outcome::Throttled,
         _ => Outcome::Blocked,
     };
-    Reply::new(outcome).with_code("no token").with_detail(&format!("oauth2.token_url gave no token: {why}"))
+    let cause = failure.cause().filter(|cause| *cause != Cause::MessageRefused).unwrap_or(Cause::AccessRefused);
+    let reply = Reply::new(outcome).because(cause).with_code("no token").with_retry_after(failure.retry_after);
+    reply.with_detail(&failure.detail.unwrap_or_default())
 }

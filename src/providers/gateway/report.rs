@@ -9,8 +9,11 @@ use super::field_path::FieldPath;
 use crate::config::List;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::domain::vocabulary::words;
-use crate::providers::Item;
 use crate::providers::json::unparsed_elements;
+use crate::providers::{Item, code};
+
+/// Usual names for events that have no meaning here.
+const NOTES: &str = "accepted queued sent open opened click clicked read unsubscribed";
 
 words! {
     /// The keys of a `fields` table.
@@ -84,7 +87,15 @@ impl Report {
             Some(Meaning::Complained) => ReceiptKind::Complained,
             Some(Meaning::NotFound) | None => ReceiptKind::Note,
         };
+        // A status that has a meaning is a word from the settings. Any other could be anything.
+        let code = match kind {
+            ReceiptKind::Note => code::known(NOTES, status.strip_prefix("message.").unwrap_or(&status)),
+            _ => &status,
+        };
         let receipt = Receipt::new(kind)
+            .with_code(code)
+            .explained_by(&word(Field::Bounce).unwrap_or_default())
+            .explained_by(&detail)
             .with_correlation_id(word(Field::CorrelationId).as_deref())
             .with_message_id(word(Field::Reference).as_deref())
             .with_recipient(word(Field::Recipient).as_deref())

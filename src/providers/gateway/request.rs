@@ -11,6 +11,7 @@ use super::connection::header_name;
 use super::field_path::FieldPath;
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::needs::{Abilities, Need, Needs};
+use crate::domain::submission::numbers::Exact;
 use crate::domain::vocabulary::Channel;
 use crate::providers::http::Answer;
 use crate::providers::{Outgoing, Setup};
@@ -159,7 +160,7 @@ impl SendMapping {
         for (name, path) in &self.keys.fields {
             path.write(&mut body, self.value_of(name, message));
         }
-        client.post(&self.url).header(&self.idempotency_header, &message.idempotency_key).json(&body)
+        client.post(&self.url).header(&self.idempotency_header, &message.idempotency_key).json(&Exact(&body))
     }
 
     /// `Null` for what the message does not have.

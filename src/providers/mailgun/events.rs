@@ -7,16 +7,21 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::domain::cause::Cause;
 use crate::domain::ids::CorrelationId;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::domain::time::Timestamp;
 use crate::providers::hmac_keys::HmacKeys;
 use crate::providers::json::{phrase, text};
-use crate::providers::{ECHO_KEY, Item, Webhook, WebhookError, WebhookRequest};
+use crate::providers::{ECHO_KEY, Item, Webhook, WebhookError, WebhookRequest, code};
 
 /// Longer than Mailgun's eight hours of retries. A signature is good for twice this, which must
 /// stay below the three days for which its token is remembered.
 const TOLERANCE: Duration = Duration::from_hours(24);
+
+const EVENTS: &str = "accepted delivered failed rejected complained opened clicked unsubscribed stored";
+const REASONS: &str = "bounce hardfail generic old espblock blacklisted greylisted suppress-bounce \
+    suppress-complaint suppress-unsubscribe";
 
 #[derive(Deserialize)]
 struct Post<'a> {
@@ -60,7 +65,8 @@ pub(super) fn receipt(event: &Value) -> Option<Receipt> {
         &status["message"],
         &status["description"],
     ]);
-    let (kind, detail) = match (event["event"].as_str()?, text(&event["severity"]), text(&event["reason"])) {
+    let (name, reason) = (event["event"].as_str()?, text(&event["reason"]));
+    let (kind, detail) = match (name, text(&event["severity"]), reason) {
         ("accepted", ..) => (ReceiptKind::InTransit, "accepted".to_owned()),
         ("delivered", ..) => (ReceiptKind::Delivered, words),
         ("failed", "permanent", "bounce" | "hardfail" | "generic") => (ReceiptKind::permanent_bounce(&words), words),
@@ -72,7 +78,16 @@ pub(super) fn receipt(event: &Value) -> Option<Receipt> {
     };
     let id = CorrelationId::new(unbracketed(text(&event["message"]["headers"]["message-id"])));
     let alias = id.as_ref().and_then(|id| CorrelationId::new(&format!("<{id}>")));
+    let cause = match reason {
+        _ if reason.starts_with("suppress-") => Some(Cause::ProviderSuppressed),
+        "espblock" | "blacklisted" => Some(Cause::SpamPolicy),
+        _ => (name == "rejected").then_some(Cause::MessageRefused),
+    };
     let receipt = Receipt { correlation_id: id, alias, ..Receipt::new(kind) }
+        .with_code(code::known(EVENTS, name))
+        .with_code(code::known(REASONS, reason))
+        .explained_by(&phrase(["enhanced-code", "code", "message", "description"].map(|field| &status[field])))
+        .because(cause)
         .with_message_id(event["user-variables"][ECHO_KEY].as_str())
         .with_recipient(event["recipient"].as_str());
     // An event's ID is unique only within a day.

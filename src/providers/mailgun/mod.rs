@@ -18,9 +18,11 @@ use super::http::Answer;
 use super::json::{list, text};
 use super::{Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
 use crate::config::{ConfigError, HttpUrl, List};
-use crate::domain::attempt::{Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::needs::{Abilities, Need};
 use crate::domain::receipt::Finding;
+use crate::domain::submission::numbers;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,20 +59,33 @@ impl Mailgun {
         let now = self.api.now();
         // Its greeting at a path that it does not know: a 200 for which nothing was sent.
         if answer.body.starts_with(b"Mailgun Magnificent API") {
-            return answer.explained(now, Some(Outcome::Blocked), "wrong path", "base_url must end before /v3");
+            return answer.explained(now, Some((Outcome::Blocked, Cause::Misconfigured)), "wrong path", "");
         }
         let said = answer.json();
         if answer.is_success() {
             return answer.accepted(said["id"].as_str().map(events::unbracketed));
         }
         let words = text(&said["message"]);
-        // A sandbox domain and a spent plan can come as a 400.
-        let restricted =
-            answer.status == 400 && (words.contains("test purposes") || words.contains("not allowed to send"));
-        let reply = answer.explained(now, restricted.then_some(Outcome::Blocked), "", words);
+        let reply = answer.explained(now, meaning(answer.status, words), "", words);
         let spelled_out = words.split_once("try again after ").and_then(|(_, rest)| rest.split_once(" second"));
         answer.paced(reply, "x-ratelimit-remaining", spelled_out.and_then(|(count, _)| http::seconds(count)))
     }
+}
+
+/// Mailgun has no error codes, and a restriction on the domain can come as a 400.
+fn meaning(status: u16, words: &str) -> Option<(Outcome, Cause)> {
+    let says = |phrase| words.contains(phrase);
+    Some(match status {
+        // A sandbox domain or a free account reaches only the recipients on its list.
+        400 | 403 if says("test purposes") => (Outcome::Failed(Scope::Recipient), Cause::RecipientNotAllowed),
+        400 | 403 if says("large batches") => (Outcome::Failed(Scope::Message), Cause::MessageRefused),
+        400 | 403 if says("not allowed to send") && says("limit") => (Outcome::Blocked, Cause::QuotaSpent),
+        400 | 403 if says("not allowed to send") => (Outcome::Blocked, Cause::AccessRefused),
+        400 if says("to parameter") => (Outcome::Rejected(None), Cause::InvalidAddress),
+        400 if says("template") => (Outcome::Rejected(None), Cause::TemplateRefused),
+        404 if says("Domain not found") => (Outcome::Blocked, Cause::Misconfigured),
+        _ => return None,
+    })
 }
 
 #[async_trait]
@@ -132,7 +147,7 @@ fn form(email: &Email<'_>) -> Result<Form, Reply> {
         ("text", email.text().map(str::to_owned)),
         ("html", content.html.clone()),
         ("template", template.map(|template| template.name.clone())),
-        ("t:variables", template.map(|template| email::named_variables(template).to_string())),
+        ("t:variables", template.map(|template| numbers::to_json(&email::named_variables(template)))),
     ];
     let copies = |field, mailboxes| email::each_written(mailboxes).into_iter().map(move |copy| (field, Some(copy)));
     let fields = single.into_iter().chain(copies("cc", &email.cc)).chain(copies("bcc", &email.bcc));

@@ -3,33 +3,33 @@
 
 use serde_json::Value;
 
-use super::webhook::bounce_kind;
+use super::webhook;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::providers::api::Api;
 use crate::providers::json::{list, phrase, text, word};
-use crate::providers::{ECHO_KEY, Lookup, http};
+use crate::providers::{ECHO_KEY, Lookup, code, http};
 
 pub(super) async fn events(api: &Api, stream: &str, question: &Lookup) -> Option<Vec<Receipt>> {
     let id = match &question.correlation_id {
         Some(id) => id.to_string(),
         None => search(api, stream, &question.message_id.to_string()).await?,
     };
-    let receipt = |kind| Receipt::new(kind).with_correlation_id(Some(&id));
     let details = http::fetch_json(api.get(&["messages", "outbound", &id, "details"])).await.unwrap_or_default();
     // Its `Status` says nothing about delivery, but being on record shows that Postmark took it.
     let on_record = question.correlation_id.is_none() || details["MessageID"].is_string();
-    let mut receipts = Vec::from_iter(on_record.then(|| receipt(ReceiptKind::InTransit)));
+    let mut receipts = Vec::from_iter(on_record.then(|| Receipt::new(ReceiptKind::InTransit)));
     for event in list(&details["MessageEvents"]) {
-        let kind = match text(&event["Type"]) {
-            "Delivered" | "Opened" | "LinkClicked" => ReceiptKind::Delivered,
-            "Transient" => ReceiptKind::Deferred,
+        let name = code::known("Delivered Opened LinkClicked Transient Bounced", text(&event["Type"]));
+        let words = phrase([&event["Details"]["Summary"], &event["Details"]["DeliveryMessage"]]);
+        let receipt = match name {
+            "Delivered" | "Opened" | "LinkClicked" => Receipt::new(ReceiptKind::Delivered).with_code(name),
+            "Transient" => Receipt::new(ReceiptKind::Deferred).with_code(name).explained_by(&words),
             "Bounced" if question.is_about(text(&event["Recipient"])) => bounce(api, &event["Details"]).await,
             _ => continue,
         };
-        let words = phrase([&event["Details"]["Summary"], &event["Details"]["DeliveryMessage"]]);
-        receipts.push(receipt(kind).with_recipient(event["Recipient"].as_str()).with_detail(&words));
+        receipts.push(receipt.with_recipient(event["Recipient"].as_str()).with_detail(&words));
     }
-    Some(receipts)
+    Some(receipts.into_iter().map(|receipt| receipt.with_correlation_id(Some(&id))).collect())
 }
 
 /// Postmark's ID for the newest message that carries ours.
@@ -44,15 +44,16 @@ async fn search(api: &Api, stream: &str, our_id: &str) -> Option<String> {
 }
 
 /// The event does not say what kind of bounce it was. Failing its own record, only "no such mailbox" is hard.
-async fn bounce(api: &Api, details: &Value) -> ReceiptKind {
+async fn bounce(api: &Api, details: &Value) -> Receipt {
     let record = match word(&details["BounceID"]) {
         Some(id) => http::fetch_json(api.get(&["bounces", &id])).await,
         None => None,
     };
     let summary = text(&details["Summary"]);
-    match record.filter(|record| record["Type"].is_string()) {
-        Some(record) => bounce_kind(&record),
+    let kind = match record.filter(|record| record["Type"].is_string()) {
+        Some(record) => return webhook::bounce(&record),
         None if summary.contains(" 5.1.1 ") => ReceiptKind::permanent_bounce(summary),
         None => ReceiptKind::SoftBounce,
-    }
+    };
+    Receipt::new(kind).with_code("Bounced").explained_by(summary)
 }

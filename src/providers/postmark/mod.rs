@@ -16,11 +16,15 @@ use super::email::{self, DefaultSender, Email};
 use super::hmac_keys::HmacKeys;
 use super::http::Answer;
 use super::json::{compact, text};
-use super::{Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
+use super::{
+    Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http,
+};
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::needs::Abilities;
 use crate::domain::receipt::Finding;
+use crate::domain::submission::numbers::Exact;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -101,16 +105,24 @@ impl Postmark {
             0 => return answer.accepted(said["MessageID"].as_str()),
             code => code,
         };
-        let outcome = match code {
-            // The token, the credits, the account's approval and the message stream.
-            10 | 405 | 409 | 412 | 413 | 1235 | 1236 => Some(Outcome::Blocked),
-            400 | 401 => Some(email.sender_refused()),
-            100 => Some(Outcome::Failed(Scope::Provider)),
-            429 => Some(Outcome::Throttled),
-            300 | INACTIVE | 411 | 1101 => Some(Outcome::Rejected(None)),
+        let meaning = match code {
+            10 => Some((Outcome::Blocked, Cause::CredentialsRefused)),
+            405 => Some((Outcome::Blocked, Cause::QuotaSpent)),
+            413 => Some((Outcome::Blocked, Cause::AccountSuspended)),
+            // The request's headers, and the message stream.
+            409 | 1235 | 1236 => Some((Outcome::Blocked, Cause::Misconfigured)),
+            // Until it is approved, an account reaches only its sender's domain.
+            412 => Some((Outcome::Failed(Scope::Recipient), Cause::RecipientNotAllowed)),
+            400 | 401 => Some((Outcome::Failed(Scope::Sender), Cause::SenderRefused)),
+            100 => Some((Outcome::Failed(Scope::Provider), Cause::ProviderError)),
+            429 => Some((Outcome::Throttled, Cause::RateLimited)),
+            300 if words.contains("'To'") => Some((Outcome::Rejected(None), Cause::InvalidAddress)),
+            300 | 411 => Some((Outcome::Rejected(None), Cause::MessageRefused)),
+            INACTIVE => Some((Outcome::Rejected(None), Cause::ProviderSuppressed)),
+            1101 => Some((Outcome::Rejected(None), Cause::TemplateRefused)),
             _ => None,
         };
-        answer.explained(self.api.now(), outcome, &code.to_string(), words)
+        answer.explained(self.api.now(), meaning, code::number(&code.to_string(), 4), words)
     }
 }
 
@@ -124,7 +136,8 @@ impl Provider for Postmark {
         let path: &[_] = if message.content.template.is_some() { &["email", "withTemplate"] } else { &["email"] };
         match self.sender.address(message) {
             Ok(email) => {
-                http::hand_over(self.api.post(path).json(&self.body(&email)), |answer| self.reply(&email, answer)).await
+                let request = self.api.post(path).json(&Exact(&self.body(&email)));
+                http::hand_over(request, |answer| self.reply(&email, answer)).await
             }
             Err(reply) => reply,
         }

@@ -3,10 +3,16 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use crate::domain::cause::Cause;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::providers::hmac_keys::HmacKeys;
 use crate::providers::json::{phrase, text};
-use crate::providers::{ECHO_KEY, Item, Webhook, WebhookError, WebhookRequest};
+use crate::providers::{ECHO_KEY, Item, Webhook, WebhookError, WebhookRequest, code};
+
+const RECORDS: &str = "Delivery Bounce SpamComplaint Open Click SubscriptionChange";
+const BOUNCES: &str = "HardBounce BadEmailAddress Transient DnsError SpamComplaint SoftBounce Blocked DMARCPolicy \
+    VirusNotification SpamNotification ManuallyDeactivated Unconfirmed SMTPApiError TemplateRenderingFailed \
+    AutoResponder AddressChange ChallengeVerification Subscribe Unsubscribe Unknown";
 
 pub(super) fn read(logins: &HmacKeys, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
     if logins.is_empty() {
@@ -26,30 +32,38 @@ pub(super) fn read(logins: &HmacKeys, request: &WebhookRequest) -> Result<Webhoo
 }
 
 /// A `Bounce` record is not always a failure: its `Type` says.
-pub(super) fn bounce_kind(bounce: &Value) -> ReceiptKind {
-    match text(&bounce["Type"]) {
-        "HardBounce" | "BadEmailAddress" => ReceiptKind::permanent_bounce(text(&bounce["Details"])),
-        "Transient" | "DnsError" => ReceiptKind::Deferred,
-        "SpamComplaint" => ReceiptKind::Complained,
+pub(super) fn bounce(record: &Value) -> Receipt {
+    let (name, answer) = (text(&record["Type"]), text(&record["Details"]));
+    let (kind, cause) = match name {
+        "HardBounce" | "BadEmailAddress" => (ReceiptKind::permanent_bounce(answer), None),
+        "Transient" | "DnsError" => (ReceiptKind::Deferred, None),
+        "SpamComplaint" => (ReceiptKind::Complained, None),
+        "SoftBounce" => (ReceiptKind::SoftBounce, None),
         // A `SpamNotification` is the receiving server's verdict, and not the recipient's.
-        "SoftBounce" | "Blocked" | "DMARCPolicy" | "VirusNotification" | "SpamNotification" => ReceiptKind::SoftBounce,
+        "Blocked" | "DMARCPolicy" | "VirusNotification" | "SpamNotification" => {
+            (ReceiptKind::SoftBounce, Some(Cause::SpamPolicy))
+        }
         // Never tried.
-        "ManuallyDeactivated" | "Unconfirmed" | "SMTPApiError" | "TemplateRenderingFailed" => ReceiptKind::SoftBounce,
-        _ => ReceiptKind::Note,
-    }
+        "ManuallyDeactivated" | "Unconfirmed" => (ReceiptKind::SoftBounce, Some(Cause::ProviderSuppressed)),
+        "SMTPApiError" => (ReceiptKind::SoftBounce, Some(Cause::MessageRefused)),
+        "TemplateRenderingFailed" => (ReceiptKind::SoftBounce, Some(Cause::TemplateRefused)),
+        _ => (ReceiptKind::Note, None),
+    };
+    Receipt::new(kind).with_code(code::known(BOUNCES, name)).explained_by(answer).because(cause)
 }
 
 fn receipt(record: &Value) -> Option<Receipt> {
-    let words = phrase([&record["Type"], &record["Details"]]);
-    let (kind, detail) = match record["RecordType"].as_str()? {
-        "Delivery" => (ReceiptKind::Delivered, words),
-        "Bounce" => (bounce_kind(record), words),
-        "SpamComplaint" => (ReceiptKind::Complained, words),
-        _ => (ReceiptKind::Note, phrase([&record["RecordType"], &record["SuppressionReason"]])),
+    let (name, words) = (record["RecordType"].as_str()?, phrase([&record["Type"], &record["Details"]]));
+    let named = |kind| Receipt::new(kind).with_code(code::known(RECORDS, name));
+    let (receipt, detail) = match name {
+        "Delivery" => (named(ReceiptKind::Delivered), words),
+        "Bounce" => (bounce(record), words),
+        "SpamComplaint" => (named(ReceiptKind::Complained), words),
+        _ => (named(ReceiptKind::Note), phrase([&record["RecordType"], &record["SuppressionReason"]])),
     };
     // Only bounces have an ID. The time, under one of its names, tells the rest apart.
     let event_id = phrase(["ID", "DeliveredAt", "ReceivedAt", "ChangedAt"].map(|field| &record[field]));
-    let receipt = Receipt::new(kind)
+    let receipt = receipt
         .with_correlation_id(record["MessageID"].as_str())
         .with_message_id(record["Metadata"][ECHO_KEY].as_str())
         .with_recipient(record["Email"].as_str().or(record["Recipient"].as_str()));

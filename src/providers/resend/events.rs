@@ -2,9 +2,13 @@
 
 use serde_json::Value;
 
+use crate::domain::cause::Cause;
 use crate::domain::receipt::{Handback, Receipt, ReceiptKind};
 use crate::providers::json::{list, phrase, text};
-use crate::providers::{ECHO_KEY, email};
+use crate::providers::{ECHO_KEY, code, email};
+
+const EVENTS: &str =
+    "queued scheduled sent delivery_delayed delivered bounced failed suppressed canceled complained opened clicked";
 
 /// None for inbound mail, or for an event about a contact or a domain.
 pub(super) fn receipts(event: &Value, event_id: &str) -> Option<Vec<Receipt>> {
@@ -15,18 +19,23 @@ pub(super) fn receipts(event: &Value, event_id: &str) -> Option<Vec<Receipt>> {
     let (bounce, reason) = (&data["bounce"], &data["failed"]["reason"]);
     let explanation = [&bounce["subType"], &bounce["message"], &data["suppressed"]["message"], reason];
     let words = phrase(explanation.into_iter().chain(list(&bounce["diagnosticCode"])));
-    let kind = match name {
-        "bounced" => email::ses_bounce(text(&bounce["type"]), text(&bounce["subType"]), &words),
-        "failed" if text(reason).contains("quota") => ReceiptKind::Returned(Handback::Blocked),
-        "complained" => ReceiptKind::Complained,
-        other => progress(other),
+    let receipt = match name {
+        "bounced" => {
+            let answer = phrase(list(&bounce["diagnosticCode"]).iter().chain([&bounce["message"]]));
+            email::ses_bounce(text(&bounce["type"]), text(&bounce["subType"]), &answer)
+        }
+        "failed" if text(reason).contains("quota") => {
+            named(ReceiptKind::Returned(Handback::Blocked), name).because(Cause::QuotaSpent)
+        }
+        "complained" => named(ReceiptKind::Complained, name),
+        _ => named(progress(name), name),
     };
-    let receipt = Receipt::new(kind)
+    let receipt = receipt
         .with_correlation_id(data["email_id"].as_str())
         .with_message_id(data["tags"][ECHO_KEY].as_str())
         .with_event_id(Some(event_id))
         .with_detail(if words.is_empty() { name } else { &words });
-    Some(email::for_each_recipient(receipt, list(&data["to"])))
+    Some(email::for_each_recipient(receipt, &data["to"]))
 }
 
 /// A lookup shows only the last event of any recipient, and no bounce's cause.
@@ -38,7 +47,12 @@ pub(super) fn latest(found: &Value) -> Receipt {
         "opened" | "clicked" | "complained" => ReceiptKind::Delivered,
         other => progress(other),
     };
-    Receipt::new(kind).with_detail(name)
+    named(kind, name).with_detail(name)
+}
+
+fn named(kind: ReceiptKind, name: &str) -> Receipt {
+    let cause = (name == "suppressed").then_some(Cause::ProviderSuppressed);
+    Receipt::new(kind).with_code(code::known(EVENTS, name)).because(cause)
 }
 
 fn progress(name: &str) -> ReceiptKind {

@@ -17,13 +17,20 @@ use super::http::Answer;
 use super::json::{compact, text};
 use super::standard_webhooks::{self, Secret};
 use super::{
-    Diagnosis, ECHO_KEY, Item, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http,
+    Diagnosis, ECHO_KEY, Item, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http,
 };
 use crate::config::{ConfigError, HttpUrl, List};
-use crate::domain::attempt::{Outcome, Reply};
+use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::needs::{Abilities, Need};
 use crate::domain::receipt::Finding;
 use crate::domain::submission::Template;
+use crate::domain::submission::numbers::Exact;
+
+const ERRORS: &str = "validation_error invalid_idempotency_key missing_api_key restricted_api_key invalid_api_key \
+    not_found method_not_allowed concurrent_idempotent_requests invalid_idempotent_request missing_required_field \
+    invalid_attachment invalid_from_address invalid_access invalid_parameter invalid_region rate_limit_exceeded \
+    daily_quota_exceeded monthly_quota_exceeded security_error application_error internal_server_error";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -53,22 +60,27 @@ pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>
 }
 
 impl Resend {
-    fn reply(&self, email: &Email<'_>, answer: &Answer) -> Reply {
+    fn reply(&self, answer: &Answer) -> Reply {
         let said = answer.json();
-        let name = text(&said["name"]);
+        let (name, words) = (code::known(ERRORS, text(&said["name"])), text(&said["message"]));
         // One name can come with several statuses, and mean something else under each.
-        let outcome = match (answer.status, name) {
-            (_, "daily_quota_exceeded" | "monthly_quota_exceeded") => Some(Outcome::Blocked),
-            (403, "validation_error") => Some(email.sender_refused()),
-            (_, "invalid_from_address") if !email.own_sender => Some(Outcome::Blocked),
+        let meaning = match (answer.status, name) {
+            (_, "daily_quota_exceeded" | "monthly_quota_exceeded") => Some((Outcome::Blocked, Cause::QuotaSpent)),
+            (_, "invalid_api_key") => Some((Outcome::Blocked, Cause::CredentialsRefused)),
+            (403, "validation_error") if words.contains("testing emails") => {
+                Some((Outcome::Failed(Scope::Recipient), Cause::RecipientNotAllowed))
+            }
+            (403, "validation_error") | (_, "invalid_from_address") => {
+                Some((Outcome::Failed(Scope::Sender), Cause::SenderRefused))
+            }
             // An earlier call with this key arrived, and the message has lost a copy or changed its
             // sender since.
-            (409, "invalid_idempotent_request") => Some(Outcome::Unknown),
+            (409, "invalid_idempotent_request") => Some((Outcome::Unknown, Cause::UnclearAnswer)),
             _ => None,
         };
         let reply = match answer.is_success() {
             true => answer.accepted(said["id"].as_str()),
-            false => answer.explained(self.api.now(), outcome, name, text(&said["message"])),
+            false => answer.explained(self.api.now(), meaning, name, words),
         };
         answer.paced(reply, "ratelimit-remaining", answer.header("ratelimit-reset").and_then(http::seconds))
     }
@@ -90,7 +102,7 @@ impl Provider for Resend {
     async fn send(&self, message: &Outgoing) -> Reply {
         let request = self.api.post(&["emails"]).header("idempotency-key", &message.idempotency_key);
         match self.sender.address(message) {
-            Ok(email) => http::hand_over(request.json(&body(&email)), |answer| self.reply(&email, answer)).await,
+            Ok(email) => http::hand_over(request.json(&Exact(&body(&email))), |answer| self.reply(answer)).await,
             Err(reply) => reply,
         }
     }

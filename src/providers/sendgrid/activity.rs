@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::webhook::{about, dropped};
+use super::webhook::{about, dropped, named};
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::providers::api::Api;
 use crate::providers::json::{list, text};
@@ -20,28 +20,29 @@ pub(super) async fn events(api: &Api, question: &Lookup) -> Option<Vec<Receipt>>
     let ours = list(&found["messages"]).iter().filter(|copy| text(&copy["msg_id"]).split('.').next() == Some(id));
     let copy = ours.max_by_key(|copy| question.is_about(text(&copy["to_email"])))?;
     let long_id = text(&copy["msg_id"]);
-    let receipt = |kind| about(long_id, kind).with_recipient(copy["to_email"].as_str());
+    let addressed = |receipt| about(long_id, receipt).with_recipient(copy["to_email"].as_str());
     match text(&copy["status"]) {
-        "processed" => Some(vec![receipt(ReceiptKind::InTransit)]),
-        "delivered" => Some(vec![receipt(ReceiptKind::Delivered)]),
+        "processed" => Some(vec![addressed(named(ReceiptKind::InTransit, "processed"))]),
+        "delivered" => Some(vec![addressed(named(ReceiptKind::Delivered, "delivered"))]),
         // `not_delivered` also covers mail that is still being tried.
         _ => {
             let history = http::fetch_json(api.get(&["v3", "messages", long_id])).await?;
-            let read = |event: &Value| receipt(kind(event)).with_detail(text(&event["reason"]));
+            let read = |event: &Value| addressed(receipt(event)).with_detail(text(&event["reason"]));
             Some(list(&history["events"]).iter().map(read).collect())
         }
     }
 }
 
-fn kind(event: &Value) -> ReceiptKind {
-    let reason = text(&event["reason"]);
-    match text(&event["event_name"]) {
+fn receipt(event: &Value) -> Receipt {
+    let (name, reason) = (text(&event["event_name"]), text(&event["reason"]));
+    let kind = match name {
         "processed" => ReceiptKind::InTransit,
         "deferred" => ReceiptKind::Deferred,
         "delivered" => ReceiptKind::Delivered,
         "bounced" if event["bounce_type"] == "hard" => ReceiptKind::permanent_bounce(reason),
         "bounced" => ReceiptKind::SoftBounce,
-        "dropped" => dropped(reason),
+        "dropped" => return dropped(reason),
         _ => ReceiptKind::Note,
-    }
+    };
+    named(kind, name).explained_by(reason)
 }

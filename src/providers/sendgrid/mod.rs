@@ -17,12 +17,16 @@ use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
 use super::http::Answer;
 use super::json::{compact, list, phrase, text};
-use super::{Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
+use super::{
+    Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http,
+};
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::address::Mailbox;
-use crate::domain::attempt::Reply;
+use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::needs::Abilities;
 use crate::domain::receipt::Finding;
+use crate::domain::submission::numbers::Exact;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -61,16 +65,35 @@ pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>
 }
 
 impl Sendgrid {
-    fn reply(&self, email: &Email<'_>, answer: &Answer) -> Reply {
+    fn reply(&self, answer: &Answer) -> Reply {
         if answer.is_success() {
             return answer.accepted(answer.header("x-message-id"));
         }
         let said = answer.json();
         let words = phrase(list(&said["errors"]).iter().map(|error| &error["message"]));
-        // There are no error codes, so the field at fault stands in for one. A spent quota is a 401.
-        let code = if words.contains("credits exceeded") { "quota" } else { text(&said["errors"][0]["field"]) };
-        answer.explained(self.api.now(), (answer.status == 403).then(|| email.sender_refused()), code, &words)
+        // There are no error codes, so the field at fault stands in for one.
+        let field = field_path(text(&said["errors"][0]["field"]));
+        let (meaning, code) = match answer.status {
+            401 | 403 if words.contains("credits exceeded") => (Some((Outcome::Blocked, Cause::QuotaSpent)), "quota"),
+            403 if field == "from" || words.contains("Sender Identity") => {
+                (Some((Outcome::Failed(Scope::Sender), Cause::SenderRefused)), field)
+            }
+            400 if field.contains(".to.") => (Some((Outcome::Rejected(None), Cause::InvalidAddress)), field),
+            400 if field == "template_id" => (Some((Outcome::Rejected(None), Cause::TemplateRefused)), field),
+            _ => (None, field),
+        };
+        answer.explained(self.api.now(), meaning, code, &words)
     }
+}
+
+/// A path such as `personalizations.0.to.0.email`, or empty if it has any name but the request's own.
+fn field_path(path: &str) -> &str {
+    const NAMES: &str = "personalizations to cc bcc from reply_to email name subject content type value attachments \
+        filename disposition headers template_id dynamic_template_data custom_args";
+    let is_name = |step: &str| !code::known(NAMES, step).is_empty();
+    let mut steps = path.split('.').zip(std::iter::once("").chain(path.split('.')));
+    let is_ours = steps.all(|(step, before)| is_name(step) || is_name(before) && !code::number(step, 2).is_empty());
+    if is_ours { path } else { "" }
 }
 
 #[async_trait]
@@ -91,8 +114,8 @@ impl Provider for Sendgrid {
             Ok(email) => email,
             Err(reply) => return reply,
         };
-        let request = self.api.post(&["v3", "mail", "send"]).json(&body(&email));
-        http::hand_over(request, |answer| answer.paced_by_reset_time(self.reply(&email, answer), self.api.now())).await
+        let request = self.api.post(&["v3", "mail", "send"]).json(&Exact(&body(&email)));
+        http::hand_over(request, |answer| answer.paced_by_reset_time(self.reply(answer), self.api.now())).await
     }
 
     async fn look_up(&self, question: &Lookup) -> Finding {

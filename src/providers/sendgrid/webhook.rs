@@ -4,10 +4,15 @@ use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1, ParsedPublicKey};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use crate::domain::cause::Cause;
 use crate::domain::ids::CorrelationId;
 use crate::domain::receipt::{Handback, Receipt, ReceiptKind};
 use crate::providers::json::{phrase, text, unparsed_elements};
-use crate::providers::{ECHO_KEY, Item, WebhookError, WebhookRequest};
+use crate::providers::{ECHO_KEY, Item, WebhookError, WebhookRequest, code};
+
+/// The webhook's names for events, and Email Activity's.
+const EVENTS: &str = "processed deferred delivered bounce bounced dropped spamreport open click unsubscribe \
+    group_unsubscribe group_resubscribe";
 
 pub(super) struct VerificationKeys(Vec<ParsedPublicKey>);
 
@@ -41,41 +46,58 @@ pub(super) fn items(body: &str) -> Vec<Item> {
 }
 
 /// Events name a message by the ID that its send returned, a dot, and a suffix for routing.
-pub(super) fn about(long_id: &str, kind: ReceiptKind) -> Receipt {
+pub(super) fn about(long_id: &str, receipt: Receipt) -> Receipt {
     let (id, alias) = long_id.split_once('.').map_or((long_id, None), |(id, _)| (id, CorrelationId::new(long_id)));
-    Receipt { alias, ..Receipt::new(kind) }.with_correlation_id(Some(id))
+    Receipt { alias, ..receipt }.with_correlation_id(Some(id))
+}
+
+pub(super) fn named(kind: ReceiptKind, name: &str) -> Receipt {
+    Receipt::new(kind).with_code(code::known(EVENTS, name))
 }
 
 /// SendGrid dropped the message without trying it. An address on its own lists is not taken as
 /// proof that there is no such recipient.
-pub(super) fn dropped(reason: &str) -> ReceiptKind {
-    if reason.contains("Quota") { ReceiptKind::Returned(Handback::Blocked) } else { ReceiptKind::SoftBounce }
+pub(super) fn dropped(reason: &str) -> Receipt {
+    let (kind, cause) = match reason {
+        _ if reason.contains("Package Quota") => (ReceiptKind::Returned(Handback::Blocked), Cause::QuotaSpent),
+        "Bounced Address" | "Unsubscribed Address" | "Spam Reporting Address" => {
+            (ReceiptKind::SoftBounce, Cause::ProviderSuppressed)
+        }
+        "Invalid" => (ReceiptKind::SoftBounce, Cause::InvalidAddress),
+        "Spam Content" => (ReceiptKind::SoftBounce, Cause::SpamPolicy),
+        _ => (ReceiptKind::SoftBounce, Cause::MessageRefused),
+    };
+    named(kind, "dropped").because(cause)
 }
 
-fn bounce(event: &Value, words: &str) -> ReceiptKind {
+fn bounce(event: &Value, words: &str) -> Receipt {
     let refused_for_now = matches!(text(&event["type"]), "blocked" | "expired");
     let class = text(&event["bounce_classification"]);
     let senders_fault =
         ["Reputation", "Content", "Frequency", "Technical"].iter().any(|fault| class.starts_with(fault));
-    if refused_for_now || senders_fault { ReceiptKind::SoftBounce } else { ReceiptKind::permanent_bounce(words) }
+    let kind =
+        if refused_for_now || senders_fault { ReceiptKind::SoftBounce } else { ReceiptKind::permanent_bounce(words) };
+    let cause = matches!(class, "Reputation" | "Content").then_some(Cause::SpamPolicy);
+    named(kind, "bounce").because(cause).explained_by(words)
 }
 
 fn receipt(event: &Value) -> Option<Receipt> {
+    let (name, reason) = (event["event"].as_str()?, text(&event["reason"]));
     let words = phrase([&event["status"], &event["reason"], &event["response"]]);
-    let (kind, detail) = match event["event"].as_str()? {
-        "processed" => (ReceiptKind::InTransit, "processed".to_owned()),
-        "deferred" => (ReceiptKind::Deferred, words),
-        "delivered" => (ReceiptKind::Delivered, words),
-        "bounce" => (bounce(event, &words), words),
-        "dropped" => (dropped(&words), format!("dropped by SendGrid: {}", text(&event["reason"]))),
-        "spamreport" => (ReceiptKind::Complained, words),
-        other => (ReceiptKind::Note, other.to_owned()),
+    let (receipt, detail) = match name {
+        "processed" => (named(ReceiptKind::InTransit, name), name),
+        "deferred" => (named(ReceiptKind::Deferred, name).explained_by(&words), &*words),
+        "delivered" => (named(ReceiptKind::Delivered, name), &*words),
+        "bounce" => (bounce(event, &words), &*words),
+        "dropped" => (dropped(reason), reason),
+        "spamreport" => (named(ReceiptKind::Complained, name), &*words),
+        _ => (named(ReceiptKind::Note, name), name),
     };
-    let receipt = about(text(&event["sg_message_id"]), kind).with_message_id(event[ECHO_KEY].as_str());
+    let receipt = about(text(&event["sg_message_id"]), receipt).with_message_id(event[ECHO_KEY].as_str());
     Some(
         receipt
             .with_recipient(event["email"].as_str())
             .with_event_id(event["sg_event_id"].as_str())
-            .with_detail(&detail),
+            .with_detail(detail),
     )
 }

@@ -2,9 +2,14 @@
 
 use serde_json::Value;
 
+use crate::domain::cause::Cause;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::providers::json::{list, phrase, text};
-use crate::providers::{ECHO_KEY, Item, email};
+use crate::providers::{ECHO_KEY, Item, code, email};
+
+/// SNS's names for events, and those of message insights.
+const EVENTS: &str = "Send Delivery DeliveryDelay Complaint Reject Open Click Subscription \
+    SEND DELIVERY DELIVERY_DELAY REJECT RENDERING_FAILURE";
 
 /// Reads the `Message` of the SNS notification `notification_id`.
 pub(super) fn items(message: &str, notification_id: &str) -> Vec<Item> {
@@ -14,73 +19,95 @@ pub(super) fn items(message: &str, notification_id: &str) -> Vec<Item> {
     Item::read_each(message, |event| receipts(event, notification_id))
 }
 
+fn named(kind: ReceiptKind, name: &str) -> Receipt {
+    Receipt::new(kind).with_code(code::known(EVENTS, name))
+}
+
 fn receipts(event: &Value, notification_id: &str) -> Option<Vec<Receipt>> {
-    let mail = &event["mail"];
-    let receipt = |kind, detail: &str| {
-        Receipt::new(kind)
-            .with_correlation_id(mail["messageId"].as_str())
-            .with_message_id(mail["tags"][ECHO_KEY][0].as_str())
-            .with_event_id(Some(notification_id))
-            .with_detail(detail)
-    };
-    // One event can cover several recipients, each with its own server's words.
-    let each = |recipients: &Value, cause: &Value, kind: &dyn Fn(&str) -> ReceiptKind| {
+    // Configuration sets use the first field, and an identity's notifications the second.
+    let name = event["eventType"].as_str().or(event["notificationType"].as_str())?;
+    let of_kind = |kind| named(kind, name);
+    // One event can cover several recipients, each with its own server's answer.
+    let each = |recipients: &Value, why: &Value, receipt: &dyn Fn(&str) -> Receipt| {
         let nobody = [Value::Null];
-        let recipients = Some(list(recipients)).filter(|named| !named.is_empty()).unwrap_or(&nobody);
+        let recipients = Some(email::recipients(recipients)).filter(|named| !named.is_empty()).unwrap_or(&nobody);
         let read = |recipient: &Value| {
-            let words = phrase([cause, &recipient["status"], &recipient["diagnosticCode"]]);
-            receipt(kind(&words), &words).with_recipient(recipient["emailAddress"].as_str())
+            let (status, diagnosis) = (&recipient["status"], &recipient["diagnosticCode"]);
+            let receipt = receipt(&phrase([status, diagnosis])).with_detail(&phrase([why, status, diagnosis]));
+            receipt.with_recipient(recipient["emailAddress"].as_str())
         };
         recipients.iter().map(read).collect()
     };
-    // Configuration sets use the first name, and an identity's notifications the second.
-    Some(match event["eventType"].as_str().or(event["notificationType"].as_str())? {
-        "Send" => vec![receipt(ReceiptKind::InTransit, "sent")],
+    let receipts = match name {
+        "Send" => vec![of_kind(ReceiptKind::InTransit)],
         "Delivery" => {
-            let delivered = receipt(ReceiptKind::Delivered, text(&event["delivery"]["smtpResponse"]));
-            email::for_each_recipient(delivered, list(&event["delivery"]["recipients"]))
+            let delivered = of_kind(ReceiptKind::Delivered).with_detail(text(&event["delivery"]["smtpResponse"]));
+            email::for_each_recipient(delivered, &event["delivery"]["recipients"])
         }
         "DeliveryDelay" => {
             let delay = &event["deliveryDelay"];
-            each(&delay["delayedRecipients"], &delay["delayType"], &|_| ReceiptKind::Deferred)
+            let deferred = of_kind(ReceiptKind::Deferred).explained_by(text(&delay["delayType"]));
+            each(&delay["delayedRecipients"], &delay["delayType"], &|answer| deferred.clone().explained_by(answer))
         }
         "Bounce" => {
             let (bounce, subtype) = (&event["bounce"], &event["bounce"]["bounceSubType"]);
-            let kind = |words: &str| email::ses_bounce(text(&bounce["bounceType"]), text(subtype), words);
-            each(&bounce["bouncedRecipients"], subtype, &kind)
+            let receipt = |answer: &str| email::ses_bounce(text(&bounce["bounceType"]), text(subtype), answer);
+            each(&bounce["bouncedRecipients"], subtype, &receipt)
         }
         "Complaint" => {
             let complaint = &event["complaint"];
-            let (kind, cause) = match (&complaint["complaintSubType"], &complaint["complaintFeedbackType"]) {
+            let (receipt, why) = match (&complaint["complaintSubType"], &complaint["complaintFeedbackType"]) {
                 // The address is on SES's list for an earlier complaint, so this was never sent.
-                (subtype, _) if text(subtype).contains("Suppress") => (ReceiptKind::SoftBounce, subtype),
-                (_, feedback) if feedback == "not-spam" => (ReceiptKind::Note, feedback),
-                (_, feedback) => (ReceiptKind::Complained, feedback),
+                (subtype, _) if text(subtype).contains("Suppress") => {
+                    (of_kind(ReceiptKind::SoftBounce).because(Cause::ProviderSuppressed), subtype)
+                }
+                (_, feedback) if feedback == "not-spam" => {
+                    (Receipt::new(ReceiptKind::Note).with_code("not-spam"), feedback)
+                }
+                (_, feedback) => (of_kind(ReceiptKind::Complained), feedback),
             };
-            each(&complaint["complainedRecipients"], cause, &|_| kind)
+            each(&complaint["complainedRecipients"], why, &|_| receipt.clone())
         }
-        "Reject" => vec![receipt(ReceiptKind::SoftBounce, text(&event["reject"]["reason"]))],
-        "Rendering Failure" => vec![receipt(ReceiptKind::SoftBounce, text(&event["failure"]["errorMessage"]))],
+        "Reject" => {
+            let rejected = of_kind(ReceiptKind::SoftBounce).because(Cause::MessageRefused);
+            vec![rejected.with_detail(text(&event["reject"]["reason"]))]
+        }
+        "Rendering Failure" => {
+            let failed = Receipt::new(ReceiptKind::SoftBounce).with_code(name).because(Cause::TemplateRefused);
+            vec![failed.with_detail(text(&event["failure"]["errorMessage"]))]
+        }
         "AmazonSnsSubscriptionSucceeded" => Vec::new(),
-        other => vec![receipt(ReceiptKind::Note, other)],
-    })
+        _ => vec![of_kind(ReceiptKind::Note).with_detail(name)],
+    };
+    let identified = |receipt: Receipt| {
+        receipt
+            .with_correlation_id(event["mail"]["messageId"].as_str())
+            .with_message_id(event["mail"]["tags"][ECHO_KEY][0].as_str())
+            .with_event_id(Some(notification_id))
+    };
+    Some(receipts.into_iter().map(identified).collect())
 }
 
 pub(super) fn insights(found: &Value) -> Vec<Receipt> {
     let read = |recipient: &Value, event: &Value| {
-        let bounce = &event["Details"]["Bounce"];
-        let words = phrase([&event["Type"], &bounce["BounceSubType"], &bounce["DiagnosticCode"]]);
-        let kind = match text(&event["Type"]) {
-            "SEND" => ReceiptKind::InTransit,
-            "DELIVERY_DELAY" => ReceiptKind::Deferred,
-            "DELIVERY" => ReceiptKind::Delivered,
-            "BOUNCE" => email::ses_bounce(text(&bounce["BounceType"]), text(&bounce["BounceSubType"]), &words),
-            "REJECT" | "RENDERING_FAILURE" => ReceiptKind::SoftBounce,
-            _ => ReceiptKind::Note,
+        let (name, bounce) = (text(&event["Type"]), &event["Details"]["Bounce"]);
+        let (subtype, answer) = (&bounce["BounceSubType"], &bounce["DiagnosticCode"]);
+        let receipt = match name {
+            "SEND" => named(ReceiptKind::InTransit, name),
+            "DELIVERY_DELAY" => named(ReceiptKind::Deferred, name),
+            "DELIVERY" => named(ReceiptKind::Delivered, name),
+            "BOUNCE" => email::ses_bounce(text(&bounce["BounceType"]), text(subtype), text(answer)),
+            "REJECT" => named(ReceiptKind::SoftBounce, name).because(Cause::MessageRefused),
+            "RENDERING_FAILURE" => named(ReceiptKind::SoftBounce, name).because(Cause::TemplateRefused),
+            _ => named(ReceiptKind::Note, name),
         };
-        let receipt = Receipt::new(kind).with_correlation_id(found["MessageId"].as_str());
-        receipt.with_recipient(recipient["Destination"].as_str()).with_detail(&words)
+        let receipt = receipt.with_correlation_id(found["MessageId"].as_str());
+        receipt.with_recipient(recipient["Destination"].as_str()).with_detail(&phrase([
+            &event["Type"],
+            subtype,
+            answer,
+        ]))
     };
-    let recipients = list(&found["Insights"]).iter();
+    let recipients = email::recipients(&found["Insights"]).iter();
     recipients.flat_map(|recipient| list(&recipient["Events"]).iter().map(|event| read(recipient, event))).collect()
 }

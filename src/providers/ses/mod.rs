@@ -20,11 +20,18 @@ use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
 use super::http::Answer;
 use super::json::{phrase, text};
-use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
+use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http};
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::needs::Abilities;
 use crate::domain::receipt::Finding;
+
+const ERRORS: &str = "BadRequestException MessageRejected AccountSuspendedException SendingPausedException \
+    MailFromDomainNotVerifiedException LimitExceededException NotFoundException TooManyRequestsException \
+    ThrottlingException Throttling InvalidSignatureException UnrecognizedClientException AccessDeniedException \
+    ExpiredTokenException IncompleteSignatureException MissingAuthenticationTokenException ValidationException \
+    SerializationException InternalFailure ServiceUnavailable";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -130,28 +137,40 @@ impl Ses {
             return answer.accepted(said["MessageId"].as_str());
         }
         let (name, words) = (error_type(answer), phrase([&said["message"], &said["Message"]]));
-        let mentions = |word| words.to_lowercase().contains(word);
-        let outcome = match name.as_str() {
-            "TooManyRequestsException" | "ThrottlingException" | "Throttling" => {
-                Some(if mentions("quota") { Outcome::Blocked } else { Outcome::Throttled })
-            }
-            "AccountSuspendedException" | "SendingPausedException" | "LimitExceededException" => Some(Outcome::Blocked),
+        let lower_case = words.to_ascii_lowercase();
+        let mentions = |word| lower_case.contains(word);
+        let sender_refused = (Outcome::Failed(Scope::Sender), Cause::SenderRefused);
+        let meaning = match name.as_str() {
+            "TooManyRequestsException" | "ThrottlingException" | "Throttling" => Some(match mentions("quota") {
+                true => (Outcome::Blocked, Cause::QuotaSpent),
+                false => (Outcome::Throttled, Cause::RateLimited),
+            }),
+            "LimitExceededException" => Some((Outcome::Blocked, Cause::QuotaSpent)),
+            "AccountSuspendedException" | "SendingPausedException" => Some((Outcome::Blocked, Cause::AccountSuspended)),
             // In SES's sandbox, recipients have to be verified too.
             "MessageRejected" if mentions("not verified") => {
                 let recipient = email::is_named_in(&words, email.to) && !email::is_named_in(&words, &email.from);
-                Some(if recipient { Outcome::Failed(Scope::Message) } else { email.sender_refused() })
+                Some(if recipient {
+                    (Outcome::Failed(Scope::Recipient), Cause::RecipientNotAllowed)
+                } else {
+                    sender_refused
+                })
             }
-            "MailFromDomainNotVerifiedException" | "AccessDeniedException" => Some(email.sender_refused()),
+            "MailFromDomainNotVerifiedException" => Some(sender_refused),
+            // A policy can allow some identities and not others.
+            "AccessDeniedException" if mentions(":identity/") => Some(sender_refused),
             "InvalidSignatureException" | "UnrecognizedClientException" | "ExpiredTokenException" => {
-                Some(Outcome::Blocked)
+                Some((Outcome::Blocked, Cause::CredentialsRefused))
             }
-            "BadRequestException" | "NotFoundException" if mentions("configuration set") => Some(Outcome::Blocked),
+            "BadRequestException" | "NotFoundException" if mentions("configuration set") => {
+                Some((Outcome::Blocked, Cause::Misconfigured))
+            }
             "NotFoundException" if email.content.template.is_some() && mentions("template") => {
-                Some(Outcome::Rejected(None))
+                Some((Outcome::Rejected(None), Cause::TemplateRefused))
             }
             _ => None,
         };
-        answer.explained(self.api.now(), outcome, &name, &words)
+        answer.explained(self.api.now(), meaning, code::known(ERRORS, &name), &words)
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::domain::address::Mailbox;
 use crate::domain::attempt::Reply;
+use crate::domain::submission::numbers;
 use crate::providers::ECHO_KEY;
 use crate::providers::email::{self, Email};
 use crate::providers::json::compact;
@@ -31,7 +32,7 @@ fn content(email: &Email<'_>) -> Result<Value, Reply> {
     let utf8 = |text: &str| json!({"Data": text, "Charset": "UTF-8"});
     let (kind, mut fields) = match &content.template {
         Some(template) => {
-            let data = email::named_variables(template).to_string();
+            let data = numbers::to_json(&email::named_variables(template));
             ("Template", json!({"TemplateName": template.name, "TemplateData": data}))
         }
         None => {

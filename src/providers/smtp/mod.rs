@@ -18,14 +18,16 @@ use lettre::transport::smtp::extension::{Extension, MailBodyParameter, MailParam
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use self::refusal::{Refusal, Stage};
+use self::refusal::Stage;
 use self::server::Server;
 use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
 use super::{Diagnosis, Outgoing, Provider, Setup};
 use crate::clock::Clock;
 use crate::config::ConfigError;
+use crate::domain::address::Mailbox;
 use crate::domain::attempt::{Outcome, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::needs::{Abilities, Need};
 use crate::domain::time::Timestamp;
 
@@ -61,7 +63,7 @@ impl Smtp {
     /// tells a failure from an unknown outcome.
     async fn in_time<T>(&self, start: Timestamp, steps: impl Future<Output = Result<T, Reply>>) -> Result<T, Reply> {
         let done = self.clock.before(start + self.timeout.mul_f64(0.8), steps).await;
-        done.unwrap_or_else(|| Err(Reply::new(Outcome::Failed(Scope::Provider)).with_code("timeout")))
+        done.unwrap_or_else(|| Err(timed_out(Outcome::Failed(Scope::Provider))))
     }
 
     async fn deliver(&self, message: &Outgoing) -> Result<Reply, Reply> {
@@ -69,32 +71,35 @@ impl Smtp {
         let email = self.sender.address(message)?;
         let message_id = format!("{}@{}", email.id, email.from.ascii_domain());
         let mail = mime::compose(&email, &message_id, start).ok_or_else(email::malformed)?;
-        let refused = |refusal: Refusal| refusal.reply(email.own_sender);
         let addressed = self.in_time(start, async {
-            let mut connection = self.server.connection().await.map_err(refused)?;
+            let mut connection = self.server.connection().await?;
             let refused_copies = address(&mut connection, &email, mail.is_ascii()).await?;
             Ok((connection, refused_copies))
         });
         let (mut connection, refused_copies) = addressed.await?;
 
         let answer = self.clock.before(start + self.timeout, connection.message(&mail)).await;
-        let answer = answer.ok_or_else(|| Reply::new(Outcome::Unknown).with_code("timeout"))?;
-        let answer = answer.map_err(|error| refused(Stage::Message.refused(error)))?;
+        let answer = answer.ok_or_else(|| timed_out(Outcome::Unknown))?;
+        let answer = answer.map_err(|error| Stage::Message.refused(&error))?;
         self.server.keep(connection).await;
-        let words: Vec<_> = refused_copies.iter().map(String::as_str).chain(answer.message()).collect();
-        let reply = Reply::new(Outcome::Accepted(message_id.as_str().into()));
-        Ok(reply.with_status(answer.code().into()).with_detail(&words.join("; ")))
+        let mut reply = Reply::new(Outcome::Accepted(message_id.as_str().into()));
+        reply.refused_copies = refused_copies;
+        Ok(reply.with_status(answer.code().into()).with_detail(&answer.message().collect::<Vec<_>>().join("; ")))
     }
 }
 
+fn timed_out(outcome: Outcome) -> Reply {
+    Reply::new(outcome).because(Cause::Timeout).with_code("timeout")
+}
+
 /// Gives the envelope, up to the server's go-ahead. A copy that it refuses does not stop the
-/// message, and comes back as a line for the timeline.
+/// message, and comes back with its cause.
 async fn address(
     connection: &mut AsyncSmtpConnection,
     email: &Email<'_>,
     in_ascii: bool,
-) -> Result<Vec<String>, Reply> {
-    let refused = |stage: Stage| move |error| stage.refused(error).reply(email.own_sender);
+) -> Result<Vec<(Mailbox, Cause)>, Reply> {
+    let refused = |stage: Stage| move |error| stage.refused(&error);
     let envelope = |mailbox| email::for_lettre(mailbox).email;
     let copies = || email.cc.iter().chain(&email.bcc).copied();
     // The body is always encoded, so only an address can be outside ASCII.
@@ -104,8 +109,7 @@ async fn address(
             vec![MailParameter::SmtpUtfEight, MailParameter::Body(MailBodyParameter::EightBitMime)]
         }
         false => {
-            let reply = Reply::new(Outcome::Rejected(None)).with_code("no SMTPUTF8");
-            return Err(reply.with_detail("the server takes no address with accents before the @"));
+            return Err(Reply::new(Outcome::Rejected(None)).because(Cause::Undeliverable).with_code("no SMTPUTF8"));
         }
     };
     connection.command(Mail::new(Some(envelope(&email.from)), parameters)).await.map_err(refused(Stage::Sender))?;
@@ -115,7 +119,8 @@ async fn address(
         match connection.command(Rcpt::new(envelope(copy), Vec::new())).await {
             Ok(_) => {}
             Err(error) if error.status().is_some() => {
-                refused_copies.push(format!("no copy for {}: {error}", copy.address()))
+                let cause = Stage::Recipient.refused(&error).cause().unwrap_or(Cause::Undeliverable);
+                refused_copies.push((copy.clone(), cause));
             }
             Err(error) => return Err(refused(Stage::Recipient)(error)),
         }
@@ -138,8 +143,7 @@ impl Provider for Smtp {
     }
 
     async fn diagnose(&self) -> Vec<Diagnosis> {
-        let connect = async { self.server.connection().await.map_err(|refusal| refusal.reply(false)) };
-        self.checkup.report(match self.in_time(self.clock.now(), connect).await {
+        self.checkup.report(match self.in_time(self.clock.now(), self.server.connection()).await {
             Ok(connection) if connection.is_encrypted() || self.server.is_local() => {
                 Diagnosis::Fine("the server accepts the connection, and the login if there is one".to_owned())
             }

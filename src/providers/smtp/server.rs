@@ -14,9 +14,10 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::refusal::{Refusal, Stage};
+use super::refusal::Stage;
 use crate::clock::Clock;
 use crate::config::ConfigError;
+use crate::domain::attempt::Reply;
 use crate::domain::time::Timestamp;
 use crate::providers::Setup;
 
@@ -80,13 +81,13 @@ impl Server {
     }
 
     /// One that is ready for a message: a kept one that still answers, or else a new one.
-    pub(super) async fn connection(&self) -> Result<AsyncSmtpConnection, Refusal> {
+    pub(super) async fn connection(&self) -> Result<AsyncSmtpConnection, Reply> {
         while let Some(mut kept) = self.take_idle().await {
             if kept.command(Rset).await.is_ok() {
                 return Ok(kept);
             }
         }
-        self.connect().await.map_err(|error| Stage::Greeting.refused(error))
+        self.connect().await.map_err(|error| Stage::Greeting.refused(&error))
     }
 
     /// For a connection whose message was accepted. Any other is dropped, since it may be anywhere

@@ -1,23 +1,45 @@
 //! Twilio's error codes and message statuses.
 
 use crate::domain::attempt::{Outcome, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::receipt::{Handback, Receipt, ReceiptKind};
 use crate::domain::vocabulary::SuppressionCause;
-use crate::providers::sender_refused;
+use crate::providers::code;
 
-/// What the code of a refused send means, where the HTTP status would say otherwise.
-pub(super) fn outcome(code: &str, own_sender: bool) -> Option<Outcome> {
+const STATUSES: &str =
+    "accepted scheduled queued sending sent delivered read failed undelivered canceled partially_delivered";
+
+/// An error's code, if it has the shape of one.
+pub(super) fn checked(code: &str) -> &str {
+    code::number(code, 5)
+}
+
+/// What a code means for a refused send. The same codes come in statuses, for the same causes.
+pub(super) fn meaning(code: &str) -> Option<(Outcome, Cause)> {
+    let rejected = |cause| (Outcome::Rejected(None), cause);
     Some(match code {
         // The recipient sent STOP.
-        "21610" => Outcome::Rejected(Some(SuppressionCause::OptOut)),
-        // A country that is not enabled, a number that a trial account has not verified, and a
-        // sender that lacks WhatsApp but can still send SMS.
-        "21408" | "21608" | "63007" => Outcome::Failed(Scope::Message),
-        "21212" | "21603" | "21606" | "21659" | "21660" => sender_refused(own_sender),
-        // The account, the callback URL and the messaging service.
-        "20003" | "20005" | "20404" | "21609" | "21701" | "21703" => Outcome::Blocked,
-        // Too many requests, and a sender's full queue.
-        "20429" | "21611" => Outcome::Throttled,
+        "21610" => (Outcome::Rejected(Some(SuppressionCause::OptOut)), Cause::OptedOut),
+        "21408" => (Outcome::Failed(Scope::Country), Cause::CountryNotEnabled),
+        // A number that a trial account has not verified.
+        "21608" => (Outcome::Failed(Scope::Recipient), Cause::RecipientNotAllowed),
+        // A sender or a messaging service may be refused for one country or channel, and serve the rest.
+        "21212" | "21603" | "21606" | "21659" | "21660" | "21703" | "30032" | "30034" | "63007" => {
+            (Outcome::Failed(Scope::Sender), Cause::SenderRefused)
+        }
+        "20003" => (Outcome::Blocked, Cause::CredentialsRefused),
+        "10001" | "20005" | "30002" => (Outcome::Blocked, Cause::AccountSuspended),
+        // The callback URL and the messaging service.
+        "21609" | "21701" => (Outcome::Blocked, Cause::Misconfigured),
+        // Too many requests, a full queue, and WhatsApp's rate limit.
+        "20429" | "21611" | "30001" | "63018" => (Outcome::Throttled, Cause::RateLimited),
+        "21211" | "21614" => rejected(Cause::InvalidNumber),
+        "30005" | "63003" => rejected(Cause::NoSuchRecipient),
+        "21612" | "30003" | "30006" => rejected(Cause::RecipientUnreachable),
+        "21617" => rejected(Cause::TooLarge),
+        "30007" => rejected(Cause::SpamPolicy),
+        "30036" => rejected(Cause::Expired),
+        "63016" => rejected(Cause::WindowClosed),
         _ => return None,
     })
 }
@@ -28,14 +50,12 @@ pub(super) fn receipt(status: &str, code: &str, explanation: &str) -> Receipt {
     let kind = match (status, code) {
         ("accepted" | "scheduled" | "queued" | "sending" | "sent", _) => ReceiptKind::InTransit,
         ("delivered" | "read", _) => ReceiptKind::Delivered,
-        // A full queue, and WhatsApp's rate limit.
         ("failed" | "undelivered", "30001" | "63018") => ReceiptKind::Returned(Handback::Throttled),
-        // A suspended account.
         ("failed" | "undelivered", "30002") => ReceiptKind::Returned(Handback::Blocked),
         ("failed" | "undelivered" | "canceled", _) => ReceiptKind::SoftBounce,
         _ => ReceiptKind::Note,
     };
-    let advice = if code == "63016" { "send a template: WhatsApp's 24-hour window is closed" } else { "" };
-    let words: Vec<_> = [status, code, advice, explanation].into_iter().filter(|words| !words.is_empty()).collect();
-    Receipt::new(kind).with_detail(&words.join(": "))
+    let words: Vec<_> = [status, code, explanation].into_iter().filter(|words| !words.is_empty()).collect();
+    let receipt = Receipt::new(kind).with_code(code::known(STATUSES, status)).with_code(checked(code));
+    receipt.because(meaning(code).map(|(_, cause)| cause)).with_detail(&words.join(": "))
 }

@@ -113,8 +113,7 @@ impl Provider for Twilio {
                 return answer.accepted(said["sid"].as_str());
             }
             let code = word(&said["code"]).unwrap_or_default();
-            let outcome = codes::outcome(&code, message.has_own_sender(self.from.as_deref()));
-            answer.explained(self.api.now(), outcome, &code, text(&said["message"]))
+            answer.explained(self.api.now(), codes::meaning(&code), codes::checked(&code), text(&said["message"]))
         })
         .await
     }

@@ -4,49 +4,53 @@
 use serde_json::Value;
 
 use crate::domain::attempt::{Outcome, Scope};
-use crate::domain::receipt::{Handback, ReceiptKind};
+use crate::domain::cause::Cause;
+use crate::domain::receipt::{Handback, Receipt, ReceiptKind};
 
-const WINDOW_CLOSED: u64 = 131_047;
+/// Empty unless it has the shape of one of Meta's.
+pub(super) fn code(error: &Value) -> String {
+    error["code"].as_u64().filter(|code| *code < 1_000_000).map(|code| code.to_string()).unwrap_or_default()
+}
 
 /// `None` for a code that we do not know.
-pub(super) fn outcome(error: &Value) -> Option<Outcome> {
+pub(super) fn meaning(error: &Value) -> Option<(Outcome, Cause)> {
+    let (blocked, rejected) = (|cause| (Outcome::Blocked, cause), |cause| (Outcome::Rejected(None), cause));
     Some(match error["code"].as_u64()? {
         // The limits of the app, the account and the number.
-        4 | 80_007 | 130_429 => Outcome::Throttled,
-        // Too many messages to this one recipient.
-        131_056 => Outcome::Failed(Scope::Message),
-        1 | 2 | 131_000 | 131_016 | 131_057 | 133_004 => Outcome::Failed(Scope::Provider),
-        // The token and its rights.
-        0 | 3 | 10 | 190 | 200..=299 | 131_005 => Outcome::Blocked,
-        // The account's standing, payment, registration and messaging limits.
-        368 | 131_031 | 131_037 | 131_042 | 131_045 | 131_048 | 131_064 | 133_010 => Outcome::Blocked,
+        4 | 80_007 | 130_429 => (Outcome::Throttled, Cause::RateLimited),
+        131_056 => (Outcome::Failed(Scope::Recipient), Cause::RecipientRateLimited),
+        1 | 2 | 131_000 | 131_016 | 131_057 | 133_004 => (Outcome::Failed(Scope::Provider), Cause::ProviderError),
+        0 | 190 => blocked(Cause::CredentialsRefused),
+        3 | 10 | 200..=299 | 131_005 => blocked(Cause::AccessRefused),
+        368 | 131_031 => blocked(Cause::AccountSuspended),
+        // Payment, and the limits on messaging.
+        131_042 | 131_048 | 131_064 => blocked(Cause::QuotaSpent),
+        // The registration of the provider's one number.
+        131_037 | 131_045 | 133_010 => blocked(Cause::Misconfigured),
         // There is no such phone_number_id.
-        100 if error["error_subcode"] == 33 => Outcome::Blocked,
+        100 if error["error_subcode"] == 33 => blocked(Cause::Misconfigured),
         // The recipient. None of these suppresses: the number may still take an SMS or a template,
         // and 131050 opts out of marketing only.
-        130_472 | 130_497 | 131_021 | 131_026 | 131_030 | WINDOW_CLOSED | 131_049 | 131_050 => Outcome::Rejected(None),
-        // The request, or its template.
-        100 | 131_008 | 131_009 | 131_051 | 131_053 | 132_000..=132_999 | 135_000 => Outcome::Rejected(None),
+        131_026 => rejected(Cause::Undeliverable),
+        130_472 | 131_021 | 131_030 => rejected(Cause::RecipientNotAllowed),
+        130_497 => rejected(Cause::CountryNotEnabled),
+        131_047 => rejected(Cause::WindowClosed),
+        131_049 => rejected(Cause::RecipientRateLimited),
+        131_050 => rejected(Cause::OptedOut),
+        100 | 131_008 | 131_009 | 131_051 | 131_053 | 135_000 => rejected(Cause::MessageRefused),
+        132_000..=132_999 => rejected(Cause::TemplateRefused),
         _ => return None,
     })
 }
 
 /// What a `failed` status with this error means.
-pub(super) fn receipt_kind(error: &Value) -> ReceiptKind {
-    match outcome(error) {
+pub(super) fn receipt(error: &Value) -> Receipt {
+    let (outcome, cause) = meaning(error).unzip();
+    let kind = match outcome {
         Some(Outcome::Throttled) => ReceiptKind::Returned(Handback::Throttled),
         Some(Outcome::Blocked) => ReceiptKind::Returned(Handback::Blocked),
         Some(Outcome::Failed(_)) => ReceiptKind::Returned(Handback::Passing),
         _ => ReceiptKind::SoftBounce,
-    }
-}
-
-/// Meta's words, after ours where its own do not say what to do.
-pub(super) fn advised(error: &Value, words: String) -> String {
-    match error["code"].as_u64() {
-        Some(WINDOW_CLOSED) => {
-            format!("send a template: free text is delivered only within 24 hours of their last message ({words})")
-        }
-        _ => words,
-    }
+    };
+    Receipt::new(kind).with_code("failed").with_code(&code(error)).because(cause)
 }

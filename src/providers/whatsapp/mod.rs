@@ -14,12 +14,13 @@ use self::webhook::Subscription;
 use super::api::{Api, Login};
 use super::checkup::Checkup;
 use super::hmac_keys::HmacKeys;
-use super::json::{compact, filling, list, phrase, text, word};
+use super::json::{compact, filling, list, phrase, text};
 use super::{Diagnosis, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply};
 use crate::domain::needs::{Abilities, Need};
 use crate::domain::submission::Template;
+use crate::domain::submission::numbers::Exact;
 use crate::domain::vocabulary::Channel;
 
 #[derive(Deserialize)]
@@ -70,14 +71,14 @@ impl Provider for Whatsapp {
 
     async fn send(&self, message: &Outgoing) -> Reply {
         let request = self.api.post(&[&self.version, &self.subscription.phone_number_id, "messages"]);
-        http::hand_over(request.json(&body(message)), |answer| {
+        http::hand_over(request.json(&Exact(&body(message))), |answer| {
             let said = answer.json();
             let error = &said["error"];
             if answer.is_success() && error.is_null() {
                 return answer.accepted(said["messages"][0]["id"].as_str());
             }
-            let words = errors::advised(error, phrase([&error["message"], &error["error_data"]["details"]]));
-            answer.explained(self.api.now(), errors::outcome(error), &word(&error["code"]).unwrap_or_default(), &words)
+            let words = phrase([&error["message"], &error["error_data"]["details"]]);
+            answer.explained(self.api.now(), errors::meaning(error), &errors::code(error), &words)
         })
         .await
     }
@@ -89,7 +90,8 @@ impl Provider for Whatsapp {
     async fn diagnose(&self) -> Vec<Diagnosis> {
         const KEYS: &str = "api_key and phone_number_id";
         let answer = http::exchange(self.api.get(&[&self.version, &self.subscription.phone_number_id])).await;
-        let blocked = |answer: &http::Answer| errors::outcome(&answer.json()["error"]) == Some(Outcome::Blocked);
+        let blocked =
+            |answer: &http::Answer| matches!(errors::meaning(&answer.json()["error"]), Some((Outcome::Blocked, _)));
         self.checkup.report(match answer.as_ref().is_ok_and(blocked) {
             true => self.checkup.refused(KEYS),
             false => self.checkup.credentials(KEYS, &answer),

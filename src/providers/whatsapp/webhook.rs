@@ -8,7 +8,7 @@ use super::errors;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::providers::hmac_keys::HmacKeys;
 use crate::providers::json::{MOST_EVENTS, phrase, tree, unparsed_elements, unparsed_field, word};
-use crate::providers::{Item, Webhook, WebhookError, WebhookRequest};
+use crate::providers::{Item, Webhook, WebhookError, WebhookRequest, code};
 
 /// One phone number's share of a Meta app's webhook.
 pub(super) struct Subscription {
@@ -61,18 +61,20 @@ impl Subscription {
 }
 
 fn receipt(status: &Value) -> Option<Receipt> {
-    let error = &status["errors"][0];
-    let (kind, detail) = match status["status"].as_str()? {
-        "sent" => (ReceiptKind::InTransit, "sent".to_owned()),
-        "delivered" => (ReceiptKind::Delivered, String::new()),
+    let (name, error) = (status["status"].as_str()?, &status["errors"][0]);
+    let named = |kind| Receipt::new(kind).with_code(code::known("sent delivered read played deleted warning", name));
+    let receipt = match name {
+        "sent" => named(ReceiptKind::InTransit).with_detail(name),
+        "delivered" => named(ReceiptKind::Delivered),
         // With the chat open, no `delivered` comes before these.
-        seen @ ("read" | "played") => (ReceiptKind::Delivered, seen.to_owned()),
-        "failed" => {
-            let words = phrase([&error["code"], &error["title"], &error["error_data"]["details"]]);
-            (errors::receipt_kind(error), errors::advised(error, words))
-        }
-        other => (ReceiptKind::Note, other.to_owned()),
+        "read" | "played" => named(ReceiptKind::Delivered).with_detail(name),
+        "failed" => errors::receipt(error).with_detail(&phrase([
+            &error["code"],
+            &error["title"],
+            &error["error_data"]["details"],
+        ])),
+        _ => named(ReceiptKind::Note).with_detail(name),
     };
-    let receipt = Receipt::new(kind).with_correlation_id(status["id"].as_str());
-    Some(receipt.with_message_id(status["biz_opaque_callback_data"].as_str()).with_detail(&detail))
+    let receipt = receipt.with_correlation_id(status["id"].as_str());
+    Some(receipt.with_message_id(status["biz_opaque_callback_data"].as_str()))
 }

@@ -8,4 +8,6 @@ mod email;
 mod first_message;
 mod lookups;
 mod phone;
+mod proxy;
 mod rig;
+mod spellings;

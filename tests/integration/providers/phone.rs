@@ -60,11 +60,11 @@ on_both_databases! {
         assert_eq!((rig.api.requests().len(), &rig.message(&first.id).await["possible_duplicate"]), (2, &json!(false)));
     }
 
-    async fn a_closed_window_bounces_softly_and_advises_a_template(database: &Database) {
+    async fn a_closed_window_bounces_softly(database: &Database) {
         let rig = Rig::start(database, Whatsapp).await;
         let message = rig.queue_for(ADA).await;
         assert_eq!(rig.report(&rig.event("webhook-failed-131047.json", &message), &message).await, "BOUNCED/soft");
-        assert!(rig.message(&message.id).await["events"].to_string().contains("send a template"));
+        assert!(rig.message(&message.id).await["events"].to_string().contains("131047"));
         assert!(suppressed(&rig).await.is_empty());
     }
 
