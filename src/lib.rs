@@ -25,6 +25,7 @@ mod service;
 #[cfg(test)]
 mod simulation;
 mod store;
+mod supervisor;
 mod trouble;
 
 #[doc(hidden)]

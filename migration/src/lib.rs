@@ -3,6 +3,7 @@
 //! A released migration is never edited. Change the schema by adding another.
 
 mod m0001_outbox;
+mod m0002_fault_scopes;
 
 use sea_orm_migration::prelude::*;
 
@@ -18,7 +19,7 @@ pub use sea_orm_migration::MigratorTrait;
 #[async_trait::async_trait]
 impl MigratorTrait for Migrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        vec![Box::new(m0001_outbox::Migration)]
+        vec![Box::new(m0001_outbox::Migration), Box::new(m0002_fault_scopes::Migration)]
     }
 
     fn migration_table_name() -> DynIden {
@@ -33,6 +34,8 @@ async fn run(manager: &SchemaManager<'_>, sql: &str) -> Result<(), DbErr> {
         ("{time}", "TEXT", "timestamptz"),
         ("{serial}", "INTEGER PRIMARY KEY", "bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY"),
         ("{clustered}", "WITHOUT ROWID", ""),
+        ("{newline}", "char(10)", "chr(10)"),
+        ("{names critical}", r#"GLOB '*"priority"*"critical"*'"#, r#"LIKE '%"priority"%"critical"%'"#),
     ];
     let postgres = manager.get_database_backend() == sea_orm_migration::sea_orm::DbBackend::Postgres;
     let sql = spellings.iter().fold(sql.to_owned(), |sql, (word, on_sqlite, on_postgres)| {

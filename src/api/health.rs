@@ -27,11 +27,11 @@ pub(super) async fn alive() -> Json<Healthy> {
 
 /// Check that it can take messages
 ///
-/// This depends on the database, never on a provider.
+/// It stores a message and takes it back, so it depends on the database and never on a provider.
 #[utoipa::path(
     get, path = "/readyz", tag = "Health", operation_id = "check_readiness",
     security(()),
-    responses((status = 200, description = "The database answers.", body = Healthy))
+    responses((status = 200, description = "A message could be stored.", body = Healthy))
 )]
 pub(super) async fn ready(State(outbox): State<Outbox>) -> Result<Json<Healthy>, Problem> {
     outbox.check_ready().await?;

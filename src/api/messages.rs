@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::extract::{Fields, Named, Params};
 use super::problem::Problem;
+use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
 use crate::domain::key::Caller;
 use crate::domain::recipient::RecipientKey;
@@ -18,7 +19,7 @@ use crate::service::messages::{MessageFilter, MessagePage, Resent, Traced, Withd
 
 /// Read a message
 ///
-/// With its attempts and timeline. The `support` role gets no subject or body.
+/// With its attempts and timeline. The `support` role gets no subject or body, and a cause in place of a provider's words.
 #[utoipa::path(
     get, path = "/v1/messages/{id}", tag = "Messages", operation_id = "get_message",
     params(("id" = MessageId, Path)),
@@ -40,6 +41,7 @@ pub(super) async fn show(
     params(
         ("state" = Option<vocabulary::State>, Query),
         ("reason" = Option<Reason>, Query),
+        ("cause" = Option<Cause>, Query),
         ("channel" = Option<Channel>, Query),
         ("priority" = Option<Priority>, Query),
         ("provider" = Option<String>, Query),
@@ -60,6 +62,7 @@ pub(super) async fn list(
     let filter = MessageFilter {
         state: params.parsed("state")?,
         reason: params.parsed("reason")?,
+        cause: params.parsed("cause")?,
         channel: params.parsed("channel")?,
         priority: params.parsed("priority")?,
         provider: params.text("provider").as_deref().map(Into::into),
@@ -121,7 +124,7 @@ pub(super) struct Cancellation {
 
 /// Cancel by external ID
 ///
-/// Cancels this key's waiting messages with that ID.
+/// Cancels this key's waiting messages with that ID, 500 to a commit. If it is cut off, send it again.
 #[utoipa::path(
     post, path = "/v1/messages/cancel", tag = "Messages", operation_id = "cancel_by_external_id",
     request_body = Cancellation,

@@ -16,9 +16,20 @@ use crate::domain::submission::json::{Leading, MOST_VALUES, outline_from_json, r
 use crate::domain::submission::{FieldError, NewMessage, from_json};
 use crate::domain::view::MessageView;
 use crate::service::OutboxError;
-use crate::service::messages::Submitted;
+use crate::service::messages::{Replacement, Submitted};
 
 const LARGEST_BATCH: usize = 1000;
+
+/// A message as it was stored.
+#[derive(Clone, Serialize, ToSchema)]
+#[schema(as = AcceptedMessage)]
+pub(super) struct Accepted {
+    #[serde(flatten)]
+    message: MessageView,
+    #[serde(flatten)]
+    #[schema(value_type = Replacement)]
+    replacement: Option<Replacement>,
+}
 
 /// Submit a message
 ///
@@ -29,7 +40,7 @@ const LARGEST_BATCH: usize = 1000;
     request_body = NewMessage,
     params(("Idempotency-Key" = Option<String>, Header, description = "In place of `idempotency_key`.")),
     responses(
-        (status = 202, description = "Stored.", body = MessageView),
+        (status = 202, description = "Stored.", body = Accepted),
         (status = 200, description = "A repeat: this is the first message.", body = MessageView),
         (status = 409, description = "The idempotency key was used for other content. `id` is that message."),
     )
@@ -39,7 +50,7 @@ pub(super) async fn submit(
     caller: Caller,
     headers: HeaderMap,
     body: Body,
-) -> Result<(StatusCode, Json<MessageView>), Problem> {
+) -> Result<(StatusCode, Json<Accepted>), Problem> {
     let (body, room) = read_submission(&shared, &caller, body).await?;
     work_on(body.len(), room, async move {
         let mut message: NewMessage = from_json(&body)?;
@@ -69,10 +80,12 @@ fn header_key(headers: &HeaderMap) -> Result<Option<&str>, FieldError> {
     Ok(key.map_err(|_| FieldError::new("idempotency_key", "must be UTF-8 text"))?.filter(|key| !key.is_empty()))
 }
 
-fn answer(submitted: Submitted) -> Result<(StatusCode, MessageView), Problem> {
+fn answer(submitted: Submitted) -> Result<(StatusCode, Accepted), Problem> {
     match submitted {
-        Submitted::Accepted(record) => Ok((StatusCode::ACCEPTED, record.into())),
-        Submitted::Repeat(record) => Ok((StatusCode::OK, record.into())),
+        Submitted::Accepted(record, replacement) => {
+            Ok((StatusCode::ACCEPTED, Accepted { message: record.into(), replacement }))
+        }
+        Submitted::Repeat(record) => Ok((StatusCode::OK, Accepted { message: record.into(), replacement: None })),
         Submitted::Invalid(id, error) => Err(Problem::from(error).about(id)),
         Submitted::Refused(error) => Err(error.into()),
         Submitted::Conflict(id) => Err(Problem::in_field(StatusCode::CONFLICT, &FieldError::key_reused(id)).about(id)),
@@ -101,13 +114,13 @@ enum BatchResult {
     Stored {
         status: u16,
         #[serde(flatten)]
-        message: Box<MessageView>,
+        message: Box<Accepted>,
     },
     Refused(Problem),
 }
 
 impl BatchResult {
-    fn new(answer: Result<(StatusCode, MessageView), Problem>) -> Self {
+    fn new(answer: Result<(StatusCode, Accepted), Problem>) -> Self {
         let stored =
             |(status, message): (StatusCode, _)| Self::Stored { status: status.as_u16(), message: Box::new(message) };
         answer.map_or_else(Self::Refused, stored)

@@ -14,6 +14,7 @@ use crate::log_limit::LogLimit;
 use crate::metrics::Metrics;
 use crate::store::callbacks::{Settled, Ticket};
 use crate::store::{Store, StoreError};
+use crate::supervisor::Heartbeat;
 use crate::trouble::Trouble;
 
 const CALLS_AT_ONCE: usize = 64;
@@ -52,10 +53,11 @@ impl Courier {
         Self { route, calls: JoinSet::new(), unrecorded: Vec::new() }
     }
 
-    pub(super) async fn run(mut self) {
+    pub(super) async fn run(mut self, heartbeat: Heartbeat) {
         let (stop, mut trouble) = (self.route.stop.clone(), Trouble::with("posting callbacks"));
         let mut acknowledged_at = None;
         while !stop.is_cancelled() {
+            heartbeat.beat();
             self.unrecorded.extend(std::iter::from_fn(|| self.calls.try_join_next()).flatten());
             let started = Instant::now();
             let acknowledged = self.unrecorded.iter().filter(|done| matches!(done, Settled::Acknowledged(_))).count();

@@ -38,7 +38,16 @@ impl Subscribers {
         metrics: &Arc<Metrics>,
         stop: &CancellationToken,
     ) -> Vec<impl Future<Output = ()> + use<>> {
-        let courier = |endpoint| Courier::new(Arc::clone(endpoint), store.clone(), metrics.clone(), stop.clone()).run();
+        let courier = |endpoint: &Arc<Endpoint>| {
+            let (name, parts) = (
+                format!("callbacks:{}", endpoint.name),
+                (endpoint.clone(), store.clone(), metrics.clone(), stop.clone()),
+            );
+            store.supervisor().keep_running(&name, stop, move |heartbeat| {
+                let (endpoint, store, metrics, stop) = parts.clone();
+                Courier::new(endpoint, store, metrics, stop).run(heartbeat)
+            })
+        };
         self.0.iter().map(courier).collect()
     }
 }

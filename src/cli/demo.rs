@@ -142,7 +142,7 @@ async fn submit(outbox: &Outbox, caller: &Caller, sample: &Sample) -> anyhow::Re
         outbox.suppress(caller, NewSuppression { recipient: sample.message.to.clone(), channel: None, note }).await?;
     }
     let id = match outbox.submit(caller, [Ok(sample.message.clone())]).await?.pop() {
-        Some(Submitted::Accepted(record)) => record.envelope.id,
+        Some(Submitted::Accepted(record, _)) => record.envelope.id,
         Some(Submitted::Invalid(id, _)) => id,
         other => bail!("a sample was not stored: {other:?}"),
     };

@@ -45,6 +45,7 @@ impl Config {
         for (key, count) in [("retry.max_attempts", s.retry.max_attempts), ("breaker.failures", s.breaker.failures)] {
             require(count > 0, key, "must be at least 1")?;
         }
+        require((1..=100).contains(&s.retry.max_copies), "retry.max_copies", "must be from 1 to 100")?;
         require((1..=10_000).contains(&s.replay.batch_size), "replay.batch_size", "must be from 1 to 10000")?;
         for (key, span) in [
             ("retry.max_age", Some(s.retry.max_age)),

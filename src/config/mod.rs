@@ -16,7 +16,7 @@ use config::{File, FileFormat, Value};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::settings::{LogFormat, Settings, SharedProviderKeys};
-pub(crate) use self::values::{HttpUrl, List, Span};
+pub(crate) use self::values::{HttpUrl, List, Schedule, Span};
 use self::variables::Variables;
 use crate::domain::ids::ProviderName;
 

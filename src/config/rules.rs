@@ -55,6 +55,7 @@ impl Config {
             providers,
             retry: RetryRules {
                 max_attempts: s.retry.max_attempts,
+                max_copies: s.retry.max_copies,
                 max_age: s.retry.max_age.0,
                 transport_retries: s.retry.transport_retries,
                 unknown_grace: s.retry.unknown_grace.0,

@@ -128,6 +128,7 @@ pub(crate) enum Unconfirmed {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Retry {
     pub(crate) max_attempts: u32,
+    pub(crate) max_copies: u32,
     pub(crate) max_age: Span,
     pub(crate) transport_retries: u32,
     pub(crate) unknown_grace: Span,
@@ -139,6 +140,7 @@ impl Default for Retry {
     fn default() -> Self {
         Self {
             max_attempts: 50,
+            max_copies: 3,
             max_age: Span(Duration::from_hours(72)),
             transport_retries: 2,
             unknown_grace: Span(Duration::from_secs(30)),
@@ -170,10 +172,14 @@ pub(crate) struct Reconcile {
     pub(crate) give_up_after: Span,
 }
 
+fn usual_schedule(text: &'static str) -> Schedule {
+    Schedule::parse(text).expect("the default schedules are well formed")
+}
+
 impl Default for Reconcile {
     fn default() -> Self {
         Self {
-            schedule: Schedule("*/30 * * * * *".to_owned()),
+            schedule: usual_schedule("*/30 * * * * *"),
             lease: Span(Duration::from_secs(60)),
             queued_after: Span(Duration::from_mins(15)),
             give_up_after: Span(Duration::from_hours(72)),
@@ -193,7 +199,7 @@ pub(crate) struct Replay {
 impl Default for Replay {
     fn default() -> Self {
         Self {
-            schedule: Schedule("0 */15 * * * *".to_owned()),
+            schedule: usual_schedule("0 */15 * * * *"),
             batch_size: 100,
             stagger: Span(Duration::from_millis(200)),
             max_replays: 3,

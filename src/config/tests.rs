@@ -41,13 +41,25 @@ fn variables_override_the_file_whatever_the_type() {
         ("REMITO_RECONCILE__SCHEDULE", "*/5 * * * *"),
     ];
     let config = with_variables(&variables).unwrap();
-    assert_eq!(config.settings.reconcile.schedule.0, "0 */5 * * * *");
+    let epoch = std::time::UNIX_EPOCH;
+    assert_eq!(config.settings.reconcile.schedule.next_after(epoch), Some(epoch + Duration::from_mins(5)));
     let rules = rules_of(Ok(config)).unwrap();
     let main = &rules.providers[&"main".into()];
     assert_eq!((main.rate.per_second, main.rate.burst), (2.5, 3));
     assert!(main.abilities.deduplicates_for.is_some());
     assert_eq!(rules.screen.allow.len(), 2);
     assert_eq!(rules.retry.max_age, Duration::from_hours(48));
+}
+
+#[test]
+fn a_schedule_that_names_both_kinds_of_day_is_read_as_cron_reads_it() {
+    // 1 January 1970 was a Thursday.
+    for (text, days) in [("0 3 10 * 1", [5, 10, 12]), ("0 0 3 */2 * MON", [5, 19, 40]), ("0 3 * * 1", [5, 12, 19])] {
+        let (schedule, epoch) = (Schedule::parse(text).unwrap(), std::time::UNIX_EPOCH);
+        let runs = std::iter::successors(schedule.next_after(epoch), |last| schedule.next_after(*last));
+        let found: Vec<_> = runs.take(3).map(|at| 1 + at.duration_since(epoch).unwrap().as_secs() / 86_400).collect();
+        assert_eq!(found, days, "{text}");
+    }
 }
 
 #[test]

@@ -3,8 +3,11 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use chrono::{DateTime, Utc};
+use croner::Cron;
+use croner::parser::{CronParser, Seconds};
 use serde::de::{Error, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -89,21 +92,32 @@ impl<'de> Deserialize<'de> for HttpUrl {
     }
 }
 
-/// A cron expression in UTC, held with the six fields that the scheduler takes.
+/// A cron expression in UTC, of five fields, or six when seconds come first.
 #[derive(Clone, Debug)]
-pub(crate) struct Schedule(pub(crate) String);
+pub(crate) struct Schedule(Cron);
+
+impl Schedule {
+    /// `None` for one that is malformed, or that never comes round.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let fields: Vec<_> = text.split_whitespace().collect();
+        let ([_, _, day_of_month, _, day_of_week] | [_, _, _, day_of_month, _, day_of_week]) = fields[..] else {
+            return None;
+        };
+        // As in cron: a day need match only one of the two fields, unless either starts with a star.
+        let both = [day_of_month, day_of_week].iter().any(|field| field.starts_with(['*', '?']));
+        let parser = CronParser::builder().seconds(Seconds::Optional).dom_and_dow(both).build();
+        Some(Self(parser.parse(&fields.join(" ")).ok()?)).filter(|it| it.next_after(SystemTime::UNIX_EPOCH).is_some())
+    }
+
+    pub(crate) fn next_after(&self, time: SystemTime) -> Option<SystemTime> {
+        let second = DateTime::from_timestamp(DateTime::<Utc>::from(time).timestamp(), 0)?;
+        self.0.find_next_occurrence(&second, false).ok().map(SystemTime::from)
+    }
+}
 
 impl<'de> Deserialize<'de> for Schedule {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        let mut fields: Vec<&str> = text.split_whitespace().collect();
-        if fields.len() == 5 {
-            fields.insert(0, "0");
-        }
-        let expression = fields.join(" ");
-        match tokio_cron_scheduler::Job::new(expression.as_str(), |_, _| {}) {
-            Ok(_) if fields.len() == 6 => Ok(Self(expression)),
-            _ => Err(D::Error::custom("expected a cron expression of five or six fields, such as */30 * * * * *")),
-        }
+        let expected = || D::Error::custom("expected a cron expression of five or six fields, such as */30 * * * * *");
+        Self::parse(&String::deserialize(deserializer)?).ok_or_else(expected)
     }
 }

@@ -1,17 +1,22 @@
 //! Claims due messages, sends them, and records what came of it.
 
+mod checks;
+mod loading;
 mod sender;
 mod slots;
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::sender::Sender;
-use self::slots::Slots;
+use self::slots::{Slot, Slots};
+use crate::domain::flow::weight;
 use crate::domain::time::Timestamp;
-use crate::store::{Claimed, Store};
+use crate::store::{Claimed, Leased, Store};
+use crate::supervisor::Heartbeat;
 use crate::trouble::Trouble;
 
 /// How soon another process's work is noticed. This process's own wakes the dispatcher at once.
@@ -36,7 +41,17 @@ impl Dispatcher {
 
     /// Dispatches until its sender is told to stop, and then finishes the calls in flight.
     pub(crate) async fn run(self) {
-        tokio::join!(poll(&self.sender.store, &self.sender.stop), claim(&self.sender, &self.slots, &self.work));
+        let Self { sender: Sender { store, stop, .. }, work, .. } = &self;
+        let supervisor = store.supervisor();
+        let checks = store.rules().providers.keys().map(|name| {
+            let check = |heartbeat| checks::run(self.sender.clone(), name.clone(), work.clone(), heartbeat);
+            supervisor.keep_running(&format!("check:{name}"), stop, check)
+        });
+        tokio::join!(
+            supervisor.keep_running("queue_poll", stop, |heartbeat| poll(store.clone(), stop.clone(), heartbeat)),
+            supervisor.keep_running("dispatcher", stop, |heartbeat| claim(self.clone(), heartbeat)),
+            join_all(checks),
+        );
         self.work.close();
         self.work.wait().await;
     }
@@ -49,10 +64,11 @@ impl Dispatcher {
     }
 }
 
-async fn poll(store: &Store, stop: &CancellationToken) {
+async fn poll(store: Store, stop: CancellationToken, heartbeat: Heartbeat) {
     let mut trouble = Trouble::with("looking for due messages");
     let polling = async {
         loop {
+            heartbeat.beat();
             trouble.note(store.poll().await);
             tokio::time::sleep(POLL_EVERY).await;
         }
@@ -60,10 +76,11 @@ async fn poll(store: &Store, stop: &CancellationToken) {
     stop.run_until_cancelled(polling).await;
 }
 
-async fn claim(sender: &Sender, slots: &Slots, work: &TaskTracker) {
-    let Sender { store, stop, .. } = sender;
+async fn claim(Dispatcher { sender, slots, work }: Dispatcher, heartbeat: Heartbeat) {
+    let Sender { store, stop, .. } = &sender;
     let mut trouble = Trouble::with("claiming messages");
     while !stop.is_cancelled() {
+        heartbeat.beat();
         let room = slots.room();
         let next = store.next_claim(&room).unwrap_or(Timestamp::LATEST);
         if next > store.clock().now() {
@@ -83,20 +100,25 @@ async fn claim(sender: &Sender, slots: &Slots, work: &TaskTracker) {
             None => tokio::time::sleep(POLL_EVERY).await,
             Some(claimed) if claimed.leased.is_empty() && claimed.inquiries.is_empty() => {
                 let pause = if claimed.short_of_bytes { PAUSE_FOR_BYTES } else { PAUSE_AFTER_NOTHING };
-                let _ = tokio::time::timeout(pause, slots.freed()).await;
+                tokio::select! {
+                    () = tokio::time::sleep(pause) => {}
+                    () = slots.freed() => {}
+                    () = store.news(), if claimed.short_of_bytes => {}
+                }
             }
-            Some(claimed) => start(sender, claimed, slots, work),
+            Some(claimed) => start(&sender, claimed, &slots, &work),
         }
     }
 }
 
 fn start(sender: &Sender, claimed: Claimed, slots: &Slots, calls: &TaskTracker) {
-    for leased in claimed.leased {
-        let (sender, slot) = (sender.clone(), slots.for_call(&leased.lease.provider, leased.message.progress.size));
-        calls.spawn(async move {
-            let report = sender.attempt(leased).await;
-            sender.record(report, slot).await;
-        });
+    // Small messages are read together. A large one is read by itself, so that it delays no other.
+    let (large, small): (Vec<_>, Vec<_>) =
+        claimed.leased.into_iter().partition(|it| weight(it.message.progress.size) > 0);
+    for group in std::iter::once(small).chain(large.into_iter().map(|one| vec![one])).filter(|group| !group.is_empty())
+    {
+        let taken = group.iter().map(|leased| slots.for_call(leased)).collect();
+        calls.spawn(send(sender.clone(), group, taken, calls.clone()));
     }
     for inquiry in claimed.inquiries {
         let (sender, slot) = (sender.clone(), slots.for_inquiry());
@@ -106,6 +128,17 @@ fn start(sender: &Sender, claimed: Claimed, slots: &Slots, calls: &TaskTracker) 
                 tracing::warn!(message_id = %inquiry.id, %error, "the answer to a lookup was not recorded");
             }
             drop(slot);
+        });
+    }
+}
+
+async fn send(sender: Sender, group: Vec<Leased>, slots: Vec<Slot>, calls: TaskTracker) {
+    for (loaded, slot) in sender.load(group).await.into_iter().zip(slots) {
+        let sender = sender.clone();
+        calls.spawn(async move {
+            if let Some(report) = sender.attempt(loaded).await {
+                sender.record(report, slot).await;
+            }
         });
     }
 }

@@ -6,18 +6,24 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::loading::Loaded;
 use crate::domain::attempt::{Lease, Outcome, Reply, Scope};
-use crate::domain::backoff::transport_delay;
+use crate::domain::backoff::{doubled, transport_delay};
+use crate::domain::cause::Cause;
+use crate::domain::ids::ProviderName;
 use crate::domain::lifecycle::Input;
 use crate::domain::receipt::Finding;
 use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::Priority;
 use crate::metrics::Metrics;
 use crate::providers::{Lookup, Outgoing, Providers};
-use crate::store::{Inquiry, Leased, Report, Store, StoreError};
+use crate::store::{Inquiry, Report, Store, StoreError};
 
 /// Lets an adapter's own timeout, which knows how far the call got, come first.
 const TIMEOUT_SLACK: Duration = Duration::from_millis(250);
+const BOOK_AHEAD: Duration = Duration::from_secs(1);
 const RECORD_AGAIN_AFTER: Duration = Duration::from_millis(250);
+const LONGEST_GAP_TO_RECORD: Duration = Duration::from_secs(2);
 /// A result is worth recording long after its lease: its correlation ID can prevent a duplicate.
 const RECORD_FOR: Duration = Duration::from_hours(1);
 
@@ -25,7 +31,7 @@ const RECORD_FOR: Duration = Duration::from_hours(1);
 #[derive(Clone)]
 pub(crate) struct Sender {
     pub(super) store: Store,
-    providers: Providers,
+    pub(super) providers: Providers,
     pub(super) stop: CancellationToken,
     /// Attempts that are waiting to repeat their call.
     pub(crate) resting: TaskTracker,
@@ -42,19 +48,18 @@ impl Sender {
     }
 
     /// Calls the provider, repeating a failed call a few times. It ends before the lease does.
-    pub(crate) async fn attempt(&self, Leased { lease, message, to, content }: Leased) -> Report {
-        let outgoing = Outgoing {
-            id: message.id,
-            idempotency_key: message.idempotency_key(),
-            channel: message.channel,
-            to,
-            content,
-            expires_at: message.expires_at,
+    /// `None` if there was nothing to send, and so nothing is left to record.
+    pub(crate) async fn attempt(&self, loaded: Loaded) -> Option<Report> {
+        let (id, priority, lease) =
+            (loaded.leased.message.id, loaded.leased.message.priority, loaded.leased.lease.clone());
+        let outgoing = match self.outgoing(loaded).await {
+            Ok(outgoing) => outgoing?,
+            Err(_) => return Some(Report { id, lease, reply: not_called("database away", Cause::Interrupted) }),
         };
         let mut reply = self.call(&lease, &outgoing).await;
         for repeats in 0..self.store.rules().retry.transport_retries {
             let worth_repeating = reply.outcome == Outcome::Failed(Scope::Provider) && !lease.probe;
-            if !worth_repeating || self.wait_to_repeat(&lease, &outgoing, repeats).await.is_none() {
+            if !worth_repeating || self.wait_to_repeat(&lease, &outgoing, priority, repeats).await.is_none() {
                 break;
             }
             reply = self.call(&lease, &outgoing).await;
@@ -62,34 +67,41 @@ impl Sender {
         if let Some(counts) = self.metrics.provider(&lease.provider) {
             counts.count_attempt(reply.outcome.kind());
         }
-        Report { id: message.id, lease, reply }
+        Some(Report { id, lease, reply })
     }
 
-    fn timeout(&self, lease: &Lease) -> Duration {
-        self.store.rules().providers.get(&lease.provider).map_or(Duration::ZERO, |provider| provider.timeout)
+    pub(super) fn timeout(&self, provider: &ProviderName) -> Duration {
+        self.store.rules().providers.get(provider).map_or(Duration::ZERO, |provider| provider.timeout)
     }
 
     async fn call(&self, lease: &Lease, outgoing: &Outgoing) -> Reply {
         let clock = self.store.clock();
         let now = clock.now();
+        // Any amount of time may have passed since the claim.
+        if outgoing.expires_at.is_some_and(|at| at <= now) {
+            return not_called("expired before the call", Cause::Expired);
+        }
         let Some(provider) = self.providers.get(&lease.provider).filter(|_| now < lease.until) else {
-            return Reply::new(Outcome::Failed(Scope::Message)).with_code("lease lapsed before the call");
+            return not_called("lease lapsed before the call", Cause::Interrupted);
         };
-        let deadline = lease.until.min(now + self.timeout(lease) + TIMEOUT_SLACK);
+        let deadline = lease.until.min(now + self.timeout(&lease.provider) + TIMEOUT_SLACK);
         let started = Instant::now();
         let reply = clock.before(deadline, provider.send(outgoing)).await;
         if let Some(counts) = self.metrics.provider(&lease.provider) {
             counts.count_call(started.elapsed());
         }
-        reply.unwrap_or_else(|| Reply::new(Outcome::Unknown).with_code("timeout").with_detail("no answer came in time"))
+        reply.unwrap_or_else(|| Reply::new(Outcome::Unknown).with_code("timeout").because(Cause::Timeout))
     }
 
     /// Takes a token and waits for its time. `None` if the call should not be repeated.
-    async fn wait_to_repeat(&self, lease: &Lease, outgoing: &Outgoing, repeats: u32) -> Option<()> {
+    async fn wait_to_repeat(&self, lease: &Lease, outgoing: &Outgoing, priority: Priority, repeats: u32) -> Option<()> {
         let clock = self.store.clock();
         let earliest = clock.now() + transport_delay(repeats);
-        let latest = (lease.until - self.timeout(lease)).min(outgoing.expires_at.unwrap_or(Timestamp::LATEST));
-        let at = self.store.book_repeat(&lease.provider, earliest, latest).await.ok()??;
+        let latest =
+            (lease.until - self.timeout(&lease.provider)).min(outgoing.expires_at.unwrap_or(Timestamp::LATEST));
+        // Tokens that are booked far ahead leave a debt, which a critical message would have to wait out.
+        let book_by = if priority == Priority::Critical { latest } else { latest.min(earliest + BOOK_AHEAD) };
+        let at = self.store.book_repeat(&lease.provider, earliest, book_by).await.ok()??;
         self.stop.run_until_cancelled(self.resting.track_future(clock.sleep_until(at))).await?;
         (clock.now() <= latest).then_some(())
     }
@@ -99,11 +111,13 @@ impl Sender {
     pub(super) async fn record(&self, report: Report, slot: impl Send) {
         let mut queued = self.store.report(report.clone()).await;
         drop(slot);
+        let mut failures = 0;
         while let Err(error) = queued.committed().await {
             if self.store.clock().now() > report.lease.until + RECORD_FOR {
                 return tracing::error!(message_id = %report.id, %error, "an attempt's result was not recorded");
             }
-            tokio::time::sleep(RECORD_AGAIN_AFTER).await;
+            tokio::time::sleep(doubled(RECORD_AGAIN_AFTER, failures, LONGEST_GAP_TO_RECORD)).await;
+            failures += 1;
             queued = self.store.report(report.clone()).await;
         }
         log(&report);
@@ -125,6 +139,10 @@ impl Sender {
         unit.answer(vec![(*id, Input::Answer { provider: provider.clone(), attempt: *attempt, finding })]).await?;
         unit.commit().await
     }
+}
+
+fn not_called(code: &str, cause: Cause) -> Reply {
+    Reply::new(Outcome::Failed(Scope::Message)).with_code(code).because(cause)
 }
 
 /// The provider's own words may quote the message, so only its status and code are logged.

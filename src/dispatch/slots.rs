@@ -7,8 +7,10 @@ use tokio::sync::Notify;
 use crate::domain::flow::Capacity;
 use crate::domain::ids::ProviderName;
 use crate::domain::rules::Rules;
+use crate::domain::vocabulary::Priority;
+use crate::store::Leased;
 
-const INQUIRIES_AT_ONCE: usize = 64;
+const INQUIRIES_AT_ONCE: usize = 256;
 
 #[derive(Clone)]
 pub(super) struct Slots(Arc<(Mutex<Capacity>, Notify)>);
@@ -16,18 +18,13 @@ pub(super) struct Slots(Arc<(Mutex<Capacity>, Notify)>);
 /// Room that is in use until this is dropped.
 pub(super) struct Slot {
     slots: Slots,
-    /// `None` for an inquiry.
-    provider: Option<ProviderName>,
-    bytes: usize,
+    /// The provider, and the message's priority and size. `None` for an inquiry.
+    call: Option<(ProviderName, Priority, usize)>,
 }
 
 impl Slots {
     pub(super) fn new(rules: &Rules) -> Self {
-        let calls = rules.providers.iter().map(|(name, provider)| (name.clone(), provider.concurrency)).collect();
-        Self(Arc::new((
-            Mutex::new(Capacity { calls, inquiries: INQUIRIES_AT_ONCE, bytes_in_flight: 0 }),
-            Notify::new(),
-        )))
+        Self(Arc::new((Mutex::new(Capacity::new(rules, INQUIRIES_AT_ONCE)), Notify::new())))
     }
 
     fn lock(&self) -> MutexGuard<'_, Capacity> {
@@ -42,34 +39,28 @@ impl Slots {
         self.0.1.notified().await;
     }
 
-    pub(super) fn for_call(&self, provider: &ProviderName, size: usize) -> Slot {
-        self.take(Some(provider.clone()), Capacity::weight(size))
+    pub(super) fn for_call(&self, Leased { lease, message, .. }: &Leased) -> Slot {
+        if let Some(room) = self.lock().providers.get_mut(&lease.provider) {
+            room.take(message.priority, message.progress.size);
+        }
+        Slot { slots: self.clone(), call: Some((lease.provider.clone(), message.priority, message.progress.size)) }
     }
 
     pub(super) fn for_inquiry(&self) -> Slot {
-        self.take(None, 0)
+        let mut capacity = self.lock();
+        capacity.inquiries = capacity.inquiries.saturating_sub(1);
+        Slot { slots: self.clone(), call: None }
     }
-
-    fn take(&self, provider: Option<ProviderName>, bytes: usize) -> Slot {
-        let mut room = self.lock();
-        room.bytes_in_flight += bytes;
-        if let Some(free) = free(&mut room, provider.as_ref()) {
-            *free = free.saturating_sub(1);
-        }
-        Slot { slots: self.clone(), provider, bytes }
-    }
-}
-
-fn free<'a>(room: &'a mut Capacity, provider: Option<&ProviderName>) -> Option<&'a mut usize> {
-    provider.map_or(Some(&mut room.inquiries), |provider| room.calls.get_mut(provider))
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let mut room = self.slots.lock();
-        room.bytes_in_flight -= self.bytes;
-        if let Some(free) = free(&mut room, self.provider.as_ref()) {
-            *free += 1;
+        let mut capacity = self.slots.lock();
+        match &self.call {
+            Some((provider, priority, size)) => {
+                capacity.providers.get_mut(provider).into_iter().for_each(|room| room.give_back(*priority, *size));
+            }
+            None => capacity.inquiries += 1,
         }
         self.slots.0.1.notify_one();
     }

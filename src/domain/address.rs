@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::cause::Cause;
+
 /// Why text names nobody who could be reached.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum AddressError {
@@ -16,6 +18,23 @@ pub(crate) enum AddressError {
     BlockedDomain,
     #[error("is not a phone number with + and a country code, such as +525500000101")]
     Phone,
+}
+
+impl AddressError {
+    pub(crate) fn cause(&self) -> Cause {
+        match self {
+            Self::Mailbox => Cause::InvalidAddress,
+            Self::UnknownDomain => Cause::UnknownDomain,
+            Self::BlockedDomain => Cause::BlockedDomain,
+            Self::Phone => Cause::InvalidNumber,
+        }
+    }
+
+    pub(crate) fn with_cause(cause: Cause) -> Option<Self> {
+        [Self::Mailbox, Self::UnknownDomain, Self::BlockedDomain, Self::Phone]
+            .into_iter()
+            .find(|it| it.cause() == cause)
+    }
 }
 
 /// An email address with an optional display name. It displays as it was given.

@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use super::address::Mailbox;
+use super::address::{AddressError, Mailbox};
 use super::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY};
 use super::ids::{MessageId, Source};
 use super::metadata::Metadata;
@@ -48,6 +48,8 @@ pub(crate) struct Admission {
     /// Its recipient, or why it is `invalid`.
     pub(crate) recipient: Result<Recipient, FieldError>,
     pub(crate) idempotency: Option<Idempotency>,
+    /// Whether it takes the place of scheduled messages with its source, external ID and recipient.
+    pub(crate) replaces: bool,
 }
 
 /// Checks a submission. An `Err` is refused and leaves no trace.
@@ -62,8 +64,10 @@ pub(crate) fn admit(
     if rules.route(m.channel).is_empty() {
         return Err(FieldError::new("channel", format!("no provider is configured for {}", m.channel)));
     }
+    // It says what to do with other messages, so it is no part of this one's fingerprint.
+    let replace = std::mem::take(&mut m.replace);
     let mut idempotency = m.idempotency_key.take().map(|key| Idempotency { key, fingerprint: fingerprint(&m) });
-    let mailbox = |field: &str, text: &str| text.parse::<Mailbox>().map_err(|error| FieldError::new(field, error));
+    let mailbox = |field: &str, text: &str| text.parse::<Mailbox>().map_err(|error| address_fault(field, &error));
     if let (Channel::Email, Some(from)) = (m.channel, &m.from) {
         mailbox("from", from)?;
     }
@@ -114,9 +118,14 @@ pub(crate) fn admit(
         content,
         priority: m.priority,
         expires_at: m.expires_at,
+        replaces: replace && recipient.is_ok(),
         recipient,
         idempotency,
     })
+}
+
+fn address_fault(field: &str, error: &AddressError) -> FieldError {
+    FieldError::new(field, error).because(error.cause())
 }
 
 impl Admission {
@@ -140,7 +149,10 @@ impl Admission {
                 channel: remains.channel,
                 to: Some(to),
                 external_id: remains.external_id.map(|id| text::tidy(id.trim(), LONGEST_KEY)),
-                metadata: Metadata::default(),
+                metadata: match content::check_metadata(&remains.metadata) {
+                    Ok(()) => Metadata::new(&remains.metadata),
+                    Err(_) => Metadata::default(),
+                },
                 send_at: None,
                 created_at: now,
                 resend_of: None,
@@ -155,6 +167,7 @@ impl Admission {
             expires_at: None,
             recipient: Err(error),
             idempotency: None,
+            replaces: false,
         }
     }
 
@@ -178,9 +191,9 @@ fn fingerprint(message: &NewMessage) -> Uuid {
 }
 
 fn recipients(m: &NewMessage, rules: &Rules) -> Result<(Recipient, Vec<Mailbox>, Vec<Mailbox>), FieldError> {
-    let to = Recipient::parse(m.channel, &m.to).map_err(|error| FieldError::new("to", error))?;
+    let to = Recipient::parse(m.channel, &m.to).map_err(|error| address_fault("to", &error))?;
     if let Recipient::Email(mailbox) = &to {
-        rules.screen.check_domain(mailbox).map_err(|error| FieldError::new("to", error))?;
+        rules.screen.check_domain(mailbox).map_err(|error| address_fault("to", &error))?;
     }
     // Some providers refuse a message that names one address twice.
     let mut named = vec![to.key()];
@@ -188,7 +201,7 @@ fn recipients(m: &NewMessage, rules: &Rules) -> Result<(Recipient, Vec<Mailbox>,
         let mut kept = Vec::new();
         for (index, text) in texts.iter().enumerate() {
             let checked = text.parse().and_then(|copy| rules.screen.check_domain(&copy).map(|()| copy));
-            let copy = checked.map_err(|error| FieldError::new(format!("{field}[{index}]"), error))?;
+            let copy = checked.map_err(|error| address_fault(&format!("{field}[{index}]"), &error))?;
             let key = RecipientKey::of_mailbox(&copy);
             if !named.contains(&key) {
                 named.push(key);

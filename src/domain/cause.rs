@@ -73,6 +73,7 @@ impl Cause {
             Reason::Exhausted => Self::AttemptsSpent,
             Reason::Expired => Self::Expired,
             Reason::Unconfirmed => Self::NoReceipt,
+            Reason::Unreadable => Self::Unreadable,
             Reason::Environment => Self::NotOnAllowList,
             Reason::List => Self::Suppressed,
         })

@@ -46,10 +46,47 @@ pub(crate) struct Content {
     pub(crate) html: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) headers: BTreeMap<String, String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "stored::attachments", skip_serializing_if = "Vec::is_empty")]
     pub(crate) attachments: Vec<Attachment>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "stored::template", skip_serializing_if = "Option::is_none")]
     pub(crate) template: Option<Template>,
+}
+
+/// A submission with an unknown field is refused. Stored content may have one from a later version,
+/// which is passed over here and stays in the row.
+mod stored {
+    use serde::{Deserialize, Deserializer};
+
+    use crate::domain::submission::{self, numbers};
+
+    #[derive(Deserialize)]
+    struct Attachment {
+        filename: String,
+        content_type: String,
+        content: String,
+    }
+
+    #[derive(Deserialize)]
+    struct Template {
+        name: String,
+        language: Option<String>,
+        #[serde(default, deserialize_with = "numbers::deserialize")]
+        variables: serde_json::Value,
+    }
+
+    pub(super) fn attachments<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<submission::Attachment>, D::Error> {
+        let known =
+            |Attachment { filename, content_type, content }| submission::Attachment { filename, content_type, content };
+        Ok(Vec::deserialize(from)?.into_iter().map(known).collect())
+    }
+
+    pub(super) fn template<'de, D: Deserializer<'de>>(from: D) -> Result<Option<submission::Template>, D::Error> {
+        Ok(Option::deserialize(from)?.map(|Template { name, language, variables }| submission::Template {
+            name,
+            language,
+            variables,
+        }))
+    }
 }
 
 impl Content {
@@ -213,10 +250,15 @@ fn check_references(m: &NewMessage) -> Result<(), FieldError> {
     if let (Some(send_at), Some(expires_at)) = (m.send_at, m.expires_at) {
         require(send_at < expires_at, "expires_at", "must be later than send_at")?;
     }
-    if m.metadata.is_empty() {
+    require(!m.replace || m.external_id.is_some(), "external_id", "is required to replace")?;
+    check_metadata(&m.metadata)
+}
+
+pub(super) fn check_metadata(metadata: &Map<String, Value>) -> Result<(), FieldError> {
+    if metadata.is_empty() {
         return Ok(());
     }
-    let size = serde_json::to_vec(&Exact(&m.metadata)).map_or(usize::MAX, |json| json.len());
+    let size = serde_json::to_vec(&Exact(metadata)).map_or(usize::MAX, |json| json.len());
     require(size <= LARGEST_METADATA, "metadata", "must be at most 16 KB")?;
-    storable_fields("metadata", &m.metadata)
+    storable_fields("metadata", metadata)
 }

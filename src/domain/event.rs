@@ -1,9 +1,15 @@
 //! Entries in a message's timeline.
 
 use super::attempt::OutcomeKind;
+use super::cause::Cause;
 use super::ids::{Actor, CorrelationId, ProviderName};
+use super::note::Note;
 use super::time::Timestamp;
 use super::vocabulary::{Reason, State, words};
+
+/// A timeline keeps its first events and its latest, and loses those between.
+const FIRST_KEPT: u32 = 300;
+const LATEST_KEPT: u32 = 200;
 
 words! {
     /// What happened to a message.
@@ -39,6 +45,12 @@ words! {
         Resent = "resent",
         SuppressionLifted = "suppression_lifted",
         Erased = "erased",
+        LastCopySaved = "last_copy_saved",
+        Replaces = "replaces",
+        CancelMissed = "cancel_missed",
+        Repeated = "repeated",
+        SetAside = "set_aside",
+        Unreadable = "unreadable",
     }
 }
 
@@ -65,12 +77,30 @@ pub(crate) struct Event {
     pub(crate) state: State,
     pub(crate) reason: Option<Reason>,
     pub(crate) actor: Actor,
+    /// A provider's words, or a check's about what was submitted. Either can quote the message, so
+    /// they are content. In an event of the first release that names no provider, it is Remito's own note.
     pub(crate) detail: Option<String>,
+    pub(crate) note: Option<Note>,
+    pub(crate) cause: Option<Cause>,
+    /// The provider's own code.
+    pub(crate) code: Option<String>,
     pub(crate) provider: Option<ProviderName>,
     /// Set where the event brought an ID that the message can be traced by.
     pub(crate) correlation_id: Option<CorrelationId>,
     /// Set on the event that ends an attempt, which is that attempt's record.
     pub(crate) attempt: Option<AttemptRecord>,
+}
+
+impl Event {
+    /// Whether its `detail` is content. The store's retention spells the same rule in SQL.
+    pub(crate) fn has_content(&self) -> bool {
+        self.provider.is_some() || self.cause.is_some()
+    }
+
+    /// The position of the event that leaves a full timeline when this one joins it.
+    pub(crate) fn displaces(&self) -> Option<u32> {
+        self.position.checked_sub(LATEST_KEPT).filter(|position| *position > FIRST_KEPT)
+    }
 }
 
 /// How an attempt went.

@@ -109,6 +109,13 @@ impl CorrelationId {
     }
 }
 
+impl Source {
+    /// Whether it writes to `pending_notifications`. No key can have such a name.
+    pub(crate) fn is_sql(&self) -> bool {
+        self.as_str().split(':').next() == Some("sql")
+    }
+}
+
 impl Actor {
     pub(crate) fn facade() -> Self {
         "facade".into()

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Lease;
+use super::cause::Cause;
+use super::copies::{Avoided, PossibleCopy};
 use super::ids::{CorrelationId, MessageId, ProviderName, ReplayId};
 use super::needs::Needs;
 use super::queue::{Lane, Queue};
@@ -23,6 +25,8 @@ pub(crate) struct Message {
     pub(crate) provider: Option<ProviderName>,
     /// A short label for its last failed attempt.
     pub(crate) error: Option<String>,
+    /// Why it closed undelivered or, while it is open, why its last attempt failed.
+    pub(crate) cause: Option<Cause>,
     /// Its place in its [`Queue`]; for a dead letter, the earliest automatic replay.
     pub(crate) due_at: Timestamp,
     /// When the present wait began: first due while `PENDING`, accepted while `QUEUED`.
@@ -32,6 +36,8 @@ pub(crate) struct Message {
     /// Rises with every change, so that it orders corrections.
     pub(crate) updated_at: Timestamp,
     pub(crate) progress: Progress,
+    /// Its stored row could not be read, and the rest of this is what could be made out.
+    pub(crate) damaged: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -39,9 +45,9 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 /// The state machine's own memory, which no query looks into. It is stored as JSON under these
-/// names, so a field may be added but never renamed.
+/// names, so a field may be added but never renamed. `needs`, `size` and `events` are always written,
+/// so JSON without them is not one of these.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub(crate) struct Progress {
     /// `None` once erased.
     pub(crate) recipient: Option<RecipientKey>,
@@ -49,62 +55,78 @@ pub(crate) struct Progress {
     /// Roughly the bytes of its content.
     pub(crate) size: usize,
     /// Its `send_at`, if that was still to come when it was submitted.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) scheduled_for: Option<Timestamp>,
     /// Entries in its timeline.
     pub(crate) events: u32,
     /// Attempts ever started, which numbers them.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) attempts: u32,
     /// Attempts that count toward `retry.max_attempts`.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) spent: u32,
     /// Times that it has backed off, which sets the next wait.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) setbacks: u32,
     /// Failures that were a provider's fault, which set its detour.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) faults: u32,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) detour: u8,
     /// The end of the grace after an unknown outcome, which even a probe respects.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) grace_until: Option<Timestamp>,
     /// Whether the provider must be asked about its doubt before it is sent again.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) inquiring: bool,
     /// Times that the reconciler has looked at it since it was accepted.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) follow_ups: u32,
     /// An attempt with no result yet. It outlives a close by an early webhook.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) lease: Option<Lease>,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) doubt: Option<Doubt>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) handoffs: Vec<Handoff>,
     /// Providers before the last that it was tried on.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) tried_before: Vec<ProviderName>,
     /// Idempotency keys that a provider has accepted or rejected.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) keys_used: u32,
     /// An earlier send was given up without word, so the next may be a second copy.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unconfirmed: bool,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) possible_duplicate: bool,
     /// Automatic replays so far.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) replays: u32,
     /// Set from its release by a replay until it is next tried.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) replaying: Option<Replaying>,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) resent: Option<Resent>,
     /// Hashes of the receipts and results already applied.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) seen: Vec<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) copies: Vec<PossibleCopy>,
+    /// The possible copies that people's replays have allowed it in all, where that passes `retry.max_copies`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) copies_granted: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) avoided: Avoided,
+    /// Someone in its cc or bcc was erased, so news of its copies is kept without addresses.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) copy_erased: bool,
+    /// This was made anew when the stored one could not be read, so its past is unknown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) rebuilt: bool,
+    /// What a later version wrote.
+    #[serde(flatten)]
+    pub(crate) unknown: serde_json::Map<String, serde_json::Value>,
 }
 
 /// An attempt with an unknown outcome that nothing has settled since.
@@ -124,6 +146,9 @@ pub(crate) struct Handoff {
     /// `None` while only a receipt with our own ID has told of it.
     pub(crate) correlation_id: Option<CorrelationId>,
     pub(crate) standing: Standing,
+    /// Why it bounced, or was handed back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) cause: Option<Cause>,
 }
 
 /// The highest thing known about a handoff. It only rises, so the order of receipts cannot matter.
@@ -160,6 +185,7 @@ impl Message {
             channel: self.channel,
             needs: self.progress.needs,
             detour: self.progress.detour,
+            avoided: self.progress.avoided,
         }
     }
 
@@ -204,6 +230,7 @@ impl Message {
         let p = &self.progress;
         p.lease.is_some()
             || p.doubt.is_some()
+            || !p.copies.is_empty()
             || p.unconfirmed
             || p.possible_duplicate
             || p.handoffs.iter().any(|handoff| handoff.standing != Standing::WrittenOff)
@@ -213,18 +240,28 @@ impl Message {
         self.state == State::Pending && !self.may_have_left()
     }
 
+    /// Whether the recipient has it, or may have, for all that is known.
+    pub(crate) fn has_left(&self) -> bool {
+        self.state != State::Cancelled && self.may_have_left()
+    }
+
+    pub(crate) fn is_unreadable(&self) -> bool {
+        self.damaged || self.progress.rebuilt || self.reason == Some(Reason::Unreadable)
+    }
+
     pub(crate) fn is_expired(&self, now: Timestamp) -> bool {
         self.expires_at.is_some_and(|expires_at| expires_at <= now)
     }
 
     pub(crate) fn is_erased(&self) -> bool {
-        self.progress.recipient.is_none()
+        self.progress.recipient.is_none() && !self.damaged
     }
 
     pub(crate) fn is_replayable(&self) -> bool {
         self.state == State::DeadLetter
             && self.reason.is_some_and(|reason| REPLAYABLE.contains(&reason))
             && self.progress.resent.is_none()
+            && !self.progress.rebuilt
             && !self.is_erased()
     }
 

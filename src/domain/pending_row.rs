@@ -71,11 +71,14 @@ impl PendingRow {
         }
         match self.text("action")?.map(|action| action.trim().to_lowercase()).as_deref() {
             None | Some("send") => self.message().map(Box::new).map(Request::Send),
+            Some("replace") => {
+                self.message().map(|message| Request::Send(Box::new(NewMessage { replace: true, ..message })))
+            }
             Some("cancel") => match self.text("external_id")?.filter(|id| !id.contains('\0')) {
                 Some(id) => Ok(Request::Cancel { external_id: id.trim().to_owned() }),
                 None => Err(FieldError::new("external_id", "is required to cancel")),
             },
-            Some(_) => Err(FieldError::new("action", "expected send or cancel")),
+            Some(_) => Err(FieldError::new("action", "expected send, cancel or replace")),
         }
     }
 
@@ -122,6 +125,7 @@ impl PendingRow {
         remains.subject = given("subject", "subject");
         remains.text = given("text_body", "text");
         remains.html = given("html_body", "html");
+        remains.metadata = extra.get("metadata").and_then(Value::as_object).cloned().unwrap_or_default();
         remains
     }
 }

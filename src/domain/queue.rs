@@ -1,5 +1,6 @@
 //! What an open message is waiting for.
 
+use super::copies::Avoided;
 use super::needs::Needs;
 use super::vocabulary::{Channel, Priority};
 
@@ -14,6 +15,7 @@ pub(crate) struct Lane {
     pub(crate) needs: Needs,
     /// How far along the route to start, for a message that kept failing on the first provider.
     pub(crate) detour: u8,
+    pub(crate) avoided: Avoided,
 }
 
 /// The line that an open message stands in. Each is ordered by the message's due time.

@@ -105,6 +105,11 @@ impl RecipientKey {
         Self::of(&normalised_address(mailbox))
     }
 
+    /// Enough to tell a few recipients apart, and too little to say who one is.
+    pub(crate) fn abridged(self) -> Uuid {
+        Uuid::from_u128(self.0.as_u128() >> 108)
+    }
+
     /// The key of any text, so that support can also find a recipient that was refused.
     pub(crate) fn of_text(text: &str) -> Self {
         match Recipient::recognise(text) {

@@ -7,7 +7,8 @@ use super::time::Timestamp;
 use super::vocabulary::Reason;
 
 /// An expired message is no longer wanted, and an invalid one can never be sent.
-pub(crate) const REPLAYABLE: [Reason; 3] = [Reason::Exhausted, Reason::Rejected, Reason::Unconfirmed];
+pub(crate) const REPLAYABLE: [Reason; 4] =
+    [Reason::Exhausted, Reason::Rejected, Reason::Unconfirmed, Reason::Unreadable];
 
 /// The wait before an automatic replay: none, then an hour, then four times as long each time.
 pub(crate) fn automatic_gap(replays_so_far: u32) -> Duration {

@@ -40,6 +40,7 @@ pub(crate) struct ProviderRules {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RetryRules {
     pub(crate) max_attempts: u32,
+    pub(crate) max_copies: u32,
     pub(crate) max_age: Duration,
     pub(crate) transport_retries: u32,
     pub(crate) unknown_grace: Duration,
@@ -122,6 +123,7 @@ impl Rules {
             routes: Channel::ALL.iter().map(|channel| (*channel, names.to_vec())).collect(),
             retry: RetryRules {
                 max_attempts: 50,
+                max_copies: 3,
                 max_age: Duration::from_hours(72),
                 transport_retries: 2,
                 unknown_grace: Duration::from_secs(30),

@@ -99,6 +99,16 @@ impl Screening {
     }
 }
 
+/// Why the environment filter or the suppression list stops one recipient, if either does.
+pub(crate) fn bar(rules: &Rules, suppressed: &Suppressed, channel: Channel, recipient: &Recipient) -> Option<Reason> {
+    let filtered = !rules.screen.production && rules.reaches_people(channel);
+    if filtered && !rules.screen.allows(&recipient.normalised()) {
+        Some(Reason::Environment)
+    } else {
+        (!suppressed.0.is_empty() && suppressed.covers(recipient.key(), channel)).then_some(Reason::List)
+    }
+}
+
 /// Applies the environment filter and the suppression list.
 pub(crate) fn screen(
     rules: &Rules,
@@ -107,18 +117,17 @@ pub(crate) fn screen(
     to: &Recipient,
     content: &Content,
 ) -> Screening {
-    let filtered = !rules.screen.production && rules.reaches_people(channel);
-    let bar = |recipient: &Recipient| {
-        if filtered && !rules.screen.allows(&recipient.normalised()) {
-            Some(Reason::Environment)
-        } else {
-            (!suppressed.0.is_empty() && suppressed.covers(recipient.key(), channel)).then_some(Reason::List)
-        }
-    };
-    let barred = bar(to);
-    let copies = content.copies().filter(|_| barred.is_none());
-    let dropped = copies.filter_map(|copy| Some((copy.clone(), bar(&Recipient::Email(copy.clone()))?)));
-    Screening { barred, dropped: dropped.collect() }
+    match bar(rules, suppressed, channel, to) {
+        None => screen_copies(rules, suppressed, channel, content),
+        barred => Screening { barred, dropped: Vec::new() },
+    }
+}
+
+/// As [`screen`], for the cc and bcc addresses alone.
+pub(crate) fn screen_copies(rules: &Rules, suppressed: &Suppressed, channel: Channel, content: &Content) -> Screening {
+    let dropped =
+        |copy: &Mailbox| Some((copy.clone(), bar(rules, suppressed, channel, &Recipient::Email(copy.clone()))?));
+    Screening { barred: None, dropped: content.copies().filter_map(dropped).collect() }
 }
 
 #[cfg(test)]

@@ -5,12 +5,13 @@ use utoipa::ToSchema;
 
 use super::admission::Envelope;
 use super::attempt::OutcomeKind;
-use super::concealment::Concealer;
+use super::cause::Cause;
 use super::content::Content;
 use super::event::{Event, EventKind};
 use super::ids::{Actor, CorrelationId, MessageId, ProviderName, Source};
 use super::message::Message;
 use super::metadata::Metadata;
+use super::note::Note;
 use super::queue::Queue;
 use super::submission::Template;
 use super::time::Timestamp;
@@ -44,6 +45,10 @@ pub(crate) struct MessageView {
     pub(crate) possible_duplicate: bool,
     /// The status and error code of its last attempt, if that failed.
     pub(crate) error: Option<String>,
+    /// Why it closed undelivered or, while it is open, why its last attempt failed.
+    pub(crate) cause: Option<Cause>,
+    /// Whether something stored about it could not be read, so that the rest may be incomplete.
+    pub(crate) unreadable: bool,
     #[schema(value_type = Object)]
     pub(crate) metadata: Metadata,
     pub(crate) send_at: Option<Timestamp>,
@@ -72,6 +77,8 @@ impl From<Record> for MessageView {
             external_id: envelope.external_id,
             correlation_id: message.correlation_id().cloned(),
             possible_duplicate: message.progress.possible_duplicate,
+            cause: message.cause,
+            unreadable: message.is_unreadable(),
             metadata: envelope.metadata,
             send_at: envelope.send_at,
             expires_at: message.expires_at,
@@ -101,6 +108,8 @@ pub(crate) struct Trace {
     pub(crate) cancellable: bool,
     pub(crate) attempts: Vec<AttemptView>,
     pub(crate) events: Vec<EventView>,
+    /// A timeline keeps its first 300 events and its latest 200. This many came between them.
+    pub(crate) events_left_out: usize,
 }
 
 /// One try at handing a message to a provider.
@@ -116,6 +125,8 @@ pub(crate) struct AttemptView {
     /// The HTTP or SMTP status.
     pub(crate) status: Option<u16>,
     pub(crate) correlation_id: Option<CorrelationId>,
+    pub(crate) cause: Option<Cause>,
+    /// As in the event that ended it.
     pub(crate) detail: Option<String>,
 }
 
@@ -128,7 +139,17 @@ pub(crate) struct EventView {
     pub(crate) state: State,
     pub(crate) reason: Option<Reason>,
     pub(crate) actor: Actor,
+    /// The provider's words, for whoever may read the content and while that is kept. Otherwise
+    /// Remito's own explanation, or the status, code and cause.
     pub(crate) detail: Option<String>,
+    pub(crate) cause: Option<Cause>,
+    /// The provider's own code.
+    pub(crate) code: Option<String>,
+    /// The parts of `detail`, for a reader that words them itself.
+    #[serde(skip)]
+    pub(crate) note: Option<Note>,
+    #[serde(skip)]
+    pub(crate) words: Option<String>,
     pub(crate) provider: Option<ProviderName>,
     pub(crate) correlation_id: Option<CorrelationId>,
     /// The number of the attempt that this event ends.
@@ -170,54 +191,87 @@ impl From<Content> for ContentView {
 }
 
 impl Trace {
-    pub(crate) fn new(record: Record, events: Vec<Event>, content: Option<Content>) -> Self {
-        Self {
-            attempts: attempts(&record.message, &events),
-            events: std::iter::once(submitted(&record.envelope))
-                .chain(events.into_iter().map(EventView::from))
-                .collect(),
-            cancellable: record.message.is_cancellable(),
-            content: content.map(ContentView::from),
-            message: record.into(),
+    /// Providers' words are left out for a reader who does not `see_content`.
+    pub(crate) fn new(record: Record, mut events: Vec<Event>, content: Option<Content>, sees_content: bool) -> Self {
+        for event in events.iter_mut().filter(|event| !sees_content && event.has_content()) {
+            event.cause = event.detail.take().and_then(|_| cause(event)).or(event.cause);
         }
-    }
-
-    /// For a reader who may not see content, blanks it out of what providers said.
-    pub(crate) fn conceal(&mut self, content: &Content) {
-        let concealer = Concealer::of(content);
-        let from_provider =
-            self.events.iter_mut().filter(|event| event.provider.is_some()).map(|event| &mut event.detail);
-        for detail in self.attempts.iter_mut().map(|attempt| &mut attempt.detail).chain(from_provider).flatten() {
-            *detail = concealer.conceal(detail);
-        }
+        let events_left_out = (record.message.progress.events as usize).saturating_sub(events.len());
+        let damaged = events.iter().any(|event| event.kind == EventKind::Unreadable);
+        let (attempts, cancellable) = (attempts(&record.message, &events), record.message.is_cancellable());
+        let events = std::iter::once(submitted(&record.envelope)).chain(events).map(EventView::from).collect();
+        let mut message = MessageView::from(record);
+        message.unreadable |= damaged;
+        Self { message, content: content.map(ContentView::from), cancellable, attempts, events, events_left_out }
     }
 }
 
 /// The envelope is the record of the submission, so no event row repeats it.
-fn submitted(envelope: &Envelope) -> EventView {
-    EventView {
+fn submitted(envelope: &Envelope) -> Event {
+    Event {
+        position: 0,
         at: envelope.created_at,
         kind: EventKind::Submitted,
         state: State::Pending,
         reason: None,
         actor: Actor::from(&envelope.source),
-        detail: envelope.resend_of.map(|original| format!("a resend of {original}")),
+        detail: None,
+        note: envelope.resend_of.map(|original| Note::ResendOf { original }),
+        cause: None,
+        code: None,
         provider: None,
         correlation_id: None,
         attempt: None,
-        status: None,
+    }
+}
+
+/// An event of the first release has no cause on record, and gets the one that its kind implies.
+fn cause(event: &Event) -> Option<Cause> {
+    event.cause.or_else(|| match event.kind {
+        EventKind::Failed => Some(Cause::ProviderError),
+        EventKind::Throttled => Some(Cause::RateLimited),
+        EventKind::Blocked => Some(Cause::AccessRefused),
+        EventKind::Unknown => Some(Cause::UnclearAnswer),
+        EventKind::Rescued => Some(Cause::Interrupted),
+        EventKind::Rejected => Some(Cause::MessageRefused),
+        EventKind::Bounced => event.reason.and_then(Cause::implied_by).or(Some(Cause::Undeliverable)),
+        EventKind::Invalid
+        | EventKind::Suppressed
+        | EventKind::Expired
+        | EventKind::Exhausted
+        | EventKind::Unconfirmed => event.reason.and_then(Cause::implied_by),
+        _ => None,
+    })
+}
+
+fn detail(event: &Event) -> Option<String> {
+    let (cause, status) = (cause(event), event.attempt.and_then(|attempt| attempt.status));
+    let from_provider = || {
+        let parts = [status.map(|it| it.to_string()), event.code.clone(), cause.map(|it| it.to_string())];
+        let says_something = event.provider.is_some() && (event.cause.is_some() || event.code.is_some());
+        says_something.then(|| parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    };
+    match (&event.note, &event.detail) {
+        (Some(note @ Note::CopyNews { .. }), Some(words)) => Some(format!("{}: {words}", note.in_english(cause))),
+        (_, Some(words)) => Some(words.clone()),
+        (Some(note), None) => Some(note.in_english(cause)),
+        (None, None) => from_provider(),
     }
 }
 
 impl From<Event> for EventView {
     fn from(event: Event) -> Self {
         Self {
+            detail: detail(&event),
+            cause: cause(&event),
             at: event.at,
             kind: event.kind,
             state: event.state,
             reason: event.reason,
             actor: event.actor,
-            detail: event.detail,
+            code: event.code,
+            note: event.note,
+            words: event.detail,
             provider: event.provider,
             correlation_id: event.correlation_id,
             attempt: event.attempt.map(|attempt| attempt.number),
@@ -238,7 +292,8 @@ fn attempts(message: &Message, events: &[Event]) -> Vec<AttemptView> {
             outcome: Some(record.outcome),
             status: record.status,
             correlation_id: event.correlation_id.clone(),
-            detail: event.detail.clone(),
+            cause: cause(event),
+            detail: detail(event),
         };
         by_number.insert(record.number, view);
     }
@@ -251,6 +306,7 @@ fn attempts(message: &Message, events: &[Event]) -> Vec<AttemptView> {
             outcome: None,
             status: None,
             correlation_id: None,
+            cause: None,
             detail: None,
         });
     }

@@ -103,6 +103,7 @@ words! {
         Exhausted = "exhausted",
         Expired = "expired",
         Unconfirmed = "unconfirmed",
+        Unreadable = "unreadable",
         Environment = "environment",
         List = "list",
     }
@@ -114,7 +115,9 @@ impl Reason {
         match self {
             Self::HandedOver => State::Sent,
             Self::Hard | Self::Soft => State::Bounced,
-            Self::Invalid | Self::Rejected | Self::Exhausted | Self::Expired | Self::Unconfirmed => State::DeadLetter,
+            Self::Invalid | Self::Rejected | Self::Exhausted | Self::Expired | Self::Unconfirmed | Self::Unreadable => {
+                State::DeadLetter
+            }
             Self::Environment | Self::List => State::Suppressed,
         }
     }

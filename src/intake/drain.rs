@@ -1,54 +1,193 @@
 //! Moves rows from `pending_notifications` through the facade.
 
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{cancel_waiting, check, log};
+use super::cancel::{Cancel, STEP, Withdrawn};
+use super::{check, log};
 use crate::domain::admission::Admission;
+use crate::domain::backoff::doubled;
 use crate::domain::ids::MessageId;
+use crate::domain::pending_order::{PassedOver, RowOutline};
 use crate::domain::pending_row::{PendingRow, Request};
 use crate::domain::submission::FieldError;
+use crate::log_limit::LogLimit;
+use crate::store::pending::MOST_ROWS;
 use crate::store::{Admitted, Store, StoreError, Unit};
+use crate::supervisor::Heartbeat;
 use crate::trouble::Trouble;
 
 const POLL_EVERY: Duration = Duration::from_millis(250);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(20);
+const FIRST_POSTPONEMENT: Duration = Duration::from_millis(100);
+const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(30);
+/// With more rows failing than this, the fault is not theirs.
+const MOST_POSTPONED: usize = 1000;
 
 /// Drains the table until told to stop.
-pub(crate) async fn run(store: Store, stop: CancellationToken) {
-    let mut trouble = Trouble::with("draining pending_notifications");
+pub(crate) async fn run(store: Store, stop: CancellationToken, heartbeat: Heartbeat) {
+    let (mut drain, mut trouble) = (Drain::new(store), Trouble::with("draining pending_notifications"));
     while !stop.is_cancelled() {
-        if trouble.note(drain_once(&store).await).is_none_or(|rows| rows == 0) {
-            stop.run_until_cancelled(tokio::time::sleep(POLL_EVERY)).await;
-        }
+        heartbeat.beat();
+        let pause = match trouble.note(drain.turn().await) {
+            Some(Turn::Worked) => continue,
+            Some(Turn::Narrowed) => PAUSE_AFTER_FAILURE,
+            Some(Turn::Idle) | None => POLL_EVERY,
+        };
+        stop.run_until_cancelled(tokio::time::sleep(pause)).await;
     }
 }
 
-/// Deals with the oldest rows and deletes them, in one transaction. Returns how many there were.
-pub(crate) async fn drain_once(store: &Store) -> Result<usize, StoreError> {
-    if !store.has_pending_rows().await? {
-        return Ok(0);
+/// What one turn came to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Turn {
+    Worked,
+    /// It failed, and the next takes fewer rows or leaves out the one at fault.
+    Narrowed,
+    /// There is no row that may be dealt with now.
+    Idle,
+}
+
+/// What one instance remembers between turns. Losing it costs only time.
+pub(crate) struct Drain {
+    store: Store,
+    /// Halved by each failure, until the row at fault stands alone.
+    limit: usize,
+    /// The rows that failed alone: until when each is left, and how often it has failed.
+    postponed: BTreeMap<i64, (Instant, u32)>,
+    /// The cancel rows that need more steps. Each stays in the table until its last.
+    unfinished: HashMap<i64, Cancel>,
+    /// The oldest row when it was last passed over and, until that is logged, since when.
+    stuck: Option<(i64, Option<Instant>)>,
+    highest_taken: i64,
+    log: LogLimit,
+}
+
+impl Drain {
+    pub(crate) fn new(store: Store) -> Self {
+        Self {
+            store,
+            limit: MOST_ROWS,
+            postponed: BTreeMap::new(),
+            unfinished: HashMap::new(),
+            stuck: None,
+            highest_taken: i64::MIN,
+            log: LogLimit::default(),
+        }
     }
-    let mut unit = store.begin().await?;
-    let rows = unit.take_pending_rows().await?;
-    let (mut sends, mut admitted) = (Vec::new(), Vec::new());
-    for row in &rows {
-        let checked = match row.request() {
-            Ok(Request::Send(message)) => check(store, &row.source(), *message),
-            Ok(Request::Cancel { external_id }) => {
-                // It may be meant for a row just before it.
-                admitted.extend(admit(store, &mut unit, std::mem::take(&mut sends)).await?);
-                cancel_waiting(&mut unit, &row.source(), &external_id).await?;
+
+    /// The last row that the latest turn dealt with in its order, and not ahead of others.
+    pub(crate) fn highest_taken(&self) -> i64 {
+        self.highest_taken
+    }
+
+    /// Deals with some rows and deletes them, in one transaction.
+    pub(crate) async fn turn(&mut self) -> Result<Turn, StoreError> {
+        let (store, now) = (self.store.clone(), Instant::now());
+        let Some((oldest, _)) = store.pending_range().await? else {
+            self.postponed.clear();
+            self.unfinished.clear();
+            return Ok(Turn::Idle);
+        };
+        self.postponed.retain(|_, (until, _)| now < *until + LONGEST_POSTPONEMENT);
+        self.unfinished.retain(|id, _| *id >= oldest);
+        let left: Vec<_> = self.postponed.iter().filter(|(_, (until, _))| now < *until).map(|(id, _)| *id).collect();
+        let mut unit = store.begin().await?;
+        unit.never_wait_for_messages();
+        let rows = unit.lock_pending_rows(&left, self.limit).await?;
+        if rows.is_empty() {
+            self.note_stuck(oldest);
+            return Ok(Turn::Idle);
+        }
+        match self.deal_with(unit, &rows).await {
+            Ok(done) => {
+                self.highest_taken = rows.iter().rfind(|row| !row.critical).map_or(self.highest_taken, |row| row.id);
+                self.limit = MOST_ROWS.min(2 * self.limit);
+                done.iter().for_each(|id| _ = self.postponed.remove(id));
+                let unbroken = done.iter().zip(oldest..).take_while(|(id, expected)| **id == *expected).last();
+                match unbroken {
+                    Some((id, _)) => store.forget_pending_rows_through(*id),
+                    None => self.note_stuck(oldest),
+                }
+                Ok(Turn::Worked)
+            }
+            Err(error) => self.narrow(&rows, error),
+        }
+    }
+
+    /// Logs a row that is passed over, once, when that has gone on for longer than another instance's turn.
+    fn note_stuck(&mut self, row: i64) {
+        const PATIENCE: Duration = Duration::from_secs(2);
+        let since = self.stuck.filter(|(id, _)| *id == row).map_or(Some(Instant::now()), |(_, since)| since);
+        let overdue = since.is_some_and(|since| since.elapsed() > PATIENCE) && !self.unfinished.contains_key(&row);
+        if overdue {
+            tracing::warn!(row, "a row of pending_notifications is locked or keeps failing; other rows go on");
+        }
+        self.stuck = Some((row, since.filter(|_| !overdue)));
+    }
+
+    fn narrow(&mut self, rows: &[RowOutline], error: StoreError) -> Result<Turn, StoreError> {
+        self.limit = (rows.len() / 2).max(1);
+        if let [row] = rows {
+            if self.postponed.len() >= MOST_POSTPONED {
+                return Err(error);
+            }
+            let failures = self.postponed.get(&row.id).map_or(0, |(_, failures)| *failures);
+            let until = Instant::now() + doubled(FIRST_POSTPONEMENT, failures, LONGEST_POSTPONEMENT);
+            self.postponed.insert(row.id, (until, failures.saturating_add(1)));
+            if let Some(left_out) = self.log.allow() {
+                tracing::error!(row = row.id, %error, left_out, "a row of pending_notifications is left for later");
+            }
+        }
+        Ok(Turn::Narrowed)
+    }
+
+    /// Returns the rows that it deleted.
+    async fn deal_with(&mut self, mut unit: Unit<'_>, outlines: &[RowOutline]) -> Result<Vec<i64>, StoreError> {
+        let (store, rows) = (&self.store, unit.read_pending_rows(outlines).await?);
+        let (mut sends, mut admitted, mut done, mut unfinished) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut passed_over, mut looked_at) = (PassedOver::default(), 0);
+        for (outline, row) in outlines.iter().filter_map(|outline| Some((outline, rows.get(&outline.id)?))) {
+            let request = row.request();
+            let no_room = looked_at >= STEP && !outline.critical && matches!(request, Ok(Request::Cancel { .. }));
+            if no_room || passed_over.holds_back(outline) {
+                passed_over.add(outline);
                 continue;
             }
-            Err(error) => Err(error),
-        };
-        sends.push((row, checked.unwrap_or_else(|error| invalid(store, row, error))));
+            let checked = match request {
+                Ok(Request::Send(message)) => check(store, &row.source(), *message),
+                Ok(Request::Cancel { external_id }) => {
+                    // It may be meant for a row just before it.
+                    admitted.extend(admit(store, &mut unit, std::mem::take(&mut sends)).await?);
+                    let same =
+                        |cancel: &&Cancel| (&cancel.source, &cancel.external_id) == (&row.source(), &external_id);
+                    let begun = self.unfinished.get(&outline.id).filter(same).cloned();
+                    let mut cancel = begun.unwrap_or_else(|| Cancel::new(row.source(), external_id));
+                    looked_at += cancel.step(&mut unit, &mut Withdrawn::default()).await?;
+                    if cancel.is_done() {
+                        done.push(outline.id);
+                    } else {
+                        passed_over.add(outline);
+                        unfinished.push((outline.id, cancel));
+                    }
+                    continue;
+                }
+                Err(error) => Err(error),
+            };
+            sends.push((row, checked.unwrap_or_else(|error| invalid(store, row, error))));
+            done.push(outline.id);
+        }
+        admitted.extend(admit(store, &mut unit, sends).await?);
+        unit.remove_pending_rows(&done).await?;
+        unit.commit().await?;
+        admitted.iter().for_each(log);
+        self.unfinished.retain(|id, _| !done.contains(id));
+        self.unfinished.extend(unfinished);
+        Ok(done)
     }
-    admitted.extend(admit(store, &mut unit, sends).await?);
-    unit.commit().await?;
-    admitted.iter().for_each(log);
-    Ok(rows.len())
 }
 
 /// Nobody is there to be refused, so a row that reuses a key is recorded like any other bad row.
@@ -58,13 +197,15 @@ async fn admit(
     sends: Vec<(&PendingRow, Admission)>,
 ) -> Result<Vec<Admitted>, StoreError> {
     let mut admitted = unit.admit(&sends.iter().map(|(_, admission)| admission).collect::<Vec<_>>()).await?;
-    let mut conflicts = Vec::new();
+    let mut refused = Vec::new();
     for ((row, _), answer) in sends.iter().zip(&admitted) {
-        if let Admitted::Conflict(first) = answer {
-            conflicts.push(invalid(store, row, FieldError::key_reused(*first)));
+        match answer {
+            Admitted::Conflict(first) => refused.push(invalid(store, row, FieldError::key_reused(*first))),
+            Admitted::Refused(error) => refused.push(invalid(store, row, error.clone())),
+            Admitted::New(..) | Admitted::Repeat(_) => {}
         }
     }
-    admitted.extend(unit.admit(&conflicts.iter().collect::<Vec<_>>()).await?);
+    admitted.extend(unit.admit(&refused.iter().collect::<Vec<_>>()).await?);
     Ok(admitted)
 }
 

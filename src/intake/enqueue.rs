@@ -41,10 +41,10 @@ pub async fn enqueue(transaction: &impl ConnectionTrait, message: NewMessage) ->
     let extra = serde_json::to_string(&message).and_then(|json| numbers::parse(&json));
     let mut extra = extra.map_err(|error| FieldError::new("body", error))?;
     if let Some(fields) = extra.as_object_mut() {
-        fields.retain(|name, _| !["channel", "to", "external_id"].contains(&name.as_str()));
+        fields.retain(|name, _| !["channel", "to", "external_id", "replace"].contains(&name.as_str()));
     }
     let row = NewRow {
-        action: "send",
+        action: if message.replace { "replace" } else { "send" },
         channel: Some(message.channel.as_str()),
         recipient: Some(&message.to),
         external_id: message.external_id.as_deref(),

@@ -1,22 +1,23 @@
 //! The facade that every way in passes through, and the drain of `pending_notifications`.
 
+mod cancel;
 pub(crate) mod drain;
 mod enqueue;
 mod resend;
 
+pub(crate) use self::cancel::{Withdrawn, cancel_waiting};
 pub use self::enqueue::{EnqueueError, enqueue, withdraw};
 pub(crate) use self::resend::{ResendError, Resent, resend};
 use crate::domain::admission::{self, Admission};
-use crate::domain::ids::{Actor, MessageId, Source};
-use crate::domain::lifecycle::Input;
+use crate::domain::ids::{MessageId, Source};
 use crate::domain::submission::{FieldError, NewMessage};
 use crate::domain::view::Record;
-use crate::store::{Admitted, Store, StoreError, Unit};
+use crate::store::{Admitted, Replacement, Store, StoreError};
 
 /// What became of a submission.
 #[derive(Debug)]
 pub(crate) enum Submitted {
-    Accepted(Record),
+    Accepted(Record, Option<Replacement>),
     /// Its key and content were seen before; this is the first message.
     Repeat(Record),
     /// Refused, and recorded as a dead letter so that support can find it.
@@ -57,10 +58,11 @@ pub(crate) async fn submit(
         };
         Some(match (stored.next().inspect(log)?, fault) {
             (Admitted::Conflict(first), _) => Submitted::Conflict(first),
-            (Admitted::New(record) | Admitted::Repeat(record), Some(error)) => {
+            (Admitted::Refused(error), _) => Submitted::Refused(error),
+            (Admitted::New(record, _) | Admitted::Repeat(record), Some(error)) => {
                 Submitted::Invalid(record.envelope.id, error)
             }
-            (Admitted::New(record), None) => Submitted::Accepted(record),
+            (Admitted::New(record, replacement), None) => Submitted::Accepted(record, replacement),
             (Admitted::Repeat(record), None) => Submitted::Repeat(record),
         })
     };
@@ -68,30 +70,7 @@ pub(crate) async fn submit(
 }
 
 fn log(admitted: &Admitted) {
-    if let Admitted::New(Record { envelope, message }) = admitted {
+    if let Admitted::New(Record { envelope, message }, _) = admitted {
         tracing::info!(message_id = %envelope.id, source = %envelope.source, state = %message.state, "submitted");
     }
-}
-
-/// The messages that a cancel by external ID met.
-#[derive(Debug, Default, serde::Serialize, utoipa::ToSchema)]
-pub(crate) struct Withdrawn {
-    /// How many were cancelled.
-    pub(crate) count: usize,
-    /// The messages that were cancelled.
-    pub(crate) ids: Vec<MessageId>,
-    /// `PENDING` messages that may already have left, and so go on.
-    pub(crate) too_late: Vec<MessageId>,
-}
-
-/// Cancels a source's waiting messages with this external ID.
-pub(crate) async fn cancel_waiting(
-    unit: &mut Unit<'_>,
-    source: &Source,
-    external_id: &str,
-) -> Result<Withdrawn, StoreError> {
-    let waiting = unit.lock_waiting(source, external_id).await?;
-    let cancel = |id: &MessageId| unit.apply(*id, Input::Cancel { by: Actor::from(source) }).is_ok();
-    let (ids, too_late): (Vec<_>, _) = waiting.into_iter().partition(cancel);
-    Ok(Withdrawn { count: ids.len(), ids, too_late })
 }

@@ -4,6 +4,7 @@ use super::{check, log};
 use crate::domain::ids::{Actor, MessageId};
 use crate::domain::lifecycle::{Input, Refusal};
 use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::view::Record;
 use crate::store::{Store, StoreError};
 
 /// The new message.
@@ -26,6 +27,8 @@ pub(crate) enum ResendError {
 }
 
 pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Resent, ResendError> {
+    // The content may be large, so it is read before anything is locked.
+    let (record, content) = (store.record(id).await?, store.content(id).await?);
     let mut unit = store.begin().await?;
     unit.lock([id]).await?;
     let copy = MessageId(store.clock().new_id());
@@ -34,7 +37,9 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Re
         Err(Refusal::JustResent(copy)) => return Ok(Resent::AMomentAgo(copy)),
         Err(refusal) => return Err(refusal.into()),
     };
-    let Some((envelope, Some(content))) = unit.submission(id).await? else { return Err(Refusal::ContentGone.into()) };
+    let (Some(Record { envelope, .. }), Ok(content)) = (record, content) else {
+        return Err(Refusal::ContentGone.into());
+    };
     let message = NewMessage {
         priority,
         expires_at,

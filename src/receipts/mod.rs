@@ -1,11 +1,12 @@
 //! Verified events in, transitions out.
 
+use futures_util::future::join_all;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::domain::ids::ProviderName;
 use crate::providers::{Item, Providers, Webhook, WebhookError, WebhookRequest};
-use crate::store::{Delivery, Store, StoreError};
+use crate::store::{Delivery, Filed, Store, StoreError};
 
 /// A large webhook is stored in pieces, so that no transaction is long. If one fails the provider
 /// sends them all again, and duplicates change nothing.
@@ -74,7 +75,7 @@ pub(crate) async fn receive(
                 Item::Unreadable(raw) => delivery.unreadable.push(raw),
             }
         }
-        let filed = store.file(delivery).await?;
+        let filed = file(store, delivery).await?;
         for (id, correlation_id, state) in &filed.applied {
             let correlation_id = correlation_id.as_ref().map(|id| id.as_str());
             tracing::info!(message_id = %id, correlation_id, %provider, %state, "receipt");
@@ -87,4 +88,22 @@ pub(crate) async fn receive(
             return Ok(Received::Stored(stored));
         }
     }
+}
+
+/// A message that someone holds locked fails the webhook, which the provider then sends again. The
+/// events about other messages are stored first, so that they do not wait for it.
+async fn file(store: &Store, delivery: Delivery) -> Result<Filed, StoreError> {
+    let (provider, several) = (delivery.provider.clone(), delivery.receipts.len() > 1 && delivery.nonce.is_none());
+    let receipts = if several { delivery.receipts.clone() } else { Vec::new() };
+    let filed = store.file(delivery).await;
+    if let Err(StoreError::Locked) = filed {
+        let alone = |receipt| Delivery {
+            provider: provider.clone(),
+            receipts: vec![receipt],
+            unreadable: Vec::new(),
+            nonce: None,
+        };
+        join_all(receipts.into_iter().map(|receipt| store.file(alone(receipt)))).await;
+    }
+    filed
 }

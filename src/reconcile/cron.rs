@@ -1,70 +1,76 @@
-//! The schedules on which reconciliation and automatic replay run.
+//! The schedules on which reconciliation and automatic replay run. They keep to the real time.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use tokio::sync::Semaphore;
-use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::{Reconciler, replays};
-use crate::config::Settings;
+use crate::config::Schedule;
 use crate::domain::ids::Actor;
+use crate::supervisor::Heartbeat;
 
 /// One run may be waiting for a provider while the next rescues leases. More would pile up behind
 /// a slow database, and take the connections that sending needs.
 const RUNS_AT_ONCE: usize = 2;
-/// A run that hangs on a dead connection must give its place back.
-const LONGEST_RUN: Duration = Duration::from_mins(10);
-
-/// Starts both schedules. The future reconciles once at the start, and ends them at `stop`.
-pub(crate) async fn start(
-    reconciler: Reconciler,
-    settings: &Settings,
-    stop: CancellationToken,
-) -> Result<impl Future<Output = ()> + use<>, JobSchedulerError> {
-    let mut scheduler = JobScheduler::new().await?;
-    scheduler.add(job(&settings.reconcile.schedule.0, &reconciler, &stop, reconcile)?).await?;
-    scheduler.add(job(&settings.replay.schedule.0, &reconciler, &stop, replay)?).await?;
-    scheduler.start().await?;
-    Ok(async move {
-        stop.run_until_cancelled(reconcile(reconciler)).await;
-        stop.cancelled().await;
-        if let Err(error) = scheduler.shutdown().await {
-            tracing::warn!(%error, "the scheduler did not stop cleanly");
-        }
-    })
-}
-
 /// A run can be cut off anywhere, since each of its steps is a transaction.
-fn job<F: Future<Output = ()> + Send + 'static>(
-    schedule: &str,
-    reconciler: &Reconciler,
-    stop: &CancellationToken,
-    work: fn(Reconciler) -> F,
-) -> Result<Job, JobSchedulerError> {
-    let (reconciler, stop, places) = (reconciler.clone(), stop.clone(), Arc::new(Semaphore::new(RUNS_AT_ONCE)));
-    Job::new_async(schedule, move |_, _| {
-        let run = stop.clone().run_until_cancelled_owned(work(reconciler.clone()));
-        let place = places.clone().try_acquire_owned();
-        Box::pin(async move {
-            if let Ok(_place) = place
-                && tokio::time::timeout(LONGEST_RUN, run).await.is_err()
-            {
-                tracing::error!("a scheduled run took too long, and was cut off");
+const LONGEST_RUN: Duration = Duration::from_mins(10);
+/// The system's time may be set while a long wait lasts.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+
+/// Work that runs on a schedule.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Job {
+    /// It also runs once at the start.
+    Reconcile,
+    Replay,
+}
+
+impl Job {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Reconcile => "reconciler",
+            Self::Replay => "automatic_replay",
+        }
+    }
+
+    async fn run(self, reconciler: Reconciler) {
+        let done = match self {
+            Self::Reconcile => reconciler.run(Actor::reconciler()).await.map(drop),
+            Self::Replay => replays::start_automatic(&reconciler.store).await,
+        };
+        if let Err(error) = done {
+            tracing::error!(%error, job = self.name(), "a scheduled run failed");
+        }
+    }
+}
+
+/// Runs a job whenever its schedule says, until told to stop.
+pub(crate) async fn run(
+    job: Job,
+    schedule: Schedule,
+    reconciler: Reconciler,
+    stop: CancellationToken,
+    heartbeat: Heartbeat,
+) {
+    let mut runs = JoinSet::new();
+    let mut next = if job == Job::Reconcile { Some(SystemTime::now()) } else { schedule.next_after(SystemTime::now()) };
+    while !stop.is_cancelled() {
+        heartbeat.beat();
+        while let Some(ended) = runs.try_join_next() {
+            if !matches!(ended, Ok(Ok(()))) {
+                reconciler.store.supervisor().count_restart(job.name(), "a run panicked or took too long");
             }
-        })
-    })
-}
-
-async fn reconcile(reconciler: Reconciler) {
-    if let Err(error) = reconciler.run(Actor::reconciler()).await {
-        tracing::error!(%error, "reconciliation failed");
+        }
+        let now = SystemTime::now();
+        if next.is_some_and(|next| next <= now) {
+            if runs.len() < RUNS_AT_ONCE {
+                runs.spawn(tokio::time::timeout(LONGEST_RUN, job.run(reconciler.clone())));
+            }
+            next = schedule.next_after(now);
+        }
+        let wait = next.map_or(LONGEST_SLEEP, |next| next.duration_since(now).unwrap_or_default());
+        stop.run_until_cancelled(tokio::time::sleep(wait.min(LONGEST_SLEEP))).await;
     }
-}
-
-async fn replay(reconciler: Reconciler) {
-    if let Err(error) = replays::start_automatic(&reconciler.store).await {
-        tracing::error!(%error, "the automatic replay failed to start");
-    }
+    runs.shutdown().await;
 }

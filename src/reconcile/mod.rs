@@ -28,22 +28,27 @@ impl Reconciler {
         Self { store, providers, turn: Arc::default() }
     }
 
-    /// Makes every pass once, and records the run.
+    /// Makes every pass once, and records the run. A pass that fails stops no other, but the run
+    /// then fails, and is not recorded.
     pub(crate) async fn run(&self, actor: Actor) -> Result<Reconciliation, StoreError> {
         let (store, mut counts) = (&self.store, RunCounts::default());
         let started_at = store.clock().now();
-        passes::match_kept_events(store, &mut counts).await?;
-        passes::rescue_lapsed_leases(store, &mut counts).await?;
-        passes::close_overdue(store, &mut counts).await?;
+        // With the database away, every pass would only wait for it in turn.
+        store.gates().await?;
+        let mut passed = passes::match_kept_events(store, &mut counts).await;
+        passed = passed.and(passes::rescue_lapsed_leases(store, &mut counts).await);
+        passed = passed.and(passes::close_overdue(store, &mut counts).await);
+        passed = passed.and(passes::set_aside_misplaced(store).await);
         // Scheduled runs must not pile up behind a slow provider; a person waits for the full answer.
         let turn = if actor == Actor::reconciler() { self.turn.try_lock().ok() } else { Some(self.turn.lock().await) };
         if let Some(_turn) = turn {
-            lookups::ask_about_quiet_messages(store, &self.providers, &mut counts).await?;
-            passes::give_up_on_unconfirmed(store, &mut counts).await?;
-            retention::remove_old(store, &mut counts).await?;
+            passed = passed.and(lookups::ask_about_quiet_messages(store, &self.providers, &mut counts).await);
+            passed = passed.and(passes::give_up_on_unconfirmed(store, &mut counts).await);
+            passed = passed.and(retention::remove_old(store, &mut counts).await);
         }
-        counts.replayed = replays::advance(store).await?.released;
-        passes::forget_old_records(store).await?;
+        passed = passed.and(replays::advance(store).await.map(|advanced| counts.replayed = advanced.released));
+        passed = passed.and(passes::forget_old_records(store).await);
+        passed.and(store.look_for_other_writers().await)?;
 
         let run = Reconciliation { actor, started_at, ended_at: store.clock().now(), counts };
         let unit = store.begin().await?;

@@ -12,18 +12,33 @@ const BATCH: usize = 200;
 
 /// Applies kept webhook events whose correlation ID another instance has recorded since.
 pub(super) async fn match_kept_events(store: &Store, counts: &mut RunCounts) -> Result<(), StoreError> {
-    if !store.has_matchable_stray().await? {
-        return Ok(());
-    }
+    let (mut after, mut failure) = (Default::default(), Ok(()));
     loop {
-        let mut unit = store.begin().await?;
-        let matched = unit.apply_matchable_strays(BATCH).await?;
-        unit.commit().await?;
-        counts.matched += matched;
-        if matched < BATCH {
-            return Ok(());
+        let found = store.matchable_events(after, BATCH).await?;
+        let Some(last) = found.last() else { return failure };
+        after = *last;
+        let mut parts = vec![&found[..]];
+        while let Some(part) = parts.pop() {
+            let mut unit = store.begin().await?;
+            match unit.apply_kept_events(part).await {
+                Ok(matched) => {
+                    unit.commit().await?;
+                    counts.matched += matched;
+                }
+                // The event of a message that someone holds waits for the next run, and the rest do not.
+                Err(StoreError::Locked) if part.len() > 1 => parts.extend(part.chunks(part.len().div_ceil(2)).rev()),
+                Err(StoreError::Locked) => {}
+                Err(error) => failure = Err(error),
+            }
         }
     }
+}
+
+/// Finds the damaged rows that no queue would ever bring up. Locking one is what sets it aside.
+pub(super) async fn set_aside_misplaced(store: &Store) -> Result<(), StoreError> {
+    let mut unit = store.begin().await?;
+    unit.lock_overdue(&Overdue::Misplaced, BATCH).await?;
+    unit.commit().await
 }
 
 pub(super) async fn rescue_lapsed_leases(store: &Store, counts: &mut RunCounts) -> Result<(), StoreError> {
@@ -60,12 +75,18 @@ pub(super) async fn give_up_on_unconfirmed(store: &Store, counts: &mut RunCounts
 pub(super) async fn forget_old_records(store: &Store) -> Result<(), StoreError> {
     let mut unit = store.begin().await?;
     unit.forget_old_minutes().await?;
-    unit.forget_old_replays().await?;
-    while unit.forget_old_strays(BATCH).await? == BATCH {
+    loop {
+        let removed = [
+            unit.forget_old_replays(BATCH).await?,
+            unit.forget_old_notices(BATCH).await?,
+            unit.forget_old_strays(BATCH).await?,
+        ];
         unit.commit().await?;
+        if !removed.contains(&BATCH) {
+            return Ok(());
+        }
         unit = store.begin().await?;
     }
-    unit.commit().await
 }
 
 /// Gives every overdue message its input, and shows `count` each that changed, once committed.

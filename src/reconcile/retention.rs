@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::domain::time::Timestamp;
 use crate::store::reconciliations::RunCounts;
-use crate::store::retention::Sweep;
+use crate::store::retention::{Sweep, Swept};
 use crate::store::{Store, StoreError};
 
 const BATCH: usize = 200;
@@ -15,10 +15,12 @@ const TIME_PER_SWEEP: Duration = Duration::from_secs(8);
 
 pub(super) async fn remove_old(store: &Store, counts: &mut RunCounts) -> Result<(), StoreError> {
     let retention = store.rules().retention;
-    for swept in [true, false] {
-        counts.purged += sweep_all(store, Sweep::Messages { swept }, retention.messages).await?;
+    for swept in [Swept::Yes, Swept::ButForWords, Swept::No] {
+        counts.purged += sweep_all(store, Sweep::Messages(swept), retention.messages).await?;
     }
-    counts.swept += sweep_all(store, Sweep::Content, retention.content).await?;
+    counts.swept += sweep_all(store, Sweep::Content(Swept::No), retention.content).await?;
+    // Their content has gone already, whatever the setting says now.
+    sweep_all(store, Sweep::Content(Swept::ButForWords), Duration::ZERO).await?;
     Ok(())
 }
 
@@ -28,11 +30,11 @@ async fn sweep_all(store: &Store, sweep: Sweep, kept_for: Duration) -> Result<us
     loop {
         let mut unit = store.begin().await?;
         let began = Instant::now();
-        let closed = unit.sweep(sweep, (from, until), BATCH).await?;
+        let (swept, next) = unit.sweep(sweep, (from, until), BATCH).await?;
         unit.commit().await?;
-        count += closed.len();
-        match closed.last() {
-            Some(last) if closed.len() == BATCH && started.elapsed() < TIME_PER_SWEEP => from = *last,
+        count += swept;
+        match next {
+            Some(next) if started.elapsed() < TIME_PER_SWEEP => from = next,
             _ => return Ok(count),
         }
         // Resting as long as it worked leaves the database to the senders, and to the application.

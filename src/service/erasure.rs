@@ -8,11 +8,10 @@ use super::{Outbox, OutboxError};
 use crate::domain::erasure::Subject;
 use crate::domain::key::{Caller, Right};
 use crate::domain::submission::FieldError;
-use crate::intake::drain::drain_once;
+use crate::intake::drain::{Drain, Turn};
+use crate::store::StoreError;
 use crate::store::audit::Action;
-
-/// A busy application never lets `pending_notifications` empty, so the drain is given this many turns.
-const DRAINS: usize = 500;
+use crate::store::erasure::Unindexed;
 
 /// What an erasure removed.
 #[derive(Debug, Default, Serialize, ToSchema)]
@@ -25,6 +24,9 @@ pub(crate) struct Erased {
     pub(crate) copies: usize,
     /// Whether the recipient is on the suppression list, which now knows only a hash.
     pub(crate) suppressed: bool,
+    /// Whether rows of `pending_notifications` were locked or failing, and so could not be searched.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) rows_unread: bool,
 }
 
 impl Outbox {
@@ -34,28 +36,53 @@ impl Outbox {
         if recipient.trim().is_empty() {
             return Err(FieldError::new("recipient", "is required").into());
         }
-        for _ in 0..DRAINS {
-            if drain_once(&self.store).await? == 0 {
-                break;
-            }
-        }
-        let (mut subject, mut erased) = (Subject::new(recipient), Erased::default());
+        let mut erased = Erased { rows_unread: !self.drain_present_rows().await?, ..Erased::default() };
+        let (mut subject, by) = (Subject::new(recipient), caller.actor());
         loop {
             let mut unit = self.store.begin().await?;
-            let own = unit.erase_own_messages(&mut subject, &caller.actor()).await?;
-            let copies = unit.erase_copies(&mut subject).await?;
-            if own.is_empty() && copies == 0 {
-                erased.suppressed = unit.erase_other_records(&subject).await?;
-                let summary = format!("{} messages, {} copies", erased.messages, erased.copies);
-                unit.audit(&caller.actor(), Action::RecipientErased, &summary, None).await?;
-                unit.commit().await?;
-                self.store.discard_old_pages().await?;
-                return Ok(erased);
-            }
+            let own = unit.erase_own_messages(&mut subject, &by).await?;
+            let copies = if own.is_empty() { unit.erase_copies(&mut subject, &by).await? } else { 0 };
             unit.commit().await?;
+            if own.is_empty() && copies == 0 {
+                break;
+            }
             erased.messages += own.len();
             erased.cancelled += own.iter().filter(|cancelled| **cancelled).count();
             erased.copies += copies;
         }
+        for table in Unindexed::ALL {
+            let mut next = Some(Default::default());
+            while let Some(after) = next {
+                next = self.store.erase_from_page(&subject, table, after).await?;
+            }
+        }
+        let mut unit = self.store.begin().await?;
+        erased.suppressed = unit.erase_other_records(&subject).await?;
+        let summary = format!("{} messages, {} copies", erased.messages, erased.copies);
+        unit.audit(&by, Action::RecipientErased, &summary, None).await?;
+        unit.commit().await?;
+        self.store.discard_old_pages().await?;
+        Ok(erased)
+    }
+
+    /// Turns the rows that wait now into messages, where erasure can find them. False if some stay.
+    async fn drain_present_rows(&self) -> Result<bool, StoreError> {
+        // A running service may hold the last of them for a moment.
+        const PAUSES: u32 = 20;
+        let Some((_, last)) = self.store.pending_range().await? else { return Ok(true) };
+        let (mut drain, mut pauses, mut oldest) = (Drain::new(self.store.clone()), 0, i64::MIN);
+        while pauses < PAUSES {
+            let worked = drain.turn().await? == Turn::Worked;
+            let Some((now_oldest, _)) = self.store.pending_range().await?.filter(|(id, _)| *id <= last) else {
+                return Ok(true);
+            };
+            // A busy application keeps the drain working while an old row is stuck.
+            let moved = std::mem::replace(&mut oldest, now_oldest) != now_oldest;
+            if !moved && (!worked || drain.highest_taken() > last) {
+                pauses += 1;
+                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            }
+        }
+        Ok(false)
     }
 }

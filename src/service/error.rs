@@ -11,12 +11,6 @@ use crate::store::StoreError;
 #[error("{0}")]
 pub struct StartError(String);
 
-impl StartError {
-    pub(super) fn scheduler(error: tokio_cron_scheduler::JobSchedulerError) -> Self {
-        Self(format!("the scheduler did not start: {error}"))
-    }
-}
-
 impl From<ConfigError> for StartError {
     fn from(error: ConfigError) -> Self {
         Self(error.to_string())

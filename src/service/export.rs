@@ -6,7 +6,7 @@ use crate::domain::key::Caller;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::State;
 
-const HEADER: [&str; 12] = [
+const HEADER: [&str; 13] = [
     "id",
     "channel",
     "to",
@@ -19,6 +19,7 @@ const HEADER: [&str; 12] = [
     "priority",
     "created_at",
     "closed_at",
+    "cause",
 ];
 
 /// An export in progress. It holds no subject or body.
@@ -77,6 +78,7 @@ fn row(m: &MessageView) -> [String; HEADER.len()] {
         m.priority.to_string(),
         m.created_at.to_string(),
         cell(m.closed_at),
+        cell(m.cause),
     ]
 }
 

@@ -6,16 +6,19 @@ use utoipa::ToSchema;
 use super::outbox::require;
 use super::{Outbox, OutboxError, paging};
 use crate::domain::admission::Admission;
+use crate::domain::cause::Cause;
 use crate::domain::clues::Clues;
 use crate::domain::content::required_line;
 use crate::domain::ids::MessageId;
 use crate::domain::key::{Caller, Right};
 use crate::domain::lifecycle::{Input, Refusal};
 use crate::domain::submission::{FieldError, NewMessage};
-use crate::domain::view::{MessageView, Trace};
+use crate::domain::view::{MessageView, Record, Trace};
 use crate::intake::{self, ResendError};
 pub(crate) use crate::intake::{Resent, Submitted, Withdrawn};
 use crate::store::Admitted;
+pub(crate) use crate::store::Replacement;
+pub(crate) use crate::store::notices::Notice;
 use crate::store::search::History;
 pub(crate) use crate::store::search::MessageFilter;
 use crate::store::sizes::Extent;
@@ -34,6 +37,8 @@ pub(crate) struct Traced {
     pub(crate) messages: Vec<Trace>,
     /// Whether older messages match too.
     pub(crate) more: bool,
+    /// The cancels by this external ID that cancelled nothing, newest first.
+    pub(crate) notices: Vec<Notice>,
 }
 
 impl Outbox {
@@ -68,46 +73,31 @@ impl Outbox {
     }
 
     /// Another source's message does not exist for a caller who may not read it.
-    async fn history(&self, caller: &Caller, id: MessageId) -> Result<History, OutboxError> {
-        let visible = |history: &History| caller.confined_to().is_none_or(|own| *own == history.record.envelope.source);
-        self.store.history(id).await?.filter(visible).ok_or(OutboxError::NotFound("message"))
+    fn check_visible(caller: &Caller, record: Option<&Record>) -> Result<(), OutboxError> {
+        let visible = |record: &&Record| caller.confined_to().is_none_or(|own| *own == record.envelope.source);
+        record.filter(visible).map(drop).ok_or(OutboxError::NotFound("message"))
     }
 
     /// A message with its timeline, and its content if the caller may see that.
     pub(crate) async fn message(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
         self.store.reserve_for(id, if caller.sees_content() { Extent::Content } else { Extent::Timeline }).await?;
-        let history = self.history(caller, id).await?;
-        if !caller.sees_content() {
-            return self.without_content(caller, history).await;
-        }
-        Ok(Trace::new(history.record, history.events, self.store.content(id).await?))
-    }
-
-    async fn without_content(
-        &self,
-        caller: &Caller,
-        History { record, events }: History,
-    ) -> Result<Trace, OutboxError> {
-        let may_quote = events.iter().any(|event| event.provider.is_some() && event.detail.is_some());
-        let mut trace = Trace::new(record, events, None);
-        if may_quote
-            && !caller.sees_content()
-            && let Some(content) = self.store.content(trace.message.id).await?
-        {
-            trace.conceal(&content);
-        }
+        let History { record, events } = self.store.history(id).await?.ok_or(OutboxError::NotFound("message"))?;
+        Self::check_visible(caller, Some(&record))?;
+        let content = if caller.sees_content() { Some(self.store.content(id).await?) } else { None };
+        let unreadable = matches!(content, Some(Err(Cause::Unreadable)));
+        let mut trace = Trace::new(record, events, content.and_then(Result::ok), caller.sees_content());
+        trace.message.unreadable |= unreadable;
         Ok(trace)
     }
 
     /// Finds messages by any ID that they ever had, or by recipient.
     pub(crate) async fn trace(&self, caller: &Caller, query: &str, limit: usize) -> Result<Traced, OutboxError> {
         let clues = Clues::read(query).ok_or_else(|| FieldError::new("q", "is required"))?;
-        let found = self.store.trace(&clues, caller.confined_to(), limit + 1).await?;
-        let mut traced = Traced { messages: Vec::new(), more: found.len() > limit };
-        for history in found.into_iter().take(limit) {
-            traced.messages.push(self.without_content(caller, history).await?);
-        }
-        Ok(traced)
+        let mut found = self.store.trace(&clues, caller.confined_to(), limit + 1).await?;
+        let more = paging::cut(&mut found, limit).is_some();
+        let traced = |History { record, events }| Trace::new(record, events, None, caller.sees_content());
+        let notices = self.store.notices(&clues.external_ids, caller.confined_to(), limit).await?;
+        Ok(Traced { messages: found.into_iter().map(traced).collect(), more, notices })
     }
 
     pub(crate) async fn list(
@@ -126,7 +116,7 @@ impl Outbox {
 
     /// Cancelling twice is no error.
     pub(crate) async fn cancel(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
-        self.history(caller, id).await?;
+        Self::check_visible(caller, self.store.record(id).await?.as_ref())?;
         let mut unit = self.store.begin().await?;
         unit.lock([id]).await?;
         match unit.apply(id, Input::Cancel { by: caller.actor() }) {
@@ -140,15 +130,12 @@ impl Outbox {
     pub(crate) async fn cancel_waiting(&self, caller: &Caller, external_id: &str) -> Result<Withdrawn, OutboxError> {
         require(caller, Right::Submit)?;
         let external_id = required_line("external_id", external_id)?;
-        let mut unit = self.store.begin().await?;
-        let withdrawn = intake::cancel_waiting(&mut unit, &caller.name, external_id).await?;
-        unit.commit().await?;
-        Ok(withdrawn)
+        Ok(intake::cancel_waiting(&self.store, &caller.name, external_id).await?)
     }
 
     pub(crate) async fn resend(&self, caller: &Caller, id: MessageId) -> Result<Resent, OutboxError> {
         require(caller, Right::Support)?;
-        self.history(caller, id).await?;
+        Self::check_visible(caller, self.store.record(id).await?.as_ref())?;
         self.store.reserve_for(id, Extent::Content).await?;
         intake::resend(&self.store, id, caller.actor()).await.map_err(|error| match error {
             ResendError::Refused(refusal) => refusal.into(),

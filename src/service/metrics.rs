@@ -7,10 +7,11 @@ use super::callbacks::SubscriberStats;
 use super::providers::ProviderView;
 use super::stats::Stats;
 use super::{Outbox, OutboxError};
+use crate::domain::cause::Cause;
 use crate::domain::flow::Health;
 use crate::domain::key::Caller;
 use crate::domain::time::Timestamp;
-use crate::domain::vocabulary::State;
+use crate::domain::vocabulary::{Priority, State};
 use crate::metrics::{Family, Page};
 use crate::store::tallies::{Counts, DELIVERY_BOUNDS, Tally};
 
@@ -27,6 +28,17 @@ impl Outbox {
             .sample(&[], stats.events_kept_aside);
         page.gauge("last_reconciliation_age_seconds", "Time since a reconciliation ended.")
             .age(&[], stats.last_reconciliation.map(|run| now.since(run.ended_at)));
+        page.gauge("rows_set_aside", "Rows that could not be read.").sample(&[], self.store.count_set_aside().await?);
+        let (rows, seen_at) = self.store.pending_backlog().await?;
+        page.gauge("pending_rows", "Rows that wait in pending_notifications.").sample(&[], rows);
+        page.gauge("pending_rows_oldest_age_seconds", "Time since this instance first saw the oldest of them.")
+            .age(&[], waited(seen_at, now));
+        let mut restarts = page.counter("task_restarts_total", "Background tasks that this instance started again.");
+        for (task, count) in self.store.supervisor().restarts() {
+            restarts.sample(&[("task", &task)], count);
+        }
+        page.counter("database_connections_replaced_total", "Times that this instance gave up its open connections.")
+            .sample(&[], self.store.connections_replaced());
         self.metrics.write(&mut page);
         Ok(page.into_text())
     }
@@ -54,12 +66,23 @@ fn messages(page: &mut Page, stats: &Stats, counts: &Counts, now: Timestamp) {
     for (priority, queue) in &stats.queues {
         ages.age(&[("priority", priority.as_str())], waited(queue.oldest_due_at, now));
     }
-    let class = |bound| {
-        (if bound == u32::MAX { f64::INFINITY } else { f64::from(bound) }, counts.get(Tally::DeliveredWithin(bound)))
+    let mut failed = page.counter("messages_failed_total", "Times that a message has bounced or become a dead letter.");
+    for cause in Cause::ALL {
+        failed.sample(&[("cause", cause.as_str())], counts.get(Tally::Failed(*cause)));
+    }
+    let histogram = |family: &mut Family<'_>, labels: &[(&str, &str)], class: &dyn Fn(u32) -> Tally, sum| {
+        let upper = |bound| if bound == u32::MAX { f64::INFINITY } else { f64::from(bound) };
+        let classes = DELIVERY_BOUNDS.into_iter().map(|bound| (upper(bound), counts.get(class(bound))));
+        family.classes(labels, classes, Duration::from_millis(counts.get(sum)));
     };
-    let sum = Duration::from_millis(counts.get(Tally::DeliveryMillis));
     let mut delivery = page.histogram("time_to_delivery_seconds", "From when a message was first due until SENT.");
-    delivery.classes(&[], DELIVERY_BOUNDS.into_iter().map(class), sum);
+    histogram(&mut delivery, &[], &Tally::DeliveredWithin, Tally::DeliveryMillis);
+    let mut delivery =
+        page.histogram("acceptance_to_delivery_seconds", "From acceptance, or a later send_at, until SENT.");
+    for priority in Priority::ALL.iter().copied() {
+        let class = |bound| Tally::DeliveredWithinAt(priority, bound);
+        histogram(&mut delivery, &[("priority", priority.as_str())], &class, Tally::DeliveryMillisAt(priority));
+    }
 }
 
 fn providers(page: &mut Page, providers: &[ProviderView], now: Timestamp) {

@@ -33,10 +33,12 @@ pub(crate) use crate::callbacks::CallbackBody;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::dispatch::{Dispatcher, Sender};
+use crate::intake::drain;
 pub(crate) use crate::providers::{WebhookError, WebhookRequest};
 pub(crate) use crate::receipts::{ReceiveError, Received, Stored};
+use crate::reconcile;
+use crate::reconcile::cron::{self, Job};
 pub(crate) use crate::store::StoreError;
-use crate::{intake, reconcile};
 
 /// Past the longest call's timeout, the time allowed for recording its result.
 const TIME_TO_RECORD: Duration = Duration::from_secs(5);
@@ -75,11 +77,21 @@ impl Service {
     pub async fn start_with_clock(config: Config, clock: Clock) -> Result<Self, StartError> {
         let outbox = Outbox::open(config, clock).await?;
         let (store, stop) = (&outbox.store, CancellationToken::new());
-        let schedules = reconcile::cron::start(outbox.reconciler.clone(), &outbox.config.settings, stop.clone());
-        let mut workers = JoinSet::new();
-        workers.spawn(schedules.await.map_err(StartError::scheduler)?);
-        workers.spawn(reconcile::replays::run(store.clone(), stop.clone()));
-        workers.spawn(intake::drain::run(store.clone(), stop.clone()));
+        let (settings, supervisor, mut workers) = (&outbox.config.settings, store.supervisor(), JoinSet::new());
+        for (job, schedule) in
+            [(Job::Reconcile, &settings.reconcile.schedule), (Job::Replay, &settings.replay.schedule)]
+        {
+            let (schedule, reconciler, own) = (schedule.clone(), outbox.reconciler.clone(), stop.clone());
+            let run = move |heartbeat| cron::run(job, schedule.clone(), reconciler.clone(), own.clone(), heartbeat);
+            workers.spawn(supervisor.keep_running(job.name(), &stop, run));
+        }
+        let (on, own) = (store.clone(), stop.clone());
+        workers.spawn(
+            supervisor
+                .keep_running("replays", &stop, move |beat| reconcile::replays::run(on.clone(), own.clone(), beat)),
+        );
+        let (on, own) = (store.clone(), stop.clone());
+        workers.spawn(supervisor.keep_running("drain", &stop, move |beat| drain::run(on.clone(), own.clone(), beat)));
         for courier in outbox.subscribers.couriers(store, &outbox.metrics, &stop) {
             workers.spawn(courier);
         }

@@ -95,9 +95,9 @@ impl Outbox {
         self.store.clock().now()
     }
 
-    /// Readiness depends on the database, never on a provider.
+    /// Whether a message could be stored now. It never depends on a provider.
     pub(crate) async fn check_ready(&self) -> Result<(), StoreError> {
-        self.store.ping().await
+        self.store.check_ready().await
     }
 
     pub(crate) async fn reconcile(&self, caller: &Caller) -> Result<Reconciliation, OutboxError> {

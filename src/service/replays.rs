@@ -26,7 +26,7 @@ pub(crate) struct ReplayRequest {
     /// Only these messages.
     #[schema(max_items = 10_000)]
     pub(crate) ids: Option<Vec<MessageId>>,
-    /// `exhausted` unless given; `rejected` and `unconfirmed` can be replayed too.
+    /// `exhausted` unless given; `rejected`, `unconfirmed` and `unreadable` can be replayed too.
     pub(crate) reasons: Option<Vec<Reason>>,
     /// Only those last tried on this provider.
     pub(crate) provider: Option<String>,
@@ -45,7 +45,8 @@ impl ReplayRequest {
         }
         let named = self.reasons.as_deref().filter(|reasons| !reasons.is_empty()).unwrap_or(&[Reason::Exhausted]);
         if let Some(reason) = named.iter().find(|reason| !REPLAYABLE.contains(reason)) {
-            let problem = format!("{reason} is never replayed; expected exhausted, rejected or unconfirmed");
+            let problem =
+                format!("{reason} is never replayed; expected exhausted, rejected, unconfirmed or unreadable");
             return Err(FieldError::new("reasons", problem));
         }
         Ok(Selection {

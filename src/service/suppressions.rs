@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError, paging};
+use crate::domain::event::EventKind;
 use crate::domain::key::{Caller, Right};
 use crate::domain::lifecycle::Input;
 use crate::domain::recipient::{Recipient, RecipientKey};
@@ -127,7 +128,8 @@ impl Outbox {
         let concerned: Vec<_> = causes.chain(stopped.iter().map(|record| record.envelope.id)).collect();
         unit.lock(concerned.iter().copied()).await?;
         for id in concerned {
-            let _ = unit.apply(id, Input::SuppressionLifted { by: caller.actor() });
+            let _ =
+                unit.apply(id, Input::Annotate { kind: EventKind::SuppressionLifted, note: None, by: caller.actor() });
         }
         unit.audit(&caller.actor(), Action::SuppressionLifted, recipient.address(), Some(recipient.key())).await?;
         unit.commit().await?;

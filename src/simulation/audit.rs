@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Coverage;
+use super::bounds::{self, Failures};
 use super::provider::{Call, Posting, SharedOutside, Taken};
 use crate::domain::attempt::{Lease, OutcomeKind};
+use crate::domain::cause::Cause;
 use crate::domain::event::{Event, EventKind};
+use crate::domain::flow::Capacity;
 use crate::domain::ids::{Actor, MessageId};
 use crate::domain::message::Message;
 use crate::domain::receipt::ReceiptKind;
@@ -17,6 +20,7 @@ use crate::store::{Report, Store};
 /// A message as of the last look.
 struct Seen {
     name: String,
+    to: String,
     message: Message,
     send_at: Option<Timestamp>,
     events: Vec<Event>,
@@ -35,6 +39,9 @@ pub(super) struct Audit {
     /// A result that was recorded in this step, with its message and number of events as they were before.
     result: Option<(Report, Message, usize)>,
     acknowledged: Vec<Posting>,
+    failures: Failures,
+    /// A message that nothing is wrong with, for whose sake this step's claim must get somewhere.
+    owed_progress: Option<String>,
     calls_told: usize,
     calls_checked: usize,
 }
@@ -53,6 +60,8 @@ impl Audit {
             leases,
             result,
             acknowledged,
+            failures: Failures::default(),
+            owed_progress: None,
             calls_told,
             calls_checked,
         }
@@ -84,9 +93,10 @@ impl Audit {
 
     /// At most one lease is live, and none is granted out of its time or on a paused provider.
     pub(super) async fn note_lease(&mut self, id: MessageId, lease: &Lease) {
-        let Seen { name, message, send_at, .. } = &self.seen[&id];
+        let Seen { name, message, send_at, events, .. } = &self.seen[&id];
         if let Some((last, recorded)) = self.leases.insert(id, (lease.clone(), false)) {
-            assert!(recorded || last.until <= lease.started_at, "{name} has two live leases");
+            let set_aside = events.iter().any(|event| event.kind == EventKind::SetAside && event.at >= last.started_at);
+            assert!(recorded || set_aside || last.until <= lease.started_at, "{name} has two live leases");
             assert!(last.attempt < lease.attempt, "{name} has two attempts with one number");
         }
         assert!(message.state == State::Pending, "{name} was leased while {}", message.state);
@@ -101,7 +111,18 @@ impl Audit {
             *recorded |= *latest == report.lease;
         }
         let before = &self.seen[&report.id];
+        self.failures.note_result(&report, &before.to);
         self.result = Some((report, before.message.clone(), before.events.len()));
+    }
+
+    /// A claim is about to be made with a fresh view of the queues.
+    pub(super) async fn expect_progress(&mut self, room: &Capacity) {
+        let gates = self.store.gates().await.unwrap();
+        let free_to_go = |seen: &&Seen| bounds::is_free_to_go(&seen.message, &gates, room, &self.store);
+        self.owed_progress = self.seen.values().find(free_to_go).map(|seen| seen.name.clone());
+        if self.owed_progress.is_some() {
+            self.met("owed progress");
+        }
     }
 
     pub(super) fn note_webhook(&mut self, posting: Posting) {
@@ -122,14 +143,19 @@ impl Audit {
             let (unchanged, mut events) =
                 before.remove(&id).map_or_else(Default::default, |seen| (seen.message == message, seen.events));
             if !unchanged {
+                self.owed_progress = None;
                 let known = events.len();
                 events = self.store.history(id).await.unwrap().unwrap().events;
                 for event in &events[known..] {
                     self.met(event.kind.as_str());
+                    self.failures.note_event(event);
+                    if event.cause == Some(Cause::CopiesSpent) {
+                        self.met("copies spent");
+                    }
                     news.push(format!("{name}: {} by {}, {}", event.kind, event.actor, event.state));
                 }
             }
-            self.seen.insert(id, Seen { name, message, send_at: envelope.send_at, events });
+            self.seen.insert(id, Seen { name, to: envelope.to.unwrap(), message, send_at: envelope.send_at, events });
         }
         news
     }
@@ -146,7 +172,9 @@ impl Audit {
     }
 
     /// What must hold after every step.
-    pub(super) fn check(&mut self) {
+    pub(super) async fn check(&mut self) {
+        assert!(self.owed_progress.is_none(), "{:?} was held up with nothing in its way", self.owed_progress);
+        self.failures.check_breakers(&self.store.gates().await.unwrap(), self.store.rules());
         let mut held: Vec<_> = self.seen.values().map(|seen| &seen.name).chain(&self.undrained).collect();
         held.sort();
         assert!(held.iter().copied().eq(&self.accepted), "{:?} were accepted, but {held:?} are held", self.accepted);
@@ -158,7 +186,11 @@ impl Audit {
         for seen in self.seen.values() {
             let taken: Vec<_> = outside.taken.iter().filter(|taken| taken.message == seen.message.id).collect();
             check_state(seen, &taken);
-            check_duplicates(seen, &taken);
+            bounds::check_copies(&seen.name, &seen.events, seen.message.id, &outside, self.store.rules());
+            // The mark went with the rest of a spoilt row.
+            if !has_lost_its_past(&seen.message) {
+                check_duplicates(seen, &taken);
+            }
         }
     }
 
@@ -171,7 +203,7 @@ impl Audit {
         }
         // The ID may bring with it a receipt that was kept for it.
         let brought_receipts = events[known..].iter().any(|event| event.actor != Actor::dispatcher());
-        if before.progress.lease.as_ref() != Some(&report.lease) && !brought_receipts {
+        if before.progress.lease.as_ref() != Some(&report.lease) && !brought_receipts && !before.damaged {
             let fenced = |m: &Message| (m.state, m.reason, m.due_at, m.progress.spent, m.progress.lease.clone());
             assert!(fenced(&before) == fenced(after), "a stale result changed {name}");
             self.met("stale result");
@@ -183,6 +215,8 @@ impl Audit {
     fn check_call(&self, calls: &[Call]) {
         let Some(Call { message, lease, at, .. }) = calls.last() else { return };
         assert!(*at < lease.until, "{} was sent after its lease lapsed", self.name(*message));
+        let expires_at = self.seen[message].message.expires_at;
+        assert!(expires_at.is_none_or(|expiry| *at < expiry), "{} left after it expired", self.name(*message));
         let rate = self.store.rules().providers[&lease.provider].rate;
         let starts =
             || calls.iter().filter(|call| call.lease.provider == lease.provider).map(|call| call.lease.started_at);
@@ -200,7 +234,7 @@ impl Audit {
             let Seen { name, message, .. } = &self.seen[&about.message];
             let matched =
                 receipt.message_id.is_some() || message.is_known_as(&about.lease.provider, &about.correlation_id);
-            let delivered = matched && receipt.kind == ReceiptKind::Delivered;
+            let delivered = matched && !has_lost_its_past(message) && receipt.kind == ReceiptKind::Delivered;
             assert!(
                 !delivered || message.state == State::Sent,
                 "{name} was reported delivered, yet is {}",
@@ -217,8 +251,15 @@ impl Audit {
         let copies = |id| outside.taken.iter().filter(|taken| taken.message == id && taken.reaches_recipient()).count();
         let duplicated = self.seen.keys().filter(|id| copies(**id) > 1).count();
         (0..duplicated).for_each(|_| self.met("duplicate"));
+        let poisoned =
+            outside.calls.iter().filter(|call| self.seen[&call.message].to == super::scenario::ALWAYS_FAILS).count();
+        (0..poisoned).for_each(|_| self.met("always fails"));
         outside.calls.iter().filter(|call| call.deduplicated).for_each(|_| self.met("deduplicated"));
     }
+}
+
+fn has_lost_its_past(message: &Message) -> bool {
+    message.damaged || message.progress.rebuilt
 }
 
 /// The state is the one that the timeline ends on, and says nothing that is untrue.

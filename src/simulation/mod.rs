@@ -7,6 +7,7 @@
 //! `SIMULATION_SEEDS` is how many seeds to run, and `SIMULATION_FROM` is the first.
 
 mod audit;
+mod bounds;
 mod database;
 mod provider;
 mod scenario;
@@ -90,7 +91,8 @@ fn every_promise_holds_on_sqlite() {
         // A simulation that never met these would pass for nothing.
         let faults = ["crash", "failed commit", "stale result", "early webhook", "duplicate", "deduplicated"];
         let events = ["rescued", "unknown", "not_found", "returned", "replayed", "unconfirmed", "expired", "cancelled"];
-        for needed in faults.into_iter().chain(events) {
+        let bounds = ["stall", "set_aside", "last_copy_saved", "copies spent", "always fails", "owed progress"];
+        for needed in faults.into_iter().chain(events).chain(bounds) {
             assert!(coverage.contains_key(needed), "no seed met {needed:?}");
         }
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use fastrand::Rng;
 
-use super::scenario::{one_of, weighted};
+use super::scenario::{ALWAYS_FAILS, one_of, weighted};
 use super::tasks::{park, present_lease};
 use crate::clock::Clock;
 use crate::domain::attempt::{Lease, Outcome, Reply, Scope};
@@ -15,7 +15,7 @@ use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
 use crate::domain::needs::Abilities;
 use crate::domain::receipt::{Finding, Handback, Receipt, ReceiptKind};
 use crate::domain::time::Timestamp;
-use crate::providers::{Item, Lookup, Outgoing, Provider, Webhook, WebhookError, WebhookRequest};
+use crate::providers::{Diagnosis, Item, Lookup, Outgoing, Provider, Webhook, WebhookError, WebhookRequest};
 
 /// How a provider answers a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +23,8 @@ pub(super) enum Response {
     Accept,
     /// Takes the message, and the answer is lost.
     AcceptUnheard,
+    /// Takes the message, and answers only when the sender has had time to give up.
+    AcceptLate,
     /// Takes nothing, and never answers.
     Hang,
     Fail(Scope),
@@ -61,6 +63,8 @@ pub(super) struct Call {
     pub(super) response: Response,
     /// Whether its idempotency key saved a second copy.
     pub(super) deduplicated: bool,
+    /// Whether the provider has since said that it does not have the message.
+    pub(super) disowned: bool,
 }
 
 /// A webhook on its way.
@@ -75,6 +79,8 @@ pub(super) struct Outside {
     chance: Rng,
     /// Set when the faults stop.
     pub(super) calm: bool,
+    /// How the messages that always fail do.
+    poison: Scope,
     /// How each provider that is down answers every call.
     pub(super) outages: BTreeMap<ProviderName, Response>,
     pub(super) calls: Vec<Call>,
@@ -86,9 +92,19 @@ pub(super) struct Outside {
 pub(super) struct SharedOutside(Arc<Mutex<Outside>>);
 
 impl SharedOutside {
-    pub(super) fn new(chance: Rng) -> Self {
+    pub(super) fn new(mut chance: Rng) -> Self {
+        let poison =
+            one_of(&mut chance, &[Scope::Account, Scope::Provider, Scope::Recipient, Scope::Sender, Scope::Country]);
         let (calls, taken, postings) = Default::default();
-        Self(Arc::new(Mutex::new(Outside { chance, calm: false, outages: BTreeMap::new(), calls, taken, postings })))
+        Self(Arc::new(Mutex::new(Outside {
+            chance,
+            calm: false,
+            poison,
+            outages: BTreeMap::new(),
+            calls,
+            taken,
+            postings,
+        })))
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Outside> {
@@ -106,10 +122,11 @@ pub(super) struct Simulated {
 }
 
 impl Simulated {
-    fn choose_response(&self, outside: &mut Outside) -> Response {
+    fn choose_response(&self, outside: &mut Outside, message: &Outgoing) -> Response {
         let usual = [
             (12, Response::Accept),
             (5, Response::AcceptUnheard),
+            (2, Response::AcceptLate),
             (2, Response::Hang),
             (4, Response::Fail(Scope::Provider)),
             (1, Response::Fail(Scope::Message)),
@@ -119,12 +136,15 @@ impl Simulated {
         match outside.outages.get(&self.name) {
             _ if outside.calm => Response::Accept,
             Some(outage) => *outage,
+            None if [Some(message.to.address()), message.content.text.as_deref()].contains(&Some(ALWAYS_FAILS)) => {
+                Response::Fail(outside.poison)
+            }
             None => weighted(&mut outside.chance, &usual),
         }
     }
 
-    /// Does what the call does at the provider. `None` if no answer comes.
-    fn receive(&self, message: &Outgoing) -> Option<Reply> {
+    /// Does what the call does at the provider. Gives the answer and when it comes, if one does.
+    fn receive(&self, message: &Outgoing) -> Option<(Reply, Timestamp)> {
         let (outside, lease, at) = (&mut *self.outside.lock(), present_lease(), self.clock.now());
         let remembered = outside.taken.iter().rev().find(|taken| {
             let within = |window| at < taken.at + window;
@@ -132,13 +152,20 @@ impl Simulated {
                 && self.abilities.deduplicates_for.is_some_and(within)
         });
         let first_id = remembered.map(|taken| taken.correlation_id.clone());
-        let response = self.choose_response(outside);
-        let takes = matches!(response, Response::Accept | Response::AcceptUnheard);
+        let response = self.choose_response(outside, message);
+        let takes = matches!(response, Response::Accept | Response::AcceptUnheard | Response::AcceptLate);
         let deduplicated = takes && first_id.is_some();
-        outside.calls.push(Call { message: message.id, lease: lease.clone(), at, response, deduplicated });
+        outside.calls.push(Call {
+            message: message.id,
+            lease: lease.clone(),
+            at,
+            response,
+            deduplicated,
+            disowned: false,
+        });
         let id = takes.then(|| first_id.unwrap_or_else(|| self.take(outside, message, lease)));
         let outcome = match response {
-            Response::Accept => Outcome::Accepted(id?),
+            Response::Accept | Response::AcceptLate => Outcome::Accepted(id?),
             Response::AcceptUnheard if outside.chance.bool() => Outcome::Unknown,
             Response::AcceptUnheard | Response::Hang => return None,
             Response::Fail(fault) => Outcome::Failed(fault),
@@ -147,7 +174,8 @@ impl Simulated {
             Response::Block => Outcome::Blocked,
         };
         let retry_after = one_of(&mut outside.chance, &[None, Some(5), Some(90)]).map(Duration::from_secs);
-        Some(Reply::new(outcome).with_retry_after(retry_after.filter(|_| response == Response::Throttle)))
+        let reply = Reply::new(outcome).with_retry_after(retry_after.filter(|_| response == Response::Throttle));
+        Some((reply, at + Duration::from_secs(if response == Response::AcceptLate { 30 } else { 0 })))
     }
 
     fn take(&self, outside: &mut Outside, message: &Outgoing, lease: Lease) -> CorrelationId {
@@ -189,7 +217,12 @@ impl Simulated {
             Some(id) => *id == taken.correlation_id,
             None => taken.message == question.message_id,
         });
-        named.find_map(|taken| Some(taken.receipt(taken.ending?))).map_or(Finding::NotFound, Finding::Found)
+        let found = named.find_map(|taken| Some(taken.receipt(taken.ending?)));
+        let asked_about = |call: &&mut Call| (call.message, &call.lease.provider) == (question.message_id, &self.name);
+        for call in outside.calls.iter_mut().filter(asked_about) {
+            call.disowned |= found.is_none();
+        }
+        found.map_or(Finding::NotFound, Finding::Found)
     }
 }
 
@@ -204,7 +237,7 @@ impl Provider for Simulated {
         let reply = self.receive(message);
         loop {
             park().await;
-            if let Some(reply) = &reply {
+            if let Some((reply, _)) = reply.as_ref().filter(|(_, at)| *at <= self.clock.now()) {
                 return reply.clone();
             }
         }
@@ -214,6 +247,12 @@ impl Provider for Simulated {
         let finding = self.find(question);
         park().await;
         finding
+    }
+
+    async fn diagnose(&self) -> Vec<Diagnosis> {
+        let outside = self.outside.lock();
+        let down = !outside.calm && outside.outages.contains_key(&self.name);
+        vec![if down { Diagnosis::Broken(String::new()) } else { Diagnosis::Fine(String::new()) }]
     }
 
     async fn read_webhook(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {

@@ -10,6 +10,9 @@ use crate::domain::submission::NewMessage;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Channel, Priority};
 
+/// While the faults last, every call fails for a message to this number, or with it as its text.
+pub(super) const ALWAYS_FAILS: &str = "+525500000199";
+
 pub(super) fn one_of<T: Copy>(chance: &mut Rng, options: &[T]) -> T {
     options[chance.usize(..options.len())]
 }
@@ -42,6 +45,8 @@ pub(super) fn rules(chance: &mut Rng) -> Rules {
         provider.resends_unconfirmed = chance.bool();
     }
     rules.retry.max_attempts = one_of(chance, &[2, 4, 50]);
+    rules.retry.max_copies = one_of(chance, &[1, 2, 2, 3]);
+    rules.breaker.probe_every = Duration::from_secs(one_of(chance, &[5, 30]));
     rules.retry.unknown_grace = Duration::from_secs(one_of(chance, &[1, 30]));
     rules.breaker.failures = chance.u32(2..=5);
     rules.queued_after = Duration::from_mins(1);
@@ -52,7 +57,9 @@ pub(super) fn rules(chance: &mut Rng) -> Rules {
 
 /// `name` is its external ID and its idempotency key.
 pub(super) fn message(chance: &mut Rng, name: &str, now: Timestamp) -> NewMessage {
-    let mut message = NewMessage::text(Channel::Sms, format!("+5255000001{:02}", chance.u8(..40)), name);
+    let to = if chance.u8(..5) == 0 { ALWAYS_FAILS.to_owned() } else { format!("+5255000001{:02}", chance.u8(..40)) };
+    let text = if chance.u8(..12) == 0 { ALWAYS_FAILS } else { name };
+    let mut message = NewMessage::text(Channel::Sms, to, text);
     let mut sometimes_in = |seconds| (chance.u8(..6) == 0).then(|| now + Duration::from_secs(chance.u64(seconds)));
     message.send_at = sometimes_in(1..60);
     message.expires_at = sometimes_in(60..300);

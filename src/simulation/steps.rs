@@ -4,6 +4,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use axum::http::{HeaderMap, Method};
+use sea_orm::TransactionTrait;
 use tokio_util::sync::CancellationToken;
 
 use super::provider::Response;
@@ -16,6 +17,7 @@ use crate::domain::flow::Pause;
 use crate::domain::ids::Actor;
 use crate::domain::replay::REPLAYABLE;
 use crate::domain::submission::NewMessage;
+use crate::intake::drain::{Drain, Turn};
 use crate::intake::{self, Submitted};
 use crate::providers::WebhookRequest;
 use crate::receipts;
@@ -40,6 +42,12 @@ pub(super) enum Step {
     Replay,
     Cancel,
     Crash,
+    /// Stops the worker where it is, or lets a stalled one go on.
+    Stall,
+    /// Damages a stored row.
+    Spoil,
+    /// A read-only check of a provider.
+    Check,
     Outage,
     Pause,
     Wait,
@@ -47,7 +55,7 @@ pub(super) enum Step {
 
 impl Step {
     pub(super) fn commits(self) -> bool {
-        !matches!(self, Self::LoseWebhook | Self::Crash | Self::Outage | Self::Wait)
+        !matches!(self, Self::LoseWebhook | Self::Crash | Self::Stall | Self::Outage | Self::Wait)
     }
 }
 
@@ -69,6 +77,9 @@ impl World {
             Step::Replay => self.replay(worker).await,
             Step::Cancel => self.cancel(worker).await,
             Step::Crash => self.crash(worker).await,
+            Step::Stall => self.stall(worker),
+            Step::Spoil => self.spoil().await,
+            Step::Check => self.check_provider(worker).await,
             Step::Outage => self.outage(),
             Step::Pause => self.pause(worker).await,
             Step::Wait => self.wait(),
@@ -98,7 +109,7 @@ impl World {
             self.tell(format_args!("worker {worker} is given {name}"));
             let answers = intake::submit(&self.workers[worker].store, &SOURCE.into(), [Ok(message.clone())]).await;
             let answers = self.allowed(answers)?;
-            assert!(matches!(answers[..], [Submitted::Accepted(_) | Submitted::Repeat(_)]), "{answers:?}");
+            assert!(matches!(answers[..], [Submitted::Accepted(..) | Submitted::Repeat(_)]), "{answers:?}");
             self.audit.note_accepted(&name);
         }
         Some(())
@@ -106,10 +117,12 @@ impl World {
 
     async fn enqueue(&mut self) -> Done {
         let (name, message) = self.new_message();
-        let unit = self.onlooker.begin().await.unwrap();
-        intake::enqueue(unit.as_application(), message).await.unwrap();
-        if self.chance.u8(..5) > 0 {
-            unit.commit().await.unwrap();
+        let transaction = self.application.begin().await.unwrap();
+        intake::enqueue(&transaction, message).await.unwrap();
+        if self.chance.u8(..5) == 0 {
+            transaction.rollback().await.unwrap();
+        } else {
+            transaction.commit().await.unwrap();
             self.audit.note_accepted(&name);
             self.tell(format_args!("the application commits {name}"));
         }
@@ -117,7 +130,8 @@ impl World {
     }
 
     async fn drain(&mut self, worker: usize) -> Done {
-        self.allowed(intake::drain::drain_once(&self.workers[worker].store).await).map(drop)
+        let turn = self.allowed(Drain::new(self.workers[worker].store.clone()).turn().await)?;
+        self.allowed(if turn == Turn::Narrowed { Err("the drain failed") } else { Ok(()) })
     }
 
     /// Claims only when the dispatcher's loop would, and sometimes on an old view of the queues.
@@ -125,6 +139,9 @@ impl World {
         let (store, room) = (self.workers[worker].store.clone(), self.workers[worker].room());
         if !self.answer_is_lost() {
             store.poll().await.unwrap();
+            if !self.commits_fail {
+                self.audit.expect_progress(&room).await;
+            }
         }
         if store.next_claim(&room).is_none_or(|at| at > self.clock.now()) {
             return Some(());
@@ -226,9 +243,34 @@ impl World {
 
     async fn cancel(&mut self, worker: usize) -> Done {
         let name = format!("m{}", self.chance.usize(..self.audit.accepted()));
-        let mut unit = self.workers[worker].store.begin().await.unwrap();
-        self.allowed(intake::cancel_waiting(&mut unit, &SOURCE.into(), &name).await)?;
-        self.allowed(unit.commit().await)
+        self.allowed(intake::cancel_waiting(&self.workers[worker].store, &SOURCE.into(), &name).await).map(drop)
+    }
+
+    fn stall(&mut self, worker: usize) -> Done {
+        match self.stalled.take() {
+            Some(stalled) => self.tell(format_args!("worker {stalled} goes on")),
+            None => {
+                self.tell(format_args!("worker {worker} stalls"));
+                self.audit.met("stall");
+                self.stalled = Some(worker);
+            }
+        }
+        Some(())
+    }
+
+    async fn spoil(&mut self) -> Done {
+        let id = self.chance.choice(self.audit.messages().map(|message| message.id).collect::<Vec<_>>()).unwrap();
+        let (table, column) =
+            one_of(&mut self.chance, &[("remito_states", "progress"), ("remito_messages", "content")]);
+        self.tell(format_args!("the {column} of {} is spoilt", self.audit.name(id)));
+        self.onlooker.spoil(id, table, column).await.unwrap();
+        Some(())
+    }
+
+    async fn check_provider(&mut self, worker: usize) -> Done {
+        let provider = self.any_provider();
+        let sender = Sender::new(self.workers[worker].store.clone(), self.providers.clone(), CancellationToken::new());
+        self.allowed(sender.check(&provider).await)
     }
 
     /// Whatever it had claimed, called or heard is lost with it.
@@ -243,7 +285,13 @@ impl World {
 
     fn outage(&mut self) -> Done {
         let provider = self.any_provider();
-        let kinds = [Response::Fail(Scope::Provider), Response::Hang, Response::Throttle, Response::Block];
+        let kinds = [
+            Response::Fail(Scope::Provider),
+            Response::Hang,
+            Response::AcceptLate,
+            Response::Throttle,
+            Response::Block,
+        ];
         let outages = &mut self.outside.lock().outages;
         if std::mem::take(outages).is_empty() {
             outages.insert(provider, one_of(&mut self.chance, &kinds));

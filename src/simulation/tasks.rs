@@ -12,6 +12,8 @@ use tokio_util::task::TaskTracker;
 
 use crate::dispatch::Sender;
 use crate::domain::attempt::Lease;
+use crate::domain::ids::ProviderName;
+use crate::domain::vocabulary::Priority;
 use crate::store::{Leased, Report, StoreError};
 
 thread_local! {
@@ -44,7 +46,8 @@ type Job = Pin<Box<dyn Future<Output = Result<Option<Report>, StoreError>>>>;
 
 pub(super) struct Task {
     pub(super) name: String,
-    pub(super) lease: Option<Lease>,
+    /// Whom it calls, and at which priority.
+    pub(super) call: Option<(ProviderName, Priority)>,
     job: Job,
     resting: TaskTracker,
 }
@@ -53,12 +56,16 @@ impl Task {
     /// `sender` must serve this attempt alone, so that its resting is this attempt's.
     pub(super) fn attempt(name: String, sender: Sender, leased: Leased) -> Self {
         let (lease, resting) = (leased.lease.clone(), sender.resting.clone());
-        let job = LEASE.scope(lease.clone(), async move { Ok(Some(sender.attempt(leased).await)) });
-        Self { name, lease: Some(lease), job: Box::pin(job), resting }
+        let call = Some((lease.provider.clone(), leased.message.priority));
+        let job = LEASE.scope(lease, async move {
+            let loaded = sender.load(vec![leased]).await.remove(0);
+            Ok(sender.attempt(loaded).await)
+        });
+        Self { name, call, job: Box::pin(job), resting }
     }
 
     pub(super) fn other(name: String, job: impl Future<Output = Result<(), StoreError>> + 'static) -> Self {
-        Self { name, lease: None, job: Box::pin(async { job.await.map(|()| None) }), resting: TaskTracker::new() }
+        Self { name, call: None, job: Box::pin(async { job.await.map(|()| None) }), resting: TaskTracker::new() }
     }
 
     /// Runs the job until it ends or stops. An attempt ends with its report.

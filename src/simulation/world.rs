@@ -45,11 +45,11 @@ impl Worker {
     }
 
     pub(super) fn room(&self) -> Capacity {
-        let leases = || self.tasks.iter().filter_map(|task| task.lease.as_ref());
-        let calls = self.store.rules().providers.iter().map(|(name, provider)| {
-            (name.clone(), provider.concurrency - leases().filter(|lease| lease.provider == *name).count())
-        });
-        Capacity { calls: calls.collect(), inquiries: 4, ..Capacity::default() }
+        let mut capacity = Capacity::new(self.store.rules(), 4);
+        for (provider, priority) in self.tasks.iter().filter_map(|task| task.call.as_ref()) {
+            capacity.providers.get_mut(provider).unwrap().take(*priority, 0);
+        }
+        capacity
     }
 }
 
@@ -60,8 +60,11 @@ pub(super) struct World {
     pub(super) providers: Providers,
     pub(super) outside: SharedOutside,
     pub(super) workers: [Worker; 2],
-    /// The application's and the audit's own connection, which never crashes.
+    /// The worker that takes no step for now, and keeps whatever it has in hand.
+    pub(super) stalled: Option<usize>,
+    /// The audit's own connection, which never crashes.
     pub(super) onlooker: Store,
+    pub(super) application: sea_orm::DatabaseConnection,
     pub(super) audit: Audit,
     /// Whether transactions are being made to fail.
     pub(super) commits_fail: bool,
@@ -86,6 +89,7 @@ impl World {
         let start = || Worker::start(url, &rules, &clock, &providers);
         let (onlooker, workers) = (start().await.store, [start().await, start().await]);
         onlooker.migrate().await.unwrap();
+        let application = sea_orm::Database::connect(url).await.unwrap();
         let (audit, started_at, url) = (Audit::new(onlooker.clone(), outside.clone()), clock.now(), url.to_owned());
         Self {
             chance,
@@ -94,7 +98,9 @@ impl World {
             providers,
             outside,
             workers,
+            stalled: None,
             onlooker,
+            application,
             audit,
             commits_fail: false,
             started_at,
@@ -112,7 +118,7 @@ impl World {
 
     pub(super) async fn run(&mut self) {
         for _ in 0..STORM_STEPS {
-            let worker = self.chance.usize(..2);
+            let worker = self.stalled.map_or(self.chance.usize(..2), |stalled| 1 - stalled);
             let step = self.choose_step(worker);
             if step.commits() && self.chance.u8(..60) == 0 {
                 self.take_with_failing_commit(step, worker).await;
@@ -141,6 +147,9 @@ impl World {
             (2, Step::Replay),
             (when(submitted > 0, 1), Step::Cancel),
             (when(!tasks.is_empty() || !reports.is_empty(), 2), Step::Crash),
+            (when(self.stalled.is_some() || !tasks.is_empty(), 4), Step::Stall),
+            (when(self.audit.messages().next().is_some(), 1), Step::Spoil),
+            (3, Step::Check),
             (2, Step::Outage),
             (1, Step::Pause),
             (16, Step::Wait),
@@ -171,7 +180,7 @@ impl World {
         for news in self.audit.look().await {
             self.tell(format_args!("    {news}"));
         }
-        self.audit.check();
+        self.audit.check().await;
     }
 
     async fn calm(&mut self) {
@@ -219,6 +228,7 @@ impl World {
             store.close().await;
         }
         self.onlooker.close().await;
+        self.application.close().await.unwrap();
         (self.story, self.audit.coverage)
     }
 }

@@ -61,6 +61,6 @@ impl Store {
         let entry = |row: &mut super::transaction::Row| {
             Ok(AuditEntry { at: row.get()?, actor: row.get()?, action: row.get()?, subject: row.optional()? })
         };
-        self.read().await?.all(query, entry).await
+        self.read().await?.readable(query, entry).await
     }
 }

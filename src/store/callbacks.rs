@@ -6,14 +6,22 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::cell::Json;
+use super::pools::Purpose;
+use super::set_aside::Origin;
 use super::sql::{Table, cells, sql};
 use super::transaction::{Row, Tx};
 use super::{Shared, Store, StoreError, Unit};
+use crate::domain::cause::Cause;
 use crate::domain::ids::{CallbackId, CorrelationId, MessageId, ProviderName, Source};
 use crate::domain::message::Message;
 use crate::domain::time::Timestamp;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::{Reason, State};
+
+const CALLBACKS: Origin = Origin {
+    table: "remito_callbacks",
+    columns: "id, subscriber, message_id, outcome, created_at, tries, due_at, last_error",
+};
 
 /// How a message stood when it closed, whatever has happened to it since. It holds nothing about
 /// the recipient, so erasure can leave it be.
@@ -25,13 +33,15 @@ struct Outcome {
     correlation_id: Option<CorrelationId>,
     possible_duplicate: bool,
     error: Option<String>,
+    cause: Option<Cause>,
     updated_at: Timestamp,
     closed_at: Option<Timestamp>,
 }
 
 impl Outcome {
     fn laid_over(self, present: MessageView) -> MessageView {
-        let Self { state, reason, provider, correlation_id, possible_duplicate, error, updated_at, closed_at } = self;
+        let Self { state, reason, provider, correlation_id, possible_duplicate, error, cause, updated_at, closed_at } =
+            self;
         MessageView {
             state,
             reason,
@@ -39,6 +49,7 @@ impl Outcome {
             correlation_id,
             possible_duplicate,
             error,
+            cause: cause.or(reason.and_then(Cause::implied_by)),
             updated_at,
             closed_at,
             next_attempt_at: None,
@@ -52,8 +63,9 @@ pub(super) async fn enqueue(tx: &Tx, shared: &Shared, closed: Vec<Message>, now:
     let subscribers = &shared.rules.subscribers;
     let filtered = subscribers.iter().any(|subscriber| subscriber.sources.is_some());
     let ids: Vec<_> = closed.iter().filter(|_| filtered).map(|message| message.id).collect();
-    let sources =
-        tx.all_among("SELECT id, source FROM remito_messages WHERE id IN ?", &ids, |row| Ok((row.get()?, row.get()?)));
+    let sources = tx.all_among("SELECT id, source FROM remito_messages WHERE id IN ?", &ids, |row| {
+        Ok((row.get()?, row.or("".into())))
+    });
     let sources: BTreeMap<MessageId, Source> = sources.await?.into_iter().collect();
     let mut rows = Vec::new();
     for message in closed {
@@ -67,6 +79,7 @@ pub(super) async fn enqueue(tx: &Tx, shared: &Shared, closed: Vec<Message>, now:
             closed_at: message.closed_at,
             provider: message.provider,
             error: message.error,
+            cause: message.cause,
         };
         for subscriber in subscribers {
             if subscriber.hears_about(source) {
@@ -89,7 +102,8 @@ pub(crate) struct Ticket {
     was_due_at: Timestamp,
 }
 
-pub(crate) struct LeasedCallback(Ticket, Outcome);
+/// With no outcome if that could not be read. The subscriber is then told how the message stands now.
+pub(crate) struct LeasedCallback(Ticket, Option<Outcome>);
 
 /// What came of a lease.
 pub(crate) enum Settled {
@@ -141,11 +155,19 @@ impl Unit<'_> {
         let due = "SELECT id, message_id, tries, due_at, outcome FROM remito_callbacks \
             WHERE subscriber = ? AND due_at <= ? ORDER BY due_at LIMIT ?";
         let read = |row: &mut Row| {
-            let (id, message_id, tries, was_due_at) = (row.get()?, row.get()?, row.get()?, row.get()?);
-            let ticket = Ticket { id, message_id, tries, leased_until: until, was_due_at };
-            Ok(LeasedCallback(ticket, row.get::<Json<_>>()?.0))
+            let (id, message_id) = (row.get()?, row.or(MessageId::default()));
+            let ticket = Ticket { id, message_id, tries: row.or(0), was_due_at: row.or(self.now), leased_until: until };
+            Ok((LeasedCallback(ticket, row.or_none::<Json<_>>().map(|json| json.0)), row.damaged))
         };
-        let leased = self.tx.all(self.tx.locking_free_rows(sql!(due, subscriber, self.now, limit)), read).await?;
+        let mut leased = Vec::new();
+        for (callback, damaged) in
+            self.tx.all(self.tx.locking_free_rows(sql!(due, subscriber, self.now, limit)), read).await?
+        {
+            if damaged {
+                self.keep_original(&CALLBACKS, callback.0.id, None).await?;
+            }
+            leased.push(callback);
+        }
         if !leased.is_empty() {
             let ids = Table::of(leased.iter().map(|LeasedCallback(ticket, _)| ticket.id));
             self.tx.run(sql!("UPDATE remito_callbacks SET due_at = ? WHERE id IN ?", until, ids)).await?;
@@ -194,7 +216,7 @@ async fn oldest_due(tx: &Tx, subscriber: &str, now: Timestamp) -> Result<Option<
 
 impl Store {
     pub(crate) async fn has_due_callback(&self, subscriber: &str) -> Result<bool, StoreError> {
-        Ok(oldest_due(&self.read().await?, subscriber, self.clock().now()).await?.is_some())
+        Ok(oldest_due(&self.read_for(Purpose::Work).await?, subscriber, self.clock().now()).await?.is_some())
     }
 
     /// Has `render` write each callback's message as it closed, if it still exists.
@@ -207,10 +229,15 @@ impl Store {
             return Ok(Vec::new());
         }
         let ids: Vec<_> = leased.iter().map(|LeasedCallback(ticket, _)| ticket.message_id).collect();
-        let records = super::search::records(&self.read().await?, &ids).await?;
+        let records = super::search::records(&self.read_for(Purpose::Work).await?, &ids).await?;
         let records: BTreeMap<_, _> = records.into_iter().map(|record| (record.envelope.id, record)).collect();
-        let describe = |LeasedCallback(ticket, outcome)| {
-            (ticket, records.get(&ticket.message_id).map(|record| render(outcome.laid_over(record.clone().into()))))
+        let describe = |LeasedCallback(ticket, outcome): LeasedCallback| {
+            let present = records.get(&ticket.message_id).map(|record| MessageView::from(record.clone()));
+            let closed = match outcome {
+                Some(outcome) => present.map(|present| outcome.laid_over(present)),
+                None => present.filter(|present| present.state.is_closed()),
+            };
+            (ticket, closed.map(&render))
         };
         Ok(leased.into_iter().map(describe).collect())
     }
@@ -245,6 +272,6 @@ impl Store {
                 last_error: row.optional()?,
             })
         };
-        self.read().await?.all(sql!(query, subscriber, after.unwrap_or_default(), limit), read).await
+        self.read().await?.readable(sql!(query, subscriber, after.unwrap_or_default(), limit), read).await
     }
 }

@@ -1,12 +1,14 @@
 //! How the domain's types sit in columns. There are three kinds: integers, text and UUIDs.
 
-use sea_orm::QueryResult;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use super::StoreError;
+use super::connection::RawRow;
 use crate::domain::attempt::OutcomeKind;
+use crate::domain::cause::Cause;
+use crate::domain::copies::{Avoided, LastResort};
 use crate::domain::event::EventKind;
 use crate::domain::ids::{Actor, CallbackId, CorrelationId, MessageId, ProviderName, ReplayId, Source};
 use crate::domain::key::Role;
@@ -34,7 +36,7 @@ pub(super) trait ToCell {
 /// A type that can be read from a column.
 pub(super) trait FromColumn: Sized {
     /// `None` for a null.
-    fn read(row: &QueryResult, index: usize) -> Result<Option<Self>, StoreError>;
+    fn read(row: &RawRow, index: usize) -> Result<Option<Self>, StoreError>;
 }
 
 impl<T: ToCell> ToCell for Option<T> {
@@ -62,8 +64,8 @@ impl ToCell for &str {
 }
 
 impl FromColumn for Vec<u8> {
-    fn read(row: &QueryResult, index: usize) -> Result<Option<Self>, StoreError> {
-        Ok(row.try_get_by_index(index)?)
+    fn read(row: &RawRow, index: usize) -> Result<Option<Self>, StoreError> {
+        row.get(index)
     }
 }
 
@@ -81,8 +83,8 @@ macro_rules! stored_as {
         }
 
         impl $crate::store::cell::FromColumn for $type {
-            fn read(row: &sea_orm::QueryResult, index: usize) -> Result<Option<Self>, StoreError> {
-                let Some($column) = row.try_get_by_index::<Option<$raw>>(index)? else { return Ok(None) };
+            fn read(row: &$crate::store::connection::RawRow, index: usize) -> Result<Option<Self>, StoreError> {
+                let Some($column) = row.get::<$raw>(index)? else { return Ok(None) };
                 let value: Option<Self> = $read;
                 value.map(Some).ok_or(StoreError::Unreadable(stringify!($type)))
             }
@@ -102,7 +104,7 @@ stored_as!(Id(Uuid): MessageId, ReplayId, CallbackId, RecipientKey; |value| valu
 stored_as!(Text(String): String; |value| value, |column| Some(column));
 stored_as!(Text(String): Actor, CorrelationId, ProviderName, Source;
     |value| value.as_str().to_owned(), |column| Some(column.as_str().into()));
-stored_as!(Text(String): Channel, EventKind, OutcomeKind, Priority, Reason, Role, State, SuppressionCause;
+stored_as!(Text(String): Cause, Channel, EventKind, OutcomeKind, Priority, Reason, Role, State, SuppressionCause;
     |value| value.as_str().to_owned(), |column| column.parse().ok());
 
 /// A value kept as JSON text.
@@ -117,7 +119,7 @@ impl<T: Serialize> ToCell for Json<T> {
 }
 
 impl<T: DeserializeOwned> FromColumn for Json<T> {
-    fn read(row: &QueryResult, index: usize) -> Result<Option<Self>, StoreError> {
+    fn read(row: &RawRow, index: usize) -> Result<Option<Self>, StoreError> {
         let parse =
             |text: String| serde_json::from_str(&text).map_err(|_| StoreError::Unreadable(std::any::type_name::<T>()));
         String::read(row, index)?.map(parse).transpose().map(|value| value.map(Json))
@@ -131,8 +133,9 @@ pub(super) fn queue_number(queue: Queue) -> i64 {
         Queue::Receipt => -3,
         Queue::FollowUp => -2,
         Queue::Inquiry => -1,
-        Queue::Send(Lane { priority, channel, needs, detour }) => {
-            i64::from_be_bytes([0, 0, 0, (needs.0 >> 8) as u8, needs.0 as u8, detour, channel as u8, priority as u8])
+        Queue::Send(Lane { priority, channel, needs, detour, avoided }) => {
+            let ([a, b], [c, d]) = (avoided.places.to_be_bytes(), needs.0.to_be_bytes());
+            i64::from_be_bytes([avoided.last_resort as u8, a, b, c, d, detour, channel as u8, priority as u8])
         }
     }
 }
@@ -143,12 +146,17 @@ fn numbered_queue(number: i64) -> Option<Queue> {
             .into_iter()
             .find(|queue| queue_number(*queue) == number);
     }
-    let [.., needs_high, needs_low, detour, channel, priority] = number.to_be_bytes();
+    let [last_resort, places_high, places_low, needs_high, needs_low, detour, channel, priority] = number.to_be_bytes();
     Some(Queue::Send(Lane {
         priority: *Priority::ALL.get(usize::from(priority))?,
         channel: *Channel::ALL.get(usize::from(channel))?,
         needs: Needs(u16::from_be_bytes([needs_high, needs_low])),
         detour,
+        avoided: Avoided {
+            places: u16::from_be_bytes([places_high, places_low]),
+            last_resort: *[LastResort::AtOnce, LastResort::OnceAlive, LastResort::Never]
+                .get(usize::from(last_resort))?,
+        },
     }))
 }
 
@@ -158,8 +166,20 @@ mod tests {
 
     #[test]
     fn queue_numbers_stay_as_databases_hold_them() {
-        let lane = Lane { priority: Priority::Low, channel: Channel::Sms, needs: Needs(0x1001), detour: 1 };
-        for (queue, number) in [(Queue::Send(lane), 0x10_0101_0203), (Queue::Leased, -4), (Queue::Inquiry, -1)] {
+        let lane = Lane {
+            priority: Priority::Low,
+            channel: Channel::Sms,
+            needs: Needs(0x1001),
+            detour: 1,
+            avoided: Avoided::default(),
+        };
+        let saved = Lane { avoided: Avoided { places: 0x8002, last_resort: LastResort::OnceAlive }, ..lane };
+        for (queue, number) in [
+            (Queue::Send(lane), 0x10_0101_0203),
+            (Queue::Send(saved), 0x0180_0210_0101_0203),
+            (Queue::Leased, -4),
+            (Queue::Inquiry, -1),
+        ] {
             assert_eq!((queue_number(queue), numbered_queue(number)), (number, Some(queue)));
         }
     }

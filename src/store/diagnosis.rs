@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::connect::{Pools, sqlite_file};
+use super::pools::{CONNECTION_LIMIT, Pools, Purpose, sqlite_file};
 use super::sql::sql;
 use super::transaction::Tx;
-use super::{StoreError, gates};
+use super::{StoreError, gates, schema};
 use crate::clock::Clock;
 use crate::domain::flow::Gates;
 use crate::domain::ids::Actor;
@@ -32,7 +32,8 @@ pub(crate) struct Database {
 }
 
 pub(crate) enum Engine {
-    Sqlite(PathBuf),
+    /// With whether it holds an application's tables too.
+    Sqlite(PathBuf, bool),
     Postgres(Server),
 }
 
@@ -46,6 +47,10 @@ pub(crate) struct Server {
     pub(crate) durable: bool,
     /// How far its clock is from ours at least, given how long its answer took.
     pub(crate) clock_gap: Duration,
+    /// Its encoding, if that cannot hold every character.
+    pub(crate) narrow_encoding: Option<String>,
+    /// The lower of the role's and the database's limits on connections.
+    pub(crate) connection_limit: Option<u32>,
 }
 
 pub(crate) struct Activity {
@@ -60,7 +65,7 @@ pub(crate) async fn look_at(url: &str, rules: Option<&Rules>, clock: &Clock) -> 
     let file = sqlite_file(url)?;
     let Some(pools) = Pools::open_to_look(url).await? else { return Ok(Found::NoFile(file.unwrap_or_default())) };
     let database = tokio::time::timeout(TIME_TO_ANSWER, read(&pools, file, rules, clock)).await;
-    let _ = tokio::time::timeout(Duration::from_secs(5), pools.read.close_by_ref()).await;
+    pools.close().await;
     Ok(Found::Database(Box::new(database.map_err(|_| StoreError::Unresponsive)??)))
 }
 
@@ -70,12 +75,12 @@ async fn read(
     rules: Option<&Rules>,
     clock: &Clock,
 ) -> Result<Database, StoreError> {
-    let missing = pools.missing_migrations().await;
-    let tx = Tx::read(&pools.read).await?;
+    let missing = schema::missing_migrations(&Tx::begin(pools, Purpose::Lookup).await?).await;
+    let tx = Tx::begin(pools, Purpose::Lookup).await?;
     let version = tx.dialect("SELECT sqlite_version()", "SELECT split_part(current_setting('server_version'), ' ', 1)");
     let version = tx.value(sql!(version)).await?.unwrap_or_default();
     let engine = match file {
-        Some(file) => Engine::Sqlite(file),
+        Some(file) => Engine::Sqlite(file, schema::is_shared_file(&tx).await?),
         None => Engine::Postgres(server(&tx, clock).await?),
     };
     let permitted = !matches!(&engine, Engine::Postgres(server) if server.forbidden_tables > 0);
@@ -94,17 +99,26 @@ async fn server(tx: &Tx, clock: &Clock) -> Result<Server, StoreError> {
         "SELECT {}, {}, {}, CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint), \
          (SELECT count(*) FROM pg_class WHERE relkind = 'r' AND pg_table_is_visible(oid) \
           AND (starts_with(relname, 'remito_') OR relname = 'pending_notifications') \
-          AND relname <> 'remito_migrations' AND NOT ({}))",
+          AND relname <> 'remito_migrations' AND NOT ({})), CAST({CONNECTION_LIMIT} AS bigint)",
         flag("pg_is_in_recovery() OR current_setting('default_transaction_read_only') = 'on'"),
         flag("has_schema_privilege(current_schema(), 'CREATE')"),
         flag("current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'"),
         allowed.join(" AND ")
     );
+    let narrow_encoding = schema::narrow_encoding(tx).await?;
     let asked_at = clock.now();
     let server = tx.first(sql!(query), |row| {
         let (read_only, may_create, durable, its_time) = (row.get()?, row.get()?, row.get()?, row.get::<Timestamp>()?);
         let clock_gap = asked_at.since(its_time).max(its_time.since(clock.now()));
-        Ok(Server { read_only, may_create, durable, clock_gap, forbidden_tables: row.get()? })
+        Ok(Server {
+            read_only,
+            may_create,
+            durable,
+            clock_gap,
+            narrow_encoding: narrow_encoding.clone(),
+            forbidden_tables: row.get()?,
+            connection_limit: row.optional()?,
+        })
     });
     server.await?.ok_or(StoreError::Unreadable("setting"))
 }

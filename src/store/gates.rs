@@ -1,11 +1,13 @@
 //! Each provider's shared bucket, pauses and breaker.
 
 use super::cell::Json;
+use super::pools::Purpose;
+use super::set_aside::Origin;
 use super::sql::{Sql, Table, cells, sql};
 use super::transaction::{Row, Tx};
 use super::{Store, StoreError, Unit};
-use crate::domain::flow::{Gate, Gates};
-use crate::domain::ids::ProviderName;
+use crate::domain::flow::{Gate, Gates, Pause};
+use crate::domain::ids::{Actor, ProviderName};
 use crate::domain::rules::Rules;
 use crate::domain::time::Timestamp;
 
@@ -29,8 +31,22 @@ impl HeldGates {
     }
 }
 
-fn gate(row: &mut Row) -> Result<(ProviderName, Gate), StoreError> {
-    Ok((row.get()?, row.get::<Json<_>>()?.0))
+const PROVIDERS: Origin = Origin { table: "remito_providers", columns: "name, gate" };
+
+/// With whether it could be read. One that cannot starts afresh, but stays paused if it seems to have been.
+fn gate(row: &mut Row) -> Result<(ProviderName, Gate, bool), StoreError> {
+    let (name, json) = (row.get()?, row.or(String::new()));
+    if let Ok(gate) = serde_json::from_str(&json) {
+        return Ok((name, gate, true));
+    }
+    let mut gate = Gate::default();
+    let pause = Pause {
+        reason: "its stored state could not be read".to_owned(),
+        by: Actor::dispatcher(),
+        at: Timestamp::EARLIEST,
+    };
+    gate.pause = json.contains("\"pause\":{").then_some(pause);
+    Ok((name, gate, false))
 }
 
 fn select(rules: &Rules) -> Sql {
@@ -40,16 +56,17 @@ fn select(rules: &Rules) -> Sql {
 /// Every configured provider's gate. One that has never been used is open to all.
 pub(super) async fn read(tx: &Tx, rules: &Rules) -> Result<Gates, StoreError> {
     let unused = rules.providers.keys().map(|name| (name.clone(), Gate::default()));
-    Ok(unused.chain(tx.all(select(rules), gate).await?).collect())
+    Ok(unused.chain(tx.all(select(rules), gate).await?.into_iter().map(|(name, gate, _)| (name, gate))).collect())
 }
 
 impl Unit<'_> {
     /// Locks every configured provider's gate. Do it before locking any message: instances then
-    /// take their locks in one order.
+    /// take their locks in one order. Every instance waits for these, so their holder waits for no message.
     pub(crate) async fn gates(&mut self) -> Result<&mut Gates, StoreError> {
         let held = match self.gates.take() {
             Some(held) => held,
             None => {
+                self.never_wait_for_messages();
                 let stored = self.lock_gates().await?;
                 // The wait for the lock must not count as time in which the bucket was ours.
                 self.now = self.shared.clock.now();
@@ -67,13 +84,25 @@ impl Unit<'_> {
             self.tx.run(sql!(create, Table::of(rules.providers.keys()))).await?;
             gates = self.tx.all(self.tx.locking(select(rules)), gate).await?;
         }
-        Ok(gates.into_iter().collect())
+        for (name, gate, _) in gates.iter().filter(|(.., readable)| !readable) {
+            self.keep_original(&PROVIDERS, name, None).await?;
+            self.tx.run(sql!("UPDATE remito_providers SET gate = ? WHERE name = ?", Json(gate), name)).await?;
+        }
+        Ok(gates.into_iter().map(|(name, gate, _)| (name, gate)).collect())
     }
 }
 
 impl Store {
     pub(crate) async fn gates(&self) -> Result<Gates, StoreError> {
-        read(&self.read().await?, self.rules()).await
+        read(&self.read_for(Purpose::Work).await?, self.rules()).await
+    }
+
+    /// Records how a read-only check of a provider ended.
+    pub(crate) async fn record_check(&self, provider: &ProviderName, passed: bool) -> Result<(), StoreError> {
+        let mut unit = self.begin().await?;
+        let now = unit.now;
+        unit.gates().await?.entry(provider.clone()).or_default().observe_check(passed, now);
+        unit.commit().await
     }
 
     /// Takes a token for repeating a call between `earliest` and `latest`, and says when to make it.

@@ -3,25 +3,33 @@
 //! There is no timer, so an idle service adds no delay, and a busy one pays for one commit per
 //! batch rather than per message.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sea_orm::DbBackend;
-use tokio::sync::{mpsc, oneshot};
+use futures_util::FutureExt;
+use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
+use super::pools::Purpose;
 use super::{Admitted, Claimed, Delivery, Filed, Shared, Store, StoreError, Unit};
 use crate::domain::admission::{self, Admission};
 use crate::domain::attempt::{Lease, Reply};
 use crate::domain::flow::Capacity;
 use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::Input;
+use crate::supervisor::Heartbeat;
 
 /// Operations that may wait for a writer. Past this, callers are told to come back.
 const LONGEST_QUEUE: usize = 4096;
 /// A batch stops growing at this many rows, a kilobyte of content counting as one.
 const HEAVIEST_BATCH: usize = 2000;
-/// A database that neither answers nor drops the connection must not hold callers for ever.
-const BATCH_TIMEOUT: Duration = Duration::from_secs(40);
+/// An operation that has waited this long for its writer is refused, so that no caller waits for ever.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// A failure that took this long was a wait, and each half of its batch would wait as long again.
+const SLOW_FAILURE: Duration = Duration::from_secs(5);
+const TRIES_ALONE: u32 = 5;
 
 /// A sender's result.
 #[derive(Clone, Debug)]
@@ -38,7 +46,12 @@ enum Operation {
     Report(Report, Answer<()>),
     File(Delivery, Answer<Filed>),
     Claim(Capacity, Answer<Claimed>),
+    /// Of this many bytes.
+    Probe(usize, Answer<()>),
 }
+
+/// With when it joined the queue.
+type InQueue = (Instant, Operation);
 
 impl Operation {
     fn weight(&self) -> usize {
@@ -48,6 +61,17 @@ impl Operation {
             }
             Self::File(delivery, _) => delivery.receipts.len() + delivery.unreadable.len(),
             Self::Report(..) | Self::Claim(..) => 1,
+            Self::Probe(bytes, _) => bytes / 1024,
+        }
+    }
+
+    fn refuse(self, error: &StoreError) {
+        // A caller that has gone away needs no answer.
+        match self {
+            Self::Admit(_, answer) => drop(answer.send(Err(error.clone()))),
+            Self::Report(_, answer) | Self::Probe(_, answer) => drop(answer.send(Err(error.clone()))),
+            Self::File(_, answer) => drop(answer.send(Err(error.clone()))),
+            Self::Claim(_, answer) => drop(answer.send(Err(error.clone()))),
         }
     }
 }
@@ -56,20 +80,27 @@ impl Operation {
 /// wait for the providers' rows, which all instances share.
 #[derive(Clone)]
 pub(super) struct Writers {
-    intake: mpsc::Sender<Operation>,
-    lifecycle: mpsc::Sender<Operation>,
+    intake: mpsc::Sender<InQueue>,
+    lifecycle: mpsc::Sender<InQueue>,
 }
 
 impl Writers {
     pub(super) fn start(shared: &Arc<Shared>) -> Self {
-        let start = || {
+        let start = |name: &str| {
             let (sender, receiver) = mpsc::channel(LONGEST_QUEUE);
-            tokio::spawn(write_batches(shared.clone(), receiver));
+            // The queue outlives a writer that is restarted.
+            let (own, queue, closed) = (shared.clone(), Arc::new(Mutex::new(receiver)), CancellationToken::new());
+            tokio::spawn(shared.supervisor.keep_running(name, &closed.clone(), move |heartbeat| {
+                let (shared, queue, closed) = (own.clone(), queue.clone(), closed.clone());
+                async move {
+                    write_batches(&shared, &mut *queue.lock().await, &heartbeat).await;
+                    closed.cancel();
+                }
+            }));
             sender
         };
-        let lifecycle = start();
-        let own_intake = shared.pools.write.get_database_backend() == DbBackend::Postgres;
-        Self { intake: if own_intake { start() } else { lifecycle.clone() }, lifecycle }
+        let lifecycle = start("writer");
+        Self { intake: if shared.pools.is_postgres() { start("intake_writer") } else { lifecycle.clone() }, lifecycle }
     }
 }
 
@@ -84,24 +115,31 @@ impl<T> Queued<T> {
 
 /// For callers outside, who can try again.
 fn offer<T>(
-    writer: &mpsc::Sender<Operation>,
+    writer: &mpsc::Sender<InQueue>,
     operation: impl FnOnce(Answer<T>) -> Operation,
 ) -> Result<Queued<T>, StoreError> {
     let (answer, result) = oneshot::channel();
-    writer.try_send(operation(answer)).map_err(|_| StoreError::Overloaded)?;
+    writer.try_send((Instant::now(), operation(answer))).map_err(|_| StoreError::Overloaded)?;
     Ok(Queued(result))
 }
 
 /// For our own workers, whose numbers are bounded already.
-async fn join<T>(writer: &mpsc::Sender<Operation>, operation: impl FnOnce(Answer<T>) -> Operation) -> Queued<T> {
+async fn join<T>(writer: &mpsc::Sender<InQueue>, operation: impl FnOnce(Answer<T>) -> Operation) -> Queued<T> {
     let (answer, result) = oneshot::channel();
-    let _ = writer.send(operation(answer)).await;
+    let _ = writer.send((Instant::now(), operation(answer))).await;
     Queued(result)
 }
 
 impl Store {
     pub(crate) async fn admit(&self, admissions: Vec<Admission>) -> Result<Vec<Admitted>, StoreError> {
-        offer(&self.writers.intake, |answer| Operation::Admit(admissions, answer))?.committed().await
+        let bytes = admissions.iter().map(|admission| admission::size(&admission.content)).sum();
+        let admitted = offer(&self.writers.intake, |answer| Operation::Admit(admissions, answer))?.committed().await;
+        self.shared.readiness.note_submission(bytes, admitted.is_ok());
+        admitted
+    }
+
+    pub(super) async fn probe(&self, bytes: usize) -> Result<(), StoreError> {
+        offer(&self.writers.intake, |answer| Operation::Probe(bytes, answer))?.committed().await
     }
 
     pub(crate) async fn file(&self, delivery: Delivery) -> Result<Filed, StoreError> {
@@ -118,17 +156,21 @@ impl Store {
     }
 }
 
-async fn write_batches(shared: Arc<Shared>, mut queue: mpsc::Receiver<Operation>) {
-    while let Some(first) = queue.recv().await {
-        let mut weight = first.weight();
-        let mut batch = vec![first];
-        while weight < HEAVIEST_BATCH
-            && let Ok(next) = queue.try_recv()
-        {
-            weight += next.weight();
-            batch.push(next);
+async fn write_batches(shared: &Shared, queue: &mut mpsc::Receiver<InQueue>, heartbeat: &Heartbeat) {
+    while let Some(first) = heartbeat.idle(queue.recv()).await {
+        let (mut next, mut batch, mut weight) = (Some(first), Vec::new(), 0);
+        while let Some((since, operation)) = next {
+            if since.elapsed() < LONGEST_WAIT {
+                weight += operation.weight();
+                batch.push(operation);
+            } else {
+                operation.refuse(&StoreError::Overloaded);
+            }
+            next = if weight < HEAVIEST_BATCH { queue.try_recv().ok() } else { None };
         }
-        write_apart_if_need_be(&shared, batch).await;
+        if !batch.is_empty() {
+            write_apart_if_need_be(shared, batch, heartbeat).await;
+        }
     }
 }
 
@@ -140,16 +182,15 @@ enum Failure {
 }
 
 /// Halves a batch that fails until the operation at fault stands alone.
-async fn write_apart_if_need_be(shared: &Shared, batch: Vec<Operation>) {
-    const TRIES_ALONE: u32 = 3;
+async fn write_apart_if_need_be(shared: &Shared, batch: Vec<Operation>, heartbeat: &Heartbeat) {
+    let refuse = |part: Vec<Operation>, error: &StoreError| part.into_iter().for_each(|it| it.refuse(error));
     let mut parts = vec![(batch, 1)];
     let mut fatal = None;
     while let Some((mut part, tries)) = parts.pop() {
+        heartbeat.beat();
         let written = match &fatal {
             Some(error) => Err(Failure::Final(StoreError::clone(error))),
-            None => tokio::time::timeout(BATCH_TIMEOUT, write(shared, &part))
-                .await
-                .unwrap_or(Err(Failure::Final(StoreError::Unresponsive))),
+            None => write(shared, &part).await,
         };
         match written {
             Ok(results) => results.deliver(part),
@@ -157,7 +198,13 @@ async fn write_apart_if_need_be(shared: &Shared, batch: Vec<Operation>) {
                 let later = part.split_off(part.len() / 2);
                 parts.extend([(later, 1), (part, 1)]);
             }
-            Err(Failure::RolledBack(_)) if tries < TRIES_ALONE => parts.push((part, tries + 1)),
+            Err(Failure::RolledBack(error)) if tries < TRIES_ALONE => {
+                // Whoever holds the row is most likely one of our own short transactions.
+                if let StoreError::Locked = error {
+                    tokio::time::sleep(Duration::from_millis(4 << tries)).await;
+                }
+                parts.push((part, tries + 1));
+            }
             Err(Failure::RolledBack(error)) => refuse(part, &error),
             Err(Failure::Final(error)) => refuse(part, fatal.insert(error)),
         }
@@ -165,9 +212,17 @@ async fn write_apart_if_need_be(shared: &Shared, batch: Vec<Operation>) {
 }
 
 async fn write(shared: &Shared, batch: &[Operation]) -> Result<Results, Failure> {
-    let mut unit = Unit::begin(shared).await.map_err(Failure::Final)?;
-    let results = apply(&mut unit, batch).await.map_err(Failure::RolledBack)?;
-    unit.write_out().await.map_err(Failure::RolledBack)?.commit().await.map_err(Failure::Final)?;
+    let mut unit = Unit::begin(shared, Purpose::GroupCommit).await.map_err(Failure::Final)?;
+    unit.never_wait_for_messages();
+    let began = Instant::now();
+    let work = async move { Ok((apply(&mut unit, batch).await?, unit.write_out().await?)) };
+    // A fault in our own code is about one operation too.
+    let done = AssertUnwindSafe(work).catch_unwind().await.unwrap_or(Err(StoreError::Unreadable("operation")));
+    let (results, written) = done.map_err(|error| match began.elapsed() < SLOW_FAILURE {
+        true => Failure::RolledBack(error),
+        false => Failure::Final(error),
+    })?;
+    written.commit().await.map_err(Failure::Final)?;
     Ok(results)
 }
 
@@ -181,6 +236,7 @@ async fn apply(unit: &mut Unit<'_>, batch: &[Operation]) -> Result<Results, Stor
             Operation::Report(report, _) => reports.push(report),
             Operation::File(delivery, _) => deliveries.push(delivery),
             Operation::Claim(room, _) => claims.push(room),
+            Operation::Probe(bytes, _) => unit.store_and_remove_probe(*bytes).await?,
         }
     }
     let mut results = Results { admitted: unit.admit(&admissions).await?, ..Results::default() };
@@ -204,7 +260,8 @@ async fn record(unit: &mut Unit<'_>, reports: &[&Report]) -> Result<(), StoreErr
     for Report { id, lease, reply } in reports {
         let _ = unit.apply(*id, Input::Report { lease: lease.clone(), reply: reply.clone() });
         // Even a result that came too late for its message is news of the provider.
-        unit.gates().await?.entry(lease.provider.clone()).or_default().observe(*id, lease, reply, rules, now);
+        let about = (*id, unit.message(*id).and_then(|message| message.progress.recipient));
+        unit.gates().await?.entry(lease.provider.clone()).or_default().observe(about, lease, reply, rules, now);
     }
     Ok(())
 }
@@ -222,24 +279,12 @@ impl Results {
         let (mut admitted, mut filed, mut claimed) =
             (self.admitted.into_iter(), self.filed.into_iter(), self.claimed.into_iter());
         for operation in batch {
-            // A caller that has gone away needs no answer.
             match operation {
                 Operation::Admit(some, answer) => drop(answer.send(Ok(admitted.by_ref().take(some.len()).collect()))),
-                Operation::Report(_, answer) => drop(answer.send(Ok(()))),
+                Operation::Report(_, answer) | Operation::Probe(_, answer) => drop(answer.send(Ok(()))),
                 Operation::File(_, answer) => drop(answer.send(Ok(filed.next().unwrap_or_default()))),
                 Operation::Claim(_, answer) => drop(answer.send(Ok(claimed.next().unwrap_or_default()))),
             }
-        }
-    }
-}
-
-fn refuse(batch: Vec<Operation>, error: &StoreError) {
-    for operation in batch {
-        match operation {
-            Operation::Admit(_, answer) => drop(answer.send(Err(error.clone()))),
-            Operation::Report(_, answer) => drop(answer.send(Err(error.clone()))),
-            Operation::File(_, answer) => drop(answer.send(Err(error.clone()))),
-            Operation::Claim(_, answer) => drop(answer.send(Err(error.clone()))),
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use super::sql::sql;
 use super::transaction::Row;
-use super::{Store, StoreError, Unit, rows};
+use super::{Store, StoreError, rows};
+use crate::domain::ids::MessageId;
 use crate::domain::view::Record;
 
 /// One consistent view of everything that has been accepted.
@@ -32,9 +33,11 @@ impl Store {
     }
 }
 
-impl Unit<'_> {
-    /// This transaction, as an application's own.
-    pub(crate) fn as_application(&self) -> &impl sea_orm::ConnectionTrait {
-        self.tx.connection()
+impl Store {
+    /// Damages one column of a message's rows, as a bad disk or a careless hand might.
+    pub(crate) async fn spoil(&self, id: MessageId, table: &str, column: &str) -> Result<(), StoreError> {
+        let unit = self.begin().await?;
+        unit.tx.run(sql!(format!("UPDATE {table} SET {column} = '{{spoilt' WHERE id = ?"), id)).await?;
+        unit.tx.commit().await
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::pools::Purpose;
 use super::sql::sql;
 use super::transaction::Job;
 use super::{Store, StoreError, Unit};
@@ -42,13 +43,13 @@ impl Unit<'_> {
 impl Store {
     pub(crate) async fn key_holder(&self, token_hash: &str) -> Result<Option<Caller>, StoreError> {
         let query = sql!("SELECT name, role FROM remito_keys WHERE token_hash = ? AND revoked_at IS NULL", token_hash);
-        self.read().await?.first(query, |row| Ok(Caller { name: row.get()?, role: row.get()? })).await
+        self.read_for(Purpose::Work).await?.first(query, |row| Ok(Caller { name: row.get()?, role: row.get()? })).await
     }
 
     pub(crate) async fn keys(&self) -> Result<Vec<Key>, StoreError> {
         let query = sql!("SELECT name, role, created_at, revoked_at FROM remito_keys ORDER BY name, created_at");
         let tx = self.read().await?;
-        tx.all(query, |row| {
+        tx.readable(query, |row| {
             Ok(Key { name: row.get()?, role: row.get()?, created_at: row.get()?, revoked_at: row.optional()? })
         })
         .await

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::Notify;
 
+use super::pools::Purpose;
 use super::sql::sql;
 use super::transaction::Tx;
 use super::{Store, StoreError, gates};
@@ -59,8 +60,20 @@ impl Lookout {
 
 /// The first due time of each queue that a dispatcher serves.
 pub(super) async fn read_heads(tx: &Tx) -> Result<Heads, StoreError> {
-    let heads = tx.all(sql!(HEADS, Queue::Inquiry), |row| Ok((row.get()?, row.get()?))).await?;
-    Ok(Heads(heads.into_iter().collect()))
+    let heads = tx.all(sql!(HEADS, Queue::Inquiry), |row| Ok(row.or_none().zip(row.or_none()))).await?;
+    Ok(Heads(heads.into_iter().flatten().collect()))
+}
+
+/// The queues that a dispatcher serves and that hold something.
+pub(super) async fn read_queues(tx: &Tx) -> Result<Vec<Queue>, StoreError> {
+    Ok(tx.all(sql!(HEADS, Queue::Inquiry), |row| Ok(row.or_none())).await?.into_iter().flatten().collect())
+}
+
+/// The numbers in use that stand for no queue. The rows that have them are damaged.
+pub(super) async fn unknown_queues(tx: &Tx) -> Result<Vec<i64>, StoreError> {
+    let query = format!("SELECT queue, queue FROM ({HEADS}) AS heads");
+    let numbers = tx.all(sql!(query, i64::MIN), |row| Ok(row.or_none().filter(|_| row.or_none::<Queue>().is_none())));
+    Ok(numbers.await?.into_iter().flatten().collect())
 }
 
 impl Store {
@@ -68,7 +81,7 @@ impl Store {
     pub(crate) async fn poll(&self) -> Result<(), StoreError> {
         let lookout = &self.shared.lookout;
         let gate_commits = lookout.known().gate_commits;
-        let tx = self.read().await?;
+        let tx = self.read_for(Purpose::Work).await?;
         let heads = read_heads(&tx).await?;
         let gates = gates::read(&tx, self.rules()).await?;
         let unchanged_here = lookout.known().gate_commits == gate_commits;
@@ -79,6 +92,13 @@ impl Store {
     /// The earliest time at which a claim could take something.
     pub(crate) fn next_claim(&self, capacity: &Capacity) -> Option<Timestamp> {
         self.shared.lookout.known().outlook.next_claim(self.rules(), capacity, self.clock().now())
+    }
+
+    /// The providers whose read-only check could free a last copy that is being saved.
+    pub(crate) fn providers_to_check(&self) -> Vec<ProviderName> {
+        let (known, saved_for) = (self.shared.lookout.known(), self.rules().last_copy_saved_for());
+        let wanting = known.outlook.gates.iter().filter(|(_, gate)| gate.wants_checks(saved_for, self.clock().now()));
+        wanting.map(|(name, _)| name.clone()).collect()
     }
 
     /// Waits until [`Store::next_claim`] may have a different answer.

@@ -1,6 +1,6 @@
 //! The messages that each of the reconciler's passes is looking for.
 
-use super::sql::{Sql, sql};
+use super::sql::{Sql, Table, sql};
 use super::{StoreError, Unit, lookout};
 use crate::domain::ids::{MessageId, ProviderName};
 use crate::domain::queue::Queue;
@@ -9,6 +9,8 @@ use crate::domain::queue::Queue;
 #[derive(Clone, Debug)]
 pub(crate) enum Overdue {
     LapsedLease,
+    /// In a queue that does not exist, or with a due time that is none. Locking one sets it aside.
+    Misplaced,
     /// `PENDING` past its expiry, or due for longer than `retry.max_age`.
     Unsent,
     /// `QUEUED` at this provider, and due for a lookup.
@@ -41,6 +43,17 @@ impl Unit<'_> {
             |state: &str, since| sql!(format!("{DELAYED} AND s.state = '{state}' AND s.due_since <= ?"), since);
         Ok(match what {
             Overdue::LapsedLease => vec![due(Queue::Leased, now)],
+            Overdue::Misplaced => {
+                let mut conditions = vec![sql!("s.queue IN ?", Table::of(lookout::unknown_queues(&self.tx).await?))];
+                if self.tx.dialect(true, false) {
+                    // SQLite lets text into any column, and sorts it after every number.
+                    let mut queues: Vec<_> = lookout::read_queues(&self.tx).await?;
+                    queues.extend([Queue::Leased, Queue::Receipt, Queue::FollowUp]);
+                    conditions
+                        .extend([sql!("s.queue >= ''"), sql!("s.queue IN ? AND s.due_at >= ''", Table::of(queues))]);
+                }
+                conditions
+            }
             Overdue::Unsent => {
                 let too_old = now - rules.retry.max_age;
                 let expired = "s.state = 'PENDING' AND s.expires_at IS NOT NULL AND s.expires_at <= ? AND s.queue <> ?";

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::pools::Purpose;
 use super::sql::sql;
 use super::{Store, StoreError};
 use crate::domain::ids::{MessageId, ProviderName};
@@ -37,8 +38,8 @@ impl Store {
                 WHERE closed_at IS NOT NULL AND state <> 'SENT' AND state BETWEEN 'DEAD_LETTER' AND 'DEAD_LETTER' \
                 ORDER BY state DESC, id DESC LIMIT ?) AS newest \
             GROUP BY reason, provider, error ORDER BY 4 DESC, 6 DESC LIMIT ?";
-        let tx = self.read().await?;
-        tx.all(sql!(query, self.clock().now(), MOST_GROUPED, MOST_GROUPS), |row| {
+        let tx = self.read_for(Purpose::Search).await?;
+        tx.readable(sql!(query, self.clock().now(), MOST_GROUPED, MOST_GROUPS), |row| {
             Ok(DeadLetterGroup {
                 reason: row.get()?,
                 provider: row.optional()?,
@@ -65,7 +66,7 @@ impl Store {
             .then(sql!("UNION ALL"))
             .then(sample("followed_up", Queue::FollowUp, Timestamp::LATEST))
             .then(sql!(") AS late WHERE provider IS NOT NULL GROUP BY provider"));
-        Ok(self.read().await?.all(query, |row| Ok((row.get()?, row.get()?))).await?.into_iter().collect())
+        Ok(self.read().await?.readable(query, |row| Ok((row.get()?, row.get()?))).await?.into_iter().collect())
     }
 
     pub(crate) async fn oldest_message(&self) -> Result<Option<MessageId>, StoreError> {

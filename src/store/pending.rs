@@ -1,56 +1,186 @@
 //! `pending_notifications`, the table that applications write to in their own transactions.
+//!
+//! Rows are taken under their own locks alone, so a row or an instance that is stuck holds up only
+//! the rows that must come after it.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sea_orm::{ConnectionTrait, DbErr};
 
-use super::sql::{Table, sql};
-use super::transaction::{Job, Row};
+use super::pools::Purpose;
+use super::sql::{Sql, Table, sql};
+use super::transaction::{Row, Tx};
 use super::{Store, StoreError, Unit};
 use crate::domain::content::LARGEST_MESSAGE;
+use crate::domain::pending_order::{self, Reference, RowOutline};
 use crate::domain::pending_row::{COLUMNS, PendingRow};
+use crate::domain::time::Timestamp;
 
-/// Rows, and bytes, in one transaction: on SQLite the application waits while it lasts.
-const MOST_ROWS: usize = 200;
-const MOST_BYTES: usize = 4 * 1024 * 1024;
+/// Rows in one transaction: on SQLite the application waits while it lasts.
+pub(crate) const MOST_ROWS: usize = 200;
+/// How far past rows that are all held back one turn looks.
+const MOST_PAGES: usize = 25;
+const MOST_EARLIER: usize = 1000;
 
-impl Store {
-    /// Asked without a write lock, since the answer is nearly always no.
-    pub(crate) async fn has_pending_rows(&self) -> Result<bool, StoreError> {
-        Ok(self.read().await?.value::<i64>(sql!("SELECT min(id) FROM pending_notifications")).await?.is_some())
+/// The pieces of SQL that describe a row.
+struct Terms<'a>(&'a Tx);
+
+impl Terms<'_> {
+    fn texts(&self) -> [String; COLUMNS.len()] {
+        COLUMNS.map(|column| match column {
+            "send_at" | "expires_at" => self.0.dialect(column.to_owned(), format!("(to_json({column}) #>> '{{}}')")),
+            _ => column.to_owned(),
+        })
+    }
+
+    fn size(&self) -> String {
+        self.texts().map(|text| format!("coalesce(CAST(octet_length({text}) AS bigint), 0)")).join(" + ")
+    }
+
+    /// SQLite lets any value into any column, and a SQL_ASCII database any bytes.
+    fn as_bytes(&self, text: &str) -> String {
+        const AS_KEPT: &str =
+            "CASE current_setting('server_encoding') WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END";
+        self.0.dialect(format!("CAST({text} AS BLOB)"), format!("convert_to({text}, CAST({AS_KEPT} AS name))"))
+    }
+
+    /// The condition of the index on critical rows, letter for letter.
+    fn critical(&self) -> String {
+        let named = self.0.dialect(r#"GLOB '*"priority"*"critical"*'"#, r#"LIKE '%"priority"%"critical"%'"#);
+        format!("(lower(trim(priority)) = 'critical' OR extra {named})")
+    }
+
+    /// A large `extra` is taken to name anything, which saves reading it.
+    fn extra_may_name(&self, field: &str) -> String {
+        format!("CASE WHEN octet_length(extra) > 65536 THEN true ELSE coalesce(extra LIKE '%\"{field}\"%', false) END")
+    }
+
+    fn withdraws(&self) -> String {
+        format!("(lower(trim(coalesce(action, ''))) NOT IN ('', 'send') OR {})", self.extra_may_name("replace"))
+    }
+
+    fn reference_unknown(&self) -> String {
+        format!("(trim(coalesce(external_id, '')) = '' AND {})", self.extra_may_name("external_id"))
+    }
+
+    fn select_outlines(&self) -> Sql {
+        let flag = |condition: String| format!("CAST(CASE WHEN {condition} THEN 1 ELSE 0 END AS bigint)");
+        let reference = self.as_bytes("substr(trim(external_id), 1, 1000)");
+        let (unknown, withdraws) = (flag(self.reference_unknown()), flag(self.withdraws()));
+        sql!(format!(
+            "SELECT id, {}, {reference}, {unknown}, {withdraws} FROM pending_notifications WHERE",
+            self.size()
+        ))
     }
 }
 
-impl Unit<'_> {
-    /// Removes the oldest rows and returns them in order. Instances take turns, so that a cancel
-    /// never overtakes the row that it cancels.
-    pub(crate) async fn take_pending_rows(&mut self) -> Result<Vec<PendingRow>, StoreError> {
-        self.tx.exclude_others(Job::PendingRows).await?;
-        let texts = COLUMNS.map(|column| match column {
-            "send_at" | "expires_at" => self.tx.dialect(column.to_owned(), format!("(to_json({column}) #>> '{{}}')")),
-            _ => column.to_owned(),
-        });
-        let size =
-            texts.each_ref().map(|text| format!("coalesce(CAST(octet_length({text}) AS bigint), 0)")).join(" + ");
-        let query = sql!(format!("SELECT id, {size} FROM pending_notifications ORDER BY id LIMIT ?"), MOST_ROWS);
-        let mut sizes: Vec<(i64, usize)> = self.tx.all(query, |row| Ok((row.get()?, row.get()?))).await?;
-        let mut bytes = 0;
-        sizes.retain(|(_, size)| {
-            let room = bytes < MOST_BYTES;
-            bytes += size;
-            room
-        });
+fn outline(row: &mut Row) -> Result<RowOutline, StoreError> {
+    let (id, size, given) = (row.get()?, row.get()?, row.optional::<Vec<u8>>()?.unwrap_or_default());
+    let reference = match (String::from_utf8_lossy(&given).trim().replace('\0', ""), row.get()?) {
+        (_, true) => Reference::Unknown,
+        (id, _) if id.is_empty() => Reference::None,
+        (id, _) => Reference::Is(id),
+    };
+    Ok(RowOutline { id, size, reference, withdraws: row.get()?, critical: false })
+}
 
-        // As bytes, since SQLite lets any value into any column. Of a row past the limit, only
-        // enough is read for support to recognise it.
-        let as_bytes =
-            |text: &String| self.tx.dialect(format!("CAST({text} AS BLOB)"), format!("convert_to({text}, 'UTF8')"));
-        let bounded = texts.each_ref().map(|text| {
-            as_bytes(&format!("CASE WHEN {size} > {LARGEST_MESSAGE} THEN substr({text}, 1, 1000) ELSE {text} END"))
+fn known_references<'a>(rows: impl Iterator<Item = &'a RowOutline>) -> Table {
+    Table::of(rows.filter_map(|row| match &row.reference {
+        Reference::Is(id) => Some(id),
+        _ => None,
+    }))
+}
+
+impl Unit<'_> {
+    /// Locks up to `limit` rows that may be dealt with now, in order: the critical ones and the oldest.
+    pub(crate) async fn lock_pending_rows(
+        &self,
+        postponed: &[i64],
+        limit: usize,
+    ) -> Result<Vec<RowOutline>, StoreError> {
+        let free = async |condition: Sql| {
+            let query = Terms(&self.tx).select_outlines().then(condition);
+            let query = query.then(sql!("AND id NOT IN ? ORDER BY id LIMIT ?", Table::of(postponed), MOST_ROWS));
+            self.tx.all(self.tx.locking_free_rows(query), outline).await
+        };
+        let urgent = |row: RowOutline| (row.id, RowOutline { critical: true, ..row });
+        let mut critical: BTreeMap<_, _> =
+            free(sql!(Terms(&self.tx).critical())).await?.into_iter().map(urgent).collect();
+        if let Some(last) = critical.keys().next_back().copied() {
+            // What must come before a critical row goes ahead with it.
+            let rows: Vec<_> = critical.values().cloned().collect();
+            let chosen = pending_order::choose(&rows, &self.earlier_rows(&rows).await?, MOST_ROWS);
+            let held = rows.iter().filter(|row| !chosen.contains(row));
+            if chosen.len() < rows.len() {
+                let related = free(sql!("id < ? AND trim(external_id) IN ?", last, known_references(held))).await?;
+                critical.extend(related.into_iter().map(urgent));
+            }
+        }
+        let mut after = i64::MIN;
+        for _ in 0..MOST_PAGES {
+            let oldest = free(sql!("id > ?", after)).await?;
+            let last = oldest.last().map(|row| row.id).filter(|_| oldest.len() == MOST_ROWS);
+            let rows: BTreeMap<_, _> = oldest.into_iter().map(|row| (row.id, row)).chain(critical.clone()).collect();
+            let rows: Vec<_> = rows.into_values().collect();
+            let chosen = pending_order::choose(&rows, &self.earlier_rows(&rows).await?, limit);
+            match last.filter(|_| chosen.is_empty()) {
+                Some(last) => after = last,
+                None => return Ok(chosen),
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// The other rows that come before one of `rows`, and may have to be dealt with before it.
+    async fn earlier_rows(&self, rows: &[RowOutline]) -> Result<Vec<RowOutline>, StoreError> {
+        let referring = || rows.iter().filter(|row| row.reference != Reference::None);
+        let Some(last) = referring().next_back() else { return Ok(Vec::new()) };
+        let terms = Terms(&self.tx);
+        let related = |rows: Vec<&RowOutline>| match rows.iter().any(|row| row.reference == Reference::Unknown) {
+            _ if rows.is_empty() => sql!("false"),
+            true => sql!("true"),
+            false => {
+                sql!(
+                    format!("(trim(external_id) IN ? OR {})", terms.reference_unknown()),
+                    known_references(rows.into_iter())
+                )
+            }
+        };
+        let query = terms
+            .select_outlines()
+            .then(sql!(format!("id < ? AND ({} AND", terms.withdraws()), last.id))
+            .then(related(referring().collect()))
+            .then(sql!("OR"))
+            .then(related(referring().filter(|row| row.withdraws).collect()))
+            .then(sql!(
+                ") AND id NOT IN ? ORDER BY id LIMIT ?",
+                Table::of(rows.iter().map(|row| row.id)),
+                MOST_EARLIER
+            ));
+        let mut earlier = self.tx.all(query, outline).await?;
+        // There may be more, about anything.
+        if let Some(cut) = earlier.get_mut(MOST_EARLIER - 1) {
+            (cut.reference, cut.withdraws) = (Reference::Unknown, true);
+        }
+        Ok(earlier)
+    }
+
+    /// Of a row past the limit, only enough is read for support to recognise it.
+    pub(crate) async fn read_pending_rows(&self, rows: &[RowOutline]) -> Result<BTreeMap<i64, PendingRow>, StoreError> {
+        let terms = Terms(&self.tx);
+        let size = terms.size();
+        let bounded = terms.texts().map(|text| {
+            terms
+                .as_bytes(&format!("CASE WHEN {size} > {LARGEST_MESSAGE} THEN substr({text}, 1, 1000) ELSE {text} END"))
         });
-        let take =
-            format!("DELETE FROM pending_notifications WHERE id IN ? RETURNING id, {size}, {}", bounded.join(", "));
-        let mut rows = self.tx.all(sql!(take, Table::of(sizes.iter().map(|(id, _)| *id))), pending_row).await?;
-        rows.sort_by_key(|(id, _)| *id);
-        Ok(rows.into_iter().map(|(_, row)| row).collect())
+        let query = format!("SELECT id, {size}, {} FROM pending_notifications WHERE id IN ?", bounded.join(", "));
+        let ids: Vec<_> = rows.iter().map(|row| row.id).collect();
+        Ok(self.tx.all_among(&query, &ids, pending_row).await?.into_iter().collect())
+    }
+
+    pub(crate) async fn remove_pending_rows(&self, ids: &[i64]) -> Result<(), StoreError> {
+        self.tx.run_among("DELETE FROM pending_notifications WHERE id IN ?", ids).await
     }
 }
 
@@ -61,6 +191,55 @@ fn pending_row(row: &mut Row) -> Result<(i64, PendingRow), StoreError> {
         *value = row.optional()?;
     }
     Ok((id, pending))
+}
+
+/// The table has no time of its own, so this instance notes when it first saw rows up to each ID.
+#[derive(Default)]
+pub(super) struct Sightings(Mutex<VecDeque<(i64, Timestamp)>>);
+
+impl Sightings {
+    const MOST: usize = 1000;
+
+    fn lock(&self) -> MutexGuard<'_, VecDeque<(i64, Timestamp)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note(&self, range: Option<(i64, i64)>, now: Timestamp) {
+        let mut seen = self.lock();
+        seen.retain(|(through, _)| range.is_some_and(|(oldest, _)| *through >= oldest));
+        let full = seen.len() >= Self::MOST;
+        match (range, seen.back_mut()) {
+            (Some((_, newest)), Some((through, _))) if newest <= *through || full => *through = newest.max(*through),
+            (Some((_, newest)), _) => seen.push_back((newest, now)),
+            (None, _) => {}
+        }
+    }
+}
+
+impl Store {
+    /// The IDs of the oldest and the newest row. Asked without a write lock, since there is nearly always none.
+    pub(crate) async fn pending_range(&self) -> Result<Option<(i64, i64)>, StoreError> {
+        let query = "SELECT (SELECT min(id) FROM pending_notifications), (SELECT max(id) FROM pending_notifications)";
+        let tx = self.read_for(Purpose::Work).await?;
+        let range = tx.first(sql!(query), |row| Ok(row.optional()?.zip(row.optional()?))).await?.flatten();
+        self.shared.sightings.note(range, self.clock().now());
+        if range.is_some() {
+            self.shared.pools.note_other_writer();
+        }
+        Ok(range)
+    }
+
+    /// SQLite numbers rows from 1 again once the table is empty, so a new row could pass for one seen before.
+    pub(crate) fn forget_pending_rows_through(&self, id: i64) {
+        self.shared.sightings.lock().retain(|(through, _)| *through > id);
+    }
+
+    /// How many rows wait, and when this instance first saw the oldest.
+    pub(crate) async fn pending_backlog(&self) -> Result<(u64, Option<Timestamp>), StoreError> {
+        self.pending_range().await?;
+        let since = self.shared.sightings.lock().front().map(|(_, at)| *at);
+        Ok((self.read().await?.count_within_reason(sql!("pending_notifications")).await?, since))
+    }
 }
 
 /// The columns that the library fills in. Everything else about a message goes in `extra`.

@@ -1,17 +1,19 @@
 //! Matching receipts to messages, and keeping aside those that match none.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use uuid::Uuid;
 
 use super::cell::Json;
-use super::sql::{cells, sql};
+use super::pools::Purpose;
+use super::set_aside::Origin;
+use super::sql::{Table, cells, sql};
 use super::transaction::Row;
 use super::{Store, StoreError, Unit};
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
 use crate::domain::lifecycle::Input;
-use crate::domain::receipt::{Receipt, ReceiptKind};
+use crate::domain::receipt::Receipt;
 use crate::domain::recipient::RecipientKey;
 use crate::domain::text;
 use crate::domain::vocabulary::State;
@@ -19,8 +21,17 @@ use crate::domain::vocabulary::State;
 /// How long unmatched events, and the nonces of one-time signatures, are kept.
 const KEPT_FOR: Duration = Duration::from_hours(72);
 
-const MATCHABLE: &str = "SELECT id, provider, receipt FROM remito_strays kept WHERE correlation_id IS NOT NULL AND EXISTS \
-    (SELECT 1 FROM remito_events e WHERE e.correlation_id = kept.correlation_id AND e.provider = kept.provider) LIMIT ?";
+/// The kept events that a result applies in its own commit. The reconciler takes up any more.
+const MOST_EARLY: usize = 500;
+
+const STRAYS: Origin = Origin {
+    table: "remito_strays",
+    columns: "id, provider, correlation_id, recipient_key, received_at, receipt, raw",
+};
+
+const MATCHABLE: &str = "SELECT id FROM remito_strays kept WHERE id > ? AND correlation_id IS NOT NULL AND EXISTS \
+    (SELECT 1 FROM remito_events e WHERE e.correlation_id = kept.correlation_id AND e.provider = kept.provider) \
+    ORDER BY id LIMIT ?";
 
 /// The events of one verified webhook.
 #[derive(Debug)]
@@ -41,7 +52,11 @@ pub(crate) struct Filed {
     pub(crate) unreadable: usize,
 }
 
-type Owners = HashMap<(ProviderName, CorrelationId), Vec<MessageId>>;
+/// A gateway that numbers its messages may start again, so an ID is taken to be its newest owner's.
+type Owners = HashMap<(ProviderName, CorrelationId), MessageId>;
+
+/// A kept event. `None` if it cannot be read.
+type Stray = (Uuid, Option<(ProviderName, Receipt)>);
 
 impl Unit<'_> {
     /// Applies the deliveries, and answers for each in order.
@@ -97,22 +112,23 @@ impl Unit<'_> {
     async fn lock_subjects(&mut self, receipts: Vec<(&ProviderName, &Receipt)>) -> Result<Owners, StoreError> {
         self.lock(receipts.iter().filter_map(|(_, receipt)| receipt.message_id).collect::<Vec<_>>()).await?;
         let unaccounted = receipts.iter().filter(|(provider, receipt)| self.echoed(provider, receipt).is_none());
-        let wanted: Vec<_> = unaccounted.filter_map(|(_, receipt)| receipt.correlation_id.clone()).collect();
-        if wanted.is_empty() {
-            return Ok(Owners::new());
+        let wanted: BTreeSet<_> =
+            unaccounted.filter_map(|(provider, receipt)| Some((*provider, receipt.correlation_id.as_ref()?))).collect();
+        let query = "SELECT given.provider, given.id, (SELECT e.message_id FROM remito_events e \
+            WHERE e.correlation_id = given.id AND e.correlation_id IS NOT NULL AND e.provider = given.provider \
+            ORDER BY e.message_id DESC LIMIT 1) FROM ? AS given";
+        let (mut owners, mut keys) =
+            (Owners::new(), wanted.iter().map(|(provider, id)| cells![*provider, *id]).collect::<Vec<_>>().into_iter());
+        while let Some(table) = Table::new("provider, id", keys.by_ref().take(256)) {
+            let read = |row: &mut Row| Ok(Some((row.get()?, row.get()?)).zip(row.or_none()));
+            owners.extend(self.tx.all(sql!(query, table), read).await?.into_iter().flatten());
         }
-        let query = "SELECT provider, correlation_id, message_id FROM remito_events WHERE correlation_id IN ? AND correlation_id IS NOT NULL";
-        let mut found = self.tx.all_among(query, &wanted, |row| Ok(((row.get()?, row.get()?), row.get()?))).await?;
-        self.lock(found.iter().map(|(_, id)| *id).collect::<Vec<_>>()).await?;
-        found.extend(
-            self.unwritten_events()
-                .iter()
-                .filter_map(|(id, event)| Some(((event.provider.clone()?, event.correlation_id.clone()?), *id))),
-        );
-        let mut owners = Owners::new();
-        for (key, id) in found {
-            owners.entry(key).or_default().push(id);
+        for (id, event) in self.unwritten_events().iter().filter(|_| !wanted.is_empty()) {
+            if let Some(key) = event.provider.clone().zip(event.correlation_id.clone()) {
+                owners.entry(key).and_modify(|owner| *owner = *id.max(owner)).or_insert(*id);
+            }
         }
+        self.lock(owners.values().copied().collect::<Vec<_>>()).await?;
         Ok(owners)
     }
 
@@ -123,8 +139,7 @@ impl Unit<'_> {
     }
 
     fn subject_of(&self, provider: &ProviderName, receipt: &Receipt, owners: &Owners) -> Option<MessageId> {
-        // A gateway that numbers its messages may start again, so the newest owner is the one meant.
-        let owner = || owners.get(&(provider.clone(), receipt.correlation_id.clone()?))?.iter().max().copied();
+        let owner = || owners.get(&(provider.clone(), receipt.correlation_id.clone()?)).copied();
         let tried =
             || receipt.message_id.filter(|id| self.message(*id).is_some_and(|message| message.was_tried_on(provider)));
         self.echoed(provider, receipt).or_else(tried).or_else(owner)
@@ -139,9 +154,9 @@ impl Unit<'_> {
     ) -> Result<Option<State>, StoreError> {
         let input = Input::Receipt { provider: provider.clone(), receipt: receipt.clone() };
         let state = self.apply(id, input).ok().map(|message| message.state);
-        if let (Some(_), ReceiptKind::Returned(why)) = (state, receipt.kind) {
+        if state.is_some() {
             let (rules, now) = (self.rules().breaker, self.now);
-            self.gates().await?.entry(provider.clone()).or_default().observe_handback(id, why, rules, now);
+            self.gates().await?.entry(provider.clone()).or_default().observe_handback(id, receipt, rules, now);
         }
         Ok(state)
     }
@@ -160,29 +175,37 @@ impl Unit<'_> {
     pub(super) async fn apply_early_receipts(&mut self) -> Result<(), StoreError> {
         let recorded: Vec<_> =
             self.unwritten_events().iter().filter_map(|(_, event)| event.correlation_id.clone()).collect();
-        let query =
-            "SELECT id, provider, receipt FROM remito_strays WHERE correlation_id IN ? AND correlation_id IS NOT NULL";
-        let strays = self.tx.all_among(query, &recorded, stray).await?;
+        let query = format!(
+            "SELECT id, provider, receipt FROM remito_strays WHERE correlation_id IN ? AND correlation_id IS NOT NULL \
+             LIMIT {MOST_EARLY}"
+        );
+        let strays = self.tx.all_among(&query, &recorded, stray).await?;
         self.apply_strays(strays).await.map(drop)
     }
 
-    /// Applies up to `limit` kept events whose correlation ID is on record by now.
-    pub(crate) async fn apply_matchable_strays(&mut self, limit: usize) -> Result<usize, StoreError> {
+    /// Applies those of these kept events that are still there, and returns how many.
+    pub(crate) async fn apply_kept_events(&mut self, ids: &[Uuid]) -> Result<usize, StoreError> {
         self.gates().await?;
-        let strays = self.tx.all(sql!(MATCHABLE, limit), stray).await?;
+        let strays =
+            self.tx.all_among("SELECT id, provider, receipt FROM remito_strays WHERE id IN ?", ids, stray).await?;
         self.apply_strays(strays).await
     }
 
-    async fn apply_strays(&mut self, mut strays: Vec<(Uuid, ProviderName, Receipt)>) -> Result<usize, StoreError> {
-        strays.sort_by_key(|(id, ..)| *id);
-        let owners =
-            self.lock_subjects(strays.iter().map(|(_, provider, receipt)| (provider, receipt)).collect()).await?;
+    async fn apply_strays(&mut self, mut strays: Vec<Stray>) -> Result<usize, StoreError> {
+        strays.sort_by_key(|(id, _)| *id);
+        let receipts =
+            strays.iter().filter_map(|(_, kept)| kept.as_ref()).map(|(provider, receipt)| (provider, receipt));
+        let owners = self.lock_subjects(receipts.collect()).await?;
         let mut applied = Vec::new();
-        for (stray, provider, receipt) in &strays {
-            if let Some(id) = self.subject_of(provider, receipt, &owners) {
-                self.apply_receipt(id, provider, receipt).await?;
-                applied.push(*stray);
+        for (stray, kept) in &strays {
+            match kept {
+                Some((provider, receipt)) => {
+                    let Some(id) = self.subject_of(provider, receipt, &owners) else { continue };
+                    self.apply_receipt(id, provider, receipt).await?;
+                }
+                None => self.keep_original(&STRAYS, stray, None).await?,
             }
+            applied.push(*stray);
         }
         self.tx.run_among("DELETE FROM remito_strays WHERE id IN ?", &applied).await?;
         Ok(applied.len())
@@ -200,14 +223,15 @@ impl Unit<'_> {
     }
 }
 
-fn stray(row: &mut Row) -> Result<(Uuid, ProviderName, Receipt), StoreError> {
-    Ok((row.get()?, row.get()?, row.get::<Json<_>>()?.0))
+fn stray(row: &mut Row) -> Result<Stray, StoreError> {
+    Ok((row.get()?, row.or_none().zip(row.or_none::<Json<_>>().map(|json| json.0))))
 }
 
 impl Store {
-    /// The search reads every kept event, so it is done first without holding up the senders.
-    pub(crate) async fn has_matchable_stray(&self) -> Result<bool, StoreError> {
-        Ok(self.read().await?.first(sql!(MATCHABLE, 1u32), |_| Ok(())).await?.is_some())
+    /// The kept events after `after` whose correlation ID is on record by now. The search reads them
+    /// all, so it is done without holding up the senders.
+    pub(crate) async fn matchable_events(&self, after: Uuid, limit: usize) -> Result<Vec<Uuid>, StoreError> {
+        self.read_for(Purpose::Search).await?.readable(sql!(MATCHABLE, after, limit), Row::get).await
     }
 
     /// How many events are kept aside, unmatched or unreadable.

@@ -69,7 +69,7 @@ impl Store {
             limit
         );
         let tx = self.read().await?;
-        tx.all(query, |row| {
+        tx.readable(query, |row| {
             Ok(Reconciliation {
                 actor: row.get()?,
                 started_at: row.get()?,

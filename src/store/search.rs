@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::cell::queue_number;
+use super::pools::Purpose;
 use super::rows::{self, EVENT_COLUMNS};
 use super::sizes::Extent;
-use super::sql::{Sql, sql};
+use super::sql::{Sql, Table, sql};
 use super::transaction::{Row, Tx};
 use super::{Store, StoreError, tallies};
+use crate::domain::cause::Cause;
 use crate::domain::clues::Clues;
-use crate::domain::content::Content;
 use crate::domain::event::Event;
 use crate::domain::ids::{MessageId, ProviderName, Source};
 use crate::domain::queue::Queue;
@@ -22,6 +23,7 @@ use crate::domain::vocabulary::{Channel, Priority, Reason, State};
 pub(crate) struct MessageFilter {
     pub(crate) state: Option<State>,
     pub(crate) reason: Option<Reason>,
+    pub(crate) cause: Option<Cause>,
     pub(crate) channel: Option<Channel>,
     pub(crate) priority: Option<Priority>,
     pub(crate) provider: Option<ProviderName>,
@@ -45,9 +47,8 @@ impl Store {
         Ok(histories(&self.read().await?, &[id]).await?.pop())
     }
 
-    /// `None` once retention or erasure has removed it.
-    pub(crate) async fn content(&self, id: MessageId) -> Result<Option<Content>, StoreError> {
-        rows::content_of(&self.read().await?, id).await
+    pub(crate) async fn record(&self, id: MessageId) -> Result<Option<Record>, StoreError> {
+        Ok(records(&self.read().await?, &[id]).await?.pop())
     }
 
     /// The newest `limit` messages that match any clue, newest first.
@@ -72,7 +73,7 @@ impl Store {
         ];
         searches.extend(clues.id.map(|id| (sql!(by("id"), id), "m.id")));
         searches.extend(clues.external_ids.iter().map(|id| (sql!(by("external_id"), id), "m.id")));
-        let correlated = |id| (sql!(through("remito_events", "correlation_id"), id), "m.id");
+        let correlated = |id| (sql!(through("remito_events", "correlation_id"), id), "found.message_id");
         searches.extend(clues.correlation_ids.iter().map(correlated));
         let mut ids = BTreeSet::<MessageId>::new();
         for (search, id) in searches {
@@ -85,8 +86,8 @@ impl Store {
 
     /// Newest first.
     pub(crate) async fn list(&self, filter: &MessageFilter, limit: usize) -> Result<Vec<Record>, StoreError> {
-        let tx = self.read().await?;
         let by_envelope = filter.recipient.is_some() || filter.external_id.is_some();
+        let tx = self.read_for(Purpose::Search).await?;
         // CROSS JOIN is how SQLite is told which table to start from.
         let (tables, id) = match (by_envelope, filter.source.is_some()) {
             (true, _) => ("remito_messages m CROSS JOIN remito_states s WHERE s.id = m.id", "m.id"),
@@ -95,6 +96,7 @@ impl Store {
         };
         let matching = sql!(format!("SELECT {id} FROM {tables}"))
             .and("s.reason = ?", filter.reason)
+            .then(filter.cause.map_or(sql!(""), with_cause))
             .and("s.channel = ?", filter.channel)
             .then(filter.priority.map_or(sql!(""), with_priority))
             .and("s.provider = ?", filter.provider.as_ref())
@@ -115,6 +117,12 @@ impl Store {
         let ids = tx.all(query, Row::get).await?;
         records(&self.with_room_for(tx, &ids, Extent::Record).await?, &ids).await
     }
+}
+
+/// A row of the first release has no cause, and is read with the one that its reason implies.
+fn with_cause(cause: Cause) -> Sql {
+    let implying = Reason::ALL.iter().filter(|reason| Cause::implied_by(**reason) == Some(cause));
+    sql!("AND (s.cause = ? OR s.cause IS NULL AND s.reason IN ?)", cause, Table::of(implying))
 }
 
 /// A lane's number ends in its priority, which saves reading the row of a waiting message.

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use sea_orm::sea_query::ArrayType;
 use sea_orm::{DbBackend, Statement, Value};
+use uuid::Uuid;
 
 use super::cell::{Cell, ToCell};
 
@@ -28,6 +28,39 @@ impl<T: ToCell> From<T> for Argument {
 impl From<Table> for Argument {
     fn from(table: Table) -> Self {
         Self::Table(table)
+    }
+}
+
+/// An argument as the driver takes it.
+pub(super) enum Bound {
+    Value(Cell),
+    Array(Column),
+}
+
+/// One column of a [`Table`].
+pub(super) enum Column {
+    Int(Vec<Option<i64>>),
+    Text(Vec<Option<String>>),
+    Id(Vec<Option<Uuid>>),
+}
+
+impl Column {
+    fn like(kind: &Cell, rows: usize) -> Self {
+        match kind {
+            Cell::Int(_) => Self::Int(Vec::with_capacity(rows)),
+            Cell::Text(_) => Self::Text(Vec::with_capacity(rows)),
+            Cell::Id(_) => Self::Id(Vec::with_capacity(rows)),
+        }
+    }
+
+    /// Every row is made by the same code, so a cell is always of its column's kind.
+    fn push(&mut self, cell: Cell) {
+        match (self, cell) {
+            (Self::Int(numbers), Cell::Int(number)) => numbers.push(number),
+            (Self::Text(texts), Cell::Text(text)) => texts.push(text),
+            (Self::Id(ids), Cell::Id(id)) => ids.push(id),
+            _ => {}
+        }
     }
 }
 
@@ -75,44 +108,24 @@ impl Table {
         Self { columns: "item", kinds: vec![T::NULL], cells: values.into_iter().map(T::cell).collect() }
     }
 
-    /// One array per column, so the text is the same for any number of rows. sea-orm panics at a
-    /// null in an array, so a last column has a bit for each of a row's nulls.
-    fn write_for_postgres(self, text: &mut String, values: &mut Vec<Value>) {
+    /// One array per column, so the text is the same for any number of rows.
+    fn write_for_postgres(self, text: &mut String, values: &mut Vec<Bound>) {
         let (width, rows) = (self.kinds.len(), self.cells.len() / self.kinds.len());
-        let mut columns: Vec<_> = (0..width).map(|_| Vec::with_capacity(rows)).collect();
-        let mut nulls = vec![0i64; rows];
+        let mut columns: Vec<_> = self.kinds.iter().map(|kind| Column::like(kind, rows)).collect();
         for (index, cell) in self.cells.into_iter().enumerate() {
-            let (null, value) = match cell {
-                Cell::Int(number) => (number.is_none(), number.unwrap_or_default().into()),
-                Cell::Text(text) => (text.is_none(), text.unwrap_or_default().into()),
-                Cell::Id(id) => (id.is_none(), id.unwrap_or_default().into()),
-            };
-            nulls[index / width] |= i64::from(null) << (index % width);
-            columns[index % width].push(value);
+            columns[index % width].push(cell);
         }
-        for (index, name) in self.columns.split(',').enumerate() {
-            let _ = match index {
-                0 => write!(text, "(SELECT {name}"),
-                _ => write!(text, ", CASE WHEN nulls & {} = 0 THEN {name} END AS {name}", 1 << index),
-            };
+        text.push_str("(SELECT * FROM unnest(");
+        for (index, column) in columns.into_iter().enumerate() {
+            values.push(Bound::Array(column));
+            let _ = write!(text, "{}${}", if index == 0 { "" } else { ", " }, values.len());
         }
-        text.push_str(" FROM unnest(");
-        for (kind, column) in self.kinds.iter().zip(columns) {
-            let kind = match kind {
-                Cell::Int(_) => ArrayType::BigInt,
-                Cell::Text(_) => ArrayType::String,
-                Cell::Id(_) => ArrayType::Uuid,
-            };
-            values.push(Value::Array(kind, Some(Box::new(column))));
-            let _ = write!(text, "${}, ", values.len());
-        }
-        values.push(nulls.into());
-        let _ = write!(text, "${}) AS given({}, nulls))", values.len(), self.columns);
+        let _ = write!(text, ") AS given({}))", self.columns);
     }
 
     /// SQLite has no arrays. Padding to a power of two keeps the number of distinct statements
     /// small enough for all of them to stay prepared.
-    fn write_for_sqlite(self, text: &mut String, values: &mut Vec<Value>) {
+    fn write_for_sqlite(self, text: &mut String, values: &mut Vec<Bound>) {
         let width = self.kinds.len();
         let rows = (self.cells.len() / width).next_power_of_two();
         text.push_str("(SELECT ");
@@ -122,7 +135,7 @@ impl Table {
         let row = format!("({}?),", "?,".repeat(width - 1));
         let _ = write!(text, " FROM (VALUES {}) WHERE column1 IS NOT NULL)", row.repeat(rows).trim_end_matches(','));
         let padding = std::iter::repeat(Cell::Int(None));
-        values.extend(self.cells.into_iter().chain(padding).take(rows * width).map(Value::from));
+        values.extend(self.cells.into_iter().chain(padding).take(rows * width).map(Bound::Value));
     }
 }
 
@@ -156,25 +169,32 @@ impl Sql {
         }
     }
 
-    pub(super) fn into_statement(self, backend: DbBackend) -> Statement {
+    pub(super) fn render(self, for_postgres: bool) -> (String, Vec<Bound>) {
         let (mut text, mut values) = (String::with_capacity(self.text.len() + 64), Vec::new());
         let mut arguments = self.arguments.into_iter();
         for piece in self.text.split('?') {
             text.push_str(piece);
-            match (arguments.next(), backend) {
-                (Some(Argument::Table(table)), DbBackend::Postgres) => table.write_for_postgres(&mut text, &mut values),
-                (Some(Argument::Table(table)), _) => table.write_for_sqlite(&mut text, &mut values),
-                (Some(Argument::Value(cell)), DbBackend::Postgres) => {
-                    values.push(cell.into());
+            match (arguments.next(), for_postgres) {
+                (Some(Argument::Table(table)), true) => table.write_for_postgres(&mut text, &mut values),
+                (Some(Argument::Table(table)), false) => table.write_for_sqlite(&mut text, &mut values),
+                (Some(Argument::Value(cell)), true) => {
+                    values.push(Bound::Value(cell));
                     let _ = write!(text, "${}", values.len());
                 }
-                (Some(Argument::Value(cell)), _) => {
-                    values.push(cell.into());
+                (Some(Argument::Value(cell)), false) => {
+                    values.push(Bound::Value(cell));
                     text.push('?');
                 }
                 (None, _) => {}
             }
         }
-        Statement::from_sql_and_values(backend, text, values)
+        (text, values)
+    }
+
+    /// For an application's own connection. It must hold no [`Table`].
+    pub(super) fn into_statement(self, backend: DbBackend) -> Statement {
+        let (text, values) = self.render(backend == DbBackend::Postgres);
+        let plain = |value| if let Bound::Value(cell) = value { Some(Value::from(cell)) } else { None };
+        Statement::from_sql_and_values(backend, text, values.into_iter().filter_map(plain))
     }
 }

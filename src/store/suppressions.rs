@@ -3,6 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::pools::Purpose;
 use super::sql::sql;
 use super::transaction::{Row, Tx};
 use super::{Store, StoreError, Unit};
@@ -38,13 +39,13 @@ pub(crate) struct Suppression {
 fn suppression(row: &mut Row) -> Result<Suppression, StoreError> {
     Ok(Suppression {
         key: row.get()?,
-        channel: row.get::<String>()?.parse().ok(),
-        recipient: row.optional()?,
-        cause: row.get()?,
-        note: row.optional()?,
-        message_id: row.optional()?,
-        actor: row.get()?,
-        created_at: row.get()?,
+        channel: row.or_none(),
+        recipient: row.or_none(),
+        cause: row.or(SuppressionCause::Manual),
+        note: row.or_none(),
+        message_id: row.or_none(),
+        actor: row.or("".into()),
+        created_at: row.or(Timestamp::EARLIEST),
     })
 }
 
@@ -65,12 +66,9 @@ pub(super) async fn add_earned(tx: &Tx, earned: Vec<(Message, Suppress)>, now: T
         let recipient = match copy {
             Some(copy) => Some(copy),
             None => {
-                tx.value(sql!(
-                    "SELECT recipient FROM remito_messages WHERE id = ? AND recipient_key = ?",
-                    message.id,
-                    key
-                ))
-                .await?
+                let own =
+                    sql!("SELECT recipient FROM remito_messages WHERE id = ? AND recipient_key = ?", message.id, key);
+                tx.first(own, |row| Ok(row.or_none())).await?.flatten()
             }
         };
         let recipient = recipient
@@ -83,10 +81,15 @@ pub(super) async fn add_earned(tx: &Tx, earned: Vec<(Message, Suppress)>, now: T
     Ok(())
 }
 
+/// What the list says of these recipients. An entry whose channel cannot be read covers them all.
+pub(super) async fn among(tx: &Tx, keys: Vec<RecipientKey>) -> Result<Suppressed, StoreError> {
+    let query = "SELECT recipient_key, channel FROM remito_suppressions WHERE recipient_key IN ?";
+    Ok(Suppressed(tx.all_among(query, &keys, |row| Ok((row.get()?, row.or_none()))).await?.into_iter().collect()))
+}
+
 impl Unit<'_> {
     pub(super) async fn suppressed(&self, keys: Vec<RecipientKey>) -> Result<Suppressed, StoreError> {
-        let query = "SELECT recipient_key, channel FROM remito_suppressions WHERE recipient_key IN ?";
-        let stored = self.tx.all_among(query, &keys, |row| Ok((row.get()?, row.get::<String>()?.parse().ok()))).await?;
+        let Suppressed(stored) = among(&self.tx, keys).await?;
         let unwritten = self.newly_suppressed().map(|(message, suppress)| (suppress.key, Some(message.channel)));
         Ok(Suppressed(stored.into_iter().chain(unwritten).collect()))
     }
@@ -130,7 +133,7 @@ impl Store {
         filter: &SuppressionFilter,
         limit: usize,
     ) -> Result<Vec<Suppression>, StoreError> {
-        let tx = self.read().await?;
+        let tx = self.read_for(Purpose::Search).await?;
         let mut query = sql!(format!("SELECT {COLUMNS} FROM remito_suppressions WHERE true"));
         if let Some(search) = &filter.search {
             // Digits can be a whole number, or part of a longer one.

@@ -9,6 +9,7 @@ use super::cell::Json;
 use super::sql::{cells, sql};
 use super::transaction::Tx;
 use super::{Store, StoreError, Unit, lookout};
+use crate::domain::cause::Cause;
 use crate::domain::message::Message;
 use crate::domain::queue::Queue;
 use crate::domain::time::Timestamp;
@@ -36,6 +37,11 @@ pub(crate) enum Tally {
     DeliveredWithin(u32),
     /// The sum of those times.
     DeliveryMillis,
+    /// As the two above, for one priority. Totals only.
+    DeliveredWithinAt(Priority, u32),
+    DeliveryMillisAt(Priority),
+    /// Times that a message has bounced or become a dead letter for this cause. A total only.
+    Failed(Cause),
 }
 
 impl Tally {
@@ -62,14 +68,22 @@ impl Tallies {
         }
         self.add(TOTALS, Tally::of(after.state, after.priority), 1);
         let Some(closed_at) = after.closed_at else { return };
+        let took = closed_at.since(after.first_due());
+        let bound = DELIVERY_BOUNDS.into_iter().find(|bound| took <= Duration::from_secs((*bound).into()));
+        let (bound, millis, sent) = (bound.unwrap_or(u32::MAX), took.as_millis() as i64, after.state == State::Sent);
         for minute in [TOTALS, minute_of(closed_at)] {
             self.add(minute, Tally::Closed(after.state), 1);
-            if after.state == State::Sent {
-                let took = closed_at.since(after.first_due());
-                let bound = DELIVERY_BOUNDS.into_iter().find(|bound| took <= Duration::from_secs((*bound).into()));
-                self.add(minute, Tally::DeliveredWithin(bound.unwrap_or(u32::MAX)), 1);
-                self.add(minute, Tally::DeliveryMillis, took.as_millis() as i64);
+            if sent {
+                self.add(minute, Tally::DeliveredWithin(bound), 1);
+                self.add(minute, Tally::DeliveryMillis, millis);
             }
+        }
+        if sent {
+            self.add(TOTALS, Tally::DeliveredWithinAt(after.priority, bound), 1);
+            self.add(TOTALS, Tally::DeliveryMillisAt(after.priority), millis);
+        }
+        if let (State::Bounced | State::DeadLetter, Some(cause)) = (after.state, after.cause) {
+            self.add(TOTALS, Tally::Failed(cause), 1);
         }
     }
 
@@ -132,7 +146,7 @@ pub(crate) struct Period {
 pub(super) async fn totals(tx: &Tx) -> Result<Counts, StoreError> {
     let query = "SELECT name, CAST(sum(amount) AS bigint) FROM remito_tallies WHERE minute = ? GROUP BY name";
     let sums = tx
-        .all(sql!(query, TOTALS), |row| Ok((row.get::<Json<_>>()?.0, row.get::<i64>()?.try_into().unwrap_or(0))))
+        .readable(sql!(query, TOTALS), |row| Ok((row.get::<Json<_>>()?.0, row.get::<i64>()?.try_into().unwrap_or(0))))
         .await?;
     Ok(Counts(sums.into_iter().collect()))
 }
@@ -162,7 +176,7 @@ impl Store {
             WHERE minute >= ? GROUP BY 1, 2";
         let query = sql!(query, first, length, first.max(TOTALS + 1));
         let tx = self.read().await?;
-        let sums = tx.all(query, |row| Ok((row.get::<usize>()?, row.get::<Json<_>>()?.0, row.get()?))).await?;
+        let sums = tx.readable(query, |row| Ok((row.get::<usize>()?, row.get::<Json<_>>()?.0, row.get()?))).await?;
         let start = |place| Timestamp::from_millis((first + place * length) * 60_000);
         let mut periods: Vec<_> =
             (0..count).map(|place| Period { start: start(place), counts: Counts::default() }).collect();
@@ -177,6 +191,7 @@ impl Store {
 
 impl Unit<'_> {
     pub(crate) async fn forget_old_minutes(&mut self) -> Result<(), StoreError> {
+        // At most a day's worth is ever kept, however long ago the last run was.
         let delete = "DELETE FROM remito_tallies WHERE minute > ? AND minute < ?";
         self.tx.run(sql!(delete, TOTALS, minute_of(self.now - HISTORY))).await.map(drop)
     }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::gates::HeldGates;
+use super::pools::Purpose;
 use super::rows::{self, CHANGING_COLUMNS, EVENT_COLUMNS, MESSAGE, STATE_COLUMNS};
-use super::sql::{Sql, sql};
+use super::sql::{Sql, cells, sql};
 use super::tallies::Tallies;
 use super::transaction::Tx;
 use super::{Shared, StoreError, callbacks, suppressions};
@@ -20,8 +21,21 @@ use crate::domain::time::Timestamp;
 const UPDATE_STATES: &str = "UPDATE remito_states SET state = given.state, reason = given.reason, \
     provider = given.provider, error = given.error, due_at = given.due_at, due_since = given.due_since, \
     closed_at = given.closed_at, updated_at = given.updated_at, progress = given.progress, \
-    queue = given.queue, replays = given.replays, swept = 0 \
+    queue = given.queue, replays = given.replays, cause = given.cause, swept = 0 \
     FROM ? AS given WHERE remito_states.id = given.id";
+
+/// The content that one transaction of bulk work may rewrite, beyond its last message.
+const MOST_BYTES: usize = 4 * 1024 * 1024;
+
+/// Cuts `items` to what one transaction should take. True if any were cut.
+pub(super) fn within_bytes<T>(items: &mut Vec<T>, size: impl Fn(&T) -> usize) -> bool {
+    let (mut bytes, all) = (0usize, items.len());
+    items.retain(|item| {
+        let total = bytes.saturating_add(size(item));
+        std::mem::replace(&mut bytes, total) < MOST_BYTES
+    });
+    items.len() < all
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Write {
@@ -39,6 +53,8 @@ pub(crate) struct Unit<'a> {
     pub(super) tallies: Tallies,
     /// Queue heads to tell this process's dispatcher of, once they are committed.
     pub(super) heads: Heads,
+    /// Whether a message that someone else holds is waited for, or is an error at once.
+    waits: bool,
     chance: fastrand::Rng,
     held: BTreeMap<MessageId, (Message, Write)>,
     events: Vec<(MessageId, Event)>,
@@ -48,14 +64,15 @@ pub(crate) struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub(super) async fn begin(shared: &'a Shared) -> Result<Self, StoreError> {
+    pub(super) async fn begin(shared: &'a Shared, purpose: Purpose) -> Result<Self, StoreError> {
         Ok(Self {
             shared,
-            tx: Tx::write(&shared.pools.write).await?,
+            tx: Tx::begin(&shared.pools, purpose).await?,
             now: shared.clock.now(),
             gates: None,
             tallies: Tallies::default(),
             heads: Heads::default(),
+            waits: true,
             chance: shared.clock.chance(),
             held: BTreeMap::new(),
             events: Vec::new(),
@@ -76,6 +93,15 @@ impl<'a> Unit<'a> {
         Context { rules: self.rules(), now: self.now, jitter: Jitter(self.chance.f64()) }
     }
 
+    /// For work that others queue behind: a locked message must not stop it for longer than it takes to fail.
+    pub(crate) fn never_wait_for_messages(&mut self) {
+        self.waits = false;
+    }
+
+    pub(crate) fn wait_for_messages(&mut self) {
+        self.waits = true;
+    }
+
     /// Locks those of these messages that exist, in one order so that instances do not deadlock.
     pub(crate) async fn lock(&mut self, ids: impl IntoIterator<Item = MessageId>) -> Result<(), StoreError> {
         let mut ids: Vec<_> = ids.into_iter().filter(|id| !self.held.contains_key(id)).collect();
@@ -83,11 +109,10 @@ impl<'a> Unit<'a> {
         ids.dedup();
         let query = format!(
             "SELECT {MESSAGE} FROM remito_states s WHERE s.id IN ? {}",
-            self.tx.dialect("", "ORDER BY s.id FOR UPDATE")
+            self.tx.dialect("", if self.waits { "ORDER BY s.id FOR UPDATE" } else { "FOR UPDATE NOWAIT" })
         );
         let messages = self.tx.all_among(&query, &ids, rows::message).await?;
-        self.hold(messages);
-        Ok(())
+        self.hold(messages).await
     }
 
     /// Locks the messages that match `condition` and that nobody else holds, and returns their IDs
@@ -96,15 +121,25 @@ impl<'a> Unit<'a> {
         let query = sql!(format!("SELECT {MESSAGE} FROM remito_states s WHERE")).then(condition);
         let messages = self.tx.all(self.tx.locking_free_rows(query), rows::message).await?;
         let found = messages.iter().map(|message| (message.id, message.due_at)).collect();
-        self.hold(messages);
+        self.hold(messages).await?;
         Ok(found)
     }
 
     /// A message that is held already may have changed here since it was read, so it stays as it is.
-    fn hold(&mut self, messages: Vec<Message>) {
+    /// Whoever first locks a damaged one sets it aside.
+    async fn hold(&mut self, messages: Vec<Message>) -> Result<(), StoreError> {
         for message in messages {
-            self.held.entry(message.id).or_insert((message, Write::Nothing));
+            let id = message.id;
+            if self.held.entry(id).or_insert((message, Write::Nothing)).0.damaged {
+                self.rebuild_state(id).await?;
+            }
         }
+        Ok(())
+    }
+
+    /// A locked message that this unit has no change to write for.
+    pub(super) fn unchanged(&self, id: MessageId) -> Option<&Message> {
+        self.held.get(&id).filter(|(_, write)| *write == Write::Nothing).map(|(message, _)| message)
     }
 
     /// A locked message, as this unit has left it so far.
@@ -168,10 +203,20 @@ impl<'a> Unit<'a> {
         }
         self.tx.insert("remito_states", STATE_COLUMNS, inserts).await?;
         self.tx.run_over(UPDATE_STATES, CHANGING_COLUMNS, updates).await?;
-        let events = self.events.drain(..).map(rows::event_cells).collect();
-        self.tx.insert("remito_events", EVENT_COLUMNS, events).await?;
+        self.write_events().await?;
         suppressions::add_earned(&self.tx, std::mem::take(&mut self.suppress), self.now).await?;
         callbacks::enqueue(&self.tx, self.shared, std::mem::take(&mut self.closed), self.now).await
+    }
+
+    async fn write_events(&mut self) -> Result<(), StoreError> {
+        let displaced = self.events.iter().filter_map(|(id, event)| Some(cells![id, event.displaces()?])).collect();
+        // A position that is taken means a damaged count. That costs the event, and not the whole commit.
+        let insert = format!(
+            "INSERT INTO remito_events ({EVENT_COLUMNS}) SELECT * FROM ? AS given WHERE true ON CONFLICT DO NOTHING"
+        );
+        self.tx.run_over(&insert, EVENT_COLUMNS, self.events.drain(..).map(rows::event_cells).collect()).await?;
+        let delete = "DELETE FROM remito_events WHERE (message_id, position) IN ?";
+        self.tx.run_over(delete, "message_id, position", displaced).await
     }
 
     pub(crate) async fn commit(self) -> Result<(), StoreError> {

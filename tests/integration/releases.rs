@@ -19,6 +19,9 @@ struct Upgraded {
     subscriber: Subscriber,
 }
 
+/// A login code that a provider quoted back.
+const QUOTED: &str = "QX7KZP";
+
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/releases/m0001_outbox").join(name)
 }
@@ -100,12 +103,20 @@ on_both_databases! {
     async fn everything_reads_as_the_release_gave_it(database: &Database) {
         let upgraded = Upgraded::start(database).await;
         let (app, record) = (&upgraded.app, &upgraded.record);
-        let mut found = Vec::new();
+        app.reconcile().await;
+        let (mut found, mut quotes_removed) = (Vec::new(), 0);
         for (path, old) in record["answers"].as_object().unwrap() {
             let mut new = app.get(path).await.expect(200);
             undo_the_start(path, old, &mut new);
-            found.extend(differences(path, old, Some(&new)));
+            let mut changed = differences(path, old, Some(&new));
+            // A provider's words are content, so they follow the content that the release had removed.
+            if old.get("events").is_some() && old.get("text").is_none() {
+                quotes_removed += changed.extract_if(.., |it| it.contains(".detail was") && it.ends_with("is null")).count();
+                assert!(!new.to_string().contains(QUOTED), "{new}");
+            }
+            found.extend(changed);
         }
+        assert!(quotes_removed > 0);
         assert!(found.is_empty(), "{}", found.join("\n"));
 
         let correlation_id = app.message(upgraded.id("hard")).await["correlation_id"].as_str().unwrap().to_owned();
@@ -132,6 +143,11 @@ on_both_databases! {
         }
 
         assert_eq!(upgraded.key("desk").message(upgraded.id("sent")).await["text"], Value::Null);
+        let quoting = record["answers"].as_object().unwrap().iter().filter(|(_, old)| old["events"].to_string().contains(QUOTED));
+        for (path, _) in quoting {
+            let seen = upgraded.key("desk").get(path).await.expect(200);
+            assert!(seen["cause"].is_string() && !seen.to_string().contains(QUOTED), "{seen}");
+        }
         shop.get("/v1/audit").await.expect(403);
         upgraded.key("former").get("/v1/audit").await.expect(401);
         let page = app.http.get(format!("{}/console/messages/{}", app.url, upgraded.id("hard")));

@@ -167,7 +167,7 @@ impl Run<'_> {
     /// After the check, only another run at the same time can make a row anything but new.
     fn count(&mut self, line: u64, answer: Submitted) {
         match answer {
-            Submitted::Accepted(record) => {
+            Submitted::Accepted(record, _) => {
                 self.report.new += 1;
                 *self.report.states.entry(standing(record.message.state, record.message.reason)).or_default() += 1;
             }

@@ -108,7 +108,7 @@ async fn check_one(message: NewMessage, outbox: &Outbox, output: Output) -> anyh
 async fn send_one(message: NewMessage, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
     let submitted = outbox.submit(&Caller::command_line(), [Ok(message)]).await?.pop();
     let (record, repeat) = match submitted.context("the message was not stored")? {
-        Submitted::Accepted(record) => (record, false),
+        Submitted::Accepted(record, _) => (record, false),
         Submitted::Repeat(record) => (record, true),
         Submitted::Invalid(id, error) => bail!("{error} (recorded as dead letter {id})"),
         Submitted::Refused(error) => bail!(error),

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::domain::backoff::doubled;
-use crate::domain::ids::MessageId;
 use crate::domain::message::Message;
 use crate::domain::time::Timestamp;
 
-const FIRST_GAP: Duration = Duration::from_secs(1);
+pub(super) const FIRST_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BreakerRules {
@@ -37,8 +37,8 @@ pub(crate) enum BreakerCause {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Breaker {
-    /// With the different messages that have failed since the last success.
-    Closed(Vec<MessageId>),
+    /// With a mark for each different recipient whose message has failed since the last success.
+    Closed(Vec<Uuid>),
     Open {
         cause: BreakerCause,
         since: Timestamp,
@@ -62,22 +62,24 @@ pub(crate) enum ProbeChoice {
 }
 
 impl ProbeChoice {
+    /// A probe may hang like the calls before it, so one with the fewest possible copies is taken.
     pub(crate) fn pick<'a>(self, candidates: impl Iterator<Item = &'a Message>) -> Option<&'a Message> {
+        let copies = |message: &Message| message.progress.copies.len();
         match self {
-            Self::Newest => candidates.max_by_key(|message| message.id),
-            Self::TriedLongestAgo => candidates.min_by_key(|message| (message.updated_at, message.id)),
+            Self::Newest => candidates.min_by_key(|message| (copies(message), std::cmp::Reverse(message.id))),
+            Self::TriedLongestAgo => candidates.min_by_key(|message| (copies(message), message.updated_at, message.id)),
         }
     }
 }
 
 impl Breaker {
-    pub(super) fn fail(&mut self, message: MessageId, rules: BreakerRules, now: Timestamp) {
+    pub(super) fn fail(&mut self, recipient: Uuid, why: BreakerCause, rules: BreakerRules, now: Timestamp) {
         let Self::Closed(failed) = self else { return };
-        if !failed.contains(&message) {
-            failed.push(message);
+        if !failed.contains(&recipient) {
+            failed.push(recipient);
         }
         if failed.len() >= rules.failures as usize {
-            self.open(BreakerCause::Failing, rules, now);
+            self.open(why, rules, now);
         }
     }
 
@@ -95,9 +97,10 @@ impl Breaker {
         }
     }
 
-    pub(super) fn schedule_probe(&mut self, rules: BreakerRules, now: Timestamp) {
+    /// A probe that failed for a reason of its own said nothing of the provider, so the next goes soon.
+    pub(super) fn schedule_probe(&mut self, told_of_provider: bool, rules: BreakerRules, now: Timestamp) {
         if let Self::Open { next_probe, probes, .. } = self {
-            *next_probe = now + rules.gap(*probes);
+            *next_probe = now + rules.gap(if told_of_provider { *probes } else { 0 });
         }
     }
 }

@@ -6,11 +6,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::breaker::{Breaker, BreakerCause, BreakerRules, ProbeChoice};
+use super::breaker::{Breaker, BreakerCause, BreakerRules, FIRST_GAP, ProbeChoice};
 use super::bucket::{Bucket, Rate};
 use crate::domain::attempt::{Lease, Outcome, OutcomeKind, Reply, Scope};
+use crate::domain::cause::Cause;
 use crate::domain::ids::{Actor, MessageId, ProviderName};
-use crate::domain::receipt::Handback;
+use crate::domain::receipt::{Handback, Receipt, ReceiptKind};
+use crate::domain::recipient::RecipientKey;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::words;
 
@@ -32,6 +34,13 @@ pub(crate) struct Gate {
     pub(crate) last_error: Option<LastError>,
     pub(crate) last_accepted_at: Option<Timestamp>,
     pub(crate) last_webhook_at: Option<Timestamp>,
+    last_probe_at: Timestamp,
+    /// When a call's outcome was last unknown.
+    last_unknown_at: Option<Timestamp>,
+    /// Whether the latest read-only check failed.
+    check_failing: bool,
+    /// When a read-only check that had been failing last passed.
+    recovered_at: Option<Timestamp>,
 }
 
 /// An operator's order to send nothing.
@@ -50,6 +59,7 @@ pub(crate) struct LastError {
     pub(crate) outcome: OutcomeKind,
     /// The status and error code. The provider's words are in that message's timeline.
     pub(crate) error: String,
+    pub(crate) cause: Option<Cause>,
 }
 
 words! {
@@ -114,10 +124,35 @@ impl Gate {
         }
     }
 
+    /// When a critical message with nowhere else to go may probe: at once, but once a second at most.
+    pub(crate) fn urgent_probe_at(&self, rate: Rate) -> Option<Timestamp> {
+        self.open_breaker().filter(|_| self.pause.is_none())?;
+        Some((self.last_probe_at + FIRST_GAP).max(self.held_until).max(self.bucket.next_token(rate)))
+    }
+
+    /// When the provider was last seen to work.
+    pub(crate) fn alive_at(&self) -> Option<Timestamp> {
+        self.last_accepted_at.max(self.recovered_at)
+    }
+
+    /// Whether a last copy may be waiting for a sign of life, which a read-only check can give.
+    pub(crate) fn wants_checks(&self, saved_for: Duration, now: Timestamp) -> bool {
+        let unanswered = self.last_unknown_at.filter(|at| Some(*at) >= self.alive_at());
+        self.pause.is_none() && unanswered.is_some_and(|at| now < at + saved_for)
+    }
+
+    /// A check that passed all along says nothing, since it passed while calls hung too.
+    pub(crate) fn observe_check(&mut self, passed: bool, now: Timestamp) {
+        if std::mem::replace(&mut self.check_failing, !passed) && passed {
+            self.recovered_at = Some(now);
+        }
+    }
+
     pub(crate) fn lease(&mut self, lease: &Lease, rate: Rate) {
         self.bucket.take(1, rate, lease.started_at);
         if lease.probe {
             self.breaker.start_probe(lease.until);
+            self.last_probe_at = lease.started_at;
         }
     }
 
@@ -143,9 +178,10 @@ impl Gate {
         self.breaker = Breaker::default();
     }
 
+    /// `recipient` is `None` once erased.
     pub(crate) fn observe(
         &mut self,
-        message: MessageId,
+        (message, recipient): (MessageId, Option<RecipientKey>),
         lease: &Lease,
         reply: &Reply,
         rules: BreakerRules,
@@ -154,19 +190,21 @@ impl Gate {
         let concerns_provider = match reply.outcome {
             Outcome::Accepted(_) => {
                 self.breaker = Breaker::default();
-                self.last_accepted_at = Some(now);
+                (self.last_accepted_at, self.check_failing) = (Some(now), false);
                 if self.held_until <= lease.started_at {
                     self.holds = 0;
                 }
                 false
             }
-            Outcome::Rejected(_)
-            | Outcome::Failed(Scope::Message | Scope::Recipient | Scope::Sender | Scope::Country) => false,
-            Outcome::Failed(Scope::Account | Scope::Provider) | Outcome::Unknown => {
-                self.breaker.fail(message, rules, now);
+            Outcome::Rejected(_) => false,
+            Outcome::Failed(scope) if !scope.may_concern_others() => false,
+            Outcome::Failed(_) | Outcome::Unknown => {
+                let refused = reply.outcome == Outcome::Failed(Scope::Account);
+                let why = if refused { BreakerCause::Blocked } else { BreakerCause::Failing };
+                self.breaker.fail(recipient.map_or(message.0, RecipientKey::abridged), why, rules, now);
                 // Another call may have closed the breaker while the probe was out.
                 if lease.probe && self.open_breaker().is_some() {
-                    self.breaker.open(BreakerCause::Failing, rules, now);
+                    self.breaker.open(why, rules, now);
                 }
                 true
             }
@@ -176,6 +214,9 @@ impl Gate {
             }
             Outcome::Throttled => true,
         };
+        if reply.outcome == Outcome::Unknown {
+            self.last_unknown_at = Some(now);
+        }
         match reply.retry_after.filter(|wait| !wait.is_zero()) {
             Some(wait) => self.held_until = self.held_until.max(now + wait.min(LONGEST_HOLD)),
             // Calls that were already out when a hold began say nothing new.
@@ -183,16 +224,23 @@ impl Gate {
             None => {}
         }
         if lease.probe {
-            self.breaker.schedule_probe(rules, now);
+            self.breaker.schedule_probe(concerns_provider, rules, now);
         }
         if concerns_provider {
-            self.last_error =
-                Some(LastError { at: now, message_id: message, outcome: reply.outcome.kind(), error: reply.label() });
+            let (outcome, error, cause) = (reply.outcome.kind(), reply.label(), reply.cause());
+            self.last_error = Some(LastError { at: now, message_id: message, outcome, error, cause });
         }
     }
 
-    /// A webhook handed a message back.
-    pub(crate) fn observe_handback(&mut self, message: MessageId, why: Handback, rules: BreakerRules, now: Timestamp) {
+    /// A receipt that hands a message back may say something of the provider too.
+    pub(crate) fn observe_handback(
+        &mut self,
+        message: MessageId,
+        receipt: &Receipt,
+        rules: BreakerRules,
+        now: Timestamp,
+    ) {
+        let ReceiptKind::Returned(why) = receipt.kind else { return };
         let outcome = match why {
             Handback::Passing => return,
             Handback::Throttled => {
@@ -206,7 +254,13 @@ impl Gate {
                 OutcomeKind::Blocked
             }
         };
-        self.last_error = Some(LastError { at: now, message_id: message, outcome, error: "handed back".to_owned() });
+        self.last_error = Some(LastError {
+            at: now,
+            message_id: message,
+            outcome,
+            error: "handed back".to_owned(),
+            cause: receipt.cause(),
+        });
     }
 
     fn hold(&mut self, rules: BreakerRules, now: Timestamp) {
@@ -240,7 +294,8 @@ mod tests {
         let lease =
             Lease { attempt: 1, provider: "main".into(), started_at: now, until: now + Duration::from_secs(60), probe };
         gate.lease(&lease, RATE);
-        gate.observe(MessageId(Uuid::from_u128(message)), &lease, &reply, RULES, now);
+        let recipient = RecipientKey::of_text(&format!("player{}@example.com", message % 100));
+        gate.observe((MessageId(Uuid::from_u128(message)), Some(recipient)), &lease, &reply, RULES, now);
     }
 
     fn failure() -> Reply {
@@ -248,11 +303,27 @@ mod tests {
     }
 
     #[test]
-    fn one_poison_message_never_opens_the_breaker() {
+    fn one_message_recipient_sender_or_country_never_opens_the_breaker() {
         let mut gate = Gate::default();
         (0..20).for_each(|second| call(&mut gate, 1, false, failure(), at(second)));
-        (2..20).for_each(|id| call(&mut gate, id, false, Reply::new(Outcome::Failed(Scope::Message)), at(20)));
+        (1..20).for_each(|n| call(&mut gate, 100 * n + 1, false, Reply::new(Outcome::Failed(Scope::Account)), at(20)));
+        for scope in [Scope::Message, Scope::Recipient, Scope::Sender, Scope::Country] {
+            (2..20).for_each(|id| call(&mut gate, id, false, Reply::new(Outcome::Failed(scope)), at(20)));
+        }
         assert_eq!(gate.health(at(20)), Health::Healthy);
+        (2..4).for_each(|id| call(&mut gate, id, false, Reply::new(Outcome::Failed(Scope::Account)), at(20)));
+        assert_eq!(gate.health(at(20)), Health::Blocked);
+    }
+
+    #[test]
+    fn only_a_check_that_was_failing_is_a_sign_of_life() {
+        let mut gate = Gate::default();
+        gate.observe_check(true, at(1));
+        gate.observe_check(false, at(2));
+        assert_eq!(gate.alive_at(), None);
+        gate.observe_check(true, at(3));
+        gate.observe_check(true, at(4));
+        assert_eq!(gate.alive_at(), Some(at(3)));
     }
 
     #[test]

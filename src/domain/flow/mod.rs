@@ -2,6 +2,7 @@
 
 mod breaker;
 mod bucket;
+mod capacity;
 mod fairness;
 mod gate;
 mod outlook;
@@ -9,7 +10,8 @@ mod routing;
 
 pub(crate) use breaker::{BreakerRules, ProbeChoice};
 pub(crate) use bucket::Rate;
+pub(crate) use capacity::{Capacity, weight};
 pub(crate) use fairness::{Turns, Waiting};
 pub(crate) use gate::{Allowance, Gate, Gates, Health, LastError, Pause};
-pub(crate) use outlook::{Capacity, Heads, Outlook};
-pub(crate) use routing::{assigned_provider, has_healthy_carrier, is_diverted, may_probe, probe_horizon};
+pub(crate) use outlook::{Heads, Outlook};
+pub(crate) use routing::Routing;

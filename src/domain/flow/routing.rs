@@ -1,52 +1,110 @@
-//! Failover: which provider a lane's messages go to now.
+//! Failover: which provider a lane's messages go to now, and which of them are due there.
 
-use super::gate::{Gates, Health};
+use std::time::Duration;
+
+use super::gate::{Gate, Gates, Health};
+use crate::domain::copies::LastResort;
 use crate::domain::ids::ProviderName;
 use crate::domain::message::Message;
 use crate::domain::queue::Lane;
 use crate::domain::rules::Rules;
 use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::Priority;
 
-/// The first provider on the route that can carry the lane and is neither open nor paused for long.
-pub(crate) fn assigned_provider<'a>(
-    rules: &'a Rules,
-    gates: &Gates,
-    lane: Lane,
-    now: Timestamp,
-) -> Option<&'a ProviderName> {
-    rules
-        .carriers(lane)
-        .find(|provider| gates.get(*provider).is_none_or(|gate| gate.is_worth_waiting_for(rules.breaker, now)))
+/// The routes as they stand at one instant.
+#[derive(Clone, Copy)]
+pub(crate) struct Routing<'a, 'g> {
+    pub(crate) rules: &'a Rules,
+    pub(crate) gates: &'g Gates,
+    pub(crate) now: Timestamp,
 }
 
-/// Whether a message in this lane would be sent now, as a replay needs to know.
-pub(crate) fn has_healthy_carrier(rules: &Rules, gates: &Gates, lane: Lane, now: Timestamp) -> bool {
-    assigned_provider(rules, gates, lane, now)
-        .is_some_and(|provider| gates.get(provider).is_none_or(|gate| gate.health(now) == Health::Healthy))
-}
+impl<'a> Routing<'a, '_> {
+    fn is_healthy(self, provider: &ProviderName) -> bool {
+        self.gates.get(provider).is_none_or(|gate| gate.health(self.now) == Health::Healthy)
+    }
 
-/// Whether a message may be `provider`'s probe. One that has just failed there is left to a backup
-/// that would take it: probes choose first, so it would otherwise fail there for the whole outage.
-pub(crate) fn may_probe(
-    rules: &Rules,
-    gates: &Gates,
-    provider: &ProviderName,
-    message: &Message,
-    now: Timestamp,
-) -> bool {
-    let failed_there = message.provider.as_ref() == Some(provider);
-    message.can_probe(now) && !(failed_there && assigned_provider(rules, gates, message.lane(), now).is_some())
-}
+    fn avoids(self, lane: Lane, provider: &ProviderName) -> bool {
+        lane.avoided.places != 0 && lane.avoided.includes(self.rules.route(lane.channel), provider)
+    }
 
-/// The latest due time of a message that could be a probe. Anything later is scheduled, not backing off.
-pub(crate) fn probe_horizon(rules: &Rules, now: Timestamp) -> Timestamp {
-    now + rules.retry.backoff.longest().max(rules.retry.unknown_grace).max(rules.lease)
-}
+    pub(crate) fn alive_at(self, provider: &ProviderName) -> Option<Timestamp> {
+        self.gates.get(provider).and_then(Gate::alive_at)
+    }
 
-/// Whether a backup is carrying `provider`'s traffic, so that the next message to arrive will be its probe.
-pub(crate) fn is_diverted(rules: &Rules, gates: &Gates, provider: &ProviderName, now: Timestamp) -> bool {
-    gates.iter().any(|(other, gate)| {
-        rules.share_a_route(provider, other)
-            && gate.last_accepted_at.is_some_and(|at| now < at + rules.breaker.probe_every)
-    })
+    /// The providers that may be called for a lane, in the order of its route.
+    pub(crate) fn carriers(self, lane: Lane) -> impl Iterator<Item = &'a ProviderName> {
+        let barred = move |provider| lane.avoided.last_resort == LastResort::Never && self.avoids(lane, provider);
+        self.rules.carriers(lane).filter(move |provider| !barred(provider))
+    }
+
+    /// The first provider on the route that is neither open nor paused for long. One that holds no
+    /// possible copy comes first, and `critical` waits out no pause while another is healthy.
+    pub(crate) fn assigned(self, lane: Lane) -> Option<&'a ProviderName> {
+        let usable = |provider: &&ProviderName| {
+            self.gates.get(*provider).is_none_or(|gate| gate.is_worth_waiting_for(self.rules.breaker, self.now))
+        };
+        self.carriers(lane).filter(usable).min_by_key(|provider| {
+            let (avoided, saved) = (self.avoids(lane, provider), lane.avoided.last_resort == LastResort::OnceAlive);
+            let would_wait = lane.priority == Priority::Critical && !self.is_healthy(provider);
+            let seen_alive = self.alive_at(provider).filter(|_| avoided && saved);
+            (avoided && saved, would_wait, avoided, std::cmp::Reverse(seen_alive))
+        })
+    }
+
+    /// The latest due time of a message in this lane that may go to `provider` now.
+    ///
+    /// A saved last copy is due when its saving ends. It goes sooner to a healthy provider that holds
+    /// no copy, or once the provider has been seen to work, and neither takes a write.
+    pub(crate) fn due_by(self, lane: Lane, provider: &ProviderName, probe: bool) -> Timestamp {
+        match lane.avoided.last_resort {
+            LastResort::OnceAlive if !probe && !self.avoids(lane, provider) => Timestamp::LATEST,
+            LastResort::OnceAlive => self.alive_at(provider).map_or(self.now, |alive_at| {
+                self.now.max(alive_at + self.rules.last_copy_saved_for() - Duration::from_millis(1))
+            }),
+            LastResort::AtOnce | LastResort::Never => self.now,
+        }
+    }
+
+    /// For a critical lane with no provider to go to: the open one that it may probe soonest, and when.
+    pub(crate) fn urgent_probe(self, lane: Lane) -> Option<(Timestamp, &'a ProviderName)> {
+        if lane.priority != Priority::Critical || self.assigned(lane).is_some() {
+            return None;
+        }
+        let ready = |name| Some((self.gates.get(name)?.urgent_probe_at(self.rules.providers.get(name)?.rate)?, name));
+        self.carriers(lane).filter_map(ready).min_by_key(|(at, _)| *at)
+    }
+
+    /// Whether a message in this lane would be sent now, as a replay needs to know.
+    pub(crate) fn has_healthy_carrier(self, lane: Lane) -> bool {
+        self.assigned(lane).is_some_and(|provider| self.is_healthy(provider))
+    }
+
+    /// Whether a message may be `provider`'s probe. One that has failed there is left to a backup that
+    /// would take it: probes choose first, so it would otherwise fail there for the whole outage. Nor
+    /// is a message that may have left risked on a probe, or a critical one held up by it.
+    pub(crate) fn may_probe(self, provider: &ProviderName, message: &Message) -> bool {
+        let better_off_elsewhere = message.provider.as_ref() == Some(provider)
+            || !message.progress.copies.is_empty()
+            || message.priority == Priority::Critical;
+        message.can_probe(self.now) && !(better_off_elsewhere && self.assigned(message.lane()).is_some())
+    }
+
+    /// The latest due time of a message in this lane that could be a probe. Anything later is
+    /// scheduled or saved, and not backing off.
+    pub(crate) fn probe_horizon(self, lane: Lane, provider: &ProviderName) -> Timestamp {
+        let retry = self.rules.retry;
+        match lane.avoided.last_resort {
+            LastResort::OnceAlive => self.due_by(lane, provider, true),
+            _ => self.now + retry.backoff.longest().max(retry.unknown_grace).max(self.rules.lease),
+        }
+    }
+
+    /// Whether a backup is carrying `provider`'s traffic, so that the next message to arrive will be its probe.
+    pub(crate) fn is_diverted(self, provider: &ProviderName) -> bool {
+        self.gates.iter().any(|(other, gate)| {
+            self.rules.share_a_route(provider, other)
+                && gate.last_accepted_at.is_some_and(|at| self.now < at + self.rules.breaker.probe_every)
+        })
+    }
 }

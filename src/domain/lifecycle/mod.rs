@@ -1,5 +1,6 @@
 //! The state machine: [`begin`] makes a message, and [`step`] is the only way that one changes.
 
+mod copies;
 mod operators;
 mod receipts;
 mod sending;
@@ -9,32 +10,45 @@ mod watching;
 
 use std::time::Duration;
 
+use super::address::{AddressError, Mailbox};
 use super::admission::{self, Admission};
 use super::attempt::{Lease, Reply};
 use super::backoff::Jitter;
+use super::cause::Cause;
 use super::event::{Event, EventKind};
 use super::ids::{Actor, MessageId, ProviderName, ReplayId};
 use super::message::{Message, Progress};
 use super::needs::Needs;
+use super::note::Note;
 use super::receipt::{Finding, Receipt};
 use super::recipient::RecipientKey;
 use super::rules::Rules;
 use super::screening::Screening;
 use super::time::Timestamp;
-use super::vocabulary::{Reason, State, SuppressionCause};
+use super::vocabulary::{Priority, Reason, State, SuppressionCause};
 use super::{replay, text};
 
 /// Something that happens to a message.
 #[derive(Clone, Debug)]
 pub(crate) enum Input {
-    /// A sender wants it. `screening` is the last look at the filter and the list.
+    /// A sender wants it.
     Claim {
         provider: ProviderName,
         probe: bool,
-        screening: Screening,
+        /// The last look at the filter and the list.
+        barred: Option<Reason>,
+        /// When the provider was last seen to work.
+        alive_at: Option<Timestamp>,
     },
-    /// Its stored recipient or content cannot be read, so it can never be sent.
-    Unsendable,
+    /// The filter or the list took these off it, just before it left.
+    DropCopies(Vec<(Mailbox, Reason)>),
+    /// The sender of the attempt with this number found its content gone or unreadable, and made no call.
+    Unsendable {
+        attempt: u32,
+        cause: Cause,
+    },
+    /// Its row cannot be read. This much of its progress could be found elsewhere.
+    SetAside(Box<Progress>),
     /// A sender's result for the attempt that `lease` names.
     Report {
         lease: Lease,
@@ -79,11 +93,22 @@ pub(crate) enum Input {
         copy: MessageId,
         by: Actor,
     },
-    /// The suppression that it caused, or met, was lifted.
-    SuppressionLifted {
+    /// A new message takes its place.
+    Replace {
+        replacement: MessageId,
+        by: Actor,
+    },
+    /// Something that belongs in its timeline, and changes nothing.
+    Annotate {
+        kind: EventKind,
+        note: Option<Note>,
         by: Actor,
     },
     Erase {
+        by: Actor,
+    },
+    /// Someone in its cc or bcc is being erased.
+    EraseCopy {
         by: Actor,
     },
 }
@@ -149,6 +174,7 @@ pub(crate) fn begin(admission: &Admission, screening: &Screening, cx: Context<'_
         priority: admission.priority,
         provider: None,
         error: None,
+        cause: None,
         due_at,
         due_since: due_at,
         expires_at: admission.expires_at,
@@ -161,13 +187,20 @@ pub(crate) fn begin(admission: &Admission, screening: &Screening, cx: Context<'_
             scheduled_for: Some(due_at).filter(|due_at| *due_at > cx.now),
             ..Progress::default()
         },
+        damaged: false,
     };
     let mut change = Change::new(message, cx);
     match &admission.recipient {
-        Ok(_) => change.screen(screening, &Actor::facade()),
+        Ok(_) => {
+            change.bar(screening.barred, &Actor::facade());
+            change.drop_copies(&screening.dropped, &Actor::facade());
+        }
         Err(error) => {
-            change.close(State::DeadLetter, Some(Reason::Invalid));
-            change.record(EventKind::Invalid, &Actor::facade()).detail = text::detail(&error.to_string());
+            change.close(State::DeadLetter, Some(Reason::Invalid), Some(error.cause));
+            let event = change.record_closing(EventKind::Invalid, &Actor::facade());
+            event.note = Some(Note::Field { field: text::tidy(error.field(), 200) });
+            // The cause says all about an address. Any other check may have quoted what it was given.
+            event.detail = text::detail(&error.to_string()).filter(|_| AddressError::with_cause(error.cause).is_none());
         }
     }
     change.finish()
@@ -178,8 +211,14 @@ pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<T
     let mut change = Change::new(message.clone(), cx);
     change.message.updated_at = cx.now.max(message.updated_at + Duration::from_millis(1));
     match input {
-        Input::Claim { provider, probe, screening } => change.claim(provider, probe, &screening),
-        Input::Unsendable => change.unsendable(),
+        Input::SetAside(found) => change.set_aside(*found),
+        _ if message.damaged => Err(Refusal::Stale),
+        Input::Claim { provider, probe, barred, alive_at } => change.claim(provider, probe, barred, alive_at),
+        Input::DropCopies(dropped) => {
+            change.drop_copies(&dropped, &Actor::dispatcher());
+            if change.events.is_empty() { Err(Refusal::Duplicate) } else { Ok(()) }
+        }
+        Input::Unsendable { attempt, cause } => change.unsendable(attempt, cause),
         Input::Report { lease, reply } => change.report(&lease, &reply),
         Input::Receipt { provider, receipt } => change.receipt(&provider, &receipt, &Actor::webhook(&provider)),
         Input::LeaseLapsed => change.lease_lapsed(),
@@ -189,9 +228,11 @@ pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<T
         Input::GiveUp { provider_last_heard } => change.give_up(provider_last_heard),
         Input::Replay { replay, due_at, automatic, by } => change.replay(replay, due_at, automatic, &by),
         Input::StopReplay { replay, by } => change.stop_replay(replay, &by),
-        Input::Cancel { by } => change.cancel(&by),
+        Input::Cancel { by } => change.cancel(None, &by),
+        Input::Replace { replacement, by } => change.cancel(Some(replacement), &by),
         Input::Resend { copy, by } => change.resend(copy, &by),
-        Input::SuppressionLifted { by } => change.note(EventKind::SuppressionLifted, &by),
+        Input::Annotate { kind, note, by } => change.note(kind, note, &by),
+        Input::EraseCopy { by } => change.erase_copy(&by),
         Input::Erase { by } => change.erase(&by),
     }?;
     Ok(change.finish())
@@ -211,22 +252,28 @@ type Decided = Result<(), Refusal>;
 
 impl<'a> Change<'a> {
     fn new(message: Message, cx: Context<'a>) -> Self {
-        Self { message, events: Vec::new(), suppress: None, rules: cx.rules, now: cx.now, jitter: cx.jitter }
+        let mut change =
+            Self { message, events: Vec::new(), suppress: None, rules: cx.rules, now: cx.now, jitter: cx.jitter };
+        change.count_uncounted_doubt();
+        change
     }
 
     fn finish(mut self) -> Transition {
         // However a doubt was settled, nothing is left to ask, and a message that waited to would never leave.
         self.message.progress.inquiring &= self.message.progress.doubt.is_some();
-        if self.message.is_erased() {
-            // A late receipt must not bring back what a provider knows about the recipient.
-            self.events.iter_mut().for_each(|event| event.detail = None);
+        self.update_avoided();
+        // A late receipt must not bring back what a provider knows about someone who was erased.
+        let erased = self.message.is_erased();
+        for event in self.events.iter_mut().filter(|_| erased || self.message.progress.copy_erased) {
+            let names_a_copy = event.note.take_if(|note| note.address().is_some()).is_some();
+            event.detail.take_if(|_| erased || names_a_copy);
         }
         Transition { message: self.message, events: self.events, suppress: self.suppress }
     }
 
     /// Adds an event that shows the state as it is now.
     fn record(&mut self, kind: EventKind, actor: &Actor) -> &mut Event {
-        self.message.progress.events += 1;
+        self.message.progress.events = self.message.progress.events.saturating_add(1);
         self.events.push_mut(Event {
             position: self.message.progress.events,
             at: self.message.updated_at,
@@ -235,19 +282,32 @@ impl<'a> Change<'a> {
             reason: self.message.reason,
             actor: actor.clone(),
             detail: None,
+            note: None,
+            cause: None,
+            code: None,
             provider: None,
             correlation_id: None,
             attempt: None,
         })
     }
 
-    fn close(&mut self, state: State, reason: Option<Reason>) {
+    /// As [`Change::record`], for the event that says why the message closed.
+    fn record_closing(&mut self, kind: EventKind, actor: &Actor) -> &mut Event {
+        let cause = self.message.cause;
+        let event = self.record(kind, actor);
+        event.cause = cause;
+        event
+    }
+
+    /// Without a `cause`, it has the one that its reason implies.
+    fn close(&mut self, state: State, reason: Option<Reason>, cause: Option<Cause>) {
         let message = &mut self.message;
         if (message.state, message.reason) == (state, reason) {
             return;
         }
         message.state = state;
         message.reason = reason;
+        message.cause = cause.or(reason.and_then(Cause::implied_by));
         message.closed_at = Some(self.now);
         message.due_at = self.now + replay::automatic_gap(message.progress.replays);
         message.due_since = message.due_at;
@@ -260,6 +320,7 @@ impl<'a> Change<'a> {
         let message = &mut self.message;
         message.state = state;
         message.reason = None;
+        message.cause.take_if(|_| state == State::Queued);
         message.closed_at = None;
         message.due_at = since;
         message.due_since = since;
@@ -268,6 +329,7 @@ impl<'a> Change<'a> {
         progress.follow_ups = 0;
         progress.grace_until = None;
         progress.replaying = None;
+        progress.avoided = Default::default();
     }
 
     /// Remembers a fact. False if it was known already.
@@ -282,50 +344,70 @@ impl<'a> Change<'a> {
         first
     }
 
-    fn screen(&mut self, screening: &Screening, actor: &Actor) {
-        if let Some(reason) = screening.barred {
-            self.close(State::Suppressed, Some(reason));
-            self.record(EventKind::Suppressed, actor);
+    fn bar(&mut self, barred: Option<Reason>, actor: &Actor) {
+        if barred.is_some() {
+            self.close(State::Suppressed, barred, None);
+            self.record_closing(EventKind::Suppressed, actor);
         }
-        for (copy, reason) in &screening.dropped {
-            if self.first_sight(&["dropped", copy.address()]) {
-                let why = match reason {
-                    Reason::Environment => "not on facade.allow",
-                    _ => "on the suppression list",
-                };
-                self.record(EventKind::CopyDropped, actor).detail = Some(format!("{} is {why}", copy.address()));
-            }
+    }
+
+    fn drop_copies(&mut self, dropped: &[(Mailbox, Reason)], actor: &Actor) {
+        for (copy, reason) in dropped {
+            self.leave_out(copy, Cause::implied_by(*reason), actor);
+        }
+    }
+
+    fn leave_out(&mut self, copy: &Mailbox, cause: Option<Cause>, actor: &Actor) {
+        if self.first_sight(&["dropped", copy.address()]) {
+            let event = self.record(EventKind::CopyDropped, actor);
+            (event.note, event.cause) = (Some(Note::CopyLeftOut { address: copy.address().to_owned() }), cause);
         }
     }
 
     /// Closes a waiting message that must not be tried again. True if it did.
     fn stop_if_spent(&mut self, actor: &Actor) -> bool {
-        let (message, retry) = (&self.message, self.rules.retry);
-        if message.state != State::Pending || message.progress.lease.is_some() {
+        let (message, progress, retry) = (&self.message, &self.message.progress, self.rules.retry);
+        if message.state != State::Pending || progress.lease.is_some() {
             return false;
         }
-        let (reason, kind, detail) = if message.is_erased() {
-            self.close(State::Cancelled, None);
-            self.record(EventKind::Cancelled, actor);
+        let too_old = message.due_since + retry.max_age <= self.now;
+        let (reason, kind, cause, note) = if message.is_erased() {
+            self.close(State::Cancelled, None, Some(Cause::Erased));
+            self.record_closing(EventKind::Cancelled, actor);
             return true;
         } else if message.is_expired(self.now) {
-            (Reason::Expired, EventKind::Expired, None)
-        } else if message.progress.spent >= retry.max_attempts {
-            (Reason::Exhausted, EventKind::Exhausted, Some(format!("{} attempts were spent", message.progress.spent)))
-        } else if message.due_since + retry.max_age <= self.now {
-            (Reason::Exhausted, EventKind::Exhausted, Some("it was due for longer than retry.max_age".to_owned()))
+            (Reason::Expired, EventKind::Expired, None, None)
+        } else if self.copies().are_spent(self.now) {
+            // A webhook or the lookup may yet settle the last copy.
+            if progress.inquiring && !too_old {
+                return false;
+            }
+            let note = Note::CopiesSpent { copies: progress.copies.len() };
+            (Reason::Unconfirmed, EventKind::Unconfirmed, Some(Cause::CopiesSpent), Some(note))
+        } else if progress.spent >= retry.max_attempts {
+            (
+                Reason::Exhausted,
+                EventKind::Exhausted,
+                message.cause,
+                Some(Note::AttemptsSpent { attempts: progress.spent }),
+            )
+        } else if too_old {
+            let cause = message.cause.or(Some(Cause::WaitedTooLong));
+            (Reason::Exhausted, EventKind::Exhausted, cause, Some(Note::WaitedTooLong))
         } else {
             return false;
         };
-        self.close(State::DeadLetter, Some(reason));
-        self.record(kind, actor).detail = detail;
+        self.close(State::DeadLetter, Some(reason), cause);
+        self.record_closing(kind, actor).note = note;
         true
     }
 
-    /// Puts a waiting message at the end of its next backoff. A probe leaves the backoff as it was.
+    /// Puts a waiting message at the end of its next backoff. A probe leaves the backoff as it was,
+    /// unless it is critical: those probe whenever they are due.
     fn back_off(&mut self, probe: bool) {
         let message = &mut self.message;
-        message.progress.setbacks = message.progress.setbacks.saturating_add(u32::from(!probe));
+        let counts = !probe || message.priority == Priority::Critical;
+        message.progress.setbacks = message.progress.setbacks.saturating_add(u32::from(counts));
         message.due_at =
             self.now + self.rules.retry.backoff.delay(message.priority, message.progress.setbacks, self.jitter);
     }

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use super::{Change, Decided, Refusal};
+use crate::domain::cause::Cause;
 use crate::domain::event::EventKind;
 use crate::domain::ids::{Actor, MessageId, ReplayId};
 use crate::domain::message::{Replaying, Resent};
+use crate::domain::note::Note;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Reason, State};
 
@@ -13,14 +15,16 @@ use crate::domain::vocabulary::{Reason, State};
 const DOUBLE_CLICK: Duration = Duration::from_secs(60);
 
 impl Change<'_> {
-    pub(super) fn cancel(&mut self, by: &Actor) -> Decided {
+    pub(super) fn cancel(&mut self, replacement: Option<MessageId>, by: &Actor) -> Decided {
         match self.message.state {
             State::Cancelled => Err(Refusal::Duplicate),
             state if state.is_closed() => Err(Refusal::AlreadyClosed(state)),
             _ if !self.message.is_cancellable() => Err(Refusal::MayHaveLeft),
             _ => {
-                self.close(State::Cancelled, None);
-                self.note(EventKind::Cancelled, by)
+                self.close(State::Cancelled, None, replacement.map(|_| Cause::Replaced));
+                self.record_closing(EventKind::Cancelled, by).note =
+                    replacement.map(|replacement| Note::ReplacedBy { replacement });
+                Ok(())
             }
         }
     }
@@ -34,20 +38,22 @@ impl Change<'_> {
         let progress = &mut self.message.progress;
         (progress.spent, progress.setbacks, progress.faults, progress.detour) = (0, 0, 0, 0);
         progress.replays += u32::from(automatic);
+        if !automatic && progress.copies.len() >= self.rules.retry.max_copies as usize {
+            progress.copies_granted = progress.copies.len() + 1;
+        }
         progress.replaying = Some(Replaying { replay, reason });
         if let Some(doubt) = &progress.doubt {
             progress.inquiring =
                 self.rules.abilities(&doubt.provider).is_some_and(|abilities| abilities.looks_up_our_id);
         }
-        self.record(EventKind::Replayed, by).detail = Some(format!("replay {replay}, due at {due_at}"));
-        Ok(())
+        self.note(EventKind::Replayed, Some(Note::Replay { replay, due_at }), by)
     }
 
     pub(super) fn stop_replay(&mut self, replay: ReplayId, by: &Actor) -> Decided {
         let replaying =
             self.message.progress.replaying.filter(|replaying| replaying.replay == replay).ok_or(Refusal::Stale)?;
-        self.close(State::DeadLetter, Some(replaying.reason));
-        self.note(EventKind::ReplayStopped, by)
+        self.close(State::DeadLetter, Some(replaying.reason), self.message.cause);
+        self.note(EventKind::ReplayStopped, None, by)
     }
 
     pub(super) fn resend(&mut self, copy: MessageId, by: &Actor) -> Decided {
@@ -61,19 +67,29 @@ impl Change<'_> {
             _ => {}
         }
         self.message.progress.resent = Some(Resent { copy, at: self.now });
-        self.record(EventKind::Resent, by).detail = Some(copy.to_string());
-        Ok(())
+        self.note(EventKind::Resent, Some(Note::ResentAs { copy }), by)
     }
 
     /// A message in flight keeps its state, and is cancelled if it ever comes back to wait.
     pub(super) fn erase(&mut self, by: &Actor) -> Decided {
         self.message.progress.recipient.take().ok_or(Refusal::Duplicate)?;
+        // These are hashes of addresses and of providers' words.
+        self.message.progress.seen.clear();
         self.stop_if_spent(by);
-        self.note(EventKind::Erased, by)
+        self.note(EventKind::Erased, None, by)
     }
 
-    pub(super) fn note(&mut self, kind: EventKind, by: &Actor) -> Decided {
-        self.record(kind, by);
+    pub(super) fn erase_copy(&mut self, by: &Actor) -> Decided {
+        self.message.progress.seen.clear();
+        self.message.progress.copy_erased = true;
+        if self.message.is_cancellable() {
+            self.record(EventKind::CopyDropped, by).cause = Some(Cause::Erased);
+        }
+        Ok(())
+    }
+
+    pub(super) fn note(&mut self, kind: EventKind, note: Option<Note>, by: &Actor) -> Decided {
+        self.record(kind, by).note = note;
         Ok(())
     }
 }

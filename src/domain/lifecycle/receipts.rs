@@ -1,10 +1,12 @@
 //! What receipts do. Each raises one handoff's standing, and the state follows from all of them.
 
 use super::{Change, Decided, Refusal, Suppress};
+use crate::domain::cause::Cause;
 use crate::domain::event::EventKind;
 use crate::domain::ids::{Actor, CorrelationId, ProviderName};
 use crate::domain::message::{Handoff, Standing};
 use crate::domain::needs::Need;
+use crate::domain::note::Note;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::domain::recipient::{Recipient, RecipientKey};
 use crate::domain::vocabulary::{Reason, State, SuppressionCause};
@@ -12,39 +14,41 @@ use crate::domain::vocabulary::{Reason, State, SuppressionCause};
 /// Past this many receipts, those that decide nothing are dropped: a mail scanner can report
 /// thousands of clicks.
 const MOST_NOTES: usize = 200;
+/// Past this many, news of copies is dropped too. It leaves room for each of 200 copies to bounce.
+const MOST_FACTS: usize = 1000;
+/// A provider can name any number of IDs for one message, and each would be remembered.
+const MOST_HANDOFFS: usize = 32;
 
 impl Change<'_> {
     pub(super) fn receipt(&mut self, provider: &ProviderName, receipt: &Receipt, actor: &Actor) -> Decided {
         let copy = self.copy_named_in(receipt);
         let brings_id = receipt.correlation_id.as_ref().filter(|id| !self.message.is_known_as(provider, id));
-        let traceable = match &receipt.alias {
-            Some(alias) if self.first_sight(&["alias", alias.as_str()]) => Some(alias),
-            _ => None,
-        };
         let standing = standing_after(receipt.kind).filter(|_| copy.is_none());
+        if brings_id.is_some() && standing.is_some_and(|standing| !self.has_room_for(standing)) {
+            return Err(Refusal::Duplicate);
+        }
+        let has_room = self.message.progress.seen.len() < MOST_NOTES;
+        let traceable = receipt.alias.as_ref().filter(|alias| has_room && self.first_sight(&["alias", alias.as_str()]));
         let before = (self.message.state, self.message.reason, self.message.progress.handoffs.clone());
-        let subject = self.apply_to_handoff(provider, receipt.correlation_id.as_ref(), standing);
+        let subject = self.apply_to_handoff(provider, receipt.correlation_id.as_ref(), standing, receipt.cause());
         let changed = before != (self.message.state, self.message.reason, self.message.progress.handoffs.clone());
         let fresh = self.first_sight_of(receipt, provider, subject, copy.as_deref());
         if !fresh && !changed && traceable.is_none() {
             return Err(Refusal::Duplicate);
         }
 
-        let (kind, word) = describe(receipt.kind);
+        let (kind, _) = describe(receipt.kind);
         let event = self.record(if copy.is_some() { EventKind::CopyReported } else { kind }, actor);
         event.provider = Some(provider.clone());
         event.correlation_id = brings_id.or(traceable).cloned();
-        event.detail = match (&copy, &receipt.detail) {
-            (Some(copy), Some(detail)) => Some(format!("{copy}: {word}: {detail}")),
-            (Some(copy), None) => Some(format!("{copy}: {word}")),
-            (None, detail) => detail.clone(),
-        };
+        (event.detail, event.code, event.cause) = (receipt.detail.clone(), receipt.code.clone(), receipt.cause());
+        event.note = copy.clone().map(|address| Note::CopyNews { address, event: kind });
         // An event has room for one ID, and both must be traceable.
         if let (Some(_), Some(alias)) = (brings_id, traceable) {
             let event = self.record(EventKind::Reported, actor);
             event.provider = Some(provider.clone());
             event.correlation_id = Some(alias.clone());
-            event.detail = Some(format!("also known as {alias}"));
+            event.note = Some(Note::Alias { id: alias.clone() });
         }
         if fresh {
             self.suppress_after(receipt.kind, copy, actor);
@@ -54,6 +58,14 @@ impl Change<'_> {
             self.stop_if_spent(actor);
         }
         Ok(())
+    }
+
+    /// Whether a receipt with a new ID is taken. Past the cap, only one that ends the message better is.
+    fn has_room_for(&self, standing: Standing) -> bool {
+        let live = self.message.progress.handoffs.iter().filter(|handoff| handoff.standing != Standing::WrittenOff);
+        live.count() < MOST_HANDOFFS
+            || standing == Standing::Delivered && self.message.state != State::Sent
+            || standing > Standing::WrittenOff && !self.message.state.is_closed()
     }
 
     /// The cc or bcc address that a receipt is about, if it is not about `to`. With no copies,
@@ -71,6 +83,7 @@ impl Change<'_> {
         provider: &ProviderName,
         id: Option<&CorrelationId>,
         standing: Option<Standing>,
+        cause: Option<Cause>,
     ) -> Option<usize> {
         let Some(standing) = standing else { return self.place_of(provider, id) };
         let attempt = self.unsettled_attempt_on(provider);
@@ -82,8 +95,13 @@ impl Change<'_> {
             None => self.handoff(provider, id, attempt.unwrap_or(self.message.progress.attempts)),
         };
         let rose = standing > handoff.standing;
-        handoff.standing = handoff.standing.max(standing);
+        if rose {
+            (handoff.standing, handoff.cause) = (standing, cause);
+        }
         let attempt = handoff.attempt;
+        if rose && standing == Standing::WrittenOff {
+            self.discount_copy(provider, attempt);
+        }
         let doubt =
             self.message.progress.doubt.take_if(|doubt| doubt.provider == *provider && doubt.attempt <= attempt);
         if rose || known.is_none() || self.message.state == State::Pending && standing != Standing::WrittenOff {
@@ -149,12 +167,16 @@ impl Change<'_> {
                 handoff.correlation_id = id.cloned();
                 handoff
             }
-            None => handoffs.push_mut(Handoff {
-                provider: provider.clone(),
-                attempt,
-                correlation_id: id.cloned(),
-                standing: Standing::Open,
-            }),
+            None => {
+                // One that was written off is the least loss, and a delivery the greatest.
+                let worth = |it: &Handoff| (it.standing != Standing::WrittenOff, it.standing == Standing::Delivered);
+                let least = (0..handoffs.len()).min_by_key(|place| worth(&handoffs[*place]));
+                if let Some(place) = least.filter(|_| handoffs.len() >= MOST_HANDOFFS) {
+                    handoffs.remove(place);
+                }
+                let (provider, correlation_id) = (provider.clone(), id.cloned());
+                handoffs.push_mut(Handoff { provider, attempt, correlation_id, standing: Standing::Open, cause: None })
+            }
         }
     }
 
@@ -163,10 +185,10 @@ impl Change<'_> {
         let progress = &self.message.progress;
         let any = |standing| progress.handoffs.iter().any(|handoff| handoff.standing == standing);
         if any(Standing::Delivered) {
-            return self.close(State::Sent, None);
+            return self.close(State::Sent, None, None);
         }
         if any(Standing::HandedOver) {
-            return self.close(State::Sent, Some(Reason::HandedOver));
+            return self.close(State::Sent, Some(Reason::HandedOver), None);
         }
         let Some(newest) = self.message.newest_handoff() else { return };
         let state = self.message.state;
@@ -176,8 +198,8 @@ impl Change<'_> {
                 || progress.doubt.as_ref().is_some_and(|doubt| doubt.attempt > newest.attempt));
         let closed_by_receipt = matches!(state, State::Sent | State::Bounced);
         match newest.standing {
-            Standing::HardBounce if !newer_in_play => self.close(State::Bounced, Some(Reason::Hard)),
-            Standing::SoftBounce if !newer_in_play => self.close(State::Bounced, Some(Reason::Soft)),
+            Standing::HardBounce if !newer_in_play => self.close(State::Bounced, Some(Reason::Hard), newest.cause),
+            Standing::SoftBounce if !newer_in_play => self.close(State::Bounced, Some(Reason::Soft), newest.cause),
             // While a call is out, its result is what moves the message on.
             _ if in_flight => {}
             Standing::Open if state == State::Pending || closed_by_receipt => {
@@ -185,6 +207,7 @@ impl Change<'_> {
                 self.open(State::Queued, self.now);
             }
             Standing::WrittenOff if !newer_in_play && (!state.is_closed() || closed_by_receipt) => {
+                self.message.cause = newest.cause.or(self.message.cause);
                 self.message.progress.lease = None;
                 self.requeue();
             }
@@ -208,7 +231,8 @@ impl Change<'_> {
         copy: Option<&str>,
     ) -> bool {
         let recurs = matches!(receipt.kind, ReceiptKind::InTransit | ReceiptKind::Deferred | ReceiptKind::Note);
-        if recurs && self.message.progress.seen.len() >= MOST_NOTES {
+        let seen = self.message.progress.seen.len();
+        if recurs && seen >= MOST_NOTES || copy.is_some() && seen >= MOST_FACTS {
             return false;
         }
         // Events that can recur are told apart by their own words. The rest count once per handoff.
@@ -228,7 +252,7 @@ impl Change<'_> {
             _ => return,
         };
         let key = copy.as_deref().map(RecipientKey::of_text).or(self.message.progress.recipient);
-        let copy = copy.filter(|_| !self.message.is_erased());
+        let copy = copy.filter(|_| !self.message.is_erased() && !self.message.progress.copy_erased);
         self.suppress = key.map(|key| Suppress { key, copy, cause, by: actor.clone() });
     }
 }

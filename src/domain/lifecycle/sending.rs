@@ -2,16 +2,26 @@
 
 use super::{Change, Decided, Refusal, Suppress};
 use crate::domain::attempt::{Lease, Outcome, OutcomeKind, Reply, Scope};
+use crate::domain::cause::Cause;
+use crate::domain::copies::LastResort;
 use crate::domain::event::{AttemptRecord, Event, EventKind};
 use crate::domain::ids::{Actor, CorrelationId, ProviderName};
 use crate::domain::message::{Doubt, Standing};
+use crate::domain::note::Note;
 use crate::domain::queue::Queue;
-use crate::domain::screening::Screening;
-use crate::domain::vocabulary::{Reason, State};
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::{Priority, Reason, State};
 
 impl Change<'_> {
-    pub(super) fn claim(&mut self, provider: ProviderName, probe: bool, screening: &Screening) -> Decided {
-        let due = if probe { self.message.can_probe(self.now) } else { self.message.due_at <= self.now };
+    pub(super) fn claim(
+        &mut self,
+        provider: ProviderName,
+        probe: bool,
+        barred: Option<Reason>,
+        alive_at: Option<Timestamp>,
+    ) -> Decided {
+        let saved = self.message.progress.avoided.last_resort == LastResort::OnceAlive;
+        let due = saved || self.message.due_at <= self.now || probe && self.message.can_probe(self.now);
         if !due || !matches!(self.message.queue(), Some(Queue::Send(_))) {
             return Err(Refusal::Stale);
         }
@@ -19,8 +29,8 @@ impl Change<'_> {
         if self.adopt_late_acceptance(&actor) || self.stop_if_spent(&actor) {
             return Ok(());
         }
-        self.screen(screening, &actor);
-        if self.message.state != State::Pending {
+        self.bar(barred, &actor);
+        if self.message.state != State::Pending || !self.may_call(&provider, probe, alive_at) {
             return Ok(());
         }
         // Marked with the lease, before the call, so that no crash leaves a second copy unmarked.
@@ -44,12 +54,18 @@ impl Change<'_> {
         Ok(())
     }
 
-    pub(super) fn unsendable(&mut self) -> Decided {
-        if !matches!(self.message.queue(), Some(Queue::Send(_))) {
-            return Err(Refusal::Stale);
+    pub(super) fn unsendable(&mut self, attempt: u32, cause: Cause) -> Decided {
+        let actor = Actor::dispatcher();
+        self.message.progress.lease.take_if(|lease| lease.attempt == attempt).ok_or(Refusal::Stale)?;
+        if self.message.state != State::Pending || self.adopt_late_acceptance(&actor) || self.stop_if_spent(&actor) {
+            return Ok(());
         }
-        self.close(State::DeadLetter, Some(Reason::Invalid));
-        self.record(EventKind::Invalid, &Actor::dispatcher()).detail = Some(Refusal::ContentGone.to_string());
+        let (reason, kind, note) = match cause {
+            Cause::Unreadable => (Reason::Unreadable, EventKind::SetAside, Some(Note::SetAside)),
+            _ => (Reason::Invalid, EventKind::Invalid, None),
+        };
+        self.close(State::DeadLetter, Some(reason), Some(cause));
+        self.record_closing(kind, &actor).note = note;
         Ok(())
     }
 
@@ -69,7 +85,7 @@ impl Change<'_> {
         if adopted {
             let event = self.record(EventKind::InTransit, actor);
             event.provider = Some(provider);
-            event.detail = Some("the provider's answer came late, so it was not sent again".to_owned());
+            event.note = Some(Note::LateAnswer);
         }
         adopted
     }
@@ -103,7 +119,10 @@ impl Change<'_> {
         let event = self.record_attempt(reply.outcome.kind().into(), lease, reply.outcome.kind(), &actor);
         event.attempt.iter_mut().for_each(|attempt| attempt.status = reply.status);
         event.correlation_id = reply.outcome.correlation_id().cloned();
-        event.detail = reply.detail.clone();
+        (event.detail, event.code, event.cause) = (reply.detail.clone(), reply.code.clone(), reply.cause());
+        for (copy, cause) in &reply.refused_copies {
+            self.leave_out(copy, Some(*cause), &actor);
+        }
         self.mark_if_taken_twice(&actor);
         if current {
             self.stop_if_spent(&actor);
@@ -115,23 +134,24 @@ impl Change<'_> {
         if let Outcome::Accepted(id) = &reply.outcome {
             self.record_acceptance(lease, id);
             self.message.error = None;
+            self.message.cause.take_if(|_| self.message.state == State::Pending);
             self.message.progress.doubt = None;
             return self.settle();
         }
         if self.message.state != State::Pending {
             return;
         }
-        self.message.error = Some(reply.label());
+        (self.message.error, self.message.cause) = (Some(reply.label()), reply.cause());
         match reply.outcome {
             Outcome::Rejected(cause) => {
                 self.message.progress.keys_used += 1;
                 // The new key no longer protects against whatever an unknown attempt delivered.
                 self.message.progress.unconfirmed |= self.message.progress.doubt.is_some();
-                self.close(State::DeadLetter, Some(Reason::Rejected));
+                self.close(State::DeadLetter, Some(Reason::Rejected), reply.cause());
                 let suppress = |(key, cause)| Suppress { key, copy: None, cause, by: Actor::dispatcher() };
                 self.suppress = self.message.progress.recipient.zip(cause).map(suppress);
             }
-            Outcome::Failed(fault) => self.spend(lease, fault),
+            Outcome::Failed(scope) => self.spend(lease, scope),
             Outcome::Unknown => self.doubt(lease),
             Outcome::Throttled | Outcome::Blocked | Outcome::Accepted(_) => self.back_off(lease.probe),
         }
@@ -158,23 +178,33 @@ impl Change<'_> {
         }
     }
 
-    fn spend(&mut self, lease: &Lease, fault: Scope) {
-        let progress = &mut self.message.progress;
-        progress.spent += u32::from(!lease.probe);
-        if fault == Scope::Provider && !lease.probe {
-            // A lone message never opens the breaker, so after as many failures as would, it moves
-            // along the route by itself.
-            progress.faults += 1;
-            let providers = self.rules.route(self.message.channel).len().max(1) as u32;
-            progress.detour =
-                u8::try_from(progress.faults / self.rules.breaker.failures.max(1) % providers).unwrap_or(0);
+    /// A probe is free, unless it failed for a reason of its own.
+    fn spend(&mut self, lease: &Lease, scope: Scope) {
+        let free = lease.probe && scope.may_concern_others();
+        let (progress, failures) = (&mut self.message.progress, self.rules.breaker.failures.max(1));
+        progress.spent += u32::from(!free);
+        // A lone message never opens the breaker, so it moves along the route by itself: after as many
+        // failures as would, or at once if it is urgent or waiting would not help.
+        progress.faults = progress.faults.saturating_add(match scope {
+            _ if free => 0,
+            Scope::Message | Scope::Recipient => 0,
+            Scope::Account | Scope::Provider if self.message.priority != Priority::Critical => 1,
+            _ => failures - progress.faults % failures,
+        });
+        let providers = self.rules.route(self.message.channel).len().max(1) as u32;
+        progress.detour = u8::try_from(progress.faults / failures % providers).unwrap_or(0);
+        self.back_off(free);
+        if !scope.may_concern_others() {
+            // It would make a poor probe, so it keeps to its backoff even then.
+            self.message.progress.grace_until = Some(self.message.due_at);
         }
-        self.back_off(lease.probe);
     }
 
     /// After an unknown outcome, wait for a webhook and ask the provider before sending again.
     pub(super) fn doubt(&mut self, lease: &Lease) {
         self.spend(lease, Scope::Provider);
+        self.count_copy(&lease.provider, lease.attempt, lease.started_at);
+        let spent = self.copies().are_spent(self.now);
         let grace_until = self.now + self.rules.retry.unknown_grace;
         self.message.due_at = self.message.due_at.max(grace_until);
         let progress = &mut self.message.progress;
@@ -182,7 +212,9 @@ impl Change<'_> {
         let since = earlier.map_or(lease.started_at, |doubt| doubt.since);
         progress.doubt = Some(Doubt { provider: lease.provider.clone(), attempt: lease.attempt, since });
         progress.grace_until = Some(grace_until);
-        progress.inquiring = self.rules.abilities(&lease.provider).is_some_and(|abilities| abilities.looks_up_our_id);
+        // With no copy left, the inquiry is also what closes it, whether or not the provider can be asked.
+        progress.inquiring =
+            spent || self.rules.abilities(&lease.provider).is_some_and(|abilities| abilities.looks_up_our_id);
     }
 
     pub(super) fn record_attempt(

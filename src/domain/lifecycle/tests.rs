@@ -62,7 +62,7 @@ fn standing(message: &Message) -> String {
 }
 
 fn claim() -> Input {
-    Input::Claim { provider: "main".into(), probe: false, screening: Screening::default() }
+    Input::Claim { provider: "main".into(), probe: false, barred: None, alive_at: None }
 }
 
 fn report(attempt: u32, outcome: Outcome) -> Input {
@@ -123,7 +123,7 @@ fn input(name: &str) -> (Input, Duration) {
         "ask" => return (Input::Ask, DAYS_LATER),
         "give_up" => return (Input::GiveUp { provider_last_heard: None }, DAYS_LATER),
         "claim" => claim(),
-        "unsendable" => Input::Unsendable,
+        "unsendable" => Input::Unsendable { attempt: 1, cause: Cause::Unreadable },
         "accepted" => accepted(1),
         "rejected" => report(1, Outcome::Rejected(None)),
         "failed" => report(1, Outcome::Failed(Scope::Provider)),
@@ -142,7 +142,7 @@ fn input(name: &str) -> (Input, Duration) {
         "stop" => Input::StopReplay { replay: REPLAY, by: by() },
         "cancel" => Input::Cancel { by: by() },
         "resend" => Input::Resend { copy: MessageId::default(), by: by() },
-        "lift" => Input::SuppressionLifted { by: by() },
+        "lift" => Input::Annotate { kind: EventKind::SuppressionLifted, note: None, by: by() },
         "erase" => Input::Erase { by: by() },
         _ => panic!("no input is called {name}"),
     };
@@ -154,11 +154,11 @@ fn input(name: &str) -> (Input, Duration) {
 const EVERY_PAIR: [&str; 4] = [
     "
     .           claim unsendable accepted rejected failed throttled blocked unknown
-    waiting     =     invalid    =        -        -      -         -       -
-    scheduled   -     invalid    =        -        -      -         -       -
-    leased      -     -          QUEUED   rejected =      =         =       =
+    waiting     =     -          =        -        -      -         -       -
+    scheduled   -     -          =        -        -      -         -       -
+    leased      -     unreadable QUEUED   rejected =      =         =       =
     doubted     -     -          =        -        -      -         -       -
-    replayed    =     invalid    =        -        -      -         -       -
+    replayed    =     -          =        -        -      -         -       -
     QUEUED      -     -          -        -        -      -         -       -
     SENT        -     -          -        -        -      -         -       -
     soft        -     -          -        -        -      -         -       -
@@ -264,6 +264,72 @@ fn a_lapsed_lease_and_a_late_acceptance_keep_the_id_in_either_order() {
     let next =
         rescued_first.later(Duration::from_secs(60)).then(Input::Ask).then(answer(Finding::CannotSay)).then(claim());
     assert_eq!((&*next.standing(), next.message.progress.attempts), ("QUEUED", 1), "it must not be sent again");
+}
+
+/// Tries it on `main`, with this sign of life, and lets the call, the grace and the lookup come to nothing.
+fn unanswered(story: Story, alive_at: Option<Timestamp>) -> Story {
+    let leased = story.then(Input::Claim { provider: "main".into(), probe: false, barred: None, alive_at });
+    let Some(lease) = leased.message.progress.lease.clone() else { return leased };
+    let attempt = lease.attempt;
+    let doubted =
+        leased.then(Input::Report { lease, reply: Reply::new(Outcome::Unknown) }).later(Duration::from_secs(60));
+    doubted.then(Input::Ask).then(Input::Answer { provider: "main".into(), attempt, finding: Finding::CannotSay })
+}
+
+#[test]
+fn the_last_copy_is_saved_until_a_sign_of_life_or_its_time_and_a_person_may_grant_one_more() {
+    let attempts = |story: &Story| (story.message.progress.attempts, story.standing());
+    let saved = (0..5).fold(Story::waiting(), |story, _| unanswered(story, None));
+    assert_eq!(attempts(&saved), (2, "PENDING".to_owned()));
+    assert_eq!(saved.message.due_at, saved.now + Duration::from_mins(9));
+    let stale_sign = Some(saved.now - Duration::from_secs(61));
+    assert_eq!(attempts(&unanswered(saved.clone(), stale_sign)).0, 2);
+
+    let elsewhere = Input::Claim { provider: "backup".into(), probe: false, barred: None, alive_at: None };
+    assert_eq!(attempts(&saved.clone().then(elsewhere)).0, 3);
+    assert_eq!(attempts(&unanswered(saved.clone(), Some(saved.now))), (3, "unconfirmed".to_owned()));
+    let spent = unanswered(saved.later(Duration::from_mins(9)), None);
+    assert_eq!((attempts(&spent).0, spent.message.cause), (3, Some(Cause::CopiesSpent)));
+
+    let due_at = spent.now;
+    let replayed = spent.then(Input::Replay { replay: REPLAY, due_at, automatic: false, by: "admin".into() });
+    let asked = replayed.then(Input::Answer { provider: "main".into(), attempt: 3, finding: Finding::CannotSay });
+    assert_eq!(attempts(&(0..5).fold(asked, |story, _| unanswered(story, None))), (4, "unconfirmed".to_owned()));
+}
+
+#[test]
+fn calls_that_a_provider_deduplicates_are_one_copy_until_it_forgets_the_key() {
+    let mut story = Story::waiting();
+    story.rules.retry.max_copies = 1;
+    story.rules.providers.get_mut(&"main".into()).unwrap().abilities.deduplicates_for = Some(Duration::from_mins(10));
+    let story = (0..20).fold(story, |story, _| unanswered(story, None));
+    let progress = &story.message.progress;
+    assert_eq!((progress.attempts, progress.possible_duplicate, &*story.standing()), (9, false, "unconfirmed"));
+}
+
+#[test]
+fn what_is_kept_for_one_message_stops_growing_whatever_a_provider_reports() {
+    use ReceiptKind::*;
+    for kind in [InTransit, Delivered, SoftBounce, Returned(Handback::Passing), Note] {
+        let flood = |story: Story, number: u32| {
+            let alias = crate::domain::ids::CorrelationId::new(&format!("alias{number}"));
+            let receipt = Receipt { alias, ..Receipt::new(kind) }.with_correlation_id(Some(&format!("id{number}")));
+            story.then(Input::Receipt { provider: "main".into(), receipt })
+        };
+        let flooded = (0..2000).fold(situation("QUEUED"), flood);
+        let size = serde_json::to_string(&flooded.message.progress).unwrap().len();
+        assert!(size < 12_000, "{kind:?} left {size} bytes");
+        assert_eq!(flooded.then(receipt(9999, Delivered)).standing(), "SENT", "after {kind:?}");
+    }
+}
+
+#[test]
+fn what_a_later_version_added_to_the_progress_is_kept() {
+    let mut story = Story::waiting();
+    story.message.progress =
+        serde_json::from_str(r#"{"needs": 0, "size": 2, "events": 0, "later": {"a": [1]}}"#).unwrap();
+    let written = serde_json::to_value(story.then(claim()).message.progress).unwrap();
+    assert_eq!(written["later"], serde_json::json!({"a": [1]}));
 }
 
 /// Accepted as `c1` and given up on, then accepted again as `c2`.

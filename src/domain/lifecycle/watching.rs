@@ -5,9 +5,11 @@ use std::time::Duration;
 use super::{Change, Decided, Refusal};
 use crate::domain::attempt::OutcomeKind;
 use crate::domain::backoff::doubled;
+use crate::domain::cause::Cause;
 use crate::domain::event::EventKind;
 use crate::domain::ids::{Actor, ProviderName};
-use crate::domain::message::Standing;
+use crate::domain::message::{Progress, Standing};
+use crate::domain::note::Note;
 use crate::domain::queue::Queue;
 use crate::domain::receipt::{Finding, Receipt};
 use crate::domain::time::Timestamp;
@@ -20,12 +22,25 @@ impl Change<'_> {
         let (pending, now) = (self.message.state == State::Pending, self.now);
         let lease = self.message.progress.lease.take_if(|lease| pending && lease.until <= now).ok_or(Refusal::Stale)?;
         let actor = Actor::reconciler();
-        self.message.error = Some("lease lapsed".to_owned());
+        (self.message.error, self.message.cause) = (Some("lease lapsed".to_owned()), Some(Cause::Interrupted));
         self.doubt(&lease);
         self.settle_after_failure(&lease);
-        self.record_attempt(EventKind::Rescued, &lease, OutcomeKind::Unknown, &actor).detail =
-            Some("the lease lapsed with no result from its sender".to_owned());
+        let event = self.record_attempt(EventKind::Rescued, &lease, OutcomeKind::Unknown, &actor);
+        (event.note, event.cause) = (Some(Note::LeaseLapsed), Some(Cause::Interrupted));
         self.stop_if_spent(&actor);
+        Ok(())
+    }
+
+    /// Nothing is known of its past, so it may have left. One that had closed stays as it closed.
+    pub(super) fn set_aside(&mut self, found: Progress) -> Decided {
+        self.message.damaged = false;
+        self.message.progress = Progress { rebuilt: true, unconfirmed: true, ..found };
+        if !self.message.state.is_closed() {
+            self.close(State::DeadLetter, Some(Reason::Unreadable), None);
+        }
+        self.message.closed_at.get_or_insert(self.now);
+        let event = self.record(EventKind::SetAside, &Actor::reconciler());
+        (event.note, event.cause) = (Some(Note::SetAside), Some(Cause::Unreadable));
         Ok(())
     }
 
@@ -59,7 +74,13 @@ impl Change<'_> {
     pub(super) fn answer(&mut self, provider: &ProviderName, attempt: u32, finding: Finding) -> Decided {
         let doubted = self.message.progress.doubt.as_ref().is_some_and(|doubt| doubt.attempt == attempt);
         if self.message.queue() == Some(Queue::Inquiry) && doubted {
-            return self.end_inquiry(provider, finding);
+            self.end_inquiry(provider, finding);
+            let actor = Actor::dispatcher();
+            // Closing must not pass over an answer that came late.
+            if self.copies().are_spent(self.now) && !self.adopt_late_acceptance(&actor) {
+                self.stop_if_spent(&actor);
+            }
+            return Ok(());
         }
         let actor = Actor::reconciler();
         let awaited = self.message.state == State::Queued
@@ -71,7 +92,8 @@ impl Change<'_> {
                 self.receipt(provider, &Receipt { correlation_id, ..receipt }, &actor)
             }
             Finding::NotFound if awaited => {
-                self.write_off_open_handoffs();
+                self.discount_copy(provider, attempt);
+                self.write_off_open_handoffs(Some(attempt));
                 self.requeue();
                 self.record(EventKind::NotFound, &actor).provider = Some(provider.clone());
                 self.stop_if_spent(&actor);
@@ -81,21 +103,24 @@ impl Change<'_> {
         }
     }
 
-    fn end_inquiry(&mut self, provider: &ProviderName, finding: Finding) -> Decided {
+    fn end_inquiry(&mut self, provider: &ProviderName, finding: Finding) {
         let actor = Actor::dispatcher();
         self.message.progress.inquiring = false;
         self.message.due_at = self.now;
         match finding {
             // An answer about a handoff that we already know says nothing of the doubted attempt.
             Finding::Found(receipt) if self.tells_of_a_new_handoff(provider, &receipt) => {
-                self.receipt(provider, &receipt, &actor).or(Ok(()))
+                let _ = self.receipt(provider, &receipt, &actor);
             }
             Finding::NotFound => {
-                self.message.progress.doubt = None;
+                let Progress { doubt, copies, handoffs, .. } = &mut self.message.progress;
+                *doubt = None;
+                // A call that it once accepted may have been delivered, and forgotten since.
+                let accepted = |attempt| handoffs.iter().any(|handoff| handoff.attempt == attempt);
+                copies.retain(|copy| copy.provider != *provider || accepted(copy.attempt));
                 self.record(EventKind::NotFound, &actor).provider = Some(provider.clone());
-                Ok(())
             }
-            Finding::Found(_) | Finding::CannotSay => Ok(()),
+            Finding::Found(_) | Finding::CannotSay => {}
         }
     }
 
@@ -124,24 +149,29 @@ impl Change<'_> {
             && !message.is_erased()
             && message.progress.resent.is_none()
             && message.progress.spent + 1 < self.rules.retry.max_attempts;
-        self.write_off_open_handoffs();
+        self.write_off_open_handoffs(None);
         self.message.progress.unconfirmed = true;
-        if once_more {
+        if once_more && self.copies().left() > 0 {
             self.requeue();
             self.message.due_at = self.now;
-            self.record(EventKind::Requeued, &Actor::reconciler()).detail =
-                Some("no receipt came, so it is sent once more".to_owned());
+            self.record(EventKind::Requeued, &Actor::reconciler()).note = Some(Note::SentOnceMore);
         } else {
             self.message.progress.keys_used += 1;
-            self.close(State::DeadLetter, Some(Reason::Unconfirmed));
-            self.record(EventKind::Unconfirmed, &Actor::reconciler());
+            self.close(State::DeadLetter, Some(Reason::Unconfirmed), None);
+            self.record_closing(EventKind::Unconfirmed, &Actor::reconciler());
         }
         Ok(())
     }
 
-    fn write_off_open_handoffs(&mut self) {
-        for handoff in &mut self.message.progress.handoffs {
-            handoff.standing = handoff.standing.max(Standing::WrittenOff);
+    /// Each stays a possible copy, but for the attempt that the provider says it does not have.
+    fn write_off_open_handoffs(&mut self, not_found: Option<u32>) {
+        let mut open = Vec::new();
+        for handoff in self.message.progress.handoffs.iter_mut().filter(|handoff| handoff.standing == Standing::Open) {
+            handoff.standing = Standing::WrittenOff;
+            open.extend((Some(handoff.attempt) != not_found).then(|| (handoff.provider.clone(), handoff.attempt)));
+        }
+        for (provider, attempt) in open {
+            self.count_copy(&provider, attempt, self.message.due_since);
         }
     }
 }

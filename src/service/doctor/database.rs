@@ -8,8 +8,8 @@ use indicatif::HumanDuration;
 use super::Finding;
 use super::Verdict::{self, Broken, Warning};
 use crate::domain::time::Timestamp;
-use crate::store::StoreError;
 use crate::store::diagnosis::{Activity, Database, Engine, Found};
+use crate::store::{MOST_CONNECTIONS, StoreError};
 
 /// Instances share leases and rate limits, which a gap of seconds already upsets.
 const CLOCK_GAP_TO_MENTION: Duration = Duration::from_secs(2);
@@ -27,6 +27,7 @@ pub(super) fn examine(found: &Result<Found, StoreError>, now: Timestamp) -> Vec<
         }
     };
     let mut findings = vec![access(database), schema(database), clock(database, now)];
+    findings.extend(limits(&database.engine));
     findings.extend(database.activity.as_ref().map(|activity| service(activity, now)));
     findings
 }
@@ -47,7 +48,7 @@ fn absent(file: &Path) -> Finding {
 
 fn access(Database { version, engine, missing, .. }: &Database) -> Finding {
     let (verdict, detail) = match engine {
-        Engine::Sqlite(file) => match std::fs::OpenOptions::new().write(true).open(file) {
+        Engine::Sqlite(file, _) => match std::fs::OpenOptions::new().write(true).open(file) {
             Ok(_) => (Verdict::Ok, format!("SQLite {version}, at {}", whole(file))),
             Err(error) => (Broken, format!("{} cannot be written ({error}); run as its owner", whole(file))),
         },
@@ -74,6 +75,25 @@ fn access(Database { version, engine, missing, .. }: &Database) -> Finding {
     Finding::new(verdict, "database", detail)
 }
 
+/// What works, but not as well as it should.
+fn limits(engine: &Engine) -> Vec<Finding> {
+    const SHARED_FILE: &str = "an application shares this file; it must set a busy timeout of 5 seconds or more, and \
+        start each transaction that writes with BEGIN IMMEDIATE, or it will fail as locked";
+    let finding = |verdict, detail| Finding::new(verdict, "database", detail);
+    match engine {
+        Engine::Sqlite(_, shared) => shared.then(|| finding(Warning, SHARED_FILE.to_owned())).into_iter().collect(),
+        Engine::Postgres(server) => {
+            let encoding =
+                server.narrow_encoding.clone().map(|name| finding(Broken, StoreError::Encoding(name).to_string()));
+            let few = server.connection_limit.filter(|limit| *limit <= MOST_CONNECTIONS).map(|limit| {
+                let advice = format!("an instance works best with {MOST_CONNECTIONS}, and a command needs one more");
+                finding(Warning, format!("this user may open only {limit} connections; {advice}"))
+            });
+            encoding.into_iter().chain(few).collect()
+        }
+    }
+}
+
 fn schema(database: &Database) -> Finding {
     let (verdict, detail) = match database.missing.as_deref() {
         Ok([]) => (Verdict::Ok, "it is up to date".to_owned()),
@@ -90,8 +110,8 @@ fn clock(database: &Database, now: Timestamp) -> Finding {
     let (gap, from) = match (&database.engine, behind) {
         (Engine::Postgres(server), Some(behind)) if behind.0 > server.clock_gap => behind,
         (Engine::Postgres(server), _) => (server.clock_gap, "from the database server's"),
-        (Engine::Sqlite(_), Some(behind)) => behind,
-        (Engine::Sqlite(_), None) => {
+        (Engine::Sqlite(..), Some(behind)) => behind,
+        (Engine::Sqlite(..), None) => {
             return Finding::new(Verdict::Ok, "clock", format_args!("it reads {now}; there is no record to compare"));
         }
     };

@@ -1,0 +1,71 @@
+//! From a lease to a message that is ready to leave. Its content is read when no lock is held.
+
+use std::time::Duration;
+
+use super::Sender;
+use crate::domain::cause::Cause;
+use crate::domain::lifecycle::Input;
+use crate::domain::screening::{self, Screening};
+use crate::providers::Outgoing;
+use crate::store::{Kept, Leased, StoreError};
+
+const READ_AGAIN_AFTER: Duration = Duration::from_millis(250);
+
+/// A leased message, with what was read for it.
+pub(crate) struct Loaded {
+    pub(super) leased: Leased,
+    /// `None` if the database did not give it while the lease lasted.
+    content: Option<Kept>,
+    screening: Screening,
+}
+
+impl Sender {
+    /// Reads the content of some messages together, and answers for each in order.
+    pub(crate) async fn load(&self, leased: Vec<Leased>) -> Vec<Loaded> {
+        let ids: Vec<_> = leased.iter().map(|leased| leased.message.id).collect();
+        let until = leased.iter().map(|leased| leased.lease.until).min().unwrap_or_default();
+        let mut read = self.store.contents(&ids).await;
+        while read.is_err() && self.store.clock().now() < until && !self.stop.is_cancelled() {
+            tokio::time::sleep(READ_AGAIN_AFTER).await;
+            read = self.store.contents(&ids).await;
+        }
+        let mut read = read.ok();
+        let loaded = |leased: Leased| {
+            let (id, channel) = (leased.message.id, leased.message.channel);
+            let content = read.as_mut().map(|(contents, _)| contents.remove(&id).unwrap_or(Err(Cause::Unreadable)));
+            let screening = match (&content, &read) {
+                (Some(Ok(content)), Some((_, suppressed))) => {
+                    screening::screen_copies(self.store.rules(), suppressed, channel, content)
+                }
+                _ => Screening::default(),
+            };
+            Loaded { leased, content, screening }
+        };
+        leased.into_iter().map(loaded).collect()
+    }
+
+    /// What is to be sent. `None` if there is nothing, and the attempt has been ended on record.
+    pub(super) async fn outgoing(&self, loaded: Loaded) -> Result<Option<Outgoing>, StoreError> {
+        let Loaded { leased: Leased { lease, message, to }, content, screening } = loaded;
+        let whole =
+            content.ok_or(StoreError::Unresponsive)?.and_then(|content| Ok((content, to.ok_or(Cause::Unreadable)?)));
+        let (mut content, to) = match whole {
+            Ok(whole) => whole,
+            Err(cause) => {
+                let mut unit = self.store.begin().await?;
+                unit.give_up_unsendable(message.id, lease.attempt, cause).await?;
+                return unit.commit().await.map(|()| None);
+            }
+        };
+        // A copy that is left out is on record before the message leaves without it.
+        if !screening.dropped.is_empty() {
+            screening.drop_copies_from(&mut content);
+            let mut unit = self.store.begin().await?;
+            unit.lock([message.id]).await?;
+            let _ = unit.apply(message.id, Input::DropCopies(screening.dropped));
+            unit.commit().await?;
+        }
+        let (idempotency_key, expires_at) = (message.idempotency_key(), message.expires_at);
+        Ok(Some(Outgoing { id: message.id, idempotency_key, channel: message.channel, to, content, expires_at }))
+    }
+}

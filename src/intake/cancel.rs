@@ -1,0 +1,108 @@
+//! Cancelling by external ID, a step at a time, and the record of a cancel that matched nothing.
+
+use crate::domain::event::EventKind;
+use crate::domain::ids::{Actor, MessageId, Source};
+use crate::domain::lifecycle::{Input, Refusal};
+use crate::domain::note::{Missed, Note};
+use crate::domain::vocabulary::State;
+use crate::store::{Referenced, Store, StoreError, Unit};
+
+/// The messages that one step looks at.
+pub(super) const STEP: usize = 500;
+/// The newest messages with the external ID, which are told of a cancel that matched nothing.
+const TOLD: usize = 20;
+
+/// The messages that a cancel by external ID met.
+#[derive(Debug, Default, serde::Serialize, utoipa::ToSchema)]
+pub(crate) struct Withdrawn {
+    /// How many were cancelled.
+    pub(crate) count: usize,
+    /// The messages that were cancelled.
+    pub(crate) ids: Vec<MessageId>,
+    /// `PENDING` messages that may already have left, and so go on.
+    pub(crate) too_late: Vec<MessageId>,
+}
+
+/// A cancel of one source's waiting messages. Starting it again does no harm.
+#[derive(Clone, Debug)]
+pub(super) struct Cancel {
+    pub(super) source: Source,
+    pub(super) external_id: String,
+    /// The last message that it has looked at. `None` once it is done.
+    after: Option<MessageId>,
+    cancelled_any: bool,
+}
+
+impl Cancel {
+    pub(super) fn new(source: Source, external_id: String) -> Self {
+        Self { source, external_id, after: Some(MessageId::default()), cancelled_any: false }
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.after.is_none()
+    }
+
+    /// Returns how many messages it looked at.
+    pub(super) async fn step(&mut self, unit: &mut Unit<'_>, met: &mut Withdrawn) -> Result<usize, StoreError> {
+        let Some(after) = self.after else { return Ok(0) };
+        let found = unit.referenced_after(&self.external_id, after, STEP).await?;
+        let waiting = found.iter().filter(|it| it.source == self.source && it.state == State::Pending);
+        let waiting: Vec<_> = waiting.map(|it| it.id).collect();
+        unit.lock(waiting.iter().copied()).await?;
+        for id in waiting {
+            match unit.apply(id, Input::Cancel { by: Actor::from(&self.source) }) {
+                Ok(_) => {
+                    self.cancelled_any = true;
+                    met.ids.push(id);
+                }
+                Err(Refusal::Duplicate) => {}
+                Err(_) => {
+                    self.tell(unit, id, Missed::TooLate);
+                    met.too_late.push(id);
+                }
+            }
+        }
+        met.count = met.ids.len();
+        self.after = found.last().map(|last| last.id).filter(|_| found.len() == STEP);
+        if self.is_done() && !self.cancelled_any {
+            self.record_miss(unit).await?;
+        }
+        Ok(found.len())
+    }
+
+    fn tell(&self, unit: &mut Unit<'_>, id: MessageId, why: Missed) {
+        let note = Some(Note::CancelMissed { why, source: self.source.clone() });
+        let _ = unit.apply(id, Input::Annotate { kind: EventKind::CancelMissed, note, by: Actor::from(&self.source) });
+    }
+
+    /// A key learns nothing of another's messages, and leaves no mark on them. Whoever writes to the
+    /// database is past such limits.
+    async fn record_miss(&self, unit: &mut Unit<'_>) -> Result<(), StoreError> {
+        let newest = unit.newest_referenced(&self.external_id, TOLD).await?;
+        let (own, others): (Vec<_>, Vec<_>) = newest.into_iter().partition(|it| it.source == self.source);
+        let others = if self.source.is_sql() { others } else { Vec::new() };
+        let why = Missed::given(!own.is_empty(), others.iter().map(|it| it.state));
+        let told = match why {
+            Missed::OtherSource => others,
+            // The step has told those that are still pending.
+            _ => own.into_iter().filter(|it| it.state != State::Pending).collect(),
+        };
+        let told =
+            told.into_iter().filter_map(|Referenced { id, state, .. }| (state != State::Cancelled).then_some(id));
+        let told: Vec<_> = told.collect();
+        unit.lock(told.iter().copied()).await?;
+        told.into_iter().for_each(|id| self.tell(unit, id, why));
+        unit.add_notice(&self.source, &self.external_id, why).await
+    }
+}
+
+/// Cancels a source's waiting messages with this external ID, each step in a transaction of its own.
+pub(crate) async fn cancel_waiting(store: &Store, source: &Source, external_id: &str) -> Result<Withdrawn, StoreError> {
+    let (mut cancel, mut met) = (Cancel::new(source.clone(), external_id.to_owned()), Withdrawn::default());
+    while !cancel.is_done() {
+        let mut unit = store.begin().await?;
+        cancel.step(&mut unit, &mut met).await?;
+        unit.commit().await?;
+    }
+    Ok(met)
+}

@@ -1,0 +1,116 @@
+//! Finding what a cancel by external ID, or a replacement, is about.
+
+use std::collections::HashMap;
+
+use super::sql::{Table, cells, sql};
+use super::transaction::Row;
+use super::{StoreError, Unit};
+use crate::domain::admission::Admission;
+use crate::domain::ids::{MessageId, Source};
+use crate::domain::recipient::RecipientKey;
+use crate::domain::text;
+use crate::domain::vocabulary::{Reason, State};
+
+/// A replacement is one commit, so it refuses to cancel more than this.
+pub(super) const MOST_REPLACED: usize = 1000;
+
+/// A message that has a certain external ID.
+#[derive(Debug)]
+pub(crate) struct Referenced {
+    pub(crate) id: MessageId,
+    pub(crate) source: Source,
+    /// `PENDING` if it cannot be read, so that it is locked and set aside.
+    pub(crate) state: State,
+}
+
+const REFERENCED: &str = "SELECT m.id, m.source, s.state FROM remito_messages m CROSS JOIN remito_states s \
+    WHERE m.external_id = ? AND s.id = m.id";
+
+fn referenced(row: &mut Row) -> Result<Referenced, StoreError> {
+    Ok(Referenced { id: row.get()?, source: row.or("".into()), state: row.or(State::Pending) })
+}
+
+/// What a replacement has in common with the messages that it replaces.
+pub(super) type Occasion = (Source, String, RecipientKey);
+
+pub(super) fn occasion(admission: &Admission) -> Option<Occasion> {
+    Some((admission.envelope.source.clone(), admission.envelope.external_id.clone()?, admission.recipient_key))
+}
+
+/// The scheduled messages of one occasion, oldest first.
+#[derive(Default)]
+pub(super) struct Scheduled {
+    pub(super) waiting: Vec<MessageId>,
+    pub(super) left: Vec<MessageId>,
+}
+
+impl Unit<'_> {
+    /// Up to `limit` messages with this external ID that are newer than `after`, oldest first. It
+    /// includes any that this unit has admitted.
+    pub(crate) async fn referenced_after(
+        &mut self,
+        external_id: &str,
+        after: MessageId,
+        limit: usize,
+    ) -> Result<Vec<Referenced>, StoreError> {
+        self.flush().await?;
+        let query = sql!(format!("{REFERENCED} AND m.id > ? ORDER BY m.id LIMIT ?"), external_id, after, limit);
+        self.tx.all(query, referenced).await
+    }
+
+    pub(crate) async fn newest_referenced(
+        &self,
+        external_id: &str,
+        limit: usize,
+    ) -> Result<Vec<Referenced>, StoreError> {
+        self.tx.all(sql!(format!("{REFERENCED} ORDER BY m.id DESC LIMIT ?"), external_id, limit), referenced).await
+    }
+
+    /// Takes this unit's turn at the occasions that these admissions replace, so that replacements on
+    /// different instances see each other, and locks the messages that still wait.
+    pub(super) async fn lock_scheduled(
+        &mut self,
+        admissions: &[&Admission],
+    ) -> Result<HashMap<Occasion, Scheduled>, StoreError> {
+        let occasions = admissions.iter().filter(|admission| admission.replaces).filter_map(|it| occasion(it));
+        let mut scheduled: HashMap<_, _> = occasions.map(|occasion| (occasion, Scheduled::default())).collect();
+        if scheduled.is_empty() {
+            return Ok(scheduled);
+        }
+        let hash =
+            |(source, external_id, to): &Occasion| text::digest(&[source.as_str(), external_id, &to.0.to_string()]);
+        self.tx.exclude_others_from(scheduled.keys().map(|occasion| hash(occasion)[0]).collect()).await?;
+        self.flush().await?;
+        // The `|| ''` keeps the planner on the index of scheduled messages.
+        let query = "SELECT m.source, m.external_id, m.recipient_key, m.id, s.state, s.reason FROM ? AS given \
+            CROSS JOIN remito_messages m CROSS JOIN remito_states s \
+            WHERE m.external_id = given.external_id AND m.recipient_key = given.recipient_key AND m.send_at IS NOT NULL \
+            AND m.external_id IS NOT NULL AND m.source || '' = given.source AND s.id = m.id AND s.state <> 'CANCELLED'";
+        let keys: Vec<_> = scheduled.keys().map(|(source, external_id, to)| cells![source, external_id, to]).collect();
+        let mut keys = keys.into_iter();
+        while let Some(table) = Table::new("source, external_id, recipient_key", keys.by_ref().take(256)) {
+            let read = |row: &mut Row| {
+                Ok((
+                    (row.get()?, row.get()?, row.get()?),
+                    row.get::<MessageId>()?,
+                    row.or(State::Pending),
+                    row.or_none(),
+                ))
+            };
+            for (occasion, id, state, reason) in self.tx.readable(sql!(query, table), read).await? {
+                let found = scheduled.entry(occasion).or_default();
+                match (state, reason) {
+                    (State::Pending, _) => found.waiting.push(id),
+                    (State::Queued | State::Sent | State::Bounced, _) | (_, Some(Reason::Unconfirmed)) => {
+                        found.left.push(id)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        scheduled.values_mut().for_each(|found| found.waiting.sort_unstable());
+        let within_limit = scheduled.values().filter(|found| found.waiting.len() <= MOST_REPLACED);
+        self.lock(within_limit.flat_map(|found| found.waiting.clone()).collect::<Vec<_>>()).await?;
+        Ok(scheduled)
+    }
+}
