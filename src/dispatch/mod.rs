@@ -25,6 +25,8 @@ const POLL_EVERY: Duration = Duration::from_millis(250);
 const PAUSE_AFTER_NOTHING: Duration = Duration::from_millis(1);
 /// How long small messages can be held up while large ones wait for room.
 const PAUSE_FOR_BYTES: Duration = Duration::from_millis(50);
+/// With this many results that cannot be committed, sending more would only make more duplicates.
+const MOST_UNRECORDED: usize = 1000;
 
 #[derive(Clone)]
 pub(crate) struct Dispatcher {
@@ -82,7 +84,8 @@ async fn claim(Dispatcher { sender, slots, work }: Dispatcher, heartbeat: Heartb
     while !stop.is_cancelled() {
         heartbeat.beat();
         let room = slots.room();
-        let next = store.next_claim(&room).unwrap_or(Timestamp::LATEST);
+        let next = store.next_claim(&room).filter(|_| sender.unrecorded.len() < MOST_UNRECORDED);
+        let next = next.unwrap_or(Timestamp::LATEST);
         if next > store.clock().now() {
             tokio::select! {
                 () = store.news() => {}

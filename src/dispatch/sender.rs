@@ -35,12 +35,21 @@ pub(crate) struct Sender {
     pub(super) stop: CancellationToken,
     /// Attempts that are waiting to repeat their call.
     pub(crate) resting: TaskTracker,
+    /// Results whose commit has failed, and is being tried again.
+    pub(super) unrecorded: TaskTracker,
     metrics: Arc<Metrics>,
 }
 
 impl Sender {
     pub(crate) fn new(store: Store, providers: Providers, stop: CancellationToken) -> Self {
-        Self { store, providers, stop, resting: TaskTracker::new(), metrics: Arc::default() }
+        Self {
+            store,
+            providers,
+            stop,
+            resting: TaskTracker::new(),
+            unrecorded: TaskTracker::new(),
+            metrics: Arc::default(),
+        }
     }
 
     pub(crate) fn counting_in(self, metrics: Arc<Metrics>) -> Self {
@@ -111,8 +120,9 @@ impl Sender {
     pub(super) async fn record(&self, report: Report, slot: impl Send) {
         let mut queued = self.store.report(report.clone()).await;
         drop(slot);
-        let mut failures = 0;
+        let (mut failures, mut counted) = (0, None);
         while let Err(error) = queued.committed().await {
+            counted.get_or_insert_with(|| self.unrecorded.token());
             if self.store.clock().now() > report.lease.until + RECORD_FOR {
                 return tracing::error!(message_id = %report.id, %error, "an attempt's result was not recorded");
             }

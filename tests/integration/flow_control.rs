@@ -105,8 +105,10 @@ on_both_databases! {
     async fn no_more_calls_are_in_flight_than_concurrency_allows(database: &Database) {
         let app = App::with(database, json!({"providers": {"main": {"concurrency": 3}}})).await;
         app.sandbox.change_faults(|faults| faults.outage = Some(Outage::Hang)).await;
-        app.submit_all(emails(10, "normal")).await;
-        app.jump(seconds(1)).await;
-        assert_eq!(app.sandbox.calls().len(), 3);
+        for (priority, calls) in [("normal", 2), ("critical", 3)] {
+            app.submit_all(emails(10, priority)).await;
+            app.jump(seconds(1)).await;
+            assert_eq!(app.sandbox.calls().len(), calls);
+        }
     }
 }

@@ -98,7 +98,9 @@ on_both_databases! {
     }
 
     async fn automatic_replays_wait_longer_each_time_and_then_end(database: &Database) {
-        let settings = json!({"retry": {"max_attempts": 1, "transport_retries": 0}, "replay": {"schedule": "* * * * * *"}});
+        // With a stagger, one replay would keep the next waiting for as long as the clock stands still.
+        let replay = json!({"schedule": "* * * * * *", "stagger": "0s"});
+        let settings = json!({"retry": {"max_attempts": 1, "transport_retries": 0}, "replay": replay});
         let app = App::with(database, settings).await;
         let id = app.submit(email("fail@example.com")).await;
         let attempts = async || app.outcomes(&id).await.matches("failed").count();

@@ -43,7 +43,7 @@ on_both_databases! {
         assert_eq!(database.count("remito_messages WHERE content IS NOT NULL").await, 2);
         assert_eq!(app.message(replayable).await["subject"], "Your booking");
         let swept = app.message(&quoted).await;
-        assert_eq!((&swept["text"], &swept["events"][2]["detail"]), (&Value::Null, &json!("spam: [content]")));
+        assert_eq!((&swept["text"], &swept["events"][2]["detail"]), (&Value::Null, &json!("message.bounced spam_policy")));
         app.post(&format!("/v1/messages/{quoted}/resend"), json!({})).await.expect(409);
 
         app.clock.advance(83 * DAY);

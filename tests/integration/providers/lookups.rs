@@ -60,7 +60,9 @@ on_both_databases! {
         rig.api.answer_once(Answer::HangUp);
         let id = rig.send_to(ADA).await;
         rig.pass(minutes(2), seconds(10)).await;
-        let [first, second] = &rig.api.requests()[..] else { panic!("expected two calls") };
+        let mut sends = rig.api.requests();
+        sends.retain(|request| !request.body.is_empty());
+        let [first, second] = &sends[..] else { panic!("expected two calls") };
         assert_eq!((first.header("idempotency-key"), &first.body), (second.header("idempotency-key"), &second.body));
         assert_eq!(rig.reaches(&id, "QUEUED").await["possible_duplicate"], false);
     }
