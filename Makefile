@@ -6,8 +6,11 @@ SEEDS = 5000
 FROM = 0
 MESSAGES ?= 100000
 KILLS = 50
+FREEZES = 5
+SILENCES = 5
+STALL_SECONDS = 20
 DISASTERS = 3
-MINUTES = 20
+MINUTES = 25
 OUTAGE_SECONDS = 600
 
 LONG_RUN = cargo test --locked --profile $(PROFILE)
@@ -33,10 +36,12 @@ simulate:
 	SIMULATION_SEEDS=$(SEEDS) SIMULATION_FROM=$(FROM) PG_SETTINGS="-c fsync=off" scripts/with-postgres \
 		$(LONG_RUN) --lib simulation -- --nocapture --test-threads=1
 
-# Three runs of real processes, each with KILLS kills, and DISASTERS database crashes or full disks.
+# Three runs of real processes, each with KILLS kills, FREEZES freezes, and DISASTERS database crashes or full disks.
+# On PostgreSQL the open connections also fall silent SILENCES times. A freeze or a silence lasts STALL_SECONDS.
 # A run that takes more than MINUTES fails.
 chaos:
 	CHAOS_MESSAGES=$(MESSAGES) CHAOS_KILLS=$(KILLS) CHAOS_DISASTERS=$(DISASTERS) CHAOS_MINUTES=$(MINUTES) \
+		CHAOS_FREEZES=$(FREEZES) CHAOS_SILENCES=$(SILENCES) CHAOS_STALL_SECONDS=$(STALL_SECONDS) \
 		$(LONG_RUN) --test integration guarantees::chaos -- --nocapture --test-threads=1
 
 # The booking example through a provider's outage, in real time.

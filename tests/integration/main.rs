@@ -7,6 +7,7 @@ mod access;
 mod cancel_and_resend;
 mod commands;
 mod console;
+mod database_faults;
 mod fault_scopes;
 mod flow_control;
 mod guarantees;

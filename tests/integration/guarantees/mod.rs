@@ -9,7 +9,7 @@ mod library;
 mod outage;
 mod pending_rows;
 mod pgbouncer;
-mod servers;
+pub mod servers;
 mod unknown_outcomes;
 
 use std::path::PathBuf;
@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use crate::harness::{ADMIN_TOKEN, Client, Database, email, eventually, gateway, lay_over, to_toml};
 
 /// Emails to different recipients.
-fn emails(count: usize) -> impl Iterator<Item = Value> {
+pub fn emails(count: usize) -> impl Iterator<Item = Value> {
     (0..count).map(|number| email(&format!("player{number}@example.com")))
 }
 
@@ -30,12 +30,12 @@ async fn drained(database: &Database) {
         .await;
 }
 
-async fn all_sent(client: &Client, count: usize) {
+pub async fn all_sent(client: &Client, count: usize) {
     eventually(&format!("{count} are sent"), async || (client.count("SENT").await == count as u64).then_some(())).await;
 }
 
 /// Settings for a real process, with the sandbox as provider `main`.
-fn config_file(database: &Database, sandbox: &Sandbox, changes: &Value) -> PathBuf {
+pub fn config_file(database: &Database, sandbox: &Sandbox, changes: &Value) -> PathBuf {
     let mut settings = json!({
         "database_url": database.url,
         "listen": "127.0.0.1:0",
@@ -47,7 +47,7 @@ fn config_file(database: &Database, sandbox: &Sandbox, changes: &Value) -> PathB
     database.write_file("process.toml", to_toml(&settings))
 }
 
-fn webhook_url(client: &Client) -> String {
+pub fn webhook_url(client: &Client) -> String {
     format!("{}/v1/webhooks/main", client.url)
 }
 

@@ -14,11 +14,20 @@ pub struct Database {
     connection: OnceCell<DatabaseConnection>,
 }
 
-async fn connect(url: &str) -> DatabaseConnection {
+/// A new pool, for a test that minds when its connections were opened.
+pub async fn connect(url: &str) -> DatabaseConnection {
     let mut options = ConnectOptions::new(url);
     options.sqlx_logging(false).max_connections(4).acquire_timeout(super::seconds(60));
     options.map_sqlx_sqlite_opts(|sqlite| sqlite.create_if_missing(true).busy_timeout(super::seconds(30)));
     sea_orm::Database::connect(options).await.unwrap()
+}
+
+fn test_server() -> Option<String> {
+    let server = std::env::var("TEST_DATABASE_URL").ok().filter(|url| !url.is_empty());
+    if server.is_none() {
+        super::skip("there is no PostgreSQL (run `make test`, or set TEST_DATABASE_URL)");
+    }
+    server
 }
 
 impl Database {
@@ -30,17 +39,22 @@ impl Database {
 
     /// A new database on the server at `TEST_DATABASE_URL`. `None`, and a notice, without one.
     pub async fn postgres() -> Option<Self> {
-        let Some(server) = std::env::var("TEST_DATABASE_URL").ok().filter(|url| !url.is_empty()) else {
-            super::skip("there is no PostgreSQL (run `make test`, or set TEST_DATABASE_URL)");
-            return None;
-        };
-        Some(Self::on_server(server).await)
+        Some(Self::on_server(test_server()?).await)
+    }
+
+    /// As [`Database::postgres`], in another encoding.
+    pub async fn postgres_in(encoding: &str) -> Option<Self> {
+        Some(Self::create(test_server()?, &format!("ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")).await)
     }
 
     /// A new database on the PostgreSQL server at this URL.
     pub async fn on_server(server: String) -> Self {
+        Self::create(server, "").await
+    }
+
+    async fn create(server: String, options: &str) -> Self {
         let name = format!("remito_test_{}", uuid::Uuid::new_v4().simple());
-        connect(&server).await.execute_unprepared(&format!("CREATE DATABASE {name}")).await.unwrap();
+        connect(&server).await.execute_unprepared(&format!("CREATE DATABASE {name} {options}")).await.unwrap();
         let mut url: url::Url = server.parse().unwrap();
         url.set_path(&name);
         Self { url: url.into(), server: Some((server, name)), ..Self::sqlite() }
@@ -48,6 +62,11 @@ impl Database {
 
     pub fn is_postgres(&self) -> bool {
         self.server.is_some()
+    }
+
+    /// Its name on its PostgreSQL server.
+    pub fn name(&self) -> &str {
+        &self.server.as_ref().expect("a SQLite database has no name").1
     }
 
     /// A folder that lasts as long as the test.

@@ -4,6 +4,7 @@ mod app;
 mod client;
 mod database;
 mod process;
+mod relay;
 mod settings;
 
 use std::io::Write;
@@ -11,8 +12,9 @@ use std::time::{Duration, Instant};
 
 pub use app::{App, Setup};
 pub use client::{Answer, Client, email};
-pub use database::Database;
+pub use database::{Database, connect};
 pub use process::{Process, Ran, remito};
+pub use relay::Relay;
 pub use settings::{ADMIN_TOKEN, gateway, lay_over, to_toml};
 
 /// Makes each function a test on SQLite and a test on PostgreSQL.

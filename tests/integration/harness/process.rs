@@ -93,10 +93,21 @@ impl Process {
         eventually(&format!("it prints {text:?}"), printed).await
     }
 
+    /// `name` is such as `STOP`.
+    pub async fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id().unwrap());
+        Ran::of(Command::new("sh").args(["-c", &kill])).await.succeeded();
+    }
+
+    /// The size, in bytes or `unlimited`, past which it can write to no file. Linux only.
+    pub fn limit_files_to(&self, size: &str) {
+        let arguments = [format!("--pid={}", self.child.id().unwrap()), format!("--fsize={size}:")];
+        assert!(std::process::Command::new("prlimit").args(arguments).status().unwrap().success());
+    }
+
     /// Sends SIGTERM, and says whether it then ended well.
     pub async fn terminate(&mut self) -> bool {
-        let kill = format!("kill -TERM {}", self.child.id().unwrap());
-        Ran::of(Command::new("sh").args(["-c", &kill])).await.succeeded();
+        self.signal("TERM").await;
         self.child.wait().await.unwrap().success()
     }
 }

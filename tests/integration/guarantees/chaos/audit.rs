@@ -5,9 +5,13 @@ use std::time::Duration;
 
 use remito::sandbox::Entry;
 use sea_orm::{ConnectionTrait, Statement};
+use serde_json::Value;
 
 use super::traffic::Acknowledged;
 use crate::harness::{Client, Database};
+
+/// The default of `retry.max_copies`.
+const MAX_COPIES: usize = 3;
 
 /// Counts of messages.
 #[derive(Debug, Default)]
@@ -15,12 +19,16 @@ pub struct Findings {
     pub accepted: usize,
     /// Acknowledged, yet missing from the database or the ledger.
     pub lost: usize,
-    /// In any state but `SENT`.
+    /// In any state but `SENT`, less those whose copies are spent.
     pub not_sent: usize,
+    /// Rightly given up as `unconfirmed`, since every copy allowed had an unknown outcome.
+    pub copies_spent: usize,
     /// Stored or delivered, with no acknowledgement of its own.
     pub unasked_for: usize,
     pub duplicated: usize,
     pub duplicated_unmarked: usize,
+    /// Taken by the provider more than `retry.max_copies` times.
+    pub over_the_cap: usize,
     pub marked_possible_duplicate: usize,
 }
 
@@ -33,6 +41,12 @@ pub async fn wait_until_closed(database: &Database) {
     while !matches!(connection.query_one_raw(open.clone()).await, Ok(None)) {
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
+}
+
+async fn has_spent_its_copies(client: &Client, message: &Value) -> bool {
+    let ending = [&message["state"], &message["reason"], &message["cause"]];
+    ending == ["DEAD_LETTER", "unconfirmed", "copies_spent"]
+        && client.outcomes(message["id"].as_str().unwrap()).await.matches("unknown").count() >= MAX_COPIES
 }
 
 pub async fn compare(client: &Client, acknowledged: &Acknowledged, ledger: &[Entry]) -> Findings {
@@ -48,8 +62,11 @@ pub async fn compare(client: &Client, acknowledged: &Acknowledged, ledger: &[Ent
             let told = message["external_id"].as_str().and_then(|name| unseen.remove(name));
             let copies = copies.remove(id).unwrap_or(0);
             found.unasked_for += usize::from(told.is_none());
-            found.lost += usize::from(copies == 0 || told.flatten().is_some_and(|told| told != id));
-            found.not_sent += usize::from(message["state"] != "SENT");
+            let spent = has_spent_its_copies(client, message).await;
+            found.lost += usize::from(copies == 0 && !spent || told.flatten().is_some_and(|told| told != id));
+            found.not_sent += usize::from(message["state"] != "SENT" && !spent);
+            found.copies_spent += usize::from(spent);
+            found.over_the_cap += usize::from(copies > MAX_COPIES);
             found.duplicated += usize::from(copies > 1);
             found.duplicated_unmarked += usize::from(copies > 1 && !marked);
             found.marked_possible_duplicate += usize::from(marked);

@@ -2,12 +2,12 @@
 
 use std::cell::RefCell;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use remito::sandbox::Sandbox;
-use tokio::process::Command;
 
 use crate::guarantees::webhook_url;
-use crate::harness::{ADMIN_TOKEN, Client, Process, Ran, eventually, remito};
+use crate::harness::{Client, Process, eventually};
 
 pub struct Fleet<'a> {
     config_file: PathBuf,
@@ -23,15 +23,12 @@ impl<'a> Fleet<'a> {
     }
 
     async fn add(&self) {
-        // With this signal ignored, a write past the file-size limit fails, as on a full disk.
-        let (plain, mut command) = (remito().into_std(), Command::new("sh"));
-        command.args(["-c", "trap '' XFSZ; exec \"$@\"", "sh"]).arg(plain.get_program());
-        for (name, _) in plain.get_envs() {
-            command.env_remove(name);
-        }
-        let mut process = Process::spawn(command.args(["serve", "--config"]).arg(&self.config_file));
-        let address = process.word_after("listening address=").await;
-        self.running.borrow_mut().push((process, Client::new(&format!("http://{address}"), ADMIN_TOKEN)));
+        let instance = Process::serve(&self.config_file).await;
+        self.enlist(instance);
+    }
+
+    fn enlist(&self, instance: (Process, Client)) {
+        self.running.borrow_mut().push(instance);
         self.direct_webhooks();
     }
 
@@ -51,23 +48,32 @@ impl<'a> Fleet<'a> {
         eventually("an instance is up", async || self.pick()).await
     }
 
-    pub async fn kill_and_restart_one(&self) {
+    /// Takes an instance off the list, as a failed health check would.
+    fn take_one(&self) -> (Process, Client) {
         let place = fastrand::usize(..self.running.borrow().len());
-        let (mut victim, _) = self.running.borrow_mut().remove(place);
+        let (mut victim, client) = self.running.borrow_mut().remove(place);
         self.direct_webhooks();
         assert!(victim.child.try_wait().unwrap().is_none(), "an instance died by itself:\n{}", victim.output());
-        victim.child.kill().await.unwrap();
+        (victim, client)
+    }
+
+    pub async fn kill_and_restart_one(&self) {
+        self.take_one().0.child.kill().await.unwrap();
         self.add().await;
     }
 
+    /// It wakes with whatever it held: connections, locks, leases and requests.
+    pub async fn freeze_one_for(&self, time: Duration) {
+        let (victim, client) = self.take_one();
+        victim.signal("STOP").await;
+        tokio::time::sleep(time).await;
+        victim.signal("CONT").await;
+        self.enlist((victim, client));
+    }
+
     /// The size, in bytes, past which the instances can write to no file.
-    pub async fn limit_files_to(&self, size: &str) {
-        let ids: Vec<_> = self.running.borrow().iter().map(|(process, _)| process.child.id().unwrap()).collect();
-        for id in ids {
-            Ran::of(Command::new("prlimit").args([format!("--pid={id}"), format!("--fsize={size}:")]))
-                .await
-                .succeeded();
-        }
+    pub fn limit_files_to(&self, size: &str) {
+        self.running.borrow().iter().for_each(|(process, _)| process.limit_files_to(size));
     }
 
     /// The end of each instance's log.

@@ -1,4 +1,4 @@
-//! Real processes, killed at random under traffic, and audited against the sandbox's ledger.
+//! Real processes, killed, frozen and cut off at random under traffic, and audited against the sandbox's ledger.
 //!
 //! `make chaos` sets the sizes. Without them this is the short form.
 
@@ -15,7 +15,7 @@ use self::fleet::Fleet;
 use self::traffic::Traffic;
 use super::servers::Postgres;
 use super::{config_file, variable};
-use crate::harness::{Database, email, minutes, seconds};
+use crate::harness::{Database, Relay, email, minutes, seconds};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Keys {
@@ -23,17 +23,58 @@ enum Keys {
     Ignored,
 }
 
-/// What goes wrong with the storage.
+/// The database, as far as the run can harm it.
 #[derive(Clone, Copy)]
-enum Disaster<'a> {
-    Crash(&'a Postgres),
-    FullDisk,
+enum Storage<'a> {
+    /// The instances reach the server through the relay.
+    Postgres(&'a Postgres, &'a Relay),
+    Sqlite,
+}
+
+#[derive(Clone, Copy)]
+enum Blow {
+    Kill,
+    Freeze,
+    /// Every open connection to PostgreSQL falls silent.
+    Silence,
+    /// PostgreSQL crashes, or SQLite's disk is full.
+    Disaster,
 }
 
 struct Size {
     messages: usize,
     kills: usize,
+    freezes: usize,
+    silences: usize,
     disasters: usize,
+    /// How long a freeze or a silence lasts. In the short form it outlasts a lease, and no more.
+    stall: Duration,
+}
+
+impl Size {
+    fn on(storage: Storage<'_>) -> Self {
+        let silences = variable("CHAOS_SILENCES").unwrap_or(1);
+        Self {
+            messages: variable("CHAOS_MESSAGES").unwrap_or(300),
+            kills: variable("CHAOS_KILLS").unwrap_or(5),
+            freezes: variable("CHAOS_FREEZES").unwrap_or(1),
+            silences: if matches!(storage, Storage::Sqlite) { 0 } else { silences },
+            disasters: variable("CHAOS_DISASTERS").unwrap_or(1),
+            stall: seconds(variable("CHAOS_STALL_SECONDS").unwrap_or(5) as u64),
+        }
+    }
+
+    fn shuffled_blows(&self) -> Vec<Blow> {
+        let mut blows = [
+            vec![Blow::Kill; self.kills],
+            vec![Blow::Freeze; self.freezes],
+            vec![Blow::Silence; self.silences],
+            vec![Blow::Disaster; self.disasters],
+        ]
+        .concat();
+        fastrand::shuffle(&mut blows);
+        blows
+    }
 }
 
 /// Short waits, so that a rescue takes seconds.
@@ -59,17 +100,16 @@ async fn provider(keys: Keys) -> Sandbox {
     Sandbox::start(options).await.unwrap()
 }
 
-async fn run(title: &str, database: &Database, instances: usize, keys: Keys, disaster: Disaster<'_>) {
-    let size = Size {
-        messages: variable("CHAOS_MESSAGES").unwrap_or(300),
-        kills: variable("CHAOS_KILLS").unwrap_or(5),
-        disasters: variable("CHAOS_DISASTERS").unwrap_or(1),
-    };
+async fn run(title: &str, database: &Database, instances: usize, keys: Keys, storage: Storage<'_>) {
+    let (size, mut settings) = (Size::on(storage), settings(keys));
+    if let Storage::Postgres(_, relay) = storage {
+        settings["database_url"] = json!(relay.url);
+    }
     let (sandbox, started) = (provider(keys).await, Instant::now());
-    let fleet = Fleet::start(config_file(database, &sandbox, &settings(keys)), &sandbox, instances).await;
+    let fleet = Fleet::start(config_file(database, &sandbox, &settings), &sandbox, instances).await;
     let traffic = Traffic::new(&fleet, database, size.messages);
     let whole_run = async {
-        tokio::join!(traffic.flow(), wreak(&size, &fleet, &traffic, disaster));
+        tokio::join!(traffic.flow(), wreak(&size, &fleet, &traffic, storage));
         audit::wait_until_closed(database).await;
     };
     let limit = minutes(variable("CHAOS_MINUTES").unwrap_or(10) as u64);
@@ -78,41 +118,49 @@ async fn run(title: &str, database: &Database, instances: usize, keys: Keys, dis
 
     let found = audit::compare(&fleet.any(), &traffic.acknowledged(), &sandbox.ledger()).await;
     let rescued = database.count("remito_events WHERE kind = 'rescued'").await;
-    let Size { messages, kills, disasters } = size;
-    let trouble = match disaster {
-        Disaster::Crash(_) => "database crashes",
-        Disaster::FullDisk => "full disks",
+    let Size { messages, kills, freezes, silences, disasters, .. } = size;
+    let trouble = match storage {
+        Storage::Postgres(..) => "database crashes",
+        Storage::Sqlite => "full disks",
     };
-    println!("\n{title}: {messages} messages, {kills} kills, {disasters} {trouble}, {:.0?}", started.elapsed());
+    println!("\n{title}: {messages} messages, {:.0?}", started.elapsed());
+    println!("  {kills} kills, {freezes} freezes, {silences} silences, {disasters} {trouble}");
     println!("  {rescued} lapsed leases rescued; {found:?}");
     assert_eq!((found.accepted, found.lost, found.not_sent, found.unasked_for), (messages, 0, 0, 0));
-    assert_eq!(found.duplicated_unmarked, 0);
+    assert_eq!((found.duplicated_unmarked, found.over_the_cap), (0, 0));
     assert!(keys == Keys::Ignored || found.duplicated == 0);
 }
 
 /// Lets the traffic through a slice at a time, and strikes in the middle of each, so that every
 /// blow lands on work in progress however fast the machine is.
-async fn wreak(size: &Size, fleet: &Fleet<'_>, traffic: &Traffic<'_>, disaster: Disaster<'_>) {
-    let blows = size.kills + size.disasters;
-    for blow in 0..blows {
-        traffic.allow(size.messages * (blow + 1) / blows);
-        traffic.reached(size.messages * (2 * blow + 1) / (2 * blows)).await;
+async fn wreak(size: &Size, fleet: &Fleet<'_>, traffic: &Traffic<'_>, storage: Storage<'_>) {
+    let blows = size.shuffled_blows();
+    for (place, blow) in blows.iter().enumerate() {
+        traffic.allow(size.messages * (place + 1) / blows.len());
+        traffic.reached(size.messages * (2 * place + 1) / (2 * blows.len())).await;
         tokio::time::sleep(Duration::from_millis(fastrand::u64(..20))).await;
-        let disasters_before = |blow| (blow * size.disasters + blows / 2) / blows;
-        match disaster {
-            _ if disasters_before(blow) == disasters_before(blow + 1) => fleet.kill_and_restart_one().await,
-            Disaster::Crash(server) => {
+        match (blow, storage) {
+            (Blow::Kill, _) => fleet.kill_and_restart_one().await,
+            (Blow::Freeze, _) => fleet.freeze_one_for(size.stall).await,
+            (Blow::Silence, Storage::Postgres(_, relay)) => {
+                relay.silence();
+                tokio::time::sleep(size.stall).await;
+                relay.mend();
+            }
+            (Blow::Silence, Storage::Sqlite) => unreachable!("SQLite has no connection to silence"),
+            (Blow::Disaster, Storage::Postgres(server, _)) => {
                 server.crash().await;
                 stay_down(fleet).await;
                 server.start().await;
             }
-            Disaster::FullDisk => {
-                fleet.limit_files_to("0").await;
+            (Blow::Disaster, Storage::Sqlite) => {
+                fleet.limit_files_to("0");
                 stay_down(fleet).await;
-                fleet.limit_files_to("unlimited").await;
+                fleet.limit_files_to("unlimited");
             }
         }
     }
+    traffic.allow(size.messages);
 }
 
 /// The audit also finds this message, if it is ever stored or sent.
@@ -123,7 +171,8 @@ async fn stay_down(fleet: &Fleet<'_>) {
 
 async fn on_postgres(title: &str, keys: Keys) {
     let Some((server, database)) = Postgres::with_database().await else { return };
-    run(title, &database, 3, keys, Disaster::Crash(&server)).await;
+    let relay = Relay::to(&database).await;
+    run(title, &database, 3, keys, Storage::Postgres(&server, &relay)).await;
     database.finish().await;
 }
 
@@ -143,6 +192,6 @@ async fn one_instance_on_sqlite_loses_and_repeats_nothing() {
         return crate::harness::skip("the full disk is made with Linux's prlimit");
     }
     let database = Database::sqlite();
-    run("One instance on SQLite, idempotency keys honoured", &database, 1, Keys::Honoured, Disaster::FullDisk).await;
+    run("One instance on SQLite, idempotency keys honoured", &database, 1, Keys::Honoured, Storage::Sqlite).await;
     database.finish().await;
 }
