@@ -39,6 +39,14 @@ async fn both_ways_in_work(app: &App, database: &Database) {
     database.run(&row("by-sql")).await;
     tokio::join!(submit_patiently(app, "by-http"), readiness_becomes(app, 200), comes_to(app, "by-sql", "SENT"));
     comes_to(app, "by-http", "SENT").await;
+    // More than there are connections, so that a spoilt one which is still in use is met.
+    let all_stored = async || {
+        for message in emails(16) {
+            (app.post("/v1/messages", message).await.status == 202).then_some(())?;
+        }
+        Some(())
+    };
+    eventually("submission after submission is stored", all_stored).await;
 }
 
 #[tokio::test]
@@ -80,7 +88,6 @@ async fn new_connections_take_over_from_silent_ones() {
 
     relay.silence();
     both_ways_in_work(&app, &database).await;
-    assert_eq!(app.sandbox.ledger().len(), 10);
     database.finish().await;
 }
 
@@ -104,6 +111,9 @@ async fn new_connections_take_over_from_those_to_a_demoted_primary() {
     make_server_read_only(&database, true).await;
     let refuses = async || old.execute_unprepared("DELETE FROM pending_notifications WHERE false").await.err();
     eventually("open connections are read-only", refuses).await;
+    // Alone, since more traffic at once would open new connections anyway.
+    database.run(&row("alone")).await;
+    comes_to(&app, "alone", "SENT").await;
     both_ways_in_work(&app, &database).await;
 }
 

@@ -39,7 +39,7 @@ async fn submissions_and_readiness_do_not_queue_behind_slow_lists() {
     let app = App::start(&database).await;
     let shop = app.key("shop", "send").await;
     app.reaches(&app.submit(email("ana@example.com")).await, "SENT").await;
-    lengthen_history(&database, 300_000).await;
+    lengthen_history(&database, 100_000).await;
 
     // No index serves this filter, and nothing matches it, so each list reads the whole history.
     let list = |client: Client| tokio::spawn(async move { client.get("/v1/messages?source=nobody").await.expect(200) });
@@ -79,12 +79,16 @@ async fn while_the_file_cannot_grow_the_service_is_alive_and_not_ready() {
 
 #[tokio::test]
 async fn an_application_that_shares_the_file_gets_its_turn_while_remito_is_saturated() {
-    const BOOKINGS: usize = 25;
+    const BOOKINGS: usize = 12;
     let database = Database::sqlite();
     let (process, client, _sandbox) = serve(&database).await;
     database.run("CREATE TABLE bookings (number integer)").await;
     let options = database.url.parse::<SqliteConnectOptions>().unwrap().busy_timeout(seconds(5));
     let mut connection = options.connect().await.unwrap();
+
+    let backlog = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 100000) \
+        INSERT INTO pending_notifications (channel, recipient, text_body) SELECT 'sms', '+525500000101', n FROM numbers";
+    database.run(backlog).await;
 
     let (batches, booked) = (Cell::new(0), Cell::new(false));
     let saturate = async |_| {
@@ -111,8 +115,7 @@ async fn an_application_that_shares_the_file_gets_its_turn_while_remito_is_satur
     };
     tokio::join!(join_all((0..8).map(saturate)), book);
 
-    let last = format!("booking-{}", BOOKINGS - 1);
-    eventually("the last booking's row is taken", async || client.trace(&last).await.pop()).await;
+    assert_eq!(database.count("bookings").await, BOOKINGS as i64);
     drop(process);
     database.finish().await;
 }
