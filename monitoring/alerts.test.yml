@@ -127,3 +127,102 @@ tests:
         exp_alerts:
           - exp_labels: {subscriber: down, severity: ticket}
             exp_annotations: {summary: Subscriber down has missed outcomes}
+
+  - name: dead letters alert by their share of enough messages, however many instances report them
+    interval: 1m
+    input_series:
+      - {series: 'remito_messages_closed_total{job="bad", state="SENT"}', values: 0+10x80}
+      - {series: 'remito_messages_closed_total{job="bad", state="CANCELLED"}', values: 0+100x80}
+      - {series: 'remito_messages_closed_total{job="bad", state="DEAD_LETTER"}', values: 0+1x80}
+      - {series: 'remito_messages_closed_total{job="good", state="SENT"}', values: 0+100x80}
+      - {series: 'remito_messages_closed_total{job="good", state="DEAD_LETTER"}', values: 9000+4x80}
+      - {series: 'remito_messages_closed_total{job="quiet", instance="a", state="DEAD_LETTER"}', values: 0+0.5x80}
+      - {series: 'remito_messages_closed_total{job="quiet", instance="b", state="DEAD_LETTER"}', values: 0+0.5x80}
+    alert_rule_test:
+      - {alertname: RemitoManyDeadLetters, eval_time: 9m}
+      - alertname: RemitoManyDeadLetters
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {job: bad, severity: page}
+            exp_annotations: {summary: More than 5 % of the last hour's messages became dead letters}
+
+  - name: bounces alert by their share of enough messages that a provider tried
+    interval: 1m
+    input_series:
+      - {series: 'remito_messages_closed_total{job="bad", state="SENT"}', values: 0+10x80}
+      - {series: 'remito_messages_closed_total{job="bad", state="DEAD_LETTER"}', values: 0+100x80}
+      - {series: 'remito_messages_closed_total{job="bad", state="BOUNCED"}', values: 0+1x80}
+      - {series: 'remito_messages_closed_total{job="good", state="SENT"}', values: 0+100x80}
+      - {series: 'remito_messages_closed_total{job="good", state="BOUNCED"}', values: 9000+4x80}
+      - {series: 'remito_messages_closed_total{job="quiet", instance="a", state="BOUNCED"}', values: 0+0.5x80}
+      - {series: 'remito_messages_closed_total{job="quiet", instance="b", state="BOUNCED"}', values: 0+0.5x80}
+    alert_rule_test:
+      - {alertname: RemitoManyBounces, eval_time: 9m}
+      - alertname: RemitoManyBounces
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {job: bad, severity: ticket}
+            exp_annotations: {summary: More than 5 % of the last hour's messages bounced}
+
+  - name: each priority has its own time for delivery, and a few late messages are no alert
+    interval: 1m
+    input_series:
+      - {series: 'remito_acceptance_to_delivery_seconds_bucket{priority="critical", le="60"}', values: 0+8x40}
+      - {series: 'remito_acceptance_to_delivery_seconds_bucket{priority="critical", le="300"}', values: 0+10x40}
+      - {series: 'remito_acceptance_to_delivery_seconds_count{priority="critical"}', values: 0+10x40}
+      - {series: 'remito_acceptance_to_delivery_seconds_bucket{priority="high", le="300.0"}', values: 0+8x40}
+      - {series: 'remito_acceptance_to_delivery_seconds_count{priority="high"}', values: 0+10x40}
+      - {series: 'remito_acceptance_to_delivery_seconds_bucket{priority="normal", le="60"}', values: 0x40}
+      - {series: 'remito_acceptance_to_delivery_seconds_bucket{priority="normal", le="900"}', values: 0+95x40}
+      - {series: 'remito_acceptance_to_delivery_seconds_count{priority="normal"}', values: 0+100x40}
+      - {series: 'remito_acceptance_to_delivery_seconds_bucket{priority="low", le="3600"}', values: 0x40}
+      - {series: 'remito_acceptance_to_delivery_seconds_count{priority="low"}', values: 0+0.5x40}
+    alert_rule_test:
+      - {alertname: RemitoDeliverySlow, eval_time: 9m}
+      - alertname: RemitoDeliverySlow
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {priority: critical, severity: ticket}
+            exp_annotations: {summary: More than 10 % of critical messages are delivered late}
+          - exp_labels: {priority: high, severity: ticket}
+            exp_annotations: {summary: More than 10 % of high messages are delivered late}
+
+  - name: rows that keep moving are no alert, and one that stays is, also to an instance that has just started
+    interval: 1m
+    input_series:
+      - {series: 'remito_pending_rows_oldest_age_seconds{instance="a"}', values: 20x9 0+60x10}
+      - {series: 'remito_pending_rows_oldest_age_seconds{instance="b"}', values: 20x14 0+60x5}
+    alert_rule_test:
+      - {alertname: RemitoPendingRowsWaiting, eval_time: 12m}
+      - alertname: RemitoPendingRowsWaiting
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations: {summary: Rows in pending_notifications are not being taken}
+
+  - name: a row that is set aside alerts until its entry is deleted
+    interval: 1m
+    input_series:
+      - {series: 'remito_rows_set_aside', values: 0x4 1x9 0x5}
+    alert_rule_test:
+      - {alertname: RemitoRowsSetAside, eval_time: 4m}
+      - alertname: RemitoRowsSetAside
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations: {summary: Rows that could not be read have been set aside}
+      - {alertname: RemitoRowsSetAside, eval_time: 16m}
+
+  - name: one restart of a task alerts for half an hour, and a restart of the process does not
+    interval: 1m
+    input_series:
+      - {series: 'remito_task_restarts_total{task="dispatcher"}', values: 0x4 1x45}
+      - {series: 'remito_task_restarts_total{task="drain"}', values: 2x4 0x45}
+    alert_rule_test:
+      - {alertname: RemitoTaskRestarted, eval_time: 4m}
+      - alertname: RemitoTaskRestarted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {task: dispatcher, severity: ticket}
+            exp_annotations: {summary: The background task dispatcher was restarted}
+      - {alertname: RemitoTaskRestarted, eval_time: 40m}

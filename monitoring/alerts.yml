@@ -87,3 +87,68 @@ groups:
           severity: ticket
         annotations:
           summary: Subscriber {{ $labels.subscriber }} has missed outcomes
+
+      # Cancelled and suppressed messages were never meant to arrive, so neither share counts them.
+      - alert: RemitoManyDeadLetters
+        expr: |
+          max by (job) (increase(remito_messages_closed_total{state="DEAD_LETTER"}[1h]))
+          / (
+            sum by (job) (
+              max by (job, state) (increase(remito_messages_closed_total{state=~"SENT|BOUNCED|DEAD_LETTER"}[1h]))
+            ) >= 50
+          ) > 0.05
+        for: 10m
+        labels:
+          severity: page
+        annotations:
+          summary: More than 5 % of the last hour's messages became dead letters
+
+      - alert: RemitoManyBounces
+        expr: |
+          max by (job) (increase(remito_messages_closed_total{state="BOUNCED"}[1h]))
+          / (
+            sum by (job) (max by (job, state) (increase(remito_messages_closed_total{state=~"SENT|BOUNCED"}[1h]))) >= 50
+          ) > 0.05
+        for: 10m
+        labels:
+          severity: ticket
+        annotations:
+          summary: More than 5 % of the last hour's messages bounced
+
+      # Each `le` must be one of the histogram's bounds. Prometheus 3 stores 60 as "60.0".
+      - alert: RemitoDeliverySlow
+        expr: |
+          max by (job, priority) (
+            increase(remito_acceptance_to_delivery_seconds_bucket{priority="critical", le=~"60([.]0)?"}[30m])
+            or increase(remito_acceptance_to_delivery_seconds_bucket{priority="high", le=~"300([.]0)?"}[30m])
+            or increase(remito_acceptance_to_delivery_seconds_bucket{priority="normal", le=~"900([.]0)?"}[30m])
+            or increase(remito_acceptance_to_delivery_seconds_bucket{priority="low", le=~"3600([.]0)?"}[30m])
+          )
+          / (max by (job, priority) (increase(remito_acceptance_to_delivery_seconds_count[30m])) >= 20) < 0.9
+        for: 10m
+        labels:
+          severity: ticket
+        annotations:
+          summary: More than 10 % of {{ $labels.priority }} messages are delivered late
+
+      - alert: RemitoPendingRowsWaiting
+        expr: max by (job) (remito_pending_rows_oldest_age_seconds) > 120
+        for: 2m
+        labels:
+          severity: page
+        annotations:
+          summary: Rows in pending_notifications are not being taken
+
+      - alert: RemitoRowsSetAside
+        expr: max by (job) (remito_rows_set_aside) > 0
+        labels:
+          severity: ticket
+        annotations:
+          summary: Rows that could not be read have been set aside
+
+      - alert: RemitoTaskRestarted
+        expr: sum by (job, task) (increase(remito_task_restarts_total[30m])) > 0
+        labels:
+          severity: ticket
+        annotations:
+          summary: The background task {{ $labels.task }} was restarted

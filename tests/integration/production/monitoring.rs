@@ -82,8 +82,13 @@ async fn any_key_reads_the_metrics_and_promtool_accepts_them_and_the_rules() {
         page.lines().filter_map(|line| line.strip_prefix("# TYPE remito_")?.split(' ').next()).collect();
     let words = RULES.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     for word in words {
-        assert!(word.strip_prefix("remito_").is_none_or(|name| exported.contains(&name)), "a rule uses {word}");
+        let name = word.strip_prefix("remito_").map(|name| name.trim_end_matches("_bucket").trim_end_matches("_count"));
+        assert!(name.is_none_or(|name| exported.contains(&name)), "a rule uses {word}");
         assert!(!word.starts_with("Remito") || RUNBOOK.contains(&format!("### {word}\n")), "the runbook lacks {word}");
+    }
+    for (priority, bound) in [("critical", 60), ("high", 300), ("normal", 900), ("low", 3600)] {
+        assert!(RULES.contains(&format!("priority=\"{priority}\", le=~\"{bound}(")), "{priority}");
+        assert!(page.contains(&format!("_bucket{{priority=\"{priority}\",le=\"{bound}\"}}")), "{priority}");
     }
     assert!(exported.len() > 10);
     for name in exported {
