@@ -8,6 +8,7 @@ use anyhow::Context;
 
 use super::output::{Output, or_dash, remark, table_or};
 use super::{LIMIT, replays};
+use crate::domain::cause::Cause;
 use crate::domain::ids::{MessageId, ReplayId};
 use crate::domain::key::Caller;
 use crate::domain::view::MessageView;
@@ -59,9 +60,12 @@ pub(super) enum Command {
 
 #[derive(clap::Args)]
 pub(super) struct Filter {
-    /// invalid, rejected, exhausted, expired or unconfirmed
+    /// invalid, rejected, exhausted, expired, unconfirmed or unreadable
     #[arg(long, value_parser = dead_letter_reason)]
     reason: Option<Reason>,
+    /// Only those with this in the CAUSE column
+    #[arg(long)]
+    cause: Option<Cause>,
     /// email, whatsapp or sms
     #[arg(long)]
     channel: Option<Channel>,
@@ -77,15 +81,14 @@ pub(super) struct Filter {
 }
 
 fn dead_letter_reason(word: &str) -> Result<Reason, &'static str> {
-    use Reason::{Exhausted, Expired, Invalid, Rejected, Unconfirmed};
-    let reason = word.parse().ok().filter(|it| matches!(it, Invalid | Rejected | Exhausted | Expired | Unconfirmed));
-    reason.ok_or("expected one of invalid, rejected, exhausted, expired, unconfirmed")
+    let reason = word.parse().ok().filter(|reason: &Reason| reason.state() == State::DeadLetter);
+    reason.ok_or("expected one of invalid, rejected, exhausted, expired, unconfirmed, unreadable")
 }
 
 impl From<Filter> for MessageFilter {
-    fn from(Filter { reason, channel, provider, error, source }: Filter) -> Self {
+    fn from(Filter { reason, cause, channel, provider, error, source }: Filter) -> Self {
         let (provider, source) = (provider.as_deref().map(Into::into), source.as_deref().map(Into::into));
-        Self { state: Some(State::DeadLetter), reason, channel, provider, error, source, ..Self::default() }
+        Self { state: Some(State::DeadLetter), reason, cause, channel, provider, error, source, ..Self::default() }
     }
 }
 
@@ -110,9 +113,11 @@ async fn list(filter: MessageFilter, limit: usize, outbox: &Outbox, output: Outp
     let page = outbox.list(&Caller::command_line(), filter, limit).await?;
     let row = |m: &MessageView| {
         let (provider, error) = (or_dash(m.provider.as_ref()), or_dash(m.error.as_ref()));
-        [m.id.to_string(), or_dash(m.closed_at), or_dash(m.reason), or_dash(m.to.as_ref()), provider, error]
+        let damage = if m.unreadable && m.reason != Some(Reason::Unreadable) { " (unreadable)" } else { "" };
+        let reason = or_dash(m.reason) + damage;
+        [m.id.to_string(), or_dash(m.closed_at), reason, or_dash(m.to.as_ref()), provider, error, or_dash(m.cause)]
     };
-    let header = ["ID", "SINCE", "REASON", "TO", "PROVIDER", "ERROR"];
+    let header = ["ID", "SINCE", "REASON", "TO", "PROVIDER", "ERROR", "CAUSE"];
     output.show(&page, |page| table_or("No dead letters.", header, page.messages.iter().map(row)))?;
     if let Some(cursor) = page.next_cursor {
         remark(format_args!("There are more: add --cursor {cursor}"));

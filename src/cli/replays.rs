@@ -14,14 +14,15 @@ use crate::service::replays::{DryRun, Replay, ReplayRequest};
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// How long past a batch's time a watch waits before it says what may be wrong.
 const PATIENCE: Duration = Duration::from_secs(10);
-const WHAT_IS_TAKEN: &str = "A replay takes exhausted dead letters, unless --reason names rejected or unconfirmed.";
+const WHAT_IS_TAKEN: &str =
+    "A replay takes exhausted dead letters, unless --reason names rejected, unconfirmed or unreadable.";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// Only these messages
     #[arg(value_name = "ID")]
     ids: Vec<MessageId>,
-    /// exhausted, rejected or unconfirmed; may be repeated [default: exhausted]
+    /// exhausted, rejected, unconfirmed or unreadable; may be repeated [default: exhausted]
     #[arg(long, alias = "reasons", value_delimiter = ',')]
     reason: Vec<Reason>,
     /// Only those last tried on this provider

@@ -6,6 +6,7 @@ use crate::domain::key::Caller;
 use crate::domain::view::{EventView, Trace};
 use crate::domain::vocabulary::{Reason, State};
 use crate::service::Outbox;
+use crate::service::messages::{Notice, Traced};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -19,10 +20,7 @@ pub(super) struct Arguments {
 
 pub(super) async fn run(arguments: Arguments, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
     let traced = outbox.trace(&Caller::command_line(), &arguments.query, arguments.limit.into()).await?;
-    output.show(&traced, |traced| match traced.messages.as_slice() {
-        [] => "No message matches.".to_owned(),
-        messages => messages.iter().map(describe).collect::<Vec<_>>().join("\n\n\n"),
-    })?;
+    output.show(&traced, describe_all)?;
     if traced.more {
         remark("Older messages match too; raise --limit to see them.");
     }
@@ -34,11 +32,19 @@ pub(super) fn standing(state: State, reason: Option<Reason>) -> String {
     reason.map_or_else(|| state.to_string(), |reason| format!("{state}/{reason}"))
 }
 
-fn describe(Trace { message: m, events, attempts, .. }: &Trace) -> String {
+fn describe_all(Traced { messages, notices, .. }: &Traced) -> String {
+    let nothing = messages.is_empty().then(|| "No message matches.".to_owned());
+    let row = |notice: &Notice| [notice.at.to_string(), notice.external_id.clone(), notice.detail.clone()];
+    let notices = (!notices.is_empty()).then(|| table(["TIME", "EXTERNAL ID", "NOTICE"], notices.iter().map(row)));
+    messages.iter().map(describe).chain(nothing).chain(notices).collect::<Vec<_>>().join("\n\n\n")
+}
+
+fn describe(Trace { message: m, events, attempts, events_left_out, .. }: &Trace) -> String {
     let in_flight = attempts.iter().find(|attempt| attempt.outcome.is_none());
     let facts = [
         ("Message", Some(m.id.to_string())),
         ("State", Some(standing(m.state, m.reason))),
+        ("Cause", m.cause.map(|cause| cause.to_string())),
         ("To", Some(format!("{} ({}, {} priority)", m.to.as_deref().unwrap_or("erased"), m.channel, m.priority))),
         ("External ID", m.external_id.clone()),
         ("Provider", m.provider.as_ref().map(ToString::to_string)),
@@ -47,6 +53,8 @@ fn describe(Trace { message: m, events, attempts, .. }: &Trace) -> String {
         ("Next attempt", m.next_attempt_at.map(|at| at.to_string())),
         ("Expires", m.expires_at.map(|at| at.to_string())),
         ("Duplicate", m.possible_duplicate.then(|| "the recipient may have got it more than once".to_owned())),
+        ("Unreadable", m.unreadable.then(|| "part of what is stored about it cannot be read".to_owned())),
+        ("Left out", (*events_left_out > 0).then(|| format!("{events_left_out} of the events in the middle"))),
     ];
     let facts = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
     let timeline = events.iter().map(|event| {
@@ -62,7 +70,10 @@ fn details(event: &EventView) -> String {
         attempt.map(|(number, provider)| format!("attempt {number} on {provider}")),
         event.status.map(|status| format!("status {status}")),
         event.correlation_id.as_ref().map(|id| format!("as {id}")),
-        event.detail.clone(),
+        event.code.as_ref().map(|code| format!("code {code}")),
+        event.cause.map(|cause| format!("cause {cause}")),
+        // With neither, the detail only repeats the status, code and cause.
+        event.detail.clone().filter(|_| event.words.is_some() || event.note.is_some()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -9,6 +9,7 @@ mod cookies;
 mod diagnosis;
 mod diagram;
 mod failure;
+mod notes;
 mod pages;
 mod plots;
 mod timeline;

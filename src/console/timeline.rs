@@ -1,8 +1,10 @@
 //! A message's events, as its page tells them.
 
 use super::voice::{Phrase, Voice};
+use crate::domain::cause::Cause;
 use crate::domain::event::EventKind;
 use crate::domain::ids::MessageId;
+use crate::domain::note::Note;
 use crate::domain::view::{EventView, Trace};
 use crate::domain::vocabulary::State;
 
@@ -11,9 +13,11 @@ pub(super) struct Step<'a> {
     pub(super) title: Phrase,
     /// The state that it moved the message to, if it did.
     pub(super) moved_to: Option<State>,
-    /// What a provider or a check said, word for word.
+    /// Its note and its cause, which anyone may read.
+    pub(super) explanations: Vec<Phrase>,
+    /// What a provider or a check said, word for word, if the viewer may read content.
     pub(super) quote: Option<&'a str>,
-    /// The original of a resend, or the resend of an original.
+    /// The original of a resend, the resend of an original, or a replacement.
     pub(super) related: Option<MessageId>,
 }
 
@@ -26,6 +30,7 @@ impl Step<'_> {
             (None, Failed | Throttled | Blocked | Unknown | Rescued | Deferred | Complained | PossibleDuplicate) => {
                 "warning"
             }
+            (None, LastCopySaved | CancelMissed | Repeated | SetAside | Unreadable) => "warning",
             (None, _) => "note",
         }
     }
@@ -36,15 +41,30 @@ pub(super) fn steps<'a>(trace: &'a Trace, v: &Voice) -> Vec<Step<'a>> {
     let mut state = None;
     let step = |event: &'a EventView| {
         let provider = event.provider.as_ref().map_or("", |name| name.as_str());
-        // For these, the detail is Remito's own note in English, and the title says as much.
-        let (quote, related) = match event.kind {
-            EventKind::Submitted => (None, trace.message.resend_of),
-            EventKind::Resent => (None, event.detail.as_ref().and_then(|id| id.parse().ok())),
+        let words = event.words.as_deref();
+        // For these, the first release stored its own note in English, and the title says as much.
+        let (quote, resent_as) = match event.kind {
+            EventKind::Resent => (None, words.and_then(|id| id.parse().ok())),
             EventKind::Replayed | EventKind::Rescued | EventKind::Requeued | EventKind::Exhausted => (None, None),
-            _ => (event.detail.as_deref(), None),
+            _ => (words, None),
         };
+        let related = match event.note {
+            Some(
+                Note::ResendOf { original: id } | Note::ResentAs { copy: id } | Note::ReplacedBy { replacement: id },
+            ) => Some(id),
+            _ => resent_as,
+        };
+        let note = event.note.iter().map(|note| v.note(note, provider));
+        let cause = event.cause.filter(|cause| event.note.is_none() || !is_told_by_its_note(*cause));
+        let explanations = note.chain(cause.map(|cause| v.why(&cause))).collect();
         let moved_to = (state.replace(event.state) != Some(event.state)).then_some(event.state);
-        Step { event, title: v.word("event", event.kind).with("provider", provider), moved_to, quote, related }
+        let title = v.word("event", event.kind).with("provider", provider);
+        Step { event, title, moved_to, explanations, quote, related }
     };
     trace.events.iter().map(step).collect()
+}
+
+fn is_told_by_its_note(cause: Cause) -> bool {
+    use Cause::*;
+    matches!(cause, AttemptsSpent | WaitedTooLong | CopiesSpent | Interrupted | Replaced | Unreadable)
 }

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use super::voice::{Phrase, Voice};
 use crate::domain::attempt::OutcomeKind;
+use crate::domain::cause::Cause;
 use crate::domain::event::EventKind;
 use crate::domain::flow::Health;
+use crate::domain::ids::Actor;
 use crate::domain::time::Timestamp;
 use crate::domain::view::Trace;
 use crate::domain::vocabulary::{Reason, State};
@@ -46,12 +48,18 @@ impl<'a> Verdict<'a> {
             (State::DeadLetter, Some(Reason::Rejected)) => "verdict-rejected",
             (State::DeadLetter, Some(Reason::Expired)) if verdict.was_in_doubt() => "verdict-expired-in-doubt",
             (State::DeadLetter, Some(Reason::Expired)) => "verdict-expired",
+            (State::DeadLetter, _) if message.cause == Some(Cause::CopiesSpent) => "verdict-copies-spent",
             (State::DeadLetter, Some(Reason::Unconfirmed)) => "verdict-unconfirmed",
+            (State::DeadLetter, Some(Reason::Unreadable)) if verdict.lost_only_content() => {
+                "verdict-content-unreadable"
+            }
+            (State::DeadLetter, Some(Reason::Unreadable)) => "verdict-unreadable",
             (State::DeadLetter, _) if verdict.was_in_doubt() => "verdict-exhausted-in-doubt",
             (State::DeadLetter, _) => "verdict-exhausted",
             (State::Suppressed, Some(Reason::Environment)) => "verdict-environment",
             (State::Suppressed, _) if around.suppressed => "verdict-listed",
             (State::Suppressed, _) => "verdict-was-listed",
+            (State::Cancelled, _) if message.cause == Some(Cause::Replaced) => "verdict-replaced",
             (State::Cancelled, _) => "verdict-cancelled",
         };
         Self { key, ..verdict }
@@ -67,6 +75,23 @@ impl<'a> Verdict<'a> {
             || self.trace.attempts.iter().any(|attempt| attempt.outcome == Some(OutcomeKind::Unknown))
     }
 
+    /// The dispatcher sets aside content that it cannot read. A damaged row never gets that far.
+    fn lost_only_content(&self) -> bool {
+        let set_aside = self.trace.events.iter().rfind(|event| event.kind == EventKind::SetAside);
+        set_aside.is_some_and(|event| event.actor == Actor::dispatcher())
+    }
+
+    /// Whether the saving of its last copy has begun since it was last tried or replayed.
+    fn saves_last_copy(&self) -> bool {
+        let mut since = self
+            .trace
+            .events
+            .iter()
+            .rev()
+            .take_while(|event| event.attempt.is_none() && event.kind != EventKind::Replayed);
+        since.any(|event| event.kind == EventKind::LastCopySaved)
+    }
+
     fn pending(self, providers: &'a [ProviderView], now: Timestamp) -> Self {
         let message = &self.trace.message;
         let due_at = message.next_attempt_at.unwrap_or(now).max(now);
@@ -77,6 +102,10 @@ impl<'a> Verdict<'a> {
         let (key, at) = match (last_outcome, obstacle) {
             (Some(None), _) => ("verdict-sending", now),
             (None, _) if message.send_at.is_some_and(|send_at| send_at > now) => ("verdict-scheduled", due_at),
+            (_, Some(provider)) if provider.state == Health::Paused && self.saves_last_copy() => {
+                ("verdict-in-doubt", due_at)
+            }
+            _ if due_at > now && self.saves_last_copy() => ("verdict-last-copy-saved", due_at),
             (Some(Some(OutcomeKind::Unknown)), _) if !self.trace.cancellable => ("verdict-in-doubt", due_at),
             (_, Some(provider)) => {
                 let key = match provider.state {
@@ -119,6 +148,14 @@ impl<'a> Verdict<'a> {
     /// The sentence with its full date, for a ticket.
     pub(super) fn dated_sentence(&self, v: &Voice) -> Phrase {
         self.phrase(v, v.when_dated(&self.at))
+    }
+
+    /// Why it failed, where that adds to the sentence.
+    pub(super) fn cause(&self) -> Option<Cause> {
+        let message = &self.trace.message;
+        let told = [message.reason.and_then(Cause::implied_by), Some(Cause::CopiesSpent)];
+        let failed = matches!(message.state, State::Pending | State::Bounced | State::DeadLetter);
+        message.cause.filter(|_| failed && !told.contains(&message.cause))
     }
 
     pub(super) fn next_step(&self, v: &Voice) -> Phrase {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::domain::text;
 
-const FIELDS: [&str; 21] = [
+const FIELDS: [&str; 22] = [
     "channel",
     "to",
     "from",
@@ -25,6 +25,7 @@ const FIELDS: [&str; 21] = [
     "expires_at",
     "external_id",
     "idempotency_key",
+    "replace",
     "metadata",
 ];
 

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use super::column::Column;
 use super::times::Calendar;
 use crate::domain::submission::{FieldError, NewMessage, numbers};
+use crate::domain::text::tidy;
 
 /// Whatever is written later takes the place of what was there; a blank changes nothing.
 #[derive(Clone)]
@@ -30,6 +31,7 @@ impl<'a> Draft<'a> {
             _ if trimmed.is_empty() => Value::Null,
             Column::Field("channel" | "priority") => trimmed.to_lowercase().into(),
             Column::Field("send_at" | "expires_at") => self.calendar.read(trimmed).map_err(fault)?.to_string().into(),
+            Column::Field("replace") => yes_or_no(trimmed).map_err(fault)?.into(),
             Column::Field("to") => trimmed.into(),
             Column::Field("cc" | "bcc") if !trimmed.starts_with('[') => addresses(trimmed).into(),
             Column::Field("template") if !trimmed.starts_with('{') => Value::from_iter([("name", trimmed)]),
@@ -47,6 +49,7 @@ impl<'a> Draft<'a> {
             Column::Ignored => {}
             _ if value.is_null() => {}
             Column::Field("headers" | "metadata") if value.as_array().is_some_and(Vec::is_empty) => {}
+            Column::Field("replace") if !value.is_boolean() => return self.write(column, &numbers::to_json(&value)),
             Column::Entry("template.variables", name) if name.bytes().all(|byte| byte.is_ascii_digit()) => {
                 let place = name.parse().ok().filter(|place| *place > 0);
                 let place = place.ok_or_else(|| FieldError::new(column.to_string(), "variables count from 1"))?;
@@ -83,6 +86,14 @@ fn lay_over(base: &mut Map<String, Value>, changes: Map<String, Value>) {
             (Value::Object(base), Value::Object(changes)) => lay_over(base, changes),
             (base, change) => *base = change,
         }
+    }
+}
+
+fn yes_or_no(word: &str) -> Result<bool, String> {
+    match word.to_lowercase().as_str() {
+        "true" | "yes" | "1" => Ok(true),
+        "false" | "no" | "0" => Ok(false),
+        _ => Err(format!("{:?} is not one of true, false, yes, no, 1, 0", tidy(word, 60))),
     }
 }
 

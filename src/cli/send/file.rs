@@ -12,13 +12,14 @@ use super::lines::Lines;
 use super::report::{Problem, Report};
 use super::sheet::Sheet;
 use super::spool::{Keys, Spool, Twin};
+use super::superseded::Superseded;
 use super::{FileFlags, Reading, Row, json_lines};
 use crate::cli::output::{Output, SERVE_SENDS, counted, progress_bar, remark};
 use crate::cli::trace::standing;
 use crate::domain::key::Caller;
 use crate::domain::submission::FieldError;
 use crate::service::Outbox;
-use crate::service::messages::Submitted;
+use crate::service::messages::{Replacement, Submitted};
 
 /// One commit's worth. It bounds memory, and how long SQLite's write lock is held.
 const ROWS_AT_ONCE: usize = 250;
@@ -34,7 +35,13 @@ pub(super) async fn send(
     outbox: &Outbox,
     output: Output,
 ) -> anyhow::Result<()> {
-    let mut run = Run { outbox, output, bar: progress_bar("Checking", None), report: Report::new(dry_run) };
+    let mut run = Run {
+        outbox,
+        output,
+        bar: progress_bar("Checking", None),
+        report: Report::new(dry_run),
+        superseded: Superseded::default(),
+    };
     let reading = Reading { defaults, ignored: &flags.ignore_column };
     let checked = async { run.check(open(path, flags, &reading, &run.bar)?, Keys::new(flags.batch.as_deref())).await };
     let spool = checked.await.with_context(|| format!("nothing was stored from {}", path.display()))?;
@@ -100,6 +107,7 @@ struct Run<'a> {
     output: Output,
     bar: ProgressBar,
     report: Report,
+    superseded: Superseded,
 }
 
 impl Run<'_> {
@@ -117,9 +125,14 @@ impl Run<'_> {
             for (Row { line, message, .. }, verdict) in batch.into_iter().zip(verdicts) {
                 match verdict.and_then(|repeats| Ok((message?, repeats))) {
                     Err(error) => self.complain(line, &error),
-                    Ok((_, Some(_))) => self.report.repeats += 1,
+                    Ok((message, Some(_))) => {
+                        let replaced = self.superseded.meet_repeat(&message);
+                        self.report.new -= replaced;
+                        self.report.repeats += 1 + replaced;
+                    }
                     Ok((message, None)) => {
                         self.report.new += 1;
+                        self.superseded.meet_new(line, &message);
                         self.report.preview(line, &message);
                         if !self.report.dry_run && self.report.bad == 0 {
                             spool.add(line, &message)?;
@@ -135,6 +148,8 @@ impl Run<'_> {
         let Ok(message) = &mut row.message else { return true };
         match keys.assign(row.line, message) {
             Ok(None) => {}
+            // A row between the two may have replaced the first, so the store decides.
+            Ok(Some(Twin::Same)) if message.replace => {}
             Ok(Some(Twin::Same)) => {
                 self.report.repeats += 1;
                 return false;
@@ -150,7 +165,8 @@ impl Run<'_> {
     async fn store(&mut self, spool: Spool) -> anyhow::Result<()> {
         self.bar.finish_and_clear();
         self.bar = progress_bar("Storing", Some(std::mem::take(&mut self.report.new)));
-        let mut rows = spool.into_rows()?;
+        let superseded = std::mem::take(&mut self.superseded);
+        let mut rows = spool.into_rows()?.filter(|row| !row.as_ref().is_ok_and(|row| superseded.includes(row.line)));
         loop {
             let (lines, messages): (Vec<_>, Vec<_>) =
                 next_batch(&mut rows)?.into_iter().map(|row| (row.line, row.message)).unzip();
@@ -164,10 +180,13 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// After the check, only another run at the same time can make a row anything but new.
+    /// After the check, a row is new unless it repeats a replacement, or another run has stored it.
     fn count(&mut self, line: u64, answer: Submitted) {
         match answer {
-            Submitted::Accepted(record, _) => {
+            Submitted::Accepted(record, replacement) => {
+                let Replacement { replaced, too_late } = replacement.unwrap_or_default();
+                self.report.replaced += replaced.map_or(0, |ids| ids.len() as u64);
+                self.report.too_late += too_late.map_or(0, |ids| ids.len() as u64);
                 self.report.new += 1;
                 *self.report.states.entry(standing(record.message.state, record.message.reason)).or_default() += 1;
             }

@@ -71,6 +71,9 @@ pub(super) struct MessageFlags {
     /// Makes a repeat of this command harmless
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
+    /// Cancel the scheduled messages that have the same external ID and recipient
+    #[arg(long)]
+    replace: bool,
     /// Comes back in callbacks, or a JSON object that does; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     metadata: Vec<String>,
@@ -97,6 +100,7 @@ impl MessageFlags {
             ("expires_at", self.expires_at),
             ("external_id", self.external_id),
             ("idempotency_key", self.idempotency_key),
+            ("replace", self.replace.then(|| "true".to_owned())),
         ] {
             draft.write(&Column::Field(field), &text.unwrap_or_default())?;
         }

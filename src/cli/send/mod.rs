@@ -13,12 +13,14 @@ mod lines;
 mod report;
 mod sheet;
 mod spool;
+mod superseded;
 mod times;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use encoding_rs::Encoding;
+use serde::Serialize;
 use serde_json::json;
 
 use self::draft::Draft;
@@ -26,11 +28,12 @@ use self::flags::MessageFlags;
 use self::times::Calendar;
 use super::output::{Output, SERVE_SENDS, remark};
 use super::trace::standing;
+use crate::domain::ids::MessageId;
 use crate::domain::key::Caller;
 use crate::domain::submission::{FieldError, NewMessage};
 use crate::domain::view::MessageView;
 use crate::service::Outbox;
-use crate::service::messages::Submitted;
+use crate::service::messages::{Replacement, Submitted};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -105,17 +108,39 @@ async fn check_one(message: NewMessage, outbox: &Outbox, output: Output) -> anyh
     })
 }
 
+/// As the API answers a submission.
+#[derive(Serialize)]
+struct Stored<'a> {
+    #[serde(flatten)]
+    message: &'a MessageView,
+    #[serde(flatten)]
+    replacement: &'a Option<Replacement>,
+}
+
+fn remark_on(Replacement { replaced, too_late }: Replacement) {
+    let listed = |ids: Vec<MessageId>| ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    match replaced.filter(|ids| !ids.is_empty()) {
+        Some(ids) => remark(format_args!("It replaced {}.", listed(ids))),
+        None => remark("No scheduled message was waiting to be replaced."),
+    }
+    if let Some(ids) = too_late.filter(|ids| !ids.is_empty()) {
+        remark(format_args!("It came too late for {}, which may have left.", listed(ids)));
+    }
+}
+
 async fn send_one(message: NewMessage, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
     let submitted = outbox.submit(&Caller::command_line(), [Ok(message)]).await?.pop();
-    let (record, repeat) = match submitted.context("the message was not stored")? {
-        Submitted::Accepted(record, _) => (record, false),
-        Submitted::Repeat(record) => (record, true),
+    let (record, repeat, replacement) = match submitted.context("the message was not stored")? {
+        Submitted::Accepted(record, replacement) => (record, false, replacement),
+        Submitted::Repeat(record) => (record, true, None),
         Submitted::Invalid(id, error) => bail!("{error} (recorded as dead letter {id})"),
         Submitted::Refused(error) => bail!(error),
         Submitted::Conflict(first) => bail!(FieldError::key_reused(first)),
     };
     let message = MessageView::from(record);
-    output.show(&message, |message| format!("{}  {}", message.id, standing(message.state, message.reason)))?;
+    let stored = Stored { message: &message, replacement: &replacement };
+    output.show(&stored, |_| format!("{}  {}", message.id, standing(message.state, message.reason)))?;
+    replacement.into_iter().for_each(remark_on);
     match (repeat, message.state.is_closed()) {
         (true, _) => remark("It was stored before under this idempotency key, and is not sent again."),
         (false, true) => remark(format_args!("It will not be sent. `remito trace {}` says why.", message.id)),

@@ -22,6 +22,10 @@ pub(super) struct Report {
     /// Stored before, and so not sent again.
     pub(super) repeats: u64,
     pub(super) bad: u64,
+    /// Earlier messages that `replace` cancelled.
+    pub(super) replaced: u64,
+    /// Earlier messages that `replace` came too late for.
+    pub(super) too_late: u64,
     /// The new messages, by their state and reason once stored.
     pub(super) states: BTreeMap<String, u64>,
     /// Kept only for JSON. A person reads them as they are found.
@@ -89,6 +93,12 @@ impl fmt::Display for Report {
                 let states: Vec<_> = self.states.iter().map(|(state, count)| format!("{count} {state}")).collect();
                 write!(f, "Stored {new}: {}.", states.join(", "))?;
             }
+        }
+        if self.replaced > 0 {
+            write!(f, "\nReplaced {}.", counted(self.replaced, "earlier message"))?;
+        }
+        if self.too_late > 0 {
+            write!(f, "\nToo late to replace {} that may have left.", counted(self.too_late, "earlier message"))?;
         }
         if self.repeats > 0 {
             let repeats = counted(self.repeats, "row");

@@ -43,7 +43,14 @@ struct Heap<'a> {
 impl DeadLettersPage<'_> {
     /// Those that a replay can mend come first.
     fn heaps(&self) -> Vec<Heap<'_>> {
-        let reasons = [Reason::Exhausted, Reason::Rejected, Reason::Unconfirmed, Reason::Expired, Reason::Invalid];
+        let reasons = [
+            Reason::Exhausted,
+            Reason::Rejected,
+            Reason::Unconfirmed,
+            Reason::Unreadable,
+            Reason::Expired,
+            Reason::Invalid,
+        ];
         let heap = |reason| {
             let groups: Vec<_> = self.dead.groups.iter().filter(|group| group.reason == reason).collect();
             let count = groups.iter().map(|group| group.count).sum();

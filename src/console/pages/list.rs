@@ -10,7 +10,7 @@ use crate::domain::view::MessageView;
 use crate::domain::vocabulary::State;
 use crate::service::messages::MessageFilter;
 
-const FILTERS: [&str; 7] = ["state", "reason", "priority", "provider", "error", "recipient", "external_id"];
+const FILTERS: [&str; 8] = ["state", "reason", "cause", "priority", "provider", "error", "recipient", "external_id"];
 
 #[derive(Template)]
 #[template(path = "list.html")]
@@ -32,6 +32,7 @@ pub(super) fn filter(v: &Visit) -> Result<MessageFilter, Failure> {
     Ok(MessageFilter {
         state: v.parsed("state")?,
         reason: v.parsed("reason")?,
+        cause: v.parsed("cause")?,
         priority: v.parsed("priority")?,
         provider: v.field("provider").map(Into::into),
         error: v.parsed("error")?,

@@ -9,6 +9,7 @@ use crate::console::timeline::{self, Step};
 use crate::console::verdict::{Circumstances, Verdict};
 use crate::console::visit::{Notice, Outcome, Visit};
 use crate::domain::ids::MessageId;
+use crate::domain::note::Note;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::{Reason, State};
 use crate::service::messages::Resent;
@@ -70,6 +71,13 @@ impl MessagePage<'_> {
             .find_map(|step| step.quote)
     }
 
+    fn replacement(&self) -> Option<MessageId> {
+        self.case.trace.events.iter().find_map(|event| match event.note {
+            Some(Note::ReplacedBy { replacement }) => Some(replacement),
+            _ => None,
+        })
+    }
+
     fn sees_content(&self) -> bool {
         self.v.caller().is_ok_and(|caller| caller.sees_content())
     }
@@ -81,6 +89,7 @@ impl MessagePage<'_> {
         let facts = [
             ("to", m.to.as_ref().map(|to| format!("{to} ({})", v.word("channel", m.channel)))),
             ("state", Some(state)),
+            ("cause", m.cause.map(|cause| format!("{} ({cause})", v.why(&cause)))),
             ("submitted", Some(format!("{} {} ({})", v.date(&m.created_at), v.clock(&m.created_at), v.zone_name()))),
             ("external-id", m.external_id.clone()),
             ("provider", m.provider.as_ref().map(ToString::to_string)),

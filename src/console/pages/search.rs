@@ -10,7 +10,7 @@ use crate::console::visit::{Outcome, Visit};
 use crate::domain::recipient::Recipient;
 use crate::domain::time::Timestamp;
 use crate::domain::view::MessageView;
-use crate::service::messages::MessageFilter;
+use crate::service::messages::{MessageFilter, Notice};
 use crate::service::suppressions::Suppression;
 
 const LATEST_SHOWN: usize = 8;
@@ -28,6 +28,8 @@ struct ResultsPage<'a> {
     v: &'a Visit,
     query: &'a str,
     found: Vec<(&'a MessageView, Verdict<'a>)>,
+    /// Cancels that cancelled nothing.
+    notices: &'a [Notice],
     /// The list that goes on where these end.
     older: Option<String>,
     /// Of the recipient that was searched for.
@@ -51,7 +53,7 @@ pub(in crate::console) async fn show(v: Visit) -> Outcome {
         return v.render(&HomePage { v: &v, messages });
     };
     let traced = outbox.trace(caller, query, PAGE_SIZE).await?;
-    if let [only] = &traced.messages[..] {
+    if let ([only], []) = (&traced.messages[..], &traced.notices[..]) {
         return message::render(&v, only.message.id).await;
     }
     let (providers, rules) = (outbox.providers(caller).await?, outbox.rules());
@@ -62,6 +64,7 @@ pub(in crate::console) async fn show(v: Visit) -> Outcome {
         v: &v,
         query,
         found: traced.messages.iter().map(|trace| (&trace.message, Verdict::of(trace, &around, v.now))).collect(),
+        notices: &traced.notices,
         older: last.map(|last| older_than(&v, query, &last.message)),
         suppression: outbox.suppressions_of(caller, query).await?.pop(),
         records_since: outbox.records_since(caller).await?,

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use super::*;
 use crate::console::visit::Notice;
+use crate::domain::cause::Cause;
 use crate::domain::event::EventKind;
 use crate::domain::flow::Health;
 use crate::domain::key::Role;
+use crate::domain::note::{Missed, Note};
 use crate::domain::vocabulary::{Channel, Priority, Reason, State, SuppressionCause};
 use crate::service::replays::ReplayStatus;
 use crate::store::audit::Action;
@@ -73,6 +75,8 @@ fn every_fixed_word_has_its_sentences() {
         keys("priority", Priority::ALL, &[""]),
         keys("event", EventKind::ALL, &[""]),
         keys("cause", SuppressionCause::ALL, &["", ".story", ".caution"]),
+        keys("why", Cause::ALL, &[""]),
+        keys("missed", Missed::ALL, &[""]),
         keys("health", Health::ALL, &[""]),
         keys("action", Action::ALL, &[""]),
         keys("replay", ReplayStatus::ALL, &[""]),
@@ -81,6 +85,27 @@ fn every_fixed_word_has_its_sentences() {
     ];
     let known = sentences(Language::English);
     assert_eq!(wanted.concat().into_iter().filter(|key| !known.contains_key(key)).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn every_note_is_worded_in_both_languages() {
+    let (id, time) = (uuid::Uuid::nil(), "2030-03-03T16:31:00Z");
+    let note = |name: &str| {
+        serde_json::from_value::<Note>(serde_json::json!({
+            "note": name, "field": "to", "address": "ana@example.com", "event": "bounced", "id": "a1", "attempts": 1,
+            "until": time, "due_at": time, "copies": 3, "replay": id, "copy": id, "original": id, "replacement": id,
+            "cancelled": 1, "too_late": 0, "why": "too_late", "source": "shop",
+        }))
+    };
+    // serde lists every name, between backticks, when it meets one that it does not know.
+    let refusal = note("").unwrap_err().to_string();
+    let names: Vec<_> = refusal.split('`').skip(3).step_by(2).collect();
+    assert!(names.contains(&"set_aside"), "{refusal}");
+    for name in names {
+        let [english, spanish] = [Language::English, Language::Spanish]
+            .map(|language| voice(language).note(&note(name).unwrap(), "main").to_string());
+        assert!(english != spanish && !english.contains('⟦') && !spanish.contains('⟦'), "{english} {spanish}");
+    }
 }
 
 #[test]

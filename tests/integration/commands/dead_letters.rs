@@ -28,6 +28,9 @@ on_both_databases! {
 
         let table = app.command(&["dead-letters", "list"]).await.succeeded();
         assert_says(line_with(&table, &letters[0]), &["rejected", "reject+0@example.com", "main", "422"]);
+        let by_cause = app.command(&["dead-letters", "list", "--cause=Invalid_Address"]).await.succeeded();
+        assert!(by_cause.lines().count() == 2 && by_cause.ends_with("invalid_address\n"), "{by_cause}");
+        assert_says(&app.command(&["dead-letters", "list", "--cause=bad"]).await.failed(), &["mailbox_full"]);
         assert!(table.lines().count() == 4 && !table.contains('\u{1b}'), "{table}");
         let page = ["dead-letters", "list", "--reason=Rejected", "--provider=main", "--limit=1", "--json"];
         let first = app.command(&page).await.json();

@@ -4,6 +4,7 @@ mod dead_letters;
 mod doctor;
 mod file_formats;
 mod operators;
+mod replace;
 mod send;
 mod send_file;
 mod set_up;

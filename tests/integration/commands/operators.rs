@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Cli, assert_says, line_with};
-use crate::harness::{App, email};
+use crate::harness::{App, email, hours};
 
 on_both_databases! {
     async fn trace_shows_a_timeline_by_any_id_or_the_recipient(database: &Database) {
@@ -20,6 +20,30 @@ on_both_databases! {
         }
         assert_eq!(app.command(&["trace", &id, "--json"]).await.json()["messages"], json!(app.trace(&id).await));
         assert_eq!(app.command(&["trace", "nobody@example.com"]).await.succeeded(), "No message matches.\n");
+    }
+
+    async fn trace_shows_causes_cancels_that_missed_and_what_is_unreadable(database: &Database) {
+        let app = App::start(database).await;
+        let (id, _) = app.queued("full").await;
+        let bounce = json!({"reference": id, "detail": "552 5.2.2 mailbox full"});
+        app.webhook(json!({"type": "message.bounced", "data": bounce})).await.expect(200);
+        let timeline = app.command(&["trace", &id]).await.succeeded();
+        assert_says(line_with(&timeline, "Cause"), &["mailbox_full"]);
+        assert_says(line_with(&timeline, "webhook:main"), &["cause mailbox_full", "552 5.2.2 mailbox full"]);
+        assert!(!timeline.contains("Unreadable"), "{timeline}");
+
+        app.post("/v1/messages/cancel", json!({"external_id": "812"})).await.expect(200);
+        let missed = app.command(&["trace", "812"]).await.succeeded();
+        assert_says(&missed, &["No message matches.", "a cancel from admin matched nothing"]);
+
+        let mut later = email("ana@example.com");
+        later["send_at"] = json!(app.time_in(hours(1)));
+        let id = app.submit(later).await;
+        database.run("UPDATE remito_states SET progress = '{' WHERE state = 'PENDING'").await;
+        app.jump(hours(2)).await;
+        app.reaches(&id, "DEAD_LETTER/unreadable").await;
+        assert_says(&app.command(&["trace", &id]).await.succeeded(), &["Unreadable", "set aside"]);
+        assert_says(&app.command(&["dead-letters", "list", "--reason=unreadable"]).await.succeeded(), &[&id]);
     }
 
     async fn a_key_works_from_its_creation_until_it_is_revoked(database: &Database) {

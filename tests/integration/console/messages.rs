@@ -7,7 +7,7 @@ use super::visitor::{Page, Visitor};
 use crate::harness::{App, email, hours, minutes, seconds};
 
 /// Checks the English page, and that the Spanish one has every sentence too.
-async fn reads(app: &App, id: &str, sentence: &str, next_step: &str) {
+pub async fn reads(app: &App, id: &str, sentence: &str, next_step: &str) {
     let path = format!("/console/messages/{id}");
     Page::new(app.get(&path).await).says(sentence).says(next_step);
     let spanish = app.request(reqwest::Method::GET, &path).header("accept-language", "es");
@@ -110,7 +110,7 @@ on_both_databases! {
 
         let (mut marta, mut admin) = (Visitor::support(&app).await, Visitor::signed_in(&app).await);
         for page in [marta.message(&id).await, marta.search(markup).await] {
-            page.says(&format!("refused {markup}")).says("Only an admin sees").lacks("<b id=");
+            page.says(markup).lacks("refused").says("Only an admin sees").lacks("<b id=");
             page.lacks("481516").lacks("234211").lacks("990011").lacks("<iframe");
         }
         marta.open(&format!("/console/messages/{id}/html")).await.has_status(403).lacks("990011");
@@ -118,7 +118,7 @@ on_both_databases! {
         marta.search(&format!("{markup}?")).await.says("Nothing matches").lacks("<b id=");
 
         let page = admin.message(&id).await;
-        page.says("Code 481516").says("Body 234211").lacks("<b id=").lacks("990011");
+        page.says(&format!("refused {markup}")).says("Code 481516").says("Body 234211").lacks("<b id=").lacks("990011");
         assert!(page.html.contains("<iframe sandbox=\"\""));
         let body = admin.open(&format!("/console/messages/{id}/html")).await;
         body.says("Page 990011").lacks("<LINK");

@@ -1,6 +1,7 @@
 //! The support console: over HTTP, as a browser without scripts uses it, and in Chromium.
 
 mod access;
+mod causes;
 mod chromium;
 mod dead_letters;
 mod journeys;

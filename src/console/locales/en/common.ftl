@@ -120,6 +120,7 @@ reason-rejected = rejected
 reason-exhausted = out of attempts
 reason-expired = expired
 reason-unconfirmed = unconfirmed
+reason-unreadable = unreadable
 reason-environment = test environment
 reason-list = on the list
 
@@ -137,6 +138,7 @@ field-external-id = External ID
 field-to = Recipient
 field-state = State
 field-reason = Reason
+field-cause = Cause
 field-channel = Channel
 field-submitted = Submitted
 field-source = Sent by

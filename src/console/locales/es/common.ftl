@@ -120,6 +120,7 @@ reason-rejected = rechazado
 reason-exhausted = intentos agotados
 reason-expired = caducado
 reason-unconfirmed = sin confirmar
+reason-unreadable = ilegible
 reason-environment = entorno de pruebas
 reason-list = en la lista
 
@@ -137,6 +138,7 @@ field-external-id = ID externo
 field-to = Destinatario
 field-state = Estado
 field-reason = Motivo
+field-cause = Causa
 field-channel = Canal
 field-submitted = Solicitado
 field-source = Enviado por

@@ -1,0 +1,79 @@
+## Why a message, an attempt or a copy failed
+
+why-no_such_recipient = Esa dirección o ese número no existe.
+why-mailbox_full = Su buzón está lleno.
+why-recipient_unreachable = No se pudo contactar con su teléfono o su servidor de correo.
+why-recipient_not_allowed = Nuestra cuenta con el proveedor no puede escribir a este destinatario, como pasa con una cuenta de prueba.
+why-recipient_rate_limited = A este destinatario se le han enviado demasiados mensajes en poco tiempo.
+why-opted_out = Pidió no recibir nuestros mensajes.
+why-window_closed = No nos ha escrito en las últimas 24 horas, así que WhatsApp solo permite una plantilla.
+why-provider_suppressed = Está en la lista de supresión del propio proveedor, que se modifica en el proveedor.
+why-undeliverable = No se pudo entregar, por un motivo que Remito no reconoce.
+why-spam_policy = Lo detuvo un filtro de spam o una política de envío.
+why-too_large = El mensaje es demasiado grande.
+why-template_refused = Su plantilla no existe o no está aprobada, o sus variables no encajan.
+why-message_refused = Se rechazó algo del mensaje.
+why-sender_refused = Se rechazó nuestra dirección o nuestro número de envío. Puede que no esté verificado.
+why-country_not_enabled = Nuestra cuenta con el proveedor no puede enviar a ese país.
+why-credentials_refused = El proveedor rechazó nuestra clave o contraseña.
+why-quota_spent = Se agotó nuestra cuota o nuestro saldo con el proveedor.
+why-account_suspended = El proveedor suspendió nuestra cuenta, o aún no la ha aprobado.
+why-misconfigured = Nuestra configuración del proveedor es incorrecta.
+why-access_refused = El proveedor nos negó el acceso.
+why-rate_limited = Estábamos enviando más rápido de lo que permite el proveedor.
+why-provider_error = El proveedor tuvo un fallo propio.
+why-no_connection = Remito no pudo conectarse con el proveedor.
+why-timeout = El proveedor no respondió a tiempo.
+why-connection_lost = La conexión con el proveedor se cortó antes de que respondiera.
+why-unclear_answer = El proveedor no dejó claro si aceptó el mensaje.
+why-no_receipt = El proveedor nunca dijo si llegó.
+why-invalid_field = Falta algo en lo que mandó la aplicación, o no es válido.
+why-invalid_address = La dirección de correo no es válida.
+why-invalid_number = El número de teléfono no es válido, o le falta el código de país.
+why-unknown_domain = Lo que sigue a la @ en la dirección no es un dominio real.
+why-blocked_domain = El dominio de la dirección está bloqueado aquí, como lo están las erratas comunes.
+why-key_reused = La aplicación ya había usado su clave de idempotencia para otro mensaje.
+why-expired = Su plazo venció.
+why-attempts_spent = Remito lo intentó todas las veces, o todo el tiempo, que tiene permitido.
+why-waited_too_long = Esperó más de lo que puede esperar un mensaje.
+why-copies_spent = Puede haber salido tantas veces como Remito permite, y ninguna se confirmó.
+why-interrupted = Remito se interrumpió mientras llamaba al proveedor.
+why-not_on_allow_list = Este es un entorno de pruebas y el destinatario no está entre los permitidos.
+why-suppressed = El destinatario estaba en la lista de supresión.
+why-replaced = La aplicación lo sustituyó por un mensaje más reciente.
+why-erased = Los datos del destinatario se borraron a petición.
+why-content_gone = Su contenido ya no se conserva.
+why-unreadable = No se puede leer parte de lo que hay guardado sobre él.
+
+## Remito's own notes in a timeline
+
+note-field = El campo con el problema es { $field }.
+note-copy_left_out = No se envió copia a { $address }.
+note-copy_news = Sobre la copia para { $address }: { $event }.
+note-alias = El proveedor también lo identifica como { $id }.
+note-late_answer = La respuesta del proveedor llegó tarde, así que no se envió de nuevo.
+note-lease_lapsed = La llamada no dejó resultado, así que puede haber salido o no.
+note-attempts_spent = Remito se detuvo tras { $figure } { $count ->
+        [one] intento
+       *[other] intentos
+    }.
+note-waited_too_long = Estuvo listo para salir más tiempo del que puede esperar un mensaje.
+note-sent_once_more = Si el primero sí llegó, lo recibirá dos veces.
+note-last_copy_saved = Su último intento espera a que el proveedor dé señales de funcionar, o si no sale { $when }.
+note-copies_spent = Puede haber salido { $count ->
+        [one] una vez
+       *[other] { $figure } veces
+    }, y no se confirmó ninguna entrega.
+note-replay = El reproceso lo programó para salir { $when }.
+note-resent_as = El mensaje nuevo tiene su propio historial.
+note-resend_of = Tiene el mismo contenido que un mensaje anterior.
+note-replaced_by = La aplicación lo sustituyó por un mensaje más reciente.
+note-replaces = Mensajes anteriores que canceló: { $cancelled }. Los que ya pueden haber salido: { $late }.
+note-repeat_of_cancelled = La aplicación lo solicitó otra vez con la misma clave de idempotencia, así que sigue cancelado.
+note-set_aside = No se pudo leer lo que estaba guardado. Se conserva tal como se encontró, para quien administra Remito.
+
+## Why a cancel did nothing
+
+missed-no_such_message = Una cancelación de { $source } no tuvo efecto porque en ese momento ningún mensaje tenía este ID externo.
+missed-other_source = Una cancelación de { $source } no tuvo efecto porque el mensaje vino de otro origen. Solo su propio origen puede cancelarlo por ID externo.
+missed-too_late = Una cancelación de { $source } llegó tarde: el mensaje ya había terminado o podía haber salido.

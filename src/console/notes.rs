@@ -1,0 +1,47 @@
+//! Remito's own explanations, in the viewer's language.
+
+use super::voice::{Phrase, Voice};
+use crate::domain::cause::Cause;
+use crate::domain::ids::Source;
+use crate::domain::note::{Missed, Note};
+
+impl Voice {
+    pub(super) fn why(&self, cause: &Cause) -> Phrase {
+        self.word("why", cause)
+    }
+
+    /// Why a cancel from `source` did nothing.
+    pub(super) fn missed(&self, why: &Missed, source: &Source) -> Phrase {
+        self.word("missed", why).with("source", source)
+    }
+
+    /// The note of an event that came from `provider`, if from any.
+    pub(super) fn note(&self, note: &Note, provider: &str) -> Phrase {
+        match note {
+            Note::Field { field } => self.t("note-field").with("field", field),
+            Note::CopyLeftOut { address } => self.t("note-copy_left_out").with("address", address),
+            Note::CopyNews { address, event } => {
+                let event = self.word("event", event).with("provider", provider);
+                self.t("note-copy_news").with("address", address).with("event", event)
+            }
+            Note::Alias { id } => self.t("note-alias").with("id", id),
+            Note::LateAnswer => self.t("note-late_answer"),
+            Note::LeaseLapsed => self.t("note-lease_lapsed"),
+            Note::AttemptsSpent { attempts } => self.t("note-attempts_spent").count(&(*attempts).into()),
+            Note::WaitedTooLong => self.t("note-waited_too_long"),
+            Note::SentOnceMore => self.t("note-sent_once_more"),
+            Note::LastCopySaved { until } => self.t("note-last_copy_saved").with("when", self.when(until)),
+            Note::CopiesSpent { copies } => self.t("note-copies_spent").count(&(*copies as u64)),
+            Note::Replay { due_at, .. } => self.t("note-replay").with("when", self.when(due_at)),
+            Note::ResentAs { .. } => self.t("note-resent_as"),
+            Note::ResendOf { .. } => self.t("note-resend_of"),
+            Note::ReplacedBy { .. } => self.t("note-replaced_by"),
+            Note::Replaces { cancelled, too_late } => {
+                self.t("note-replaces").with("cancelled", cancelled).with("late", too_late)
+            }
+            Note::CancelMissed { why, source } => self.missed(why, source),
+            Note::RepeatOfCancelled => self.t("note-repeat_of_cancelled"),
+            Note::SetAside => self.t("note-set_aside"),
+        }
+    }
+}
