@@ -55,7 +55,7 @@ on_both_databases! {
         ] {
             app.clock.advance(seconds(1));
             app.sandbox.change_faults(|faults| faults.outage = Some(outage)).await;
-            app.submit_all(vec![email("ana@example.com"); messages]).await;
+            app.submit_all((0..messages).map(|n| email(&format!("player{n}@example.com")))).await;
             app.settle().await;
             overview(&app).await.says(sides).says(finding);
             app.sandbox.change_faults(|faults| faults.outage = None).await;

@@ -60,7 +60,7 @@ on_both_databases! {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let twilio = json!({
             "kind": "twilio", "base_url": format!("http://{}", listener.local_addr().unwrap()),
-            "account_sid": "AC1", "auth_token": "token", "from": "+15005550006",
+            "account_sid": "AC1", "auth_token": "token", "from": "+15005550006", "rate": 100,
         });
         let serving = axum::serve(listener, axum::Router::new().fallback(send));
         let _serving = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(serving.into_future()));
