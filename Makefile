@@ -1,4 +1,4 @@
-.PHONY: run test lint simulate chaos outage bench
+.PHONY: run test lint simulate chaos failover upgrade outage bench
 
 # The long runs use an optimised build. PROFILE=dev starts sooner.
 PROFILE = release
@@ -12,6 +12,8 @@ STALL_SECONDS = 20
 DISASTERS = 3
 MINUTES = 25
 OUTAGE_SECONDS = 600
+ROUNDS = 3
+RATE = 200
 
 LONG_RUN = cargo test --locked --profile $(PROFILE)
 
@@ -43,6 +45,19 @@ chaos:
 	CHAOS_MESSAGES=$(MESSAGES) CHAOS_KILLS=$(KILLS) CHAOS_DISASTERS=$(DISASTERS) CHAOS_MINUTES=$(MINUTES) \
 		CHAOS_FREEZES=$(FREEZES) CHAOS_SILENCES=$(SILENCES) CHAOS_STALL_SECONDS=$(STALL_SECONDS) \
 		$(LONG_RUN) --test integration guarantees::chaos -- --nocapture --test-threads=1
+
+# Three instances on PostgreSQL under Patroni, with RATE messages a second. ROUNDS times, the primary is killed and
+# then switched over. It needs patroni, etcd and haproxy. A run that takes more than MINUTES fails.
+failover:
+	FAILOVER_ROUNDS=$(ROUNDS) FAILOVER_RATE=$(RATE) FAILOVER_MINUTES=$(MINUTES) \
+		$(LONG_RUN) --test integration guarantees::database_failover -- --ignored --nocapture
+
+# From the first release's real binary, with MESSAGES closed messages, on both databases.
+# The migration is killed up to KILLS times. KILLS=0 times it in one piece.
+upgrade:
+	binary=$$(scripts/build-first-release) && \
+		UPGRADE_FROM="$$binary" UPGRADE_MESSAGES=$(MESSAGES) UPGRADE_KILLS=$(KILLS) scripts/with-postgres \
+		$(LONG_RUN) --test integration guarantees::upgrade -- --ignored --nocapture --test-threads=1
 
 # The booking example through a provider's outage, in real time.
 outage:

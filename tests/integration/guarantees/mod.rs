@@ -2,15 +2,18 @@
 
 mod chaos;
 mod crashes;
+mod database_failover;
 mod examples;
 mod failover;
 mod instances;
 mod library;
+mod load;
 mod outage;
 mod pending_rows;
 mod pgbouncer;
 pub mod servers;
 mod unknown_outcomes;
+mod upgrade;
 
 use std::path::PathBuf;
 

@@ -47,6 +47,12 @@ pub fn spare_port() -> u16 {
         .unwrap()
 }
 
+/// The folder of PostgreSQL's server programs, if they are installed.
+pub fn postgres_binaries() -> Option<PathBuf> {
+    let found = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/postgres-bin")).output().unwrap();
+    found.status.success().then(|| String::from_utf8(found.stdout).unwrap().trim().into())
+}
+
 /// A PostgreSQL server with its usual, full durability. Dropping it stops it.
 pub struct Postgres {
     binaries: PathBuf,
@@ -57,12 +63,10 @@ pub struct Postgres {
 impl Postgres {
     /// The server and a database on it. `None`, and a notice, if it is not installed.
     pub async fn with_database() -> Option<(Self, Database)> {
-        let found = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/postgres-bin")).output().unwrap();
-        if !found.status.success() {
+        let Some(binaries) = postgres_binaries() else {
             skip("PostgreSQL's server is not installed");
             return None;
-        }
-        let binaries = String::from_utf8(found.stdout).unwrap().trim().into();
+        };
         let server = Self { binaries, home: Home::new(), port: spare_port() };
         server.run("initdb", &["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]).await;
         server.start().await;

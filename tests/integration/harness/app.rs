@@ -5,9 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
-use aws_lc_rs::hmac;
 use axum::serve::ListenerExt;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use remito::sandbox::{Options, Sandbox, WEBHOOK_SECRET};
 use remito::{Clock, Config, Service, Timestamp};
 use serde_json::{Value, json};
@@ -179,11 +177,7 @@ impl App {
 
     /// A webhook for `main`, signed over `signed` with `secret`, but with no body yet.
     pub fn signed_webhook(&self, secret: &str, signed: &str) -> reqwest::RequestBuilder {
-        let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(&secret["whsec_".len()..]).unwrap());
-        let (id, timestamp) = (uuid::Uuid::new_v4(), self.clock.now().millis() / 1000);
-        let signature = BASE64_STANDARD.encode(hmac::sign(&key, format!("{id}.{timestamp}.{signed}").as_bytes()));
-        let request = self.http.post(format!("{}/v1/webhooks/main", self.url)).header("webhook-id", id.to_string());
-        request.header("webhook-timestamp", timestamp).header("webhook-signature", format!("v1,{signature}"))
+        self.webhook_signed_at(self.clock.now(), secret, signed)
     }
 
     /// Posts a well-signed webhook as `main`.

@@ -1,5 +1,8 @@
 //! Calls to the API, as one key.
 
+use aws_lc_rs::hmac;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use remito::Timestamp;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
@@ -74,6 +77,15 @@ impl Client {
 
     pub async fn delete(&self, path: &str) -> Answer {
         Answer::to(self.request(Method::DELETE, path)).await
+    }
+
+    /// A webhook for `main`, signed over `signed` with `secret`, but with no body yet.
+    pub fn webhook_signed_at(&self, now: Timestamp, secret: &str, signed: &str) -> RequestBuilder {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(&secret["whsec_".len()..]).unwrap());
+        let (id, timestamp) = (uuid::Uuid::new_v4(), now.millis() / 1000);
+        let signature = BASE64_STANDARD.encode(hmac::sign(&key, format!("{id}.{timestamp}.{signed}").as_bytes()));
+        let request = self.http.post(format!("{}/v1/webhooks/main", self.url)).header("webhook-id", id.to_string());
+        request.header("webhook-timestamp", timestamp).header("webhook-signature", format!("v1,{signature}"))
     }
 
     /// Returns the ID of a message that must be accepted.

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 pub use app::{App, Setup};
 pub use client::{Answer, Client, email};
 pub use database::{Database, connect};
-pub use process::{Process, Ran, remito};
+pub use process::{Process, Ran, remito, remito_at};
 pub use relay::Relay;
 pub use settings::{ADMIN_TOKEN, gateway, lay_over, to_toml};
 

@@ -12,7 +12,12 @@ use super::{ADMIN_TOKEN, Client, eventually};
 
 /// The binary, with none of the developer's own settings.
 pub fn remito() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_remito"));
+    remito_at(Path::new(env!("CARGO_BIN_EXE_remito")))
+}
+
+/// As [`remito`], for another version's binary.
+pub fn remito_at(binary: &Path) -> Command {
+    let mut command = Command::new(binary);
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("REMITO_") || name == "RUST_LOG") {
         command.env_remove(name);
     }
@@ -73,7 +78,11 @@ impl Process {
 
     /// `remito serve`, and a client with the admin key once it listens.
     pub async fn serve(config_file: &Path) -> (Self, Client) {
-        let mut process = Self::spawn(remito().arg("serve").arg("--config").arg(config_file));
+        Self::serve_with(remito(), config_file).await
+    }
+
+    pub async fn serve_with(mut binary: Command, config_file: &Path) -> (Self, Client) {
+        let mut process = Self::spawn(binary.arg("serve").arg("--config").arg(config_file));
         let address = process.word_after("listening address=").await;
         (process, Client::new(&format!("http://{address}"), ADMIN_TOKEN))
     }

@@ -6,10 +6,12 @@ use std::ops::Range;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use remito::{Clock, Timestamp};
 use reqwest::Method;
 use sea_orm::ConnectionTrait;
 use serde_json::{Value, json};
 use tokio::sync::watch;
+use tokio::time::MissedTickBehavior;
 
 use super::fleet::Fleet;
 use crate::harness::{Database, email};
@@ -24,10 +26,10 @@ pub type Acknowledged = HashMap<String, Option<String>>;
 pub struct Traffic<'a> {
     fleet: &'a Fleet<'a>,
     database: &'a Database,
-    messages: usize,
     allowed: watch::Sender<usize>,
     answered: watch::Sender<usize>,
     acknowledged: RefCell<Acknowledged>,
+    api_answers: RefCell<Vec<Timestamp>>,
 }
 
 fn name(number: usize) -> String {
@@ -52,9 +54,9 @@ async fn until_answered<T>(attempt: impl AsyncFn() -> Option<T>) -> T {
 }
 
 impl<'a> Traffic<'a> {
-    pub fn new(fleet: &'a Fleet<'a>, database: &'a Database, messages: usize) -> Self {
-        let (allowed, answered, acknowledged) = Default::default();
-        Self { fleet, database, messages, allowed, answered, acknowledged }
+    pub fn new(fleet: &'a Fleet<'a>, database: &'a Database) -> Self {
+        let (allowed, answered, acknowledged, api_answers) = Default::default();
+        Self { fleet, database, allowed, answered, acknowledged, api_answers }
     }
 
     /// Lets this many messages through in all.
@@ -70,20 +72,44 @@ impl<'a> Traffic<'a> {
         self.acknowledged.take()
     }
 
-    pub async fn flow(&self) {
+    /// When the API acknowledged each request.
+    pub fn api_answers(&self) -> Vec<Timestamp> {
+        self.api_answers.borrow().clone()
+    }
+
+    /// Submits this many, as fast as [`Traffic::allow`] lets it.
+    pub async fn flow(&self, messages: usize) {
         // Connected before the first blow.
         self.database.connection().await;
         let submit = async |first: usize| {
             self.allowed.subscribe().wait_for(|allowed| *allowed > first).await.unwrap();
-            let group = first..self.messages.min(first + GROUP);
-            match first / GROUP % 4 {
-                0 => self.insert_rows(group).await,
-                1 => self.post_batch(group).await,
-                _ => self.post_each(group).await,
-            }
+            self.submit(first..messages.min(first + GROUP)).await;
         };
-        let groups = futures_util::stream::iter((0..self.messages).step_by(GROUP));
+        let groups = futures_util::stream::iter((0..messages).step_by(GROUP));
         groups.for_each_concurrent(SUBMITTERS, submit).await;
+    }
+
+    /// Submits at an even pace until `end`, and returns how many it submitted.
+    pub async fn flow_until(&self, per_second: usize, end: impl Future) -> usize {
+        self.database.connection().await;
+        let mut pace = tokio::time::interval(Duration::from_secs_f64(GROUP as f64 / per_second as f64));
+        pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut messages = 0;
+        let groups = futures_util::stream::poll_fn(|context| pace.poll_tick(context).map(Some)).take_until(end);
+        let submit = |_| {
+            messages += GROUP;
+            self.submit(messages - GROUP..messages)
+        };
+        groups.for_each_concurrent(SUBMITTERS, submit).await;
+        messages
+    }
+
+    async fn submit(&self, group: Range<usize>) {
+        match group.start / GROUP % 4 {
+            0 => self.insert_rows(group).await,
+            1 => self.post_batch(group).await,
+            _ => self.post_each(group).await,
+        }
     }
 
     fn note(&self, number: usize, answer: &Value) {
@@ -93,13 +119,15 @@ impl<'a> Traffic<'a> {
 
     /// The only refusal that a good message may meet is 503.
     async fn post(&self, path: &str, body: &Value) -> Value {
-        until_answered(async || {
+        let answer = until_answered(async || {
             let response = self.fleet.any_once_up().await.request(Method::POST, path).json(body).send().await.ok()?;
             let status = response.status().as_u16();
             assert!(matches!(status, 200 | 202 | 503), "{status}: {:?}", response.text().await);
             response.error_for_status().ok()?.json().await.ok()
         })
-        .await
+        .await;
+        self.api_answers.borrow_mut().push(Clock::system().now());
+        answer
     }
 
     async fn post_each(&self, group: Range<usize>) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use remito::sandbox::Entry;
 use sea_orm::{ConnectionTrait, Statement};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::traffic::Acknowledged;
 use crate::harness::{Client, Database};
@@ -32,13 +32,18 @@ pub struct Findings {
     pub marked_possible_duplicate: usize,
 }
 
-/// Read from the tables, and not from the statistics, which are among the things on trial.
-pub async fn wait_until_closed(database: &Database) {
+/// Read from the lists, and not from the statistics, which are among the things on trial.
+pub async fn wait_until_closed(client: &Client, database: &Database) {
     let connection = database.connection().await;
-    let open = "SELECT 1 FROM pending_notifications \
-        UNION ALL SELECT 1 FROM remito_states WHERE state IN ('PENDING', 'QUEUED') LIMIT 1";
-    let open = Statement::from_string(connection.get_database_backend(), open);
-    while !matches!(connection.query_one_raw(open.clone()).await, Ok(None)) {
+    let row = Statement::from_string(connection.get_database_backend(), "SELECT 1 FROM pending_notifications LIMIT 1");
+    let none =
+        async |state| client.get(&format!("/v1/messages?state={state}&limit=1")).await.json["messages"] == json!([]);
+    // `PENDING` twice, since a message can go back to it between two of the reads.
+    while !(matches!(connection.query_one_raw(row.clone()).await, Ok(None))
+        && none("PENDING").await
+        && none("QUEUED").await
+        && none("PENDING").await)
+    {
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
 }
@@ -50,6 +55,16 @@ async fn has_spent_its_copies(client: &Client, message: &Value) -> bool {
 }
 
 pub async fn compare(client: &Client, acknowledged: &Acknowledged, ledger: &[Entry]) -> Findings {
+    compare_some(client, acknowledged, ledger, |_| true).await
+}
+
+/// `audited` is shown every stored message once, and picks those to compare.
+pub async fn compare_some(
+    client: &Client,
+    acknowledged: &Acknowledged,
+    ledger: &[Entry],
+    mut audited: impl FnMut(&Value) -> bool,
+) -> Findings {
     let mut copies = HashMap::<_, usize>::new();
     ledger.iter().for_each(|entry| *copies.entry(entry.reference.as_str()).or_default() += 1);
     let mut unseen = acknowledged.clone();
@@ -57,7 +72,7 @@ pub async fn compare(client: &Client, acknowledged: &Acknowledged, ledger: &[Ent
     let mut next_page = Some(String::new());
     while let Some(cursor) = next_page {
         let page = client.get(&format!("/v1/messages?limit=1000{cursor}")).await.expect(200);
-        for message in page["messages"].as_array().unwrap() {
+        for message in page["messages"].as_array().unwrap().iter().filter(|message| audited(message)) {
             let (id, marked) = (message["id"].as_str().unwrap(), message["possible_duplicate"] == true);
             let told = message["external_id"].as_str().and_then(|name| unseen.remove(name));
             let copies = copies.remove(id).unwrap_or(0);

@@ -2,26 +2,14 @@
 //!
 //! `make chaos` sets the sizes. Without them this is the short form.
 
-mod audit;
-mod fleet;
-mod traffic;
-
 use std::time::{Duration, Instant};
 
-use remito::sandbox::{Options, Sandbox};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use self::fleet::Fleet;
-use self::traffic::Traffic;
+use super::load::{Fleet, Keys, Traffic, audit, provider, settings};
 use super::servers::Postgres;
 use super::{config_file, variable};
 use crate::harness::{Database, Relay, email, minutes, seconds};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Keys {
-    Honoured,
-    Ignored,
-}
 
 /// The database, as far as the run can harm it.
 #[derive(Clone, Copy)]
@@ -77,29 +65,6 @@ impl Size {
     }
 }
 
-/// Short waits, so that a rescue takes seconds.
-fn settings(keys: Keys) -> Value {
-    let honoured = keys == Keys::Honoured;
-    json!({
-        "providers": {"main": {"rate": 100_000, "timeout": "3s", "idempotent": honoured, "lookup": honoured}},
-        "retry": {"base": "200ms", "cap": "1s", "unknown_grace": "500ms", "max_attempts": 1000},
-        "breaker": {"probe_every": "1s"},
-        "reconcile": {"schedule": "*/2 * * * * *", "lease": "4s", "queued_after": "5s"},
-    })
-}
-
-async fn provider(keys: Keys) -> Sandbox {
-    let mut options = Options::default();
-    let faults = &mut options.faults;
-    (faults.latency_ms, faults.fail, faults.repeat_webhooks, faults.hurry_webhooks) = (20, 0.01, 0.02, 0.02);
-    match keys {
-        Keys::Honoured => (options.idempotent, faults.lose_webhooks) = (true, 0.01),
-        // The worst provider: no key, no lookup, and webhooks that come after the lease and the grace.
-        Keys::Ignored => faults.delivery_ms = 8000,
-    }
-    Sandbox::start(options).await.unwrap()
-}
-
 async fn run(title: &str, database: &Database, instances: usize, keys: Keys, storage: Storage<'_>) {
     let (size, mut settings) = (Size::on(storage), settings(keys));
     if let Storage::Postgres(_, relay) = storage {
@@ -107,10 +72,10 @@ async fn run(title: &str, database: &Database, instances: usize, keys: Keys, sto
     }
     let (sandbox, started) = (provider(keys).await, Instant::now());
     let fleet = Fleet::start(config_file(database, &sandbox, &settings), &sandbox, instances).await;
-    let traffic = Traffic::new(&fleet, database, size.messages);
+    let traffic = Traffic::new(&fleet, database);
     let whole_run = async {
-        tokio::join!(traffic.flow(), wreak(&size, &fleet, &traffic, storage));
-        audit::wait_until_closed(database).await;
+        tokio::join!(traffic.flow(size.messages), wreak(&size, &fleet, &traffic, storage));
+        audit::wait_until_closed(&fleet.any(), database).await;
     };
     let limit = minutes(variable("CHAOS_MINUTES").unwrap_or(10) as u64);
     let ended = tokio::time::timeout(limit, whole_run).await;

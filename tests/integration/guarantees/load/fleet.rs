@@ -44,6 +44,10 @@ impl<'a> Fleet<'a> {
         self.pick().expect("no instance is running")
     }
 
+    pub fn all(&self) -> Vec<Client> {
+        self.running.borrow().iter().map(|(_, client)| client.clone()).collect()
+    }
+
     pub async fn any_once_up(&self) -> Client {
         eventually("an instance is up", async || self.pick()).await
     }
