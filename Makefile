@@ -64,7 +64,7 @@ outage:
 	cargo build --locked --profile $(PROFILE) --examples
 	OUTAGE_SECONDS=$(OUTAGE_SECONDS) $(LONG_RUN) --test integration outage_in_real_time -- --nocapture
 
-# Remito against the baseline. PARTS=history measures it with a million messages behind it instead.
+# Every part but `history`, or those in PARTS. docs/performance.md lists them. Only `throughput` needs Node.js.
 bench:
-	npm install --prefix benches/baseline --no-package-lock --silent
+	$(if $(filter throughput,$(or $(PARTS),throughput)),scripts/install-baseline)
 	scripts/with-postgres cargo bench --locked --bench lifecycle -- $(PARTS)

@@ -59,10 +59,10 @@ impl Contender {
 }
 
 pub async fn throughput() -> Result<()> {
-    let (count, rounds) = (setting("MESSAGES", 20_000), setting("ROUNDS", 3));
+    let (count, rounds) = (setting("MESSAGES", 10_000), setting("ROUNDS", 3));
     let baselines = [("pg-boss", "pgboss"), ("graphile-worker", "graphile")]
         .map(|(name, queue)| Contender::Baseline { name, queue });
-    let contenders = baselines.into_iter().take(setting("BASELINES", 2)).chain(Engine::chosen().map(Contender::Remito));
+    let contenders = baselines.into_iter().take(setting("BASELINES", 1)).chain(Engine::chosen().map(Contender::Remito));
     let mut results: Vec<_> = contenders.map(|contender| (contender, Vec::new())).collect();
     for round in 1..=rounds {
         for (contender, runs) in &mut results {

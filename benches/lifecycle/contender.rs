@@ -1,22 +1,29 @@
 //! A server under test, as a process of its own.
 
 use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use hyper::Method;
+use hyper::body::Bytes;
 
 use crate::database::Database;
+use crate::figures::{median, millis};
 use crate::http::Connection;
 use crate::provider::{Provider, WEBHOOK_SECRET};
 
 /// All that is changed from Remito's defaults, when nothing is to hold it back.
 pub const UNLIMITED: &str = "rate = 1000000\nburst = 1000000\nconcurrency = 256";
+pub const NO_RATE_LIMIT: &str = "rate = 1000000\nburst = 1000000";
 
 pub struct Server {
     pub address: String,
     token: String,
     process: Child,
+    /// The baseline has none.
+    config: Option<PathBuf>,
 }
 
 impl Drop for Server {
@@ -30,6 +37,19 @@ fn free_address() -> Result<std::net::SocketAddr> {
     Ok(std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?)
 }
 
+/// `REMITO` names another binary to measure.
+fn remito_command(config: &Path) -> Command {
+    let mut command = Command::new(std::env::var("REMITO").unwrap_or(env!("CARGO_BIN_EXE_remito").to_owned()));
+    command.arg("--config").arg(config);
+    command
+}
+
+fn create_key(config: &Path, name: &str, role: &str) -> Result<String> {
+    let key = remito_command(config).args(["keys", "create", name, "--role", role]).output()?;
+    ensure!(key.status.success(), "{}", String::from_utf8_lossy(&key.stderr));
+    Ok(String::from_utf8(key.stdout)?.trim().to_owned())
+}
+
 impl Server {
     /// `settings` go on from the provider's table. The key is a stored one, and the log goes to a file.
     pub async fn remito(database: &Database, provider: &Provider, settings: &str) -> Result<Self> {
@@ -41,15 +61,10 @@ impl Server {
              kind = \"gateway\"\nbase_url = {base_url:?}\napi_key = \"key\"\nwebhook_secrets = [{WEBHOOK_SECRET:?}]\n{settings}"
         );
         std::fs::write(&config, toml)?;
-        let remito = || {
-            let mut command = Command::new(std::env::var("REMITO").unwrap_or(env!("CARGO_BIN_EXE_remito").to_owned()));
-            command.arg("--config").arg(&config);
-            command
-        };
-        let name = format!("bench-{}", uuid::Uuid::new_v4().simple());
-        let key = remito().args(["keys", "create", &name, "--role", "admin"]).output()?;
-        ensure!(key.status.success(), "{}", String::from_utf8_lossy(&key.stderr));
-        Self::start(remito().arg("serve"), database, address.to_string(), String::from_utf8(key.stdout)?.trim()).await
+        let key = create_key(&config, &format!("bench-{}", uuid::Uuid::new_v4().simple()), "admin")?;
+        let mut server = Self::start(remito_command(&config).arg("serve"), database, address.to_string(), &key).await?;
+        server.config = Some(config);
+        Ok(server)
     }
 
     /// `queue` is `pgboss` or `graphile`.
@@ -66,7 +81,7 @@ impl Server {
     async fn start(command: &mut Command, database: &Database, address: String, token: &str) -> Result<Self> {
         let log = database.folder.path().join(format!("{address}.log"));
         let process = command.stderr(File::create(&log)?).spawn().with_context(|| format!("{command:?}"))?;
-        let mut server = Self { address, token: token.to_owned(), process };
+        let mut server = Self { address, token: token.to_owned(), process, config: None };
         while server.count("SENT").await.is_err() {
             if server.process.try_wait()?.is_some() {
                 bail!("the server ended: {}", std::fs::read_to_string(log)?);
@@ -78,6 +93,31 @@ impl Server {
 
     pub async fn connect(&self) -> Result<Connection> {
         Connection::open(&self.address, &self.token).await
+    }
+
+    /// With a new key, whose name is the source of what it submits.
+    pub async fn connect_as(&self, source: &str) -> Result<Connection> {
+        let config = self.config.as_ref().context("the baseline has no keys")?;
+        Connection::open(&self.address, &create_key(config, source, "send")?).await
+    }
+
+    pub async fn pause(&self) -> Result<()> {
+        self.connect().await?.post("/v1/providers/gateway/pause", String::new()).await.map(drop)
+    }
+
+    pub async fn resume(&self) -> Result<()> {
+        self.connect().await?.post("/v1/providers/gateway/resume", String::new()).await.map(drop)
+    }
+
+    /// The median of five, in milliseconds, and the last answer.
+    pub async fn time(&self, method: Method, path: &str) -> Result<(f64, Bytes)> {
+        let (mut connection, mut times, mut answer) = (self.connect().await?, Vec::new(), Bytes::new());
+        for _ in 0..5 {
+            let asked = Instant::now();
+            answer = connection.call(method.clone(), path, String::new()).await?;
+            times.push(millis(asked.elapsed()));
+        }
+        Ok((median(times), answer))
     }
 
     pub async fn count(&self, state: &str) -> Result<usize> {

@@ -1,8 +1,13 @@
 //! An empty database for each run.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result};
-use sea_orm::{ConnectOptions, ConnectionTrait, DatabaseConnection, Statement};
+use sea_orm::{ConnectOptions, ConnectionTrait, DatabaseConnection, Statement, TransactionTrait};
 use tempfile::TempDir;
+
+use crate::figures::{median, millis};
+use crate::relay::Relay;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Engine {
@@ -32,6 +37,7 @@ pub struct Database {
     /// On the build's own disk, since a temporary folder may be in memory.
     pub folder: TempDir,
     name_on_server: Option<String>,
+    _relay: Option<Relay>,
 }
 
 fn server_url() -> Result<String> {
@@ -49,12 +55,34 @@ impl Database {
         let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?;
         if engine == Engine::Sqlite {
             let url = format!("sqlite://{}", folder.path().join("remito.db").display());
-            return Ok(Self { url, folder, name_on_server: None });
+            return Ok(Self { url, folder, name_on_server: None, _relay: None });
         }
         let (name, mut url) = (format!("bench_{}", uuid::Uuid::new_v4().simple()), server_url()?.parse::<url::Url>()?);
         connect(url.as_str()).await?.execute_unprepared(&format!("CREATE DATABASE {name}")).await?;
         url.set_path(&name);
-        Ok(Self { url: url.into(), folder, name_on_server: Some(name) })
+        Ok(Self { url: url.into(), folder, name_on_server: Some(name), _relay: None })
+    }
+
+    /// On PostgreSQL, behind a relay that adds `round_trip`.
+    pub async fn at_a_distance(round_trip: Duration) -> Result<Self> {
+        let database = Self::create(Engine::Postgres).await?;
+        let mut url = database.url.parse::<url::Url>()?;
+        let relay = Relay::start(url.socket_addrs(|| Some(5432))?, round_trip)?;
+        url.set_ip_host(relay.address.ip()).and(url.set_port(Some(relay.address.port()))).ok().context("no host")?;
+        Ok(Self { url: url.into(), _relay: Some(relay), ..database })
+    }
+
+    /// The median time of the simplest query, in milliseconds.
+    pub async fn round_trip(&self) -> Result<f64> {
+        // A transaction keeps its connection, so the pool adds no test of it.
+        let (connection, mut times) = (self.connect().await?, Vec::new());
+        let transaction = connection.begin().await?;
+        for _ in 0..21 {
+            let asked = Instant::now();
+            transaction.execute_unprepared("SELECT 1").await?;
+            times.push(millis(asked.elapsed()));
+        }
+        Ok(median(times))
     }
 
     pub async fn connect(&self) -> Result<DatabaseConnection> {

@@ -2,15 +2,22 @@
 //!
 //! Arguments name the parts to run; with none, all but `history` run. docs/performance.md has the method.
 
+mod attachments;
 mod comparison;
 mod contender;
 mod database;
+mod deployment;
+mod distance;
+mod fate;
 mod figures;
 mod history;
 mod http;
+mod idle;
+mod instances;
 mod load;
 mod provider;
-mod responsiveness;
+mod rate;
+mod relay;
 
 use anyhow::{Result, bail};
 
@@ -24,16 +31,18 @@ fn setting(name: &str, usual: usize) -> usize {
 async fn main() -> Result<()> {
     let mut parts: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["throughput", "idle", "rate", "attachments"].map(str::to_owned).into();
+        parts = ["throughput", "idle", "distance", "instances", "rate", "attachments"].map(str::to_owned).into();
     }
     for part in parts {
         match part.as_str() {
             "throughput" => comparison::throughput().await?,
-            "idle" => responsiveness::idle().await?,
-            "rate" => responsiveness::rate().await?,
-            "attachments" => responsiveness::attachments().await?,
+            "idle" => idle::run().await?,
+            "distance" => distance::run().await?,
+            "instances" => instances::run().await?,
+            "rate" => rate::run().await?,
+            "attachments" => attachments::run().await?,
             "history" => history::run().await?,
-            _ => bail!("{part}: expected throughput, idle, rate, attachments or history"),
+            _ => bail!("{part}: expected throughput, idle, distance, instances, rate, attachments or history"),
         }
     }
     Ok(())

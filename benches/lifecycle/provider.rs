@@ -1,4 +1,4 @@
-//! A provider that accepts everything, and then reports each delivery in a signed webhook of its own.
+//! A provider that reports on each message that it accepts in a signed webhook of its own.
 
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
@@ -19,6 +19,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
+use crate::fate::Fate;
 use crate::http::Connection;
 use crate::load::CONNECTIONS;
 
@@ -30,7 +31,7 @@ type Calls = Arc<Mutex<Vec<(Uuid, Instant)>>>;
 pub struct Provider {
     pub url: String,
     calls: Calls,
-    deliveries: Arc<tokio::sync::Mutex<mpsc::UnboundedReceiver<Uuid>>>,
+    deliveries: Arc<tokio::sync::Mutex<mpsc::UnboundedReceiver<(Uuid, Fate)>>>,
     acknowledged: watch::Sender<usize>,
     tasks: JoinSet<Result<()>>,
 }
@@ -39,6 +40,8 @@ pub struct Provider {
 struct Send<'a> {
     #[serde(borrow)]
     reference: Cow<'a, str>,
+    #[serde(borrow)]
+    text: Cow<'a, str>,
 }
 
 impl Provider {
@@ -67,8 +70,8 @@ impl Provider {
             let key = hmac::Key::new(hmac::HMAC_SHA256, SIGNING_KEY);
             self.tasks.spawn(async move {
                 loop {
-                    let Some(reference) = deliveries.lock().await.recv().await else { return Ok(()) };
-                    report(&mut connection, &key, reference).await?;
+                    let Some((reference, fate)) = deliveries.lock().await.recv().await else { return Ok(()) };
+                    report(&mut connection, &key, reference, fate).await?;
                     acknowledged.send_modify(|count| *count += 1);
                 }
             });
@@ -84,7 +87,12 @@ impl Provider {
             Some(failed) = self.tasks.join_next() => failed??,
         }
         self.acknowledged.send_modify(|so_far| *so_far -= count);
-        Ok(std::mem::take(&mut self.calls.lock().unwrap()))
+        Ok(self.take_calls())
+    }
+
+    /// The calls made since the last time, in order.
+    pub fn take_calls(&self) -> Vec<(Uuid, Instant)> {
+        std::mem::take(&mut self.calls.lock().unwrap())
     }
 }
 
@@ -92,17 +100,23 @@ async fn accept(
     request: Request<Incoming>,
     latency: Duration,
     calls: Calls,
-    deliver: mpsc::UnboundedSender<Uuid>,
+    deliver: mpsc::UnboundedSender<(Uuid, Fate)>,
 ) -> Result<Response<Full<Bytes>>> {
     let body = request.into_body().collect().await?.to_bytes();
-    let reference = serde_json::from_slice::<Send>(&body)?.reference.parse()?;
+    let message = serde_json::from_slice::<Send>(&body)?;
+    let (reference, fate) = (message.reference.parse()?, Fate::of(&message.text));
     calls.lock().unwrap().push((reference, Instant::now()));
     if !latency.is_zero() {
         tokio::time::sleep(latency).await;
     }
-    deliver.send(reference)?;
-    let answer = format!(r#"{{"correlation_id":"{}"}}"#, correlation_id(reference));
-    Ok(Response::builder().status(202).header("content-type", "application/json").body(answer.into())?)
+    let (status, answer) = match fate.refusal() {
+        Some(status) => (status, r#"{"error":"refused"}"#.to_owned()),
+        None => {
+            deliver.send((reference, fate))?;
+            (202, format!(r#"{{"correlation_id":"{}"}}"#, correlation_id(reference)))
+        }
+    };
+    Ok(Response::builder().status(status).header("content-type", "application/json").body(answer.into())?)
 }
 
 /// In no order, as most providers' IDs are, which is the harder case for an index.
@@ -110,10 +124,10 @@ pub fn correlation_id(reference: Uuid) -> String {
     format!("{:032x}", reference.as_u128().reverse_bits())
 }
 
-async fn report(connection: &mut Connection, key: &hmac::Key, reference: Uuid) -> Result<()> {
+async fn report(connection: &mut Connection, key: &hmac::Key, reference: Uuid, fate: Fate) -> Result<()> {
     let (id, now) = (correlation_id(reference), SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs());
-    let body =
-        format!(r#"{{"type":"message.delivered","data":{{"correlation_id":"{id}","reference":"{reference}"}}}}"#);
+    let (kind, more) = fate.event();
+    let body = format!(r#"{{"type":"{kind}","data":{{"correlation_id":"{id}","reference":"{reference}"{more}}}}}"#);
     let signature = BASE64_STANDARD.encode(hmac::sign(key, format!("{id}.{now}.{body}").as_bytes()));
     let request = Request::post("/v1/webhooks/gateway").header("webhook-id", id).header("webhook-timestamp", now);
     connection.send(request.header("webhook-signature", format!("v1,{signature}")), body).await.map(drop)
