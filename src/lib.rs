@@ -15,8 +15,6 @@ mod dispatch;
 mod domain;
 mod http_client;
 mod intake;
-mod log_limit;
-mod metrics;
 mod providers;
 mod receipts;
 mod reconcile;
@@ -26,13 +24,13 @@ mod service;
 mod simulation;
 mod store;
 mod supervisor;
-mod trouble;
+mod telemetry;
 
 #[doc(hidden)]
 pub use cli::run as run_command_line;
 pub use clock::Clock;
 pub use config::{Config, ConfigError};
-pub use domain::submission::{Attachment, FieldError, NewMessage, Template};
+pub use domain::message::submission::{Attachment, FieldError, NewMessage, Template};
 pub use domain::time::{InvalidTimestamp, Timestamp};
 pub use domain::vocabulary::{Channel, Priority, UnknownWord};
 pub use intake::{EnqueueError, enqueue, withdraw};

@@ -1,11 +1,18 @@
 //! Remito's database schema: one set of migrations for SQLite and PostgreSQL.
 //!
 //! A released migration is never edited. Change the schema by adding another.
+//!
+//! A migration is one transaction. Rows that must be rewritten are moved between two migrations, by a
+//! [`Move`] that takes many short ones.
 
 mod m0001_outbox;
-mod m0002_fault_scopes;
+mod m0002_new_tables;
+mod m0003_moved_messages;
 
 use sea_orm_migration::prelude::*;
+use sea_orm_migration::sea_orm::DbBackend;
+
+pub use self::m0003_moved_messages::Move;
 
 /// The table that lists the migrations applied. The database may be an application's own, with a
 /// `seaql_migrations` of its own.
@@ -19,7 +26,11 @@ pub use sea_orm_migration::MigratorTrait;
 #[async_trait::async_trait]
 impl MigratorTrait for Migrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        vec![Box::new(m0001_outbox::Migration), Box::new(m0002_fault_scopes::Migration)]
+        vec![
+            Box::new(m0001_outbox::Migration),
+            Box::new(m0002_new_tables::Migration),
+            Box::new(m0003_moved_messages::Migration),
+        ]
     }
 
     fn migration_table_name() -> DynIden {
@@ -27,19 +38,24 @@ impl MigratorTrait for Migrator {
     }
 }
 
-/// Runs SQL in which a few words in braces stand for what the two databases spell differently.
-async fn run(manager: &SchemaManager<'_>, sql: &str) -> Result<(), DbErr> {
+/// Writes out the few words in braces that stand for what the two databases spell differently.
+fn spelt_for(backend: DbBackend, sql: &str) -> String {
     let spellings = [
         ("{uuid}", "BLOB", "uuid"),
         ("{time}", "TEXT", "timestamptz"),
+        ("{bytes}", "BLOB", "bytea"),
+        ("{key}", "text", r#"text COLLATE "C""#),
         ("{serial}", "INTEGER PRIMARY KEY", "bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY"),
         ("{clustered}", "WITHOUT ROWID", ""),
         ("{newline}", "char(10)", "chr(10)"),
+        ("{content as bytes}", "CAST(content AS BLOB)", "convert_to(content, 'UTF8')"),
         ("{names critical}", r#"GLOB '*"priority"*"critical"*'"#, r#"LIKE '%"priority"%"critical"%'"#),
     ];
-    let postgres = manager.get_database_backend() == sea_orm_migration::sea_orm::DbBackend::Postgres;
-    let sql = spellings.iter().fold(sql.to_owned(), |sql, (word, on_sqlite, on_postgres)| {
-        sql.replace(word, if postgres { on_postgres } else { on_sqlite })
-    });
-    manager.get_connection().execute_unprepared(&sql).await.map(drop)
+    spellings.iter().fold(sql.to_owned(), |sql, (word, on_sqlite, on_postgres)| {
+        sql.replace(word, if backend == DbBackend::Postgres { on_postgres } else { on_sqlite })
+    })
+}
+
+async fn run(manager: &SchemaManager<'_>, sql: &str) -> Result<(), DbErr> {
+    manager.get_connection().execute_unprepared(&spelt_for(manager.get_database_backend(), sql)).await.map(drop)
 }

@@ -16,7 +16,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use self::pool::Pool;
 use crate::clock::Clock;
-use crate::metrics::Metrics;
+use crate::telemetry::metrics::Metrics;
 
 const MEGABYTE: usize = 1024 * 1024;
 /// An answer up to this size needs no room, so nothing can starve it. A socket takes it whole.

@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::outgoing::{Outgoing, Pieces};
 use crate::clock::Clock;
-use crate::metrics::Metrics;
+use crate::telemetry::metrics::Metrics;
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(250);
 

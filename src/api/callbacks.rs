@@ -7,8 +7,8 @@ use utoipa::ToSchema;
 
 use super::extract::{Fields, Params};
 use super::problem::Problem;
+use crate::domain::access::Caller;
 use crate::domain::ids::CallbackId;
-use crate::domain::key::Caller;
 use crate::service::Outbox;
 use crate::service::callbacks::{CallbackRetry, GivenUpPage};
 

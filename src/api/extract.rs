@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use super::Shared;
 use super::body::MEGABYTE;
 use super::problem::Problem;
-use crate::domain::key::{Caller, bearer_token};
-use crate::domain::submission::{FieldError, from_json};
+use crate::domain::access::{Caller, bearer_token};
+use crate::domain::message::submission::{FieldError, from_json};
 use crate::domain::text;
 use crate::service::{LONGEST_PAGE, Outbox};
 

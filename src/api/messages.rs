@@ -8,10 +8,10 @@ use utoipa::ToSchema;
 
 use super::extract::{Fields, Named, Params};
 use super::problem::Problem;
+use crate::domain::access::Caller;
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
-use crate::domain::key::Caller;
-use crate::domain::recipient::RecipientKey;
+use crate::domain::message::recipient::RecipientKey;
 use crate::domain::view::Trace;
 use crate::domain::vocabulary::{self, Channel, Priority, Reason};
 use crate::service::Outbox;

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::extract::{Fields, Named, Params};
 use super::problem::Problem;
-use crate::domain::key::Caller;
+use crate::domain::access::Caller;
 use crate::service::Outbox;
 use crate::service::providers::ProviderView;
 use crate::service::stats::{AuditEntry, Reconciliation, Stats};

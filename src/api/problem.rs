@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::domain::ids::MessageId;
-use crate::domain::submission::FieldError;
+use crate::domain::message::submission::FieldError;
 use crate::service::{OutboxError, StoreError};
 
 /// What went wrong, as RFC 9457 describes it.

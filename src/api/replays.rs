@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 
 use super::extract::{Fields, Named, Params};
 use super::problem::Problem;
+use crate::domain::access::Caller;
 use crate::domain::ids::ReplayId;
-use crate::domain::key::Caller;
 use crate::service::Outbox;
 use crate::service::replays::{DryRun, Replay, ReplayRequest};
 

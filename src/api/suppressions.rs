@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::extract::{Fields, Named, Params};
 use super::problem::Problem;
-use crate::domain::key::Caller;
+use crate::domain::access::Caller;
 use crate::service::Outbox;
 use crate::service::suppressions::{NewSuppression, Suppression, SuppressionPage};
 

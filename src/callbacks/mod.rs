@@ -1,22 +1,22 @@
 //! Tells applications how their messages ended, at least once.
 //!
-//! Each subscriber has a courier of its own, so a slow one holds up nobody else. Couriers stay out
+//! Each subscriber has a poster of its own, so a slow one holds up nobody else. Couriers stay out
 //! of the group commit: one short transaction records a batch of results and leases the next.
 
-mod courier;
 mod endpoint;
+mod poster;
 mod schedule;
 
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use self::courier::Courier;
 use self::endpoint::Endpoint;
 pub(crate) use self::endpoint::{CallbackBody, TIMEOUT};
+use self::poster::Poster;
 use crate::config::{Config, ConfigError};
-use crate::metrics::Metrics;
 use crate::store::Store;
+use crate::telemetry::metrics::Metrics;
 
 /// The configured `[callbacks.NAME]` tables.
 pub(crate) struct Subscribers(Vec<Arc<Endpoint>>);
@@ -32,22 +32,22 @@ impl Subscribers {
     }
 
     /// A worker for each. It runs until `stop`, and then finishes the calls in flight.
-    pub(crate) fn couriers(
+    pub(crate) fn posters(
         &self,
         store: &Store,
         metrics: &Arc<Metrics>,
         stop: &CancellationToken,
     ) -> Vec<impl Future<Output = ()> + use<>> {
-        let courier = |endpoint: &Arc<Endpoint>| {
+        let poster = |endpoint: &Arc<Endpoint>| {
             let (name, parts) = (
                 format!("callbacks:{}", endpoint.name),
                 (endpoint.clone(), store.clone(), metrics.clone(), stop.clone()),
             );
             store.supervisor().keep_running(&name, stop, move |heartbeat| {
                 let (endpoint, store, metrics, stop) = parts.clone();
-                Courier::new(endpoint, store, metrics, stop).run(heartbeat)
+                Poster::new(endpoint, store, metrics, stop).run(heartbeat)
             })
         };
-        self.0.iter().map(courier).collect()
+        self.0.iter().map(poster).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::domain::backoff::{Jitter, doubled};
+use crate::domain::rules::backoff::{Jitter, doubled};
 
 const MOST_TRIES: u32 = 39;
 

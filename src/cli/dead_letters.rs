@@ -8,9 +8,9 @@ use anyhow::Context;
 
 use super::output::{Output, or_dash, remark, table_or};
 use super::{LIMIT, replays};
+use crate::domain::access::Caller;
 use crate::domain::cause::Cause;
 use crate::domain::ids::{MessageId, ReplayId};
-use crate::domain::key::Caller;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::{Channel, Reason, State};
 use crate::service::Outbox;

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::output::{Output, counted, table};
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
-use crate::service::doctor::{self, Finding, Verdict};
+use crate::service::doctor::{self, Check, Verdict};
 
 pub(super) async fn run(config: Result<Config, ConfigError>, output: Output) -> anyhow::Result<()> {
     let report = doctor::examine(config, &Clock::system()).await;
@@ -15,7 +15,7 @@ pub(super) async fn run(config: Result<Config, ConfigError>, output: Output) -> 
     let result = json!({"ok": broken == 0, "findings": report.findings, "webhooks": report.webhooks});
     let shown = output.show(&result, |_| {
         let row =
-            |finding: &Finding| [label(finding.verdict).to_owned(), finding.subject.clone(), finding.detail.clone()];
+            |finding: &Check| [label(finding.verdict).to_owned(), finding.subject.clone(), finding.detail.clone()];
         let mut parts = vec![table(["", "", ""], report.findings.iter().map(row))];
         if !report.webhooks.is_empty() {
             let rows = report.webhooks.iter().map(|webhook| [webhook.provider.to_string(), webhook.url.clone()]);

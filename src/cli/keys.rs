@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::output::{Output, or_dash, table_or};
-use crate::domain::key::{Caller, Role};
+use crate::domain::access::{Caller, Role};
 use crate::service::Outbox;
 
 #[derive(clap::Subcommand)]

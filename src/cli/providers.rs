@@ -4,8 +4,8 @@ use anyhow::anyhow;
 use serde_json::json;
 
 use super::output::{Output, or_dash, table};
-use crate::domain::flow::Health;
-use crate::domain::key::Caller;
+use crate::domain::access::Caller;
+use crate::domain::schedule::Health;
 use crate::service::providers::ProviderView;
 use crate::service::{Outbox, OutboxError};
 

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use super::output::{Output, SERVE_SENDS, about, counted, progress_bar, remark, table_or};
+use crate::domain::access::Caller;
 use crate::domain::ids::{MessageId, ReplayId};
-use crate::domain::key::Caller;
 use crate::domain::vocabulary::Reason;
 use crate::service::Outbox;
 use crate::service::replays::{DryRun, Replay, ReplayRequest};

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::LIMIT;
 use super::output::{Output, counted, or_dash, remark, table_or};
-use crate::domain::key::Caller;
+use crate::domain::access::Caller;
 use crate::domain::vocabulary::Channel;
 use crate::service::Outbox;
 use crate::service::suppressions::{NewSuppression, Suppression};

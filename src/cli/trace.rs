@@ -2,7 +2,7 @@
 
 use super::LIMIT;
 use super::output::{Output, remark, table};
-use crate::domain::key::Caller;
+use crate::domain::access::Caller;
 use crate::domain::view::{EventView, Trace};
 use crate::domain::vocabulary::{Reason, State};
 use crate::service::Outbox;

@@ -1,16 +1,27 @@
 //! `remito migrate`, `remito reconcile` and `remito erase`.
 
+use std::io::Write;
+use std::time::{Duration, Instant};
+
 use serde_json::json;
 
 use super::output::{Output, counted, table};
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::domain::key::Caller;
+use crate::domain::access::Caller;
 use crate::service::Outbox;
 
 pub(super) async fn migrate(config: Config, output: Output) -> anyhow::Result<()> {
     let outbox = Outbox::connect(config, Clock::system()).await?;
-    let applied = outbox.migrate().await;
+    // A line now and then, since an upgrade is often run by a script that keeps a log.
+    let mut told_at = None::<Instant>;
+    let progress = |moved, of| {
+        if moved == of || told_at.is_none_or(|at| at.elapsed() > Duration::from_secs(2)) {
+            let _ = writeln!(std::io::stderr(), "Moving messages to their new tables: {moved} of {of}");
+            told_at = Some(Instant::now());
+        }
+    };
+    let applied = outbox.migrate(progress).await;
     outbox.close().await;
     let applied = applied?;
     output.show(&json!({"applied": applied}), |_| match applied.len() {
@@ -31,7 +42,17 @@ pub(super) async fn erase(recipient: &str, outbox: &Outbox, output: Output) -> a
     let erased = outbox.erase(&Caller::command_line(), recipient).await?;
     let (messages, copied) = (counted(erased.messages as u64, "message"), counted(erased.copies as u64, "other"));
     let listed = if erased.suppressed { " They stay suppressed, by a hash." } else { "" };
+    let in_flight = match erased.being_sent {
+        0 => String::new(),
+        count => format!(" {count} being sent at that moment may still arrive."),
+    };
     output.show(&erased, |erased| {
-        format!("Erased {messages}, cancelling {}, and took the recipient off {copied}.{listed}", erased.cancelled)
-    })
+        let cancelled = erased.cancelled;
+        format!("Erased {messages}, cancelling {cancelled}, and took the recipient off {copied}.{listed}{in_flight}")
+    })?;
+    anyhow::ensure!(
+        !erased.rows_unread,
+        "some rows of pending_notifications are locked or failing, and may be for this recipient; run this again"
+    );
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! Settings, from TOML and `REMITO_` variables, and their checks.
 
 mod checks;
+mod routes;
 mod rules;
 mod settings;
 #[cfg(test)]

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::settings::Unconfirmed;
 use super::{Config, ConfigError, ProviderConfig};
-use crate::domain::address::Mailbox;
-use crate::domain::backoff::Backoff;
-use crate::domain::flow::{BreakerRules, Rate};
 use crate::domain::ids::ProviderName;
-use crate::domain::needs::Abilities;
+use crate::domain::message::address::Mailbox;
+use crate::domain::message::filter::Screen;
+use crate::domain::message::needs::Abilities;
+use crate::domain::rules::backoff::Backoff;
+use crate::domain::rules::{BreakerRules, Rate};
 use crate::domain::rules::{ProviderRules, ReplayRules, RetentionRules, RetryRules, Rules, Subscriber};
-use crate::domain::screening::Screen;
 use crate::domain::vocabulary::Channel;
 
 impl Config {
@@ -52,6 +52,7 @@ impl Config {
         Ok(Rules {
             screen: self.screen()?,
             routes: routes.collect::<Result<_, ConfigError>>()?,
+            routing: self.routing(&providers)?,
             providers,
             retry: RetryRules {
                 max_attempts: s.retry.max_attempts,
@@ -73,63 +74,6 @@ impl Config {
             retention: RetentionRules { content: s.retention.content.0, messages: s.retention.messages.0 },
             subscribers: subscribers.collect(),
         })
-    }
-
-    fn route(
-        &self,
-        channel: Channel,
-        providers: &BTreeMap<ProviderName, ProviderRules>,
-    ) -> Result<Vec<ProviderName>, ConfigError> {
-        let key = format!("routes.{channel}");
-        let able: Vec<_> = providers.iter().filter(|(_, rules)| rules.abilities.channels.contains(&channel)).collect();
-        let Some(listed) = self.settings.routes.get(&channel) else {
-            return self.unlisted_route(&key, &able);
-        };
-        let mut route = Vec::new();
-        for name in listed.iter().map(|name| ProviderName::from(name.as_str())) {
-            let fault = match providers.get(&name).map(|rules| &rules.abilities) {
-                None => "is not a configured provider",
-                Some(abilities) if !abilities.channels.contains(&channel) => "does not carry this channel",
-                Some(abilities) if !abilities.reaches_people && listed.len() > 1 => {
-                    "only prints messages, so it cannot share a route"
-                }
-                Some(_) if route.contains(&name) => "is listed twice",
-                Some(_) => {
-                    route.push(name);
-                    continue;
-                }
-            };
-            return Err(ConfigError::at(key, format_args!("{name} {fault}")));
-        }
-        Ok(route)
-    }
-
-    /// The only provider that can carry a channel needs no route. With several, a configuration
-    /// that has no routes at all is a mistake, while one that routes other channels has left
-    /// this one out.
-    fn unlisted_route(
-        &self,
-        key: &str,
-        able: &[(&ProviderName, &ProviderRules)],
-    ) -> Result<Vec<ProviderName>, ConfigError> {
-        // Beside a real provider, printing is never assumed: it would pass for delivery.
-        let sends = self.has_real_provider();
-        let candidates: Vec<_> = able
-            .iter()
-            .filter(|(_, rules)| rules.abilities.reaches_people || !sends)
-            .map(|(name, _)| (*name).clone())
-            .collect();
-        match candidates.len() {
-            0 | 1 => Ok(candidates),
-            _ if !self.settings.routes.is_empty() => Ok(Vec::new()),
-            _ => {
-                let names: Vec<_> = candidates.iter().map(ProviderName::as_str).collect();
-                Err(ConfigError::at(
-                    key,
-                    format_args!("is required, to order the providers that can carry it: {names:?}"),
-                ))
-            }
-        }
     }
 }
 

@@ -7,7 +7,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::values::{HttpUrl, List, Schedule, Span};
-use crate::domain::vocabulary::Channel;
+use crate::domain::vocabulary::{Channel, Priority};
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +23,7 @@ pub(crate) struct Settings {
     /// Left unread here, since each kind of provider has keys of its own.
     pub(crate) providers: BTreeMap<String, config::Map<String, config::Value>>,
     pub(crate) routes: BTreeMap<Channel, List<String>>,
+    pub(crate) routing: Vec<RoutingEntry>,
     pub(crate) retry: Retry,
     pub(crate) breaker: Breaker,
     pub(crate) reconcile: Reconcile,
@@ -50,6 +51,7 @@ impl Default for Settings {
             facade: Facade::default(),
             providers: BTreeMap::new(),
             routes: BTreeMap::new(),
+            routing: Vec::new(),
             retry: Retry::default(),
             breaker: Breaker::default(),
             reconcile: Reconcile::default(),
@@ -58,6 +60,17 @@ impl Default for Settings {
             callbacks: BTreeMap::new(),
         }
     }
+}
+
+/// One `[[routing]]` table.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RoutingEntry {
+    pub(crate) channel: Channel,
+    pub(crate) priorities: Option<List<Priority>>,
+    pub(crate) sources: Option<List<String>>,
+    pub(crate) countries: Option<List<String>>,
+    pub(crate) providers: List<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

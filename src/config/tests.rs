@@ -25,7 +25,7 @@ fn fault(toml: &str) -> String {
 #[test]
 fn with_no_configuration_every_channel_prints() {
     let rules = rules_of(Config::from_toml("")).unwrap();
-    assert!(Channel::ALL.iter().all(|channel| rules.route(*channel) == ["console".into()]));
+    assert!(Channel::ALL.iter().all(|channel| rules.default_route(*channel) == ["console".into()]));
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn example_in_full(left_out: &[&str]) -> String {
 #[test]
 fn the_example_loads_in_full_and_the_defaults_that_it_shows_are_the_real_ones() {
     let in_full = rules_of(Config::from_toml(&example_in_full(&[]))).unwrap();
-    assert_eq!(in_full.route(Channel::Email), ["main".into(), "backup".into()]);
+    assert_eq!(in_full.default_route(Channel::Email), ["main".into(), "backup".into()]);
 
     let as_shipped = rules_of(Config::from_toml(EXAMPLE)).unwrap();
     let shown = rules_of(Config::from_toml(&example_in_full(&["base =", "cap ="]))).unwrap();
@@ -150,8 +150,34 @@ fn the_example_and_the_manual_have_every_setting() {
         let keys: Vec<_> = fault.split_once("expected").unwrap().1.split('`').skip(1).step_by(2).collect();
         assert!(keys.len() > 1, "{fault}");
         for key in keys {
-            assert!([format!("\n{key} = "), format!("\n[{key}")].iter().any(|it| example.contains(it)), "{key}");
-            assert!([format!("`{key}`"), format!("`[{key}")].iter().any(|it| manual.contains(it)), "{key}");
+            assert!([format!("\n{key} = "), format!("[{key}")].iter().any(|it| example.contains(it)), "{key}");
+            assert!([format!("`{key}`"), format!("[{key}")].iter().any(|it| manual.contains(it)), "{key}");
         }
     }
+}
+
+#[test]
+fn a_routing_rule_that_is_wrong_or_can_never_match_is_named() {
+    let rule = |fields: &str| format!("[[routing]]\nchannel = 'sms'\nproviders = ['main']\n{fields}\n");
+    let halves =
+        rule("priorities = ['critical', 'high']") + &rule("priorities = ['normal', 'low']\ncountries = ['mx']");
+    for (rules, expected) in [
+        (rule("").replace("main", "twilio"), "routing[0].providers: twilio is not a configured provider"),
+        (rule("").replace("'main'", ""), "routing[0].providers: must name at least one"),
+        (rule("countries = ['MX']").replace("sms", "email"), "routing[0].countries: can never match"),
+        (rule("countries = ['UK']"), "routing[0].countries: \"UK\" can never match"),
+        (rule("countries = ['+52']"), "routing[0].countries: \"+52\": expected a two-letter"),
+        (rule("sources = []"), "routing[0].sources: is empty"),
+        (rule("sources = ['shop *']"), "routing[0].sources: \"shop *\" can never match"),
+        (rule("priorities = ['urgent']"), "routing[0].priorities"),
+        (rule("country = 'MX'"), "routing[0]"),
+        (rule("") + &rule("sources = ['shop']"), "routing[1]: can never match"),
+        (halves.clone() + &rule("countries = ['MX']"), "routing[2]: can never match"),
+    ] {
+        let fault = fault(&format!("{GATEWAY}{rules}"));
+        assert!(fault.starts_with(expected), "{fault}");
+    }
+    let reachable =
+        format!("{GATEWAY}{halves}{}{}", rule("countries = ['MX', 'US']"), rule("sources = ['sql:shop', 'cli']"));
+    assert_eq!(rules_of(Config::from_toml(&reachable)).unwrap().routing.len(), 4);
 }

@@ -10,8 +10,8 @@ use futures_util::future::BoxFuture;
 
 use super::cookies;
 use super::failure::Failure;
-use super::visit::{Outcome, User, Visit};
-use crate::domain::key::{Right, bearer_token};
+use super::visit::{PageResult, User, Visit};
+use crate::domain::access::{Right, bearer_token};
 use crate::service::Outbox;
 
 /// A page that sets one of these itself keeps its own.
@@ -37,13 +37,13 @@ enum Audience {
 #[derive(Clone)]
 pub(super) struct Guarded {
     audience: Audience,
-    page: Arc<dyn Fn(Visit) -> BoxFuture<'static, Outcome> + Send + Sync>,
+    page: Arc<dyn Fn(Visit) -> BoxFuture<'static, PageResult> + Send + Sync>,
 }
 
 /// A page for the holder of a `support` or `admin` key.
 pub(super) fn signed_in<Answer>(page: impl Fn(Visit) -> Answer + Send + Sync + 'static) -> Guarded
 where
-    Answer: Future<Output = Outcome> + Send + 'static,
+    Answer: Future<Output = PageResult> + Send + 'static,
 {
     Guarded { audience: Audience::SignedIn, page: Arc::new(move |visit| Box::pin(page(visit))) }
 }
@@ -51,7 +51,7 @@ where
 /// A page for anyone.
 pub(super) fn open<Answer>(page: impl Fn(Visit) -> Answer + Send + Sync + 'static) -> Guarded
 where
-    Answer: Future<Output = Outcome> + Send + 'static,
+    Answer: Future<Output = PageResult> + Send + 'static,
 {
     Guarded { audience: Audience::Anyone, ..signed_in(page) }
 }

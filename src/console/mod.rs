@@ -1,7 +1,7 @@
 //! The support console, rendered on the server.
 //!
 //! [`access`] turns a request into a [`visit::Visit`] and guards it. A handler in [`pages`] calls the
-//! service and fills a template. Every sentence is in `locales`, and is reached through [`voice`].
+//! service and fills a template. Every sentence is in `locales`, and is reached through [`localizer`].
 
 mod access;
 mod assets;
@@ -9,13 +9,13 @@ mod cookies;
 mod diagnosis;
 mod diagram;
 mod failure;
+mod localizer;
 mod notes;
 mod pages;
 mod plots;
 mod timeline;
 mod verdict;
 mod visit;
-mod voice;
 
 use axum::Router;
 use axum::routing::{get, post};

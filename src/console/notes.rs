@@ -1,11 +1,11 @@
 //! Remito's own explanations, in the viewer's language.
 
-use super::voice::{Phrase, Voice};
+use super::localizer::{Localizer, Phrase};
 use crate::domain::cause::Cause;
 use crate::domain::ids::Source;
-use crate::domain::note::{Missed, Note};
+use crate::domain::timeline::note::{Missed, Note};
 
-impl Voice {
+impl Localizer {
     pub(super) fn why(&self, cause: &Cause) -> Phrase {
         self.word("why", cause)
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::voice::{Phrase, Voice};
+use super::localizer::{Localizer, Phrase};
 use crate::domain::vocabulary::{State, words};
 use crate::service::overview::{Counts, DELIVERY_BOUNDS, Period, Tally};
 
@@ -81,7 +81,7 @@ fn round_up(highest: u64) -> u64 {
 /// The bars of the periods that have a value, and the value at the top edge.
 fn draw(
     periods: &[Period],
-    v: &Voice,
+    v: &Localizer,
     parts: impl Fn(&Counts) -> Option<(u64, u64)>,
     tell: impl Fn(u64, u64) -> String,
 ) -> (Vec<Bar>, u64) {
@@ -97,7 +97,7 @@ fn draw(
     (bars.collect(), top)
 }
 
-pub(super) fn plots(periods: &[Period], v: &Voice) -> [Plot; 3] {
+pub(super) fn plots(periods: &[Period], v: &Localizer) -> [Plot; 3] {
     let whole: Counts = periods.iter().map(|period| &period.counts).sum();
     let stacked = |name, parts: fn(&Counts) -> (u64, u64)| {
         let tell = |solid: u64, hollow: u64| {
@@ -123,7 +123,7 @@ pub(super) fn plots(periods: &[Period], v: &Voice) -> [Plot; 3] {
     ]
 }
 
-fn delivery(periods: &[Period], whole: &Counts, v: &Voice) -> Plot {
+fn delivery(periods: &[Period], whole: &Counts, v: &Localizer) -> Plot {
     let lasting = |millis| v.lasting(&Duration::from_millis(millis));
     let (bars, top) = draw(periods, v, |counts| Some((mean_delivery_millis(counts)?, 0)), |mean, _| lasting(mean));
     let (mean, title) = (mean_delivery_millis(whole), v.t("plot-delivery"));

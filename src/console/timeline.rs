@@ -1,10 +1,10 @@
 //! A message's events, as its page tells them.
 
-use super::voice::{Phrase, Voice};
+use super::localizer::{Localizer, Phrase};
 use crate::domain::cause::Cause;
-use crate::domain::event::EventKind;
 use crate::domain::ids::MessageId;
-use crate::domain::note::Note;
+use crate::domain::timeline::event::EventKind;
+use crate::domain::timeline::note::Note;
 use crate::domain::view::{EventView, Trace};
 use crate::domain::vocabulary::State;
 
@@ -37,7 +37,7 @@ impl Step<'_> {
 }
 
 /// Oldest first.
-pub(super) fn steps<'a>(trace: &'a Trace, v: &Voice) -> Vec<Step<'a>> {
+pub(super) fn steps<'a>(trace: &'a Trace, v: &Localizer) -> Vec<Step<'a>> {
     let mut state = None;
     let step = |event: &'a EventView| {
         let provider = event.provider.as_ref().map_or("", |name| name.as_str());

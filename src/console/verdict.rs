@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::voice::{Phrase, Voice};
+use super::localizer::{Localizer, Phrase};
 use crate::domain::attempt::OutcomeKind;
 use crate::domain::cause::Cause;
-use crate::domain::event::EventKind;
-use crate::domain::flow::Health;
 use crate::domain::ids::Actor;
+use crate::domain::schedule::Health;
 use crate::domain::time::Timestamp;
+use crate::domain::timeline::event::EventKind;
 use crate::domain::view::Trace;
 use crate::domain::vocabulary::{Reason, State};
 use crate::service::providers::ProviderView;
@@ -137,16 +137,16 @@ impl<'a> Verdict<'a> {
         Self { key, at, ..self }
     }
 
-    fn phrase(&self, v: &Voice, when: Phrase) -> Phrase {
+    fn phrase(&self, v: &Localizer, when: Phrase) -> Phrase {
         v.t(self.key).with("when", when).with("provider", self.provider).with("channel", self.trace.message.channel)
     }
 
-    pub(super) fn sentence(&self, v: &Voice) -> Phrase {
+    pub(super) fn sentence(&self, v: &Localizer) -> Phrase {
         self.phrase(v, v.when(&self.at))
     }
 
     /// The sentence with its full date, for a ticket.
-    pub(super) fn dated_sentence(&self, v: &Voice) -> Phrase {
+    pub(super) fn dated_sentence(&self, v: &Localizer) -> Phrase {
         self.phrase(v, v.when_dated(&self.at))
     }
 
@@ -158,7 +158,7 @@ impl<'a> Verdict<'a> {
         message.cause.filter(|_| failed && !told.contains(&message.cause))
     }
 
-    pub(super) fn next_step(&self, v: &Voice) -> Phrase {
+    pub(super) fn next_step(&self, v: &Localizer) -> Phrase {
         let message = &self.trace.message;
         match (&message.to, message.resent_as) {
             (None, _) => v.t("next-erased"),

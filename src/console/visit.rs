@@ -19,15 +19,15 @@ use url::form_urlencoded;
 use super::access::text as header;
 use super::cookies::{self, Keep};
 use super::failure::Failure;
-use super::voice::{Language, Voice};
-use crate::domain::key::{Caller, Right};
+use super::localizer::{Language, Localizer};
+use crate::domain::access::{Caller, Right};
 use crate::domain::text;
 use crate::domain::vocabulary::words;
 use crate::service::Outbox;
 
 const LARGEST_FORM: usize = 16 * 1024;
 
-pub(super) type Outcome = Result<Response, Failure>;
+pub(super) type PageResult = Result<Response, Failure>;
 
 words! {
     /// What an action did.
@@ -67,7 +67,7 @@ impl User {
     }
 }
 
-/// Templates know it as `v`. It derefs to the viewer's [`Voice`].
+/// Templates know it as `v`. It derefs to the viewer's [`Localizer`].
 #[derive(Clone)]
 pub(super) struct Visit {
     pub(super) outbox: Outbox,
@@ -79,15 +79,15 @@ pub(super) struct Visit {
     pub(super) notice: Option<Notice>,
     /// The values in the path, the query and the form.
     fields: BTreeMap<String, String>,
-    voice: Voice,
+    localizer: Localizer,
     over_https: bool,
 }
 
 impl Deref for Visit {
-    type Target = Voice;
+    type Target = Localizer;
 
-    fn deref(&self) -> &Voice {
-        &self.voice
+    fn deref(&self) -> &Localizer {
+        &self.localizer
     }
 }
 
@@ -108,7 +108,7 @@ impl Visit {
             here: format!("{prefix}{}", page.map_or("/console", |page| page.as_str())),
             notice: cookies::read(headers, cookies::NOTICE).and_then(|word| word.parse().ok()),
             fields: BTreeMap::new(),
-            voice: Voice { language, zone: zone.unwrap_or(TimeZone::UTC), now: outbox.now() },
+            localizer: Localizer { language, zone: zone.unwrap_or(TimeZone::UTC), now: outbox.now() },
             over_https: header(headers, "x-forwarded-proto") == Some("https")
                 || header(headers, ORIGIN).is_some_and(|origin| origin.starts_with("https://")),
             outbox,
@@ -199,13 +199,13 @@ impl Visit {
         AppendHeaders([(SET_COOKIE, cookie)])
     }
 
-    pub(super) fn render(&self, page: &impl Template) -> Outcome {
+    pub(super) fn render(&self, page: &impl Template) -> PageResult {
         let shown = self.notice.map(|_| self.cookie(cookies::NOTICE, "", Keep::NoLonger));
         Ok((shown, Html(page.render()?)).into_response())
     }
 
     /// Ends an action by sending the browser to a page that says what was done.
-    pub(super) fn done(&self, notice: Notice, url: &str) -> Outcome {
+    pub(super) fn done(&self, notice: Notice, url: &str) -> PageResult {
         Ok((self.cookie(cookies::NOTICE, notice, Keep::UntilClosed), Redirect::to(url)).into_response())
     }
 }

@@ -11,22 +11,22 @@ use crate::domain::time::Timestamp;
 use crate::providers::Diagnosis;
 use crate::store::StoreError;
 use crate::supervisor::Heartbeat;
-use crate::trouble::Trouble;
+use crate::telemetry::failure_log::FailureLog;
 
 /// How soon it is noticed that a provider needs checking.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// Checks one provider every `breaker.probe_every`, for as long as that could be of use.
 pub(super) async fn run(sender: Sender, provider: ProviderName, work: TaskTracker, heartbeat: Heartbeat) {
-    let (store, mut trouble) = (&sender.store, Trouble::with("checking a provider"));
+    let (store, mut failures) = (&sender.store, FailureLog::with("checking a provider"));
     let mut next = Timestamp::EARLIEST;
     while !sender.stop.is_cancelled() {
         let now = store.clock().now();
-        if next <= now && store.providers_to_check().contains(&provider) {
+        if next <= now && store.watch().providers_to_check(now).contains(&provider) {
             next = now + store.rules().breaker.probe_every;
             let check = work.track_future(sender.stop.run_until_cancelled(sender.check(&provider)));
             // The provider's own timeout bounds the wait.
-            heartbeat.idle(check).await.map(|recorded| trouble.note(recorded));
+            heartbeat.idle(check).await.map(|recorded| failures.note(recorded));
         }
         let pause = store.clock().sleep_until(now + LOOK_EVERY.min(store.rules().breaker.probe_every));
         heartbeat.idle(sender.stop.run_until_cancelled(pause)).await;

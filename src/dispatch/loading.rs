@@ -7,7 +7,9 @@ use crate::domain::cause::Cause;
 use crate::domain::lifecycle::Input;
 use crate::domain::screening::{self, Screening};
 use crate::providers::Outgoing;
-use crate::store::{Kept, Leased, StoreError};
+use crate::store;
+use crate::store::contents::Kept;
+use crate::store::{Leased, StoreError};
 
 const READ_AGAIN_AFTER: Duration = Duration::from_millis(250);
 
@@ -15,24 +17,33 @@ const READ_AGAIN_AFTER: Duration = Duration::from_millis(250);
 pub(crate) struct Loaded {
     pub(super) leased: Leased,
     /// `None` if the database did not give it while the lease lasted.
-    content: Option<Kept>,
-    screening: Screening,
+    pub(super) content: Option<Kept>,
+    pub(super) screening: Screening,
 }
 
 impl Sender {
     /// Reads the content of some messages together, and answers for each in order.
     pub(crate) async fn load(&self, leased: Vec<Leased>) -> Vec<Loaded> {
+        // One that was leased as it was stored has its content, and has just been screened.
+        if leased.iter().all(|leased| leased.content.is_some()) {
+            let loaded = |mut leased: Leased| Loaded {
+                content: leased.content.take().map(Ok),
+                leased,
+                screening: Screening::default(),
+            };
+            return leased.into_iter().map(loaded).collect();
+        }
         let ids: Vec<_> = leased.iter().map(|leased| leased.message.id).collect();
         let until = leased.iter().map(|leased| leased.lease.until).min().unwrap_or_default();
-        let mut read = self.store.contents(&ids).await;
+        let mut read = store::contents::for_sending(&self.store, &ids).await;
         while read.is_err() && self.store.clock().now() < until && !self.stop.is_cancelled() {
             tokio::time::sleep(READ_AGAIN_AFTER).await;
-            read = self.store.contents(&ids).await;
+            read = store::contents::for_sending(&self.store, &ids).await;
         }
         let mut read = read.ok();
         let loaded = |leased: Leased| {
             let (id, channel) = (leased.message.id, leased.message.channel);
-            let content = read.as_mut().map(|(contents, _)| contents.remove(&id).unwrap_or(Err(Cause::Unreadable)));
+            let content = read.as_mut().map(|(contents, _)| contents.remove(&id).unwrap_or(Err(Cause::ContentGone)));
             let screening = match (&content, &read) {
                 (Some(Ok(content)), Some((_, suppressed))) => {
                     screening::screen_copies(self.store.rules(), suppressed, channel, content)
@@ -45,15 +56,20 @@ impl Sender {
     }
 
     /// What is to be sent. `None` if there is nothing, and the attempt has been ended on record.
-    pub(super) async fn outgoing(&self, loaded: Loaded) -> Result<Option<Outgoing>, StoreError> {
-        let Loaded { leased: Leased { lease, message, to }, content, screening } = loaded;
-        let whole =
-            content.ok_or(StoreError::Unresponsive)?.and_then(|content| Ok((content, to.ok_or(Cause::Unreadable)?)));
+    pub(super) async fn outgoing(
+        &self,
+        Leased { lease, message, to, .. }: &Leased,
+        content: Option<Kept>,
+        screening: Screening,
+    ) -> Result<Option<Outgoing>, StoreError> {
+        let whole = content
+            .ok_or(StoreError::Unresponsive)?
+            .and_then(|content| Ok((content, to.clone().ok_or(Cause::Unreadable)?)));
         let (mut content, to) = match whole {
             Ok(whole) => whole,
             Err(cause) => {
                 let mut unit = self.store.begin().await?;
-                unit.give_up_unsendable(message.id, lease.attempt, cause).await?;
+                store::leases::give_up_unsendable(&mut unit, message.id, lease.attempt, cause).await?;
                 return unit.commit().await.map(|()| None);
             }
         };

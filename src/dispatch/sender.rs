@@ -8,21 +8,23 @@ use tokio_util::task::TaskTracker;
 
 use super::loading::Loaded;
 use crate::domain::attempt::{Lease, Outcome, Reply, Scope};
-use crate::domain::backoff::{doubled, transport_delay};
 use crate::domain::cause::Cause;
 use crate::domain::ids::ProviderName;
 use crate::domain::lifecycle::Input;
-use crate::domain::receipt::Finding;
+use crate::domain::receipt::LookupAnswer;
+use crate::domain::rules::backoff::{doubled, transport_delay};
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Priority;
-use crate::metrics::Metrics;
 use crate::providers::{Lookup, Outgoing, Providers};
-use crate::store::{Inquiry, Report, Store, StoreError};
+use crate::store;
+use crate::store::{AttemptResult, Inquiry, Leased, Slot, Store, StoreError};
+use crate::telemetry::metrics::Metrics;
 
 /// Lets an adapter's own timeout, which knows how far the call got, come first.
 const TIMEOUT_SLACK: Duration = Duration::from_millis(250);
 const BOOK_AHEAD: Duration = Duration::from_secs(1);
-const RECORD_AGAIN_AFTER: Duration = Duration::from_millis(250);
+/// The first failure is most often another instance's brief hold on the message.
+const RECORD_AGAIN_AFTER: Duration = Duration::from_millis(8);
 const LONGEST_GAP_TO_RECORD: Duration = Duration::from_secs(2);
 /// A result is worth recording long after its lease: its correlation ID can prevent a duplicate.
 const RECORD_FOR: Duration = Duration::from_hours(1);
@@ -56,27 +58,37 @@ impl Sender {
         Self { metrics, ..self }
     }
 
+    pub(super) async fn send(&self, loaded: Loaded) {
+        if let Some((result, slot)) = self.attempt(loaded).await {
+            self.record(result.into(), slot).await;
+        }
+    }
+
     /// Calls the provider, repeating a failed call a few times. It ends before the lease does.
     /// `None` if there was nothing to send, and so nothing is left to record.
-    pub(crate) async fn attempt(&self, loaded: Loaded) -> Option<Report> {
-        let (id, priority, lease) =
-            (loaded.leased.message.id, loaded.leased.message.priority, loaded.leased.lease.clone());
-        let outgoing = match self.outgoing(loaded).await {
-            Ok(outgoing) => outgoing?,
-            Err(_) => return Some(Report { id, lease, reply: not_called("database away", Cause::Interrupted) }),
+    pub(crate) async fn attempt(&self, Loaded { leased, content, screening }: Loaded) -> Option<(AttemptResult, Slot)> {
+        let outgoing = self.outgoing(&leased, content, screening).await;
+        let Leased { lease, message, slot, .. } = leased;
+        let reply = match outgoing {
+            Ok(outgoing) => self.call_and_repeat(&lease, &outgoing?, message.priority).await,
+            Err(_) => not_called("database away", Cause::Interrupted),
         };
-        let mut reply = self.call(&lease, &outgoing).await;
+        Some((AttemptResult { message, lease, reply }, slot))
+    }
+
+    async fn call_and_repeat(&self, lease: &Lease, outgoing: &Outgoing, priority: Priority) -> Reply {
+        let mut reply = self.call(lease, outgoing).await;
         for repeats in 0..self.store.rules().retry.transport_retries {
             let worth_repeating = reply.outcome == Outcome::Failed(Scope::Provider) && !lease.probe;
-            if !worth_repeating || self.wait_to_repeat(&lease, &outgoing, priority, repeats).await.is_none() {
+            if !worth_repeating || self.wait_to_repeat(lease, outgoing, priority, repeats).await.is_none() {
                 break;
             }
-            reply = self.call(&lease, &outgoing).await;
+            reply = self.call(lease, outgoing).await;
         }
         if let Some(counts) = self.metrics.provider(&lease.provider) {
             counts.count_attempt(reply.outcome.kind());
         }
-        Some(Report { id, lease, reply })
+        reply
     }
 
     pub(super) fn timeout(&self, provider: &ProviderName) -> Duration {
@@ -110,43 +122,51 @@ impl Sender {
             (lease.until - self.timeout(&lease.provider)).min(outgoing.expires_at.unwrap_or(Timestamp::LATEST));
         // Tokens that are booked far ahead leave a debt, which a critical message would have to wait out.
         let book_by = if priority == Priority::Critical { latest } else { latest.min(earliest + BOOK_AHEAD) };
-        let at = self.store.book_repeat(&lease.provider, earliest, book_by).await.ok()??;
+        let at = store::repeats::book(&self.store, self.store.watch(), &lease.provider, (earliest, book_by))
+            .await
+            .ok()??;
         self.stop.run_until_cancelled(self.resting.track_future(clock.sleep_until(at))).await?;
-        (clock.now() <= latest).then_some(())
+        // Its recipient may have been erased meanwhile, or a receipt may have closed it.
+        let message = store::repeats::message(&self.store, outgoing.id).await.ok()??;
+        (clock.now() <= latest && !message.is_erased() && !message.state.is_closed()).then_some(())
     }
 
     /// Commits a result, through any outage of the database. `slot` is given back as soon as the
     /// result is ahead of the next claim, so that both can share a commit.
-    pub(super) async fn record(&self, report: Report, slot: impl Send) {
-        let mut queued = self.store.report(report.clone()).await;
+    async fn record(&self, result: Arc<AttemptResult>, slot: Slot) {
+        let mut queued = self.store.record(result.clone()).await;
         drop(slot);
         let (mut failures, mut counted) = (0, None);
         while let Err(error) = queued.committed().await {
             counted.get_or_insert_with(|| self.unrecorded.token());
-            if self.store.clock().now() > report.lease.until + RECORD_FOR {
-                return tracing::error!(message_id = %report.id, %error, "an attempt's result was not recorded");
+            if self.store.clock().now() > result.lease.until + RECORD_FOR {
+                return tracing::error!(message_id = %result.message.id, %error, "an attempt's result was not recorded");
             }
             tokio::time::sleep(doubled(RECORD_AGAIN_AFTER, failures, LONGEST_GAP_TO_RECORD)).await;
             failures += 1;
-            queued = self.store.report(report.clone()).await;
+            queued = self.store.record(result.clone()).await;
         }
-        log(&report);
+        log(&result);
     }
 
     /// Asks whether an attempt with an unknown outcome arrived, and records the answer.
     pub(crate) async fn inquire(&self, inquiry: &Inquiry) -> Result<(), StoreError> {
-        let Inquiry { id, provider, attempt, recipient } = inquiry;
+        let Inquiry { id, provider, attempt, recipient, .. } = inquiry;
         let (rules, clock) = (self.store.rules(), self.store.clock());
         let able = rules.providers.get(provider).filter(|rules| rules.abilities.looks_up_our_id);
-        let finding = match self.providers.get(provider).zip(able) {
+        let answer = match self.providers.get(provider).zip(able) {
             Some((adapter, rules)) => {
                 let question = Lookup { message_id: *id, correlation_id: None, recipient: *recipient };
                 question.put_to(&**adapter, clock, rules.timeout).await
             }
-            None => Finding::CannotSay,
+            None => LookupAnswer::CannotSay,
         };
         let mut unit = self.store.begin().await?;
-        unit.answer(vec![(*id, Input::Answer { provider: provider.clone(), attempt: *attempt, finding })]).await?;
+        store::receipts::apply_answers(
+            &mut unit,
+            vec![(*id, Input::Answer { provider: provider.clone(), attempt: *attempt, answer })],
+        )
+        .await?;
         unit.commit().await
     }
 }
@@ -156,8 +176,8 @@ fn not_called(code: &str, cause: Cause) -> Reply {
 }
 
 /// The provider's own words may quote the message, so only its status and code are logged.
-fn log(Report { id, lease, reply }: &Report) {
-    let (provider, attempt, outcome) = (&lease.provider, lease.attempt, reply.outcome.kind());
+fn log(AttemptResult { message, lease, reply }: &AttemptResult) {
+    let (id, provider, attempt, outcome) = (message.id, &lease.provider, lease.attempt, reply.outcome.kind());
     match &reply.outcome {
         Outcome::Accepted(correlation_id) => {
             tracing::info!(message_id = %id, correlation_id = correlation_id.as_str(), %provider, attempt, "accepted");

@@ -2,17 +2,19 @@
 
 use uuid::Uuid;
 
-use super::address::{AddressError, Mailbox};
-use super::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY};
-use super::ids::{MessageId, Source};
-use super::metadata::Metadata;
-use super::needs::Needs;
-use super::recipient::{Recipient, RecipientKey};
-use super::rules::Rules;
-use super::submission::{FieldError, NewMessage};
-use super::text;
-use super::time::Timestamp;
-use super::vocabulary::{Channel, Priority};
+use crate::domain::ids::{MessageId, Source};
+use crate::domain::message::address::{AddressError, Mailbox};
+use crate::domain::message::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY};
+use crate::domain::message::country::Country;
+use crate::domain::message::metadata::Metadata;
+use crate::domain::message::needs::Needs;
+use crate::domain::message::recipient::{Recipient, RecipientKey};
+use crate::domain::message::submission::{FieldError, NewMessage};
+use crate::domain::rules::{Rules, Traffic};
+use crate::domain::state::queue::Lane;
+use crate::domain::text;
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::{Channel, Priority};
 
 /// The facts about a message that never change and that outlive its content.
 #[derive(Clone, Debug)]
@@ -45,6 +47,7 @@ pub(crate) struct Admission {
     pub(crate) priority: Priority,
     pub(crate) expires_at: Option<Timestamp>,
     pub(crate) recipient_key: RecipientKey,
+    pub(crate) country: Option<Country>,
     /// Its recipient, or why it is `invalid`.
     pub(crate) recipient: Result<Recipient, FieldError>,
     pub(crate) idempotency: Option<Idempotency>,
@@ -61,7 +64,7 @@ pub(crate) fn admit(
     now: Timestamp,
 ) -> Result<Admission, FieldError> {
     let mut m = content::well_formed(message)?;
-    if rules.route(m.channel).is_empty() {
+    if !rules.providers.keys().any(|provider| rules.serves(provider, m.channel)) {
         return Err(FieldError::new("channel", format!("no provider is configured for {}", m.channel)));
     }
     // It says what to do with other messages, so it is no part of this one's fingerprint.
@@ -91,8 +94,10 @@ pub(crate) fn admit(
     if size(&content) > LARGEST_MESSAGE {
         return Err(FieldError::new("body", content::TOO_LARGE));
     }
+    let country = recipient.as_ref().ok().and_then(Country::of);
+    let traffic = Traffic { channel: m.channel, priority: m.priority, source, country };
     match (&recipient, &mut idempotency) {
-        (Ok(to), _) => check_carried(rules, m.channel, Needs::of(to, &content))?,
+        (Ok(to), _) => check_carried(rules, traffic, Needs::of(to, &content))?,
         // A repeat of the refused request finds this record, while a corrected one can still use
         // the key. No submitted key holds a line break.
         (Err(_), Some(Idempotency { key, fingerprint })) => *key = format!("{key}\n{fingerprint}"),
@@ -115,6 +120,7 @@ pub(crate) fn admit(
             created_at: now,
             resend_of: None,
         },
+        country,
         content,
         priority: m.priority,
         expires_at: m.expires_at,
@@ -163,12 +169,32 @@ impl Admission {
                 html: without_nul(remains.html),
                 ..Content::default()
             },
+            country: None,
             priority: remains.priority,
             expires_at: None,
             recipient: Err(error),
             idempotency: None,
             replaces: false,
         }
+    }
+
+    pub(crate) fn needs(&self) -> Needs {
+        self.recipient.as_ref().map(|to| Needs::of(to, &self.content)).unwrap_or_default()
+    }
+
+    /// The lane that it will wait in, if it could be sent at `now`.
+    pub(crate) fn lane_if_due(&self, now: Timestamp) -> Option<Lane> {
+        let Envelope { channel, ref source, send_at, .. } = self.envelope;
+        let due = send_at.is_none_or(|at| at <= now) && self.expires_at.is_none_or(|at| now < at);
+        (due && self.recipient.is_ok()).then(|| Lane {
+            priority: self.priority,
+            channel,
+            source: source.clone(),
+            country: self.country,
+            needs: self.needs(),
+            detour: 0,
+            avoided: Default::default(),
+        })
     }
 
     /// Every key that the suppression list must be asked about.
@@ -214,14 +240,16 @@ fn recipients(m: &NewMessage, rules: &Rules) -> Result<(Recipient, Vec<Mailbox>,
 }
 
 /// Refuses what no provider on the route can carry, in the first provider's terms.
-fn check_carried(rules: &Rules, channel: Channel, needs: Needs) -> Result<(), FieldError> {
+fn check_carried(rules: &Rules, traffic: Traffic<'_>, needs: Needs) -> Result<(), FieldError> {
     let mut first_complaint = None;
-    for provider in rules.route(channel) {
+    for provider in rules.route(traffic) {
         let Some(need) = rules.abilities(provider).and_then(|abilities| needs.unmet_by(abilities.carries)) else {
             return Ok(());
         };
         let (field, complaint) = need.complaint();
         first_complaint.get_or_insert_with(|| FieldError::new(field, format!("provider {provider} {complaint}")));
     }
-    first_complaint.map_or(Ok(()), Err)
+    let Traffic { channel, .. } = traffic;
+    let unrouted = || format!("no [[routing]] rule matches this message, and [routes] has no provider for {channel}");
+    Err(first_complaint.unwrap_or_else(|| FieldError::new("channel", unrouted())))
 }

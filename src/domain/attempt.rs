@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::address::Mailbox;
-use super::cause::Cause;
-use super::ids::{CorrelationId, ProviderName};
-use super::text;
-use super::time::Timestamp;
-use super::vocabulary::{SuppressionCause, words};
+use crate::domain::cause::Cause;
+use crate::domain::ids::{CorrelationId, ProviderName};
+use crate::domain::message::address::Mailbox;
+use crate::domain::text;
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::{SuppressionCause, words};
 
 /// A sender's exclusive hold on a message. It is committed before the call, and the result must
 /// name it.

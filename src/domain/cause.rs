@@ -3,7 +3,7 @@
 //! A provider's own words can quote the message, so they are treated as content. A cause never
 //! holds anyone's text.
 
-use super::vocabulary::{Reason, words};
+use crate::domain::vocabulary::{Reason, words};
 
 words! {
     /// Why a message, an attempt or a copy failed. Later versions may add values.

@@ -1,34 +1,27 @@
 //! Every decision, with no I/O: callers supply the time and any randomness.
 
-pub(crate) mod address;
+pub(crate) mod access;
 pub(crate) mod admission;
 pub(crate) mod attempt;
-pub(crate) mod backoff;
 pub(crate) mod cause;
-pub(crate) mod clues;
-pub(crate) mod content;
-pub(crate) mod copies;
-pub(crate) mod erasure;
-pub(crate) mod event;
-pub(crate) mod flow;
 pub(crate) mod ids;
-pub(crate) mod key;
 pub(crate) mod lifecycle;
-pub(crate) mod mail_status;
 pub(crate) mod message;
-pub(crate) mod metadata;
-pub(crate) mod needs;
-pub(crate) mod note;
-pub(crate) mod pending_order;
-pub(crate) mod pending_row;
-pub(crate) mod queue;
 pub(crate) mod receipt;
-pub(crate) mod recipient;
 pub(crate) mod replay;
 pub(crate) mod rules;
+pub(crate) mod schedule;
 pub(crate) mod screening;
-pub(crate) mod submission;
+pub(crate) mod state;
 pub(crate) mod text;
 pub(crate) mod time;
+pub(crate) mod timeline;
 pub(crate) mod view;
 pub(crate) mod vocabulary;
+
+/// Settings for a property test that runs the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

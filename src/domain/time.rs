@@ -20,6 +20,8 @@ pub struct InvalidTimestamp;
 
 impl Timestamp {
     pub(crate) const EARLIEST: Self = Self(0);
+    #[cfg(test)]
+    pub(crate) const EXAMPLE: Self = Self(1_900_000_000_000);
     /// 9999-12-30, the last day that every offset can still write.
     pub(crate) const LATEST: Self = Self(253_402_128_000_000);
 

@@ -3,19 +3,19 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::admission::Envelope;
-use super::attempt::OutcomeKind;
-use super::cause::Cause;
-use super::content::Content;
-use super::event::{Event, EventKind};
-use super::ids::{Actor, CorrelationId, MessageId, ProviderName, Source};
-use super::message::Message;
-use super::metadata::Metadata;
-use super::note::Note;
-use super::queue::Queue;
-use super::submission::Template;
-use super::time::Timestamp;
-use super::vocabulary::{Channel, Priority, Reason, State};
+use crate::domain::admission::Envelope;
+use crate::domain::attempt::OutcomeKind;
+use crate::domain::cause::Cause;
+use crate::domain::ids::{Actor, CorrelationId, MessageId, ProviderName, Source};
+use crate::domain::message::content::Content;
+use crate::domain::message::metadata::Metadata;
+use crate::domain::message::submission::Template;
+use crate::domain::state::Message;
+use crate::domain::state::queue::Queue;
+use crate::domain::time::Timestamp;
+use crate::domain::timeline::event::{Event, EventKind};
+use crate::domain::timeline::note::Note;
+use crate::domain::vocabulary::{Channel, Priority, Reason, State};
 
 /// A stored message, less its content and timeline.
 #[derive(Clone, Debug)]

@@ -1,11 +1,13 @@
 //! Cancelling by external ID, a step at a time, and the record of a cancel that matched nothing.
 
-use crate::domain::event::EventKind;
 use crate::domain::ids::{Actor, MessageId, Source};
 use crate::domain::lifecycle::{Input, Refusal};
-use crate::domain::note::{Missed, Note};
+use crate::domain::timeline::event::EventKind;
+use crate::domain::timeline::note::{Missed, Note};
 use crate::domain::vocabulary::State;
-use crate::store::{Referenced, Store, StoreError, Unit};
+use crate::store;
+use crate::store::cancels::Referenced;
+use crate::store::{Store, StoreError, UnitOfWork};
 
 /// The messages that one step looks at.
 pub(super) const STEP: usize = 500;
@@ -43,9 +45,9 @@ impl Cancel {
     }
 
     /// Returns how many messages it looked at.
-    pub(super) async fn step(&mut self, unit: &mut Unit<'_>, met: &mut Withdrawn) -> Result<usize, StoreError> {
+    pub(super) async fn step(&mut self, unit: &mut UnitOfWork<'_>, met: &mut Withdrawn) -> Result<usize, StoreError> {
         let Some(after) = self.after else { return Ok(0) };
-        let found = unit.referenced_after(&self.external_id, after, STEP).await?;
+        let found = store::cancels::referenced_after(unit, &self.external_id, after, STEP).await?;
         let waiting = found.iter().filter(|it| it.source == self.source && it.state == State::Pending);
         let waiting: Vec<_> = waiting.map(|it| it.id).collect();
         unit.lock(waiting.iter().copied()).await?;
@@ -70,20 +72,20 @@ impl Cancel {
         Ok(found.len())
     }
 
-    fn tell(&self, unit: &mut Unit<'_>, id: MessageId, why: Missed) {
+    fn tell(&self, unit: &mut UnitOfWork<'_>, id: MessageId, why: Missed) {
         let note = Some(Note::CancelMissed { why, source: self.source.clone() });
         let _ = unit.apply(id, Input::Annotate { kind: EventKind::CancelMissed, note, by: Actor::from(&self.source) });
     }
 
-    /// A key learns nothing of another's messages, and leaves no mark on them. Whoever writes to the
-    /// database is past such limits.
-    async fn record_miss(&self, unit: &mut Unit<'_>) -> Result<(), StoreError> {
-        let newest = unit.newest_referenced(&self.external_id, TOLD).await?;
+    /// A key leaves no mark on another's messages. Whoever writes to the database is past such limits.
+    async fn record_miss(&self, unit: &mut UnitOfWork<'_>) -> Result<(), StoreError> {
+        let newest = store::cancels::newest_referenced(unit, &self.external_id, TOLD).await?;
         let (own, others): (Vec<_>, Vec<_>) = newest.into_iter().partition(|it| it.source == self.source);
-        let others = if self.source.is_sql() { others } else { Vec::new() };
-        let why = Missed::given(!own.is_empty(), others.iter().map(|it| it.state));
+        let (is_sql, states) =
+            (self.source.is_sql(), |found: &[Referenced]| found.iter().map(|it| it.state).collect::<Vec<_>>());
+        let why = Missed::given(&states(&own), &states(if is_sql || own.is_empty() { &others } else { &[] }));
         let told = match why {
-            Missed::OtherSource => others,
+            Missed::OtherSource => others.into_iter().filter(|_| is_sql).collect::<Vec<_>>(),
             // The step has told those that are still pending.
             _ => own.into_iter().filter(|it| it.state != State::Pending).collect(),
         };
@@ -92,7 +94,7 @@ impl Cancel {
         let told: Vec<_> = told.collect();
         unit.lock(told.iter().copied()).await?;
         told.into_iter().for_each(|id| self.tell(unit, id, why));
-        unit.add_notice(&self.source, &self.external_id, why).await
+        store::notices::add(unit, &self.source, &self.external_id, why).await
     }
 }
 

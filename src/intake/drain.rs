@@ -9,16 +9,17 @@ use tokio_util::sync::CancellationToken;
 use super::cancel::{Cancel, STEP, Withdrawn};
 use super::{check, log};
 use crate::domain::admission::Admission;
-use crate::domain::backoff::doubled;
 use crate::domain::ids::MessageId;
-use crate::domain::pending_order::{PassedOver, RowOutline};
-use crate::domain::pending_row::{PendingRow, Request};
-use crate::domain::submission::FieldError;
-use crate::log_limit::LogLimit;
+use crate::domain::message::pending_order::{PassedOver, RowOutline};
+use crate::domain::message::pending_row::{PendingRow, Request};
+use crate::domain::message::submission::FieldError;
+use crate::domain::rules::backoff::doubled;
+use crate::store;
 use crate::store::pending::MOST_ROWS;
-use crate::store::{Admitted, Store, StoreError, Unit};
+use crate::store::{Admitted, Store, StoreError, UnitOfWork};
 use crate::supervisor::Heartbeat;
-use crate::trouble::Trouble;
+use crate::telemetry::failure_log::FailureLog;
+use crate::telemetry::log_limit::LogLimit;
 
 const POLL_EVERY: Duration = Duration::from_millis(250);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(20);
@@ -29,10 +30,10 @@ const MOST_POSTPONED: usize = 1000;
 
 /// Drains the table until told to stop.
 pub(crate) async fn run(store: Store, stop: CancellationToken, heartbeat: Heartbeat) {
-    let (mut drain, mut trouble) = (Drain::new(store), Trouble::with("draining pending_notifications"));
+    let (mut drain, mut failures) = (Drain::new(store), FailureLog::with("draining pending_notifications"));
     while !stop.is_cancelled() {
         heartbeat.beat();
-        let pause = match trouble.note(drain.turn().await) {
+        let pause = match failures.note(drain.turn().await) {
             Some(Turn::Worked) => continue,
             Some(Turn::Narrowed) => PAUSE_AFTER_FAILURE,
             Some(Turn::Idle) | None => POLL_EVERY,
@@ -87,7 +88,7 @@ impl Drain {
     /// Deals with some rows and deletes them, in one transaction.
     pub(crate) async fn turn(&mut self) -> Result<Turn, StoreError> {
         let (store, now) = (self.store.clone(), Instant::now());
-        let Some((oldest, _)) = store.pending_range().await? else {
+        let Some((oldest, _)) = store::pending::range(&store, store.pending_seen()).await? else {
             self.postponed.clear();
             self.unfinished.clear();
             return Ok(Turn::Idle);
@@ -97,7 +98,7 @@ impl Drain {
         let left: Vec<_> = self.postponed.iter().filter(|(_, (until, _))| now < *until).map(|(id, _)| *id).collect();
         let mut unit = store.begin().await?;
         unit.never_wait_for_messages();
-        let rows = unit.lock_pending_rows(&left, self.limit).await?;
+        let rows = store::pending::lock(&unit, &left, self.limit).await?;
         if rows.is_empty() {
             self.note_stuck(oldest);
             return Ok(Turn::Idle);
@@ -109,7 +110,7 @@ impl Drain {
                 done.iter().for_each(|id| _ = self.postponed.remove(id));
                 let unbroken = done.iter().zip(oldest..).take_while(|(id, expected)| **id == *expected).last();
                 match unbroken {
-                    Some((id, _)) => store.forget_pending_rows_through(*id),
+                    Some((id, _)) => store.pending_seen().forget_through(*id),
                     None => self.note_stuck(oldest),
                 }
                 Ok(Turn::Worked)
@@ -146,8 +147,8 @@ impl Drain {
     }
 
     /// Returns the rows that it deleted.
-    async fn deal_with(&mut self, mut unit: Unit<'_>, outlines: &[RowOutline]) -> Result<Vec<i64>, StoreError> {
-        let (store, rows) = (&self.store, unit.read_pending_rows(outlines).await?);
+    async fn deal_with(&mut self, mut unit: UnitOfWork<'_>, outlines: &[RowOutline]) -> Result<Vec<i64>, StoreError> {
+        let (store, rows) = (&self.store, store::pending::read(&unit, outlines).await?);
         let (mut sends, mut admitted, mut done, mut unfinished) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let (mut passed_over, mut looked_at) = (PassedOver::default(), 0);
         for (outline, row) in outlines.iter().filter_map(|outline| Some((outline, rows.get(&outline.id)?))) {
@@ -181,7 +182,7 @@ impl Drain {
             done.push(outline.id);
         }
         admitted.extend(admit(store, &mut unit, sends).await?);
-        unit.remove_pending_rows(&done).await?;
+        store::pending::remove(&unit, &done).await?;
         unit.commit().await?;
         admitted.iter().for_each(log);
         self.unfinished.retain(|id, _| !done.contains(id));
@@ -193,10 +194,11 @@ impl Drain {
 /// Nobody is there to be refused, so a row that reuses a key is recorded like any other bad row.
 async fn admit(
     store: &Store,
-    unit: &mut Unit<'_>,
+    unit: &mut UnitOfWork<'_>,
     sends: Vec<(&PendingRow, Admission)>,
 ) -> Result<Vec<Admitted>, StoreError> {
-    let mut admitted = unit.admit(&sends.iter().map(|(_, admission)| admission).collect::<Vec<_>>()).await?;
+    let mut admitted =
+        store::admissions::admit(unit, &sends.iter().map(|(_, admission)| admission).collect::<Vec<_>>()).await?;
     let mut refused = Vec::new();
     for ((row, _), answer) in sends.iter().zip(&admitted) {
         match answer {
@@ -205,7 +207,7 @@ async fn admit(
             Admitted::New(..) | Admitted::Repeat(_) => {}
         }
     }
-    admitted.extend(unit.admit(&refused.iter().collect::<Vec<_>>()).await?);
+    admitted.extend(store::admissions::admit(unit, &refused.iter().collect::<Vec<_>>()).await?);
     Ok(admitted)
 }
 

@@ -2,8 +2,8 @@
 
 use sea_orm::{ConnectionTrait, DbErr};
 
-use crate::domain::content;
-use crate::domain::submission::{FieldError, NewMessage, numbers};
+use crate::domain::message::content;
+use crate::domain::message::submission::{FieldError, NewMessage, numbers};
 use crate::store::pending::{self, NewRow};
 
 /// Why nothing was written.

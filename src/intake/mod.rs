@@ -10,7 +10,7 @@ pub use self::enqueue::{EnqueueError, enqueue, withdraw};
 pub(crate) use self::resend::{ResendError, Resent, resend};
 use crate::domain::admission::{self, Admission};
 use crate::domain::ids::{MessageId, Source};
-use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::Record;
 use crate::store::{Admitted, Replacement, Store, StoreError};
 

@@ -3,8 +3,9 @@
 use super::{check, log};
 use crate::domain::ids::{Actor, MessageId};
 use crate::domain::lifecycle::{Input, Refusal};
-use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::Record;
+use crate::store;
 use crate::store::{Store, StoreError};
 
 /// The new message.
@@ -28,7 +29,7 @@ pub(crate) enum ResendError {
 
 pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Resent, ResendError> {
     // The content may be large, so it is read before anything is locked.
-    let (record, content) = (store.record(id).await?, store.content(id).await?);
+    let (record, content) = (store::search::record(store, id).await?, store::contents::of(store, id).await?);
     let mut unit = store.begin().await?;
     unit.lock([id]).await?;
     let copy = MessageId(store.clock().new_id());
@@ -51,7 +52,7 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Re
     admission.recipient.as_ref().map_err(FieldError::clone)?;
     admission.envelope.id = copy;
     admission.envelope.resend_of = Some(id);
-    let admitted = unit.admit(&[&admission]).await?;
+    let admitted = store::admissions::admit(&mut unit, &[&admission]).await?;
     unit.commit().await?;
     admitted.iter().for_each(log);
     Ok(Resent::Now(copy))

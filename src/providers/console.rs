@@ -9,8 +9,8 @@ use serde::Deserialize;
 use super::{Outgoing, Provider, Setup};
 use crate::config::ConfigError;
 use crate::domain::attempt::{Outcome, Reply, Scope};
-use crate::domain::needs::{Abilities, Needs};
-use crate::domain::submission::numbers;
+use crate::domain::message::needs::{Abilities, Needs};
+use crate::domain::message::submission::numbers;
 use crate::domain::text;
 use crate::domain::vocabulary::Channel;
 

@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 use super::json::list;
 use super::{Outgoing, Setup, code};
 use crate::config::ConfigError;
-use crate::domain::address::Mailbox;
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::content::Content;
 use crate::domain::ids::MessageId;
-use crate::domain::needs::{Abilities, Need};
+use crate::domain::message::address::Mailbox;
+use crate::domain::message::content::Content;
+use crate::domain::message::needs::{Abilities, Need};
+use crate::domain::message::recipient::{Recipient, RecipientKey};
+use crate::domain::message::submission::Template;
 use crate::domain::receipt::{Receipt, ReceiptKind};
-use crate::domain::recipient::{Recipient, RecipientKey};
-use crate::domain::submission::Template;
 use crate::domain::vocabulary::Channel;
 
 /// What a provider carries that holds templates and fills them by name. Its templates have one

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::domain::submission::json::{Leading, check_values};
-use crate::domain::submission::numbers;
+use crate::domain::message::submission::json::{Leading, check_values};
+use crate::domain::message::submission::numbers;
 
 /// More events than can fit in a webhook, at over 50 bytes each.
 pub(super) const MOST_EVENTS: usize = 200_000;

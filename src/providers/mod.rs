@@ -34,11 +34,11 @@ pub(crate) use self::webhook::{Item, Webhook, WebhookError, WebhookRequest};
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError, HttpUrl, ProviderConfig};
 use crate::domain::attempt::Reply;
-use crate::domain::content::Content;
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
-use crate::domain::needs::Abilities;
-use crate::domain::receipt::{Finding, Receipt, ReceiptKind};
-use crate::domain::recipient::{Recipient, RecipientKey};
+use crate::domain::message::content::Content;
+use crate::domain::message::needs::Abilities;
+use crate::domain::message::recipient::{Recipient, RecipientKey};
+use crate::domain::receipt::{LookupAnswer, Receipt, ReceiptKind};
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Channel;
 
@@ -70,8 +70,8 @@ pub(crate) trait Provider: Send + Sync {
     async fn send(&self, message: &Outgoing) -> Reply;
 
     /// Asks how a message fared. It is called only in the ways that the abilities offer.
-    async fn look_up(&self, _question: &Lookup) -> Finding {
-        Finding::CannotSay
+    async fn look_up(&self, _question: &Lookup) -> LookupAnswer {
+        LookupAnswer::CannotSay
     }
 
     /// Verifies a webhook and, only then, reads it.
@@ -109,12 +109,12 @@ pub(crate) struct Lookup {
 
 impl Lookup {
     /// A provider that does not answer in time cannot say.
-    pub(crate) async fn put_to(&self, adapter: &dyn Provider, clock: &Clock, timeout: Duration) -> Finding {
-        clock.before(clock.now() + timeout, adapter.look_up(self)).await.unwrap_or(Finding::CannotSay)
+    pub(crate) async fn put_to(&self, adapter: &dyn Provider, clock: &Clock, timeout: Duration) -> LookupAnswer {
+        clock.before(clock.now() + timeout, adapter.look_up(self)).await.unwrap_or(LookupAnswer::CannotSay)
     }
 
     /// Of all that a provider has on record, the event that says most about the message's own recipient.
-    fn answer_from(&self, events: impl IntoIterator<Item = Receipt>) -> Finding {
+    fn answer_from(&self, events: impl IntoIterator<Item = Receipt>) -> LookupAnswer {
         let weight = |event: &Receipt| {
             let own = event.recipient.as_deref().is_none_or(|named| self.is_about(named));
             let finality = match event.kind {
@@ -129,7 +129,7 @@ impl Lookup {
             Some((own, finality))
         };
         let telling = events.into_iter().filter(|event| weight(event).is_some());
-        telling.max_by_key(weight).map_or(Finding::CannotSay, Finding::Found)
+        telling.max_by_key(weight).map_or(LookupAnswer::CannotSay, LookupAnswer::Found)
     }
 
     fn is_about(&self, address: &str) -> bool {

@@ -1,18 +1,25 @@
 //! Verified events in, transitions out.
 
-use futures_util::future::join_all;
+pub(crate) mod early;
+
+use std::time::Duration;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use self::early::EarlyEvents;
 use crate::domain::ids::ProviderName;
 use crate::providers::{Item, Providers, Webhook, WebhookError, WebhookRequest};
-use crate::store::{Delivery, Filed, Store, StoreError};
+use crate::store::{Delivery, Store, StoreError};
 
 /// A large webhook is stored in pieces, so that no transaction is long. If one fails the provider
 /// sends them all again, and duplicates change nothing.
 const EVENTS_AT_ONCE: usize = 500;
 /// Of one webhook. They are kept to show what a provider sends, and more would show nothing new.
 const MOST_UNREADABLE_KEPT: usize = 1000;
+
+/// In milliseconds.
+const PAUSES_FOR_A_HELD_MESSAGE: [u64; 8] = [4, 8, 16, 32, 64, 128, 256, 0];
 
 /// A webhook that was taken.
 #[derive(Debug)]
@@ -47,6 +54,7 @@ pub(crate) enum ReceiveError {
 pub(crate) async fn receive(
     store: &Store,
     providers: &Providers,
+    early: &EarlyEvents,
     provider: &ProviderName,
     request: WebhookRequest,
 ) -> Result<Received, ReceiveError> {
@@ -75,35 +83,36 @@ pub(crate) async fn receive(
                 Item::Unreadable(raw) => delivery.unreadable.push(raw),
             }
         }
-        let filed = file(store, delivery).await?;
-        for (id, correlation_id, state) in &filed.applied {
-            let correlation_id = correlation_id.as_ref().map(|id| id.as_str());
-            tracing::info!(message_id = %id, correlation_id, %provider, %state, "receipt");
-        }
-        stored.applied += filed.applied.len();
-        stored.duplicates += filed.duplicates;
-        stored.unmatched += filed.unmatched;
-        stored.unreadable += filed.unreadable;
+        file(store, early, delivery, &mut stored).await?;
         if items.peek().is_none() {
             return Ok(Received::Stored(stored));
         }
     }
 }
 
-/// A message that someone holds locked fails the webhook, which the provider then sends again. The
-/// events about other messages are stored first, so that they do not wait for it.
-async fn file(store: &Store, delivery: Delivery) -> Result<Filed, StoreError> {
-    let (provider, several) = (delivery.provider.clone(), delivery.receipts.len() > 1 && delivery.nonce.is_none());
-    let receipts = if several { delivery.receipts.clone() } else { Vec::new() };
-    let filed = store.file(delivery).await;
-    if let Err(StoreError::Locked) = filed {
-        let alone = |receipt| Delivery {
-            provider: provider.clone(),
-            receipts: vec![receipt],
-            unreadable: Vec::new(),
-            nonce: None,
-        };
-        join_all(receipts.into_iter().map(|receipt| store.file(alone(receipt)))).await;
+/// An event whose message someone holds is tried again a few times. If it is still held the webhook fails, and the
+/// provider sends it again; the events about other messages are stored by then.
+async fn file(
+    store: &Store,
+    early: &EarlyEvents,
+    mut delivery: Delivery,
+    stored: &mut Stored,
+) -> Result<(), StoreError> {
+    let provider = delivery.provider.clone();
+    for pause in PAUSES_FOR_A_HELD_MESSAGE {
+        let filed = store.file(delivery).await?;
+        for (id, correlation_id, state) in &filed.applied {
+            let correlation_id = correlation_id.as_ref().map(|id| id.as_str());
+            tracing::info!(message_id = %id, correlation_id, %provider, %state, "receipt");
+        }
+        stored.applied += filed.applied.len();
+        stored.duplicates += filed.duplicates;
+        stored.unmatched += filed.unmatched.len();
+        stored.unreadable += filed.unreadable;
+        early.note(filed.unmatched);
+        let Some(postponed) = filed.postponed else { return Ok(()) };
+        delivery = postponed;
+        tokio::time::sleep(Duration::from_millis(pause)).await;
     }
-    filed
+    Err(StoreError::Locked)
 }

@@ -10,6 +10,7 @@ use crate::domain::lifecycle::Input;
 use crate::domain::rules::ProviderRules;
 use crate::domain::vocabulary::State;
 use crate::providers::{Lookup, Provider, Providers};
+use crate::store;
 use crate::store::overdue::Overdue;
 use crate::store::reconciliations::RunCounts;
 use crate::store::{Store, StoreError};
@@ -54,7 +55,7 @@ impl Asker<'_> {
                 let answers = join_all(paced).await;
                 asked += answers.len();
                 let mut unit = self.store.begin().await?;
-                states.extend(unit.answer(answers).await?);
+                states.extend(store::receipts::apply_answers(&mut unit, answers).await?);
                 unit.commit().await?;
             }
             if !more || started.elapsed() > TIME_PER_RUN {
@@ -68,7 +69,7 @@ impl Asker<'_> {
     /// says whether more may be due.
     async fn take_questions(&self, limit: usize) -> Result<(Vec<(Lookup, u32)>, bool), StoreError> {
         let mut unit = self.store.begin().await?;
-        let due = unit.lock_overdue(&Overdue::Unanswered(self.name.clone()), limit).await?;
+        let due = store::overdue::lock(&mut unit, &Overdue::Unanswered(self.name.clone()), limit).await?;
         let mut moved_on = 0;
         let question = |id| {
             let message = unit.apply(id, Input::Ask).ok()?;
@@ -85,8 +86,8 @@ impl Asker<'_> {
 
     async fn ask(&self, (question, attempt): (Lookup, u32), after: Duration) -> (MessageId, Input) {
         pause(after).await;
-        let finding = question.put_to(self.adapter, self.store.clock(), self.rules.timeout).await;
-        (question.message_id, Input::Answer { provider: self.name.clone(), attempt, finding })
+        let answer = question.put_to(self.adapter, self.store.clock(), self.rules.timeout).await;
+        (question.message_id, Input::Answer { provider: self.name.clone(), attempt, answer })
     }
 }
 

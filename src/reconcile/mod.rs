@@ -12,6 +12,7 @@ use tokio::sync::Mutex;
 
 use crate::domain::ids::Actor;
 use crate::providers::Providers;
+use crate::store;
 use crate::store::reconciliations::{Reconciliation, RunCounts};
 use crate::store::{Store, StoreError};
 
@@ -34,8 +35,8 @@ impl Reconciler {
         let (store, mut counts) = (&self.store, RunCounts::default());
         let started_at = store.clock().now();
         // With the database away, every pass would only wait for it in turn.
-        store.gates().await?;
-        let mut passed = passes::match_kept_events(store, &mut counts).await;
+        store::providers::states(store, store.rules()).await?;
+        let mut passed = passes::match_unmatched_events(store, &mut counts).await;
         passed = passed.and(passes::rescue_lapsed_leases(store, &mut counts).await);
         passed = passed.and(passes::close_overdue(store, &mut counts).await);
         passed = passed.and(passes::set_aside_misplaced(store).await);
@@ -48,11 +49,11 @@ impl Reconciler {
         }
         passed = passed.and(replays::advance(store).await.map(|advanced| counts.replayed = advanced.released));
         passed = passed.and(passes::forget_old_records(store).await);
-        passed.and(store.look_for_other_writers().await)?;
+        passed.and(store::schema::look_for_other_writers(store).await)?;
 
         let run = Reconciliation { actor, started_at, ended_at: store.clock().now(), counts };
         let unit = store.begin().await?;
-        unit.record_reconciliation(&run).await?;
+        store::reconciliations::add(&unit, &run).await?;
         unit.commit().await?;
         if run.counts != RunCounts::default() {
             tracing::info!(counts = ?run.counts, "reconciled");

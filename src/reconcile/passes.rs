@@ -2,34 +2,26 @@
 //! any number may run at once.
 
 use crate::domain::lifecycle::Input;
-use crate::domain::message::Message;
+use crate::domain::state::Message;
 use crate::domain::vocabulary::{Reason, State};
+use crate::store;
 use crate::store::overdue::Overdue;
 use crate::store::reconciliations::RunCounts;
 use crate::store::{Store, StoreError};
 
 const BATCH: usize = 200;
 
-/// Applies kept webhook events whose correlation ID another instance has recorded since.
-pub(super) async fn match_kept_events(store: &Store, counts: &mut RunCounts) -> Result<(), StoreError> {
+/// Applies unmatched webhook events whose correlation ID another instance has recorded since.
+pub(super) async fn match_unmatched_events(store: &Store, counts: &mut RunCounts) -> Result<(), StoreError> {
     let (mut after, mut failure) = (Default::default(), Ok(()));
     loop {
-        let found = store.matchable_events(after, BATCH).await?;
+        let found = store::receipts::matchable(store, after, BATCH).await?;
         let Some(last) = found.last() else { return failure };
         after = *last;
-        let mut parts = vec![&found[..]];
-        while let Some(part) = parts.pop() {
-            let mut unit = store.begin().await?;
-            match unit.apply_kept_events(part).await {
-                Ok(matched) => {
-                    unit.commit().await?;
-                    counts.matched += matched;
-                }
-                // The event of a message that someone holds waits for the next run, and the rest do not.
-                Err(StoreError::Locked) if part.len() > 1 => parts.extend(part.chunks(part.len().div_ceil(2)).rev()),
-                Err(StoreError::Locked) => {}
-                Err(error) => failure = Err(error),
-            }
+        let mut unit = store.begin().await?;
+        match store::receipts::apply_unmatched(&mut unit, &found).await {
+            Ok(matched) => unit.commit().await.map(|()| counts.matched += matched)?,
+            Err(error) => failure = Err(error),
         }
     }
 }
@@ -37,7 +29,7 @@ pub(super) async fn match_kept_events(store: &Store, counts: &mut RunCounts) -> 
 /// Finds the damaged rows that no queue would ever bring up. Locking one is what sets it aside.
 pub(super) async fn set_aside_misplaced(store: &Store) -> Result<(), StoreError> {
     let mut unit = store.begin().await?;
-    unit.lock_overdue(&Overdue::Misplaced, BATCH).await?;
+    store::overdue::lock(&mut unit, &Overdue::Misplaced, BATCH).await?;
     unit.commit().await
 }
 
@@ -60,10 +52,10 @@ pub(super) async fn close_overdue(store: &Store, counts: &mut RunCounts) -> Resu
 }
 
 pub(super) async fn give_up_on_unconfirmed(store: &Store, counts: &mut RunCounts) -> Result<(), StoreError> {
-    let gates = store.gates().await?;
+    let providers = store::providers::states(store, store.rules()).await?;
     let give_up = |message: &Message| {
-        let gate = message.newest_handoff().and_then(|handoff| gates.get(&handoff.provider));
-        Input::GiveUp { provider_last_heard: gate.and_then(|gate| gate.last_webhook_at) }
+        let state = message.newest_handoff().and_then(|handoff| providers.get(&handoff.provider));
+        Input::GiveUp { provider_last_heard: state.and_then(|state| state.last_webhook_at) }
     };
     let count = |message: &Message| match message.state {
         State::Pending => counts.requeued += 1,
@@ -74,12 +66,13 @@ pub(super) async fn give_up_on_unconfirmed(store: &Store, counts: &mut RunCounts
 
 pub(super) async fn forget_old_records(store: &Store) -> Result<(), StoreError> {
     let mut unit = store.begin().await?;
-    unit.forget_old_minutes().await?;
+    let before = unit.now() - store.rules().retention.messages;
+    store::tallies::forget_old(&unit).await?;
     loop {
         let removed = [
-            unit.forget_old_replays(BATCH).await?,
-            unit.forget_old_notices(BATCH).await?,
-            unit.forget_old_strays(BATCH).await?,
+            store::replays::forget_old(&unit, before, BATCH).await?,
+            store::notices::forget_old(&unit, before, BATCH).await?,
+            store::receipts::forget_old(&unit, BATCH).await?,
         ];
         unit.commit().await?;
         if !removed.contains(&BATCH) {
@@ -98,7 +91,7 @@ async fn step_all(
 ) -> Result<(), StoreError> {
     loop {
         let mut unit = store.begin().await?;
-        let found = unit.lock_overdue(&overdue, BATCH).await?;
+        let found = store::overdue::lock(&mut unit, &overdue, BATCH).await?;
         let step = |id: &_| {
             let input = input(unit.message(*id)?);
             unit.apply(*id, input).ok().cloned()

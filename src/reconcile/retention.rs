@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::domain::time::Timestamp;
+use crate::store;
 use crate::store::reconciliations::RunCounts;
 use crate::store::retention::{Sweep, Swept};
 use crate::store::{Store, StoreError};
@@ -30,7 +31,7 @@ async fn sweep_all(store: &Store, sweep: Sweep, kept_for: Duration) -> Result<us
     loop {
         let mut unit = store.begin().await?;
         let began = Instant::now();
-        let (swept, next) = unit.sweep(sweep, (from, until), BATCH).await?;
+        let (swept, next) = store::retention::sweep(&mut unit, sweep, (from, until), BATCH).await?;
         unit.commit().await?;
         count += swept;
         match next {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::fate::{self, Ending, Plan};
 use super::ledger::{Call, Index};
 use super::{Faults, Outage, Shared};
-use crate::domain::submission::numbers;
+use crate::domain::message::submission::numbers;
 
 type Sandbox = State<Arc<Shared>>;
 
@@ -84,7 +84,7 @@ async fn send(State(shared): Sandbox, headers: HeaderMap, Json(request): Json<Bo
     if let Ok((correlation_id, Some(plan))) = &taken {
         let after = if plan.hurry { Duration::ZERO } else { delay(faults.latency_ms) + delay(faults.delivery_ms) };
         let events = events(plan.ending, correlation_id, &reference, &shared.options.clock.now().to_string());
-        let delivery = shared.courier.deliver(events, plan.webhooks, after);
+        let delivery = shared.webhook_sender.deliver(events, plan.webhooks, after);
         if plan.hurry {
             let _ = delivery.await;
         }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::fate::Ending;
 use crate::Timestamp;
-use crate::domain::submission::numbers;
+use crate::domain::message::submission::numbers;
 
 /// A message that the sandbox accepted.
 #[derive(Clone, Debug, Serialize)]

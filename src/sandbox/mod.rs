@@ -33,12 +33,12 @@
 //! # Ok(()) }
 //! ```
 
-mod courier;
 mod fate;
 mod faults;
 mod gateway;
 mod ledger;
 mod server;
+mod webhooks;
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -47,10 +47,10 @@ use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use self::courier::Courier;
 pub use self::faults::{Faults, Outage};
 use self::ledger::Ledger;
 pub use self::ledger::{Call, Entry};
+use self::webhooks::WebhookSender;
 use crate::clock::Clock;
 
 /// The key that the sandbox expects, unless it is given another.
@@ -110,7 +110,7 @@ struct Shared {
     /// Whether the port is open, which follows the faults after a moment.
     listening: watch::Sender<bool>,
     ledger: Mutex<Ledger>,
-    courier: Arc<Courier>,
+    webhook_sender: Arc<WebhookSender>,
     /// Requests that will never be answered, and whose sender has not hung up yet.
     hanging: TaskTracker,
 }
@@ -128,7 +128,7 @@ impl Sandbox {
         let socket = server::bind(options.listen)?;
         let address = socket.local_addr()?;
         let shared = Arc::new(Shared {
-            courier: Arc::new(Courier::new(&options, stop.clone())?),
+            webhook_sender: Arc::new(WebhookSender::new(&options, stop.clone())?),
             faults: watch::Sender::new(options.faults.clone()),
             listening: watch::Sender::new(false),
             ledger: Mutex::new(Ledger::new(options.seed)),
@@ -148,7 +148,7 @@ impl Sandbox {
 
     /// Replaces the addresses that webhooks go to.
     pub fn send_webhooks_to(&self, urls: Vec<String>) {
-        self.shared.courier.redirect(urls);
+        self.shared.webhook_sender.redirect(urls);
     }
 
     /// Changes the faults, and returns once they are in force.
@@ -175,6 +175,6 @@ impl Sandbox {
 
     /// How many webhooks have yet to be acknowledged.
     pub fn webhooks_waiting(&self) -> usize {
-        self.shared.courier.waiting()
+        self.shared.webhook_sender.waiting()
     }
 }

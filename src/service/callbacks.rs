@@ -5,9 +5,10 @@ use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError, paging};
+use crate::domain::access::{Caller, Right};
 use crate::domain::ids::CallbackId;
-use crate::domain::key::{Caller, Right};
-use crate::domain::submission::FieldError;
+use crate::domain::message::submission::FieldError;
+use crate::store;
 use crate::store::StoreError;
 use crate::store::audit::Action;
 use crate::store::callbacks::{Backlog, GivenUp};
@@ -53,7 +54,7 @@ impl Outbox {
     pub(super) async fn callback_stats(&self) -> Result<Vec<SubscriberStats>, StoreError> {
         let mut stats = Vec::new();
         for subscriber in &self.rules().subscribers {
-            let backlog = self.store.callback_backlog(&subscriber.name).await?;
+            let backlog = store::callbacks::backlog(&self.store, &subscriber.name).await?;
             stats.push(SubscriberStats { subscriber: subscriber.name.clone(), backlog });
         }
         Ok(stats)
@@ -69,7 +70,7 @@ impl Outbox {
         require(caller, Right::Support)?;
         let mut callbacks = Vec::new();
         for name in self.subscriber_names(subscriber)? {
-            callbacks.extend(self.store.given_up_callbacks(name, after, limit + 1).await?);
+            callbacks.extend(store::callbacks::given_up(&self.store, name, after, limit + 1).await?);
         }
         callbacks.sort_by_key(|callback| callback.id);
         Ok(GivenUpPage { next_cursor: paging::cut(&mut callbacks, limit).map(|last| last.id), callbacks })
@@ -85,9 +86,9 @@ impl Outbox {
         for name in self.subscriber_names(retry.subscriber.as_deref())? {
             for batch in 0.. {
                 let unit = self.store.begin().await?;
-                let count = unit.revive_callbacks(name, retry.ids.as_deref(), RETRIED_AT_ONCE).await?;
+                let count = store::callbacks::revive(&unit, name, retry.ids.as_deref(), RETRIED_AT_ONCE).await?;
                 if batch == 0 && count > 0 {
-                    unit.audit(&caller.actor(), Action::CallbacksRetried, name, None).await?;
+                    store::audit::add(&unit, &caller.actor(), Action::CallbacksRetried, name, None).await?;
                 }
                 unit.commit().await?;
                 total += count;

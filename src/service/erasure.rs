@@ -5,13 +5,14 @@ use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError};
-use crate::domain::erasure::Subject;
-use crate::domain::key::{Caller, Right};
-use crate::domain::submission::FieldError;
+use crate::domain::access::{Caller, Right};
+use crate::domain::message::erasure::Subject;
+use crate::domain::message::submission::FieldError;
 use crate::intake::drain::{Drain, Turn};
+use crate::store;
 use crate::store::StoreError;
 use crate::store::audit::Action;
-use crate::store::erasure::Unindexed;
+use crate::store::erasure::{Stood, Unindexed};
 
 /// What an erasure removed.
 #[derive(Debug, Default, Serialize, ToSchema)]
@@ -20,6 +21,8 @@ pub(crate) struct Erased {
     pub(crate) messages: usize,
     /// Those of them that were still waiting.
     pub(crate) cancelled: usize,
+    /// Those that were being sent at that moment, and may still arrive.
+    pub(crate) being_sent: usize,
     /// Other people's messages that the recipient was copied on.
     pub(crate) copies: usize,
     /// Whether the recipient is on the suppression list, which now knows only a hash.
@@ -40,28 +43,29 @@ impl Outbox {
         let (mut subject, by) = (Subject::new(recipient), caller.actor());
         loop {
             let mut unit = self.store.begin().await?;
-            let own = unit.erase_own_messages(&mut subject, &by).await?;
-            let copies = if own.is_empty() { unit.erase_copies(&mut subject, &by).await? } else { 0 };
+            let own = store::erasure::own_messages(&mut unit, &mut subject, &by).await?;
+            let copies = if own.is_empty() { store::erasure::copies(&mut unit, &mut subject, &by).await? } else { 0 };
             unit.commit().await?;
             if own.is_empty() && copies == 0 {
                 break;
             }
             erased.messages += own.len();
-            erased.cancelled += own.iter().filter(|cancelled| **cancelled).count();
+            erased.cancelled += own.iter().filter(|stood| **stood == Stood::Waiting).count();
+            erased.being_sent += own.iter().filter(|stood| **stood == Stood::BeingSent).count();
             erased.copies += copies;
         }
         for table in Unindexed::ALL {
             let mut next = Some(Default::default());
             while let Some(after) = next {
-                next = self.store.erase_from_page(&subject, table, after).await?;
+                next = store::erasure::from_page(&self.store, &subject, table, after).await?;
             }
         }
-        let mut unit = self.store.begin().await?;
-        erased.suppressed = unit.erase_other_records(&subject).await?;
+        let unit = self.store.begin().await?;
+        erased.suppressed = store::erasure::other_records(&unit, &subject).await?;
         let summary = format!("{} messages, {} copies", erased.messages, erased.copies);
-        unit.audit(&by, Action::RecipientErased, &summary, None).await?;
+        store::audit::add(&unit, &by, Action::RecipientErased, &summary, None).await?;
         unit.commit().await?;
-        self.store.discard_old_pages().await?;
+        store::erasure::discard_old_pages(&self.store).await?;
         Ok(erased)
     }
 
@@ -69,11 +73,15 @@ impl Outbox {
     async fn drain_present_rows(&self) -> Result<bool, StoreError> {
         // A running service may hold the last of them for a moment.
         const PAUSES: u32 = 20;
-        let Some((_, last)) = self.store.pending_range().await? else { return Ok(true) };
+        let Some((_, last)) = store::pending::range(&self.store, self.store.pending_seen()).await? else {
+            return Ok(true);
+        };
         let (mut drain, mut pauses, mut oldest) = (Drain::new(self.store.clone()), 0, i64::MIN);
         while pauses < PAUSES {
             let worked = drain.turn().await? == Turn::Worked;
-            let Some((now_oldest, _)) = self.store.pending_range().await?.filter(|(id, _)| *id <= last) else {
+            let Some((now_oldest, _)) =
+                store::pending::range(&self.store, self.store.pending_seen()).await?.filter(|(id, _)| *id <= last)
+            else {
                 return Ok(true);
             };
             // A busy application keeps the drain working while an old row is stuck.

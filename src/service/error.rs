@@ -1,9 +1,9 @@
 //! Why the service did not start, or did not do as asked.
 
 use crate::config::ConfigError;
-use crate::domain::key::Role;
+use crate::domain::access::Role;
 use crate::domain::lifecycle::Refusal;
-use crate::domain::submission::FieldError;
+use crate::domain::message::submission::FieldError;
 use crate::store::StoreError;
 
 /// Why the service did not start: a setting, or the database.

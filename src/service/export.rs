@@ -2,7 +2,7 @@
 
 use super::messages::MessageFilter;
 use super::{LONGEST_PAGE, Outbox, OutboxError};
-use crate::domain::key::Caller;
+use crate::domain::access::Caller;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::State;
 

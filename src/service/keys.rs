@@ -6,19 +6,26 @@ use std::time::{Duration, Instant};
 
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError};
-use crate::domain::key::{Caller, Right, Role, name_fault};
-use crate::domain::submission::FieldError;
+use crate::domain::access::{Caller, Right, Role, name_fault};
+use crate::domain::message::submission::FieldError;
+use crate::store;
 use crate::store::audit::Action;
 use crate::store::keys::Key;
-use crate::store::{StoreError, Unit};
+use crate::store::{StoreError, UnitOfWork};
+use crate::supervisor::Heartbeat;
 
 /// How long an instance trusts what it last read about a key. Revoking waits as long before it
 /// answers, so that from then on no instance accepts the key.
 const TRUSTED_FOR: Duration = Duration::from_millis(400);
+/// A running service reads the keys that are in use again before its trust runs out, so that no request waits for that.
+const READ_AGAIN_EVERY: Duration = Duration::from_millis(200);
+const IN_USE_FOR: Duration = Duration::from_hours(1);
+const MOST_READ_AGAIN: usize = 500;
 const ADMIN: &str = "admin";
 
 type TokenHash = [u8; 32];
@@ -45,7 +52,7 @@ pub(super) struct KeyCache {
 struct Seen {
     holder: Caller,
     read_at: Instant,
-    refreshing: bool,
+    used_at: Instant,
 }
 
 impl KeyCache {
@@ -57,16 +64,14 @@ impl KeyCache {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Halfway through an entry's life, one request is sent to read it again while the rest go on.
     fn holder(&self, hash: &TokenHash) -> Option<Caller> {
         if self.configured_admin == Some(*hash) {
             return Some(admin());
         }
         let mut seen = self.seen();
         let entry = seen.get_mut(hash)?;
-        let age = entry.read_at.elapsed();
-        let stale = age >= TRUSTED_FOR || age >= TRUSTED_FOR / 2 && !std::mem::replace(&mut entry.refreshing, true);
-        (!stale).then(|| entry.holder.clone())
+        entry.used_at = Instant::now();
+        (entry.read_at.elapsed() < TRUSTED_FOR).then(|| entry.holder.clone())
     }
 }
 
@@ -78,12 +83,34 @@ impl Outbox {
             return Ok(Some(holder));
         }
         let read_at = Instant::now();
-        let holder = self.store.key_holder(&hex::encode(hash)).await?;
+        let holder = store::keys::holder(&self.store, &hex::encode(hash)).await?;
         match holder.clone() {
-            Some(holder) => self.known_keys.seen().insert(hash, Seen { holder, read_at, refreshing: false }),
+            Some(holder) => self.known_keys.seen().insert(hash, Seen { holder, read_at, used_at: read_at }),
             None => self.known_keys.seen().remove(&hash),
         };
         Ok(holder)
+    }
+
+    pub(super) async fn keep_keys_fresh(self, stop: CancellationToken, heartbeat: Heartbeat) {
+        while stop.run_until_cancelled(tokio::time::sleep(READ_AGAIN_EVERY)).await.is_some() {
+            heartbeat.beat();
+            self.known_keys.seen().retain(|_, seen| seen.used_at.elapsed() < IN_USE_FOR);
+            let hashes: Vec<_> = self.known_keys.seen().keys().take(MOST_READ_AGAIN).copied().collect();
+            let read_at = Instant::now();
+            // If this fails, each request reads its own key, and meets the failure.
+            if !hashes.is_empty()
+                && let Ok(mut holders) =
+                    store::keys::holders(&self.store, hashes.iter().map(hex::encode).collect()).await
+            {
+                let mut seen = self.known_keys.seen();
+                for hash in hashes {
+                    match holders.remove(&hex::encode(hash)).zip(seen.get_mut(&hash)) {
+                        Some((holder, seen)) => (seen.holder, seen.read_at) = (holder, read_at),
+                        None => drop(seen.remove(&hash)),
+                    }
+                }
+            }
+        }
     }
 
     /// Returns the token, which cannot be had again.
@@ -99,7 +126,7 @@ impl Outbox {
     /// Makes an admin key if there has never been any, and returns its token.
     pub(crate) async fn create_first_key(&self) -> Result<Option<String>, StoreError> {
         let unit = self.store.begin().await?;
-        if self.known_keys.configured_admin.is_some() || !unit.has_never_had_a_key().await? {
+        if self.known_keys.configured_admin.is_some() || !store::keys::none_was_ever_made(&unit).await? {
             return Ok(None);
         }
         add_key(unit, &admin(), &Caller::command_line()).await
@@ -108,10 +135,10 @@ impl Outbox {
     pub(crate) async fn revoke_key(&self, caller: &Caller, name: &str) -> Result<(), OutboxError> {
         require(caller, Right::Operate)?;
         let unit = self.store.begin().await?;
-        if name_fault(name).is_some() || !unit.revoke_key(name).await? {
+        if name_fault(name).is_some() || !store::keys::revoke(&unit, name).await? {
             return Err(OutboxError::NotFound("key in use"));
         }
-        unit.audit(&caller.actor(), Action::KeyRevoked, name, None).await?;
+        store::audit::add(&unit, &caller.actor(), Action::KeyRevoked, name, None).await?;
         unit.commit().await?;
         tokio::time::sleep(TRUSTED_FOR).await;
         Ok(())
@@ -119,17 +146,17 @@ impl Outbox {
 
     pub(crate) async fn keys(&self, caller: &Caller) -> Result<Vec<Key>, OutboxError> {
         require(caller, Right::Operate)?;
-        Ok(self.store.keys().await?)
+        Ok(store::keys::all(&self.store).await?)
     }
 }
 
 /// `None` if the name is in use.
-async fn add_key(unit: Unit<'_>, holder: &Caller, by: &Caller) -> Result<Option<String>, StoreError> {
+async fn add_key(unit: UnitOfWork<'_>, holder: &Caller, by: &Caller) -> Result<Option<String>, StoreError> {
     let token = format!("rmt_{}", random_token());
-    if !unit.add_key(holder, &hex::encode(hash(&token))).await? {
+    if !store::keys::add(&unit, holder, &hex::encode(hash(&token))).await? {
         return Ok(None);
     }
-    unit.audit(&by.actor(), Action::KeyCreated, holder.name.as_str(), None).await?;
+    store::audit::add(&unit, &by.actor(), Action::KeyCreated, holder.name.as_str(), None).await?;
     unit.commit().await?;
     Ok(Some(token))
 }

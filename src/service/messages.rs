@@ -5,22 +5,23 @@ use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError, paging};
+use crate::domain::access::{Caller, Right};
 use crate::domain::admission::Admission;
 use crate::domain::cause::Cause;
-use crate::domain::clues::Clues;
-use crate::domain::content::required_line;
 use crate::domain::ids::MessageId;
-use crate::domain::key::{Caller, Right};
 use crate::domain::lifecycle::{Input, Refusal};
-use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::message::content::required_line;
+use crate::domain::message::search_terms::SearchTerms;
+use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::{MessageView, Record, Trace};
 use crate::intake::{self, ResendError};
 pub(crate) use crate::intake::{Resent, Submitted, Withdrawn};
+use crate::store;
 use crate::store::Admitted;
 pub(crate) use crate::store::Replacement;
+pub(crate) use crate::store::lists::MessageFilter;
 pub(crate) use crate::store::notices::Notice;
 use crate::store::search::History;
-pub(crate) use crate::store::search::MessageFilter;
 use crate::store::sizes::Extent;
 
 /// Messages, newest first.
@@ -62,7 +63,9 @@ impl Outbox {
         require(caller, Right::Submit)?;
         let admit = |message: Result<_, _>| intake::check(&self.store, &caller.name, message?);
         let checked: Vec<_> = messages.into_iter().map(admit).collect();
-        let mut precedents = self.store.precedents(&checked.iter().flatten().collect::<Vec<_>>()).await?.into_iter();
+        let mut precedents = store::admissions::precedents(&self.store, &checked.iter().flatten().collect::<Vec<_>>())
+            .await?
+            .into_iter();
         let foresee = |checked: Result<Admission, FieldError>| match (checked?.recipient, precedents.next().flatten()) {
             (Err(invalid), _) => Err(invalid),
             (_, Some(Admitted::Conflict(first))) => Err(FieldError::key_reused(first)),
@@ -80,10 +83,16 @@ impl Outbox {
 
     /// A message with its timeline, and its content if the caller may see that.
     pub(crate) async fn message(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
-        self.store.reserve_for(id, if caller.sees_content() { Extent::Content } else { Extent::Timeline }).await?;
-        let History { record, events } = self.store.history(id).await?.ok_or(OutboxError::NotFound("message"))?;
+        store::sizes::reserve_for(
+            &self.store,
+            id,
+            if caller.sees_content() { Extent::Content } else { Extent::Timeline },
+        )
+        .await?;
+        let History { record, events } =
+            store::search::history(&self.store, id).await?.ok_or(OutboxError::NotFound("message"))?;
         Self::check_visible(caller, Some(&record))?;
-        let content = if caller.sees_content() { Some(self.store.content(id).await?) } else { None };
+        let content = if caller.sees_content() { Some(store::contents::of(&self.store, id).await?) } else { None };
         let unreadable = matches!(content, Some(Err(Cause::Unreadable)));
         let mut trace = Trace::new(record, events, content.and_then(Result::ok), caller.sees_content());
         trace.message.unreadable |= unreadable;
@@ -92,11 +101,11 @@ impl Outbox {
 
     /// Finds messages by any ID that they ever had, or by recipient.
     pub(crate) async fn trace(&self, caller: &Caller, query: &str, limit: usize) -> Result<Traced, OutboxError> {
-        let clues = Clues::read(query).ok_or_else(|| FieldError::new("q", "is required"))?;
-        let mut found = self.store.trace(&clues, caller.confined_to(), limit + 1).await?;
+        let terms = SearchTerms::read(query).ok_or_else(|| FieldError::new("q", "is required"))?;
+        let mut found = store::search::trace(&self.store, &terms, caller.confined_to(), limit + 1).await?;
         let more = paging::cut(&mut found, limit).is_some();
         let traced = |History { record, events }| Trace::new(record, events, None, caller.sees_content());
-        let notices = self.store.notices(&clues.external_ids, caller.confined_to(), limit).await?;
+        let notices = store::notices::about(&self.store, &terms.external_ids, caller.confined_to(), limit).await?;
         Ok(Traced { messages: found.into_iter().map(traced).collect(), more, notices })
     }
 
@@ -109,14 +118,14 @@ impl Outbox {
         if caller.confined_to().is_some_and(|own| filter.source.get_or_insert_with(|| own.clone()) != own) {
             return Err(OutboxError::Forbidden(caller.role));
         }
-        let mut records = self.store.list(&filter, limit + 1).await?;
+        let mut records = store::lists::page(&self.store, &filter, limit + 1).await?;
         let next_cursor = paging::cut(&mut records, limit).map(|last| last.envelope.id);
         Ok(MessagePage { next_cursor, messages: records.into_iter().map(MessageView::from).collect() })
     }
 
     /// Cancelling twice is no error.
     pub(crate) async fn cancel(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
-        Self::check_visible(caller, self.store.record(id).await?.as_ref())?;
+        Self::check_visible(caller, store::search::record(&self.store, id).await?.as_ref())?;
         let mut unit = self.store.begin().await?;
         unit.lock([id]).await?;
         match unit.apply(id, Input::Cancel { by: caller.actor() }) {
@@ -135,8 +144,8 @@ impl Outbox {
 
     pub(crate) async fn resend(&self, caller: &Caller, id: MessageId) -> Result<Resent, OutboxError> {
         require(caller, Right::Support)?;
-        Self::check_visible(caller, self.store.record(id).await?.as_ref())?;
-        self.store.reserve_for(id, Extent::Content).await?;
+        Self::check_visible(caller, store::search::record(&self.store, id).await?.as_ref())?;
+        store::sizes::reserve_for(&self.store, id, Extent::Content).await?;
         intake::resend(&self.store, id, caller.actor()).await.map_err(|error| match error {
             ResendError::Refused(refusal) => refusal.into(),
             ResendError::Store(error) => error.into(),

@@ -7,13 +7,14 @@ use super::callbacks::SubscriberStats;
 use super::providers::ProviderView;
 use super::stats::Stats;
 use super::{Outbox, OutboxError};
+use crate::domain::access::Caller;
 use crate::domain::cause::Cause;
-use crate::domain::flow::Health;
-use crate::domain::key::Caller;
+use crate::domain::schedule::Health;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Priority, State};
-use crate::metrics::{Family, Page};
+use crate::store;
 use crate::store::tallies::{Counts, DELIVERY_BOUNDS, Tally};
+use crate::telemetry::metrics::{Family, Page};
 
 impl Outbox {
     /// Any key may read it: it holds only counts, and names from the configuration.
@@ -28,8 +29,9 @@ impl Outbox {
             .sample(&[], stats.events_kept_aside);
         page.gauge("last_reconciliation_age_seconds", "Time since a reconciliation ended.")
             .age(&[], stats.last_reconciliation.map(|run| now.since(run.ended_at)));
-        page.gauge("rows_set_aside", "Rows that could not be read.").sample(&[], self.store.count_set_aside().await?);
-        let (rows, seen_at) = self.store.pending_backlog().await?;
+        page.gauge("rows_set_aside", "Rows that could not be read.")
+            .sample(&[], store::set_aside::count(&self.store).await?);
+        let (rows, seen_at) = store::pending::backlog(&self.store, self.store.pending_seen()).await?;
         page.gauge("pending_rows", "Rows that wait in pending_notifications.").sample(&[], rows);
         page.gauge("pending_rows_oldest_age_seconds", "Time since this instance first saw the oldest of them.")
             .age(&[], waited(seen_at, now));

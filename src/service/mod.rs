@@ -92,8 +92,16 @@ impl Service {
         );
         let (on, own) = (store.clone(), stop.clone());
         workers.spawn(supervisor.keep_running("drain", &stop, move |beat| drain::run(on.clone(), own.clone(), beat)));
-        for courier in outbox.subscribers.couriers(store, &outbox.metrics, &stop) {
-            workers.spawn(courier);
+        let (early, on, own) = (outbox.early_events.clone(), store.clone(), stop.clone());
+        workers.spawn(
+            supervisor
+                .keep_running("early_events", &stop, move |beat| early.clone().run(on.clone(), own.clone(), beat)),
+        );
+        let (on, own) = (outbox.clone(), stop.clone());
+        workers
+            .spawn(supervisor.keep_running("keys", &stop, move |beat| on.clone().keep_keys_fresh(own.clone(), beat)));
+        for poster in outbox.subscribers.posters(store, &outbox.metrics, &stop) {
+            workers.spawn(poster);
         }
         let sender = Sender::new(store.clone(), outbox.providers.clone(), stop.clone());
         let dispatcher = Dispatcher::new(sender.counting_in(outbox.metrics.clone()));

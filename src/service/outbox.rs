@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use secrecy::ExposeSecret;
 
@@ -11,16 +12,17 @@ use super::{OutboxError, StartError};
 use crate::callbacks::Subscribers;
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
+use crate::domain::access::{Caller, Right};
 use crate::domain::ids::ProviderName;
-use crate::domain::key::{Caller, Right};
 use crate::domain::rules::Rules;
 use crate::domain::time::Timestamp;
-use crate::log_limit::LogLimit;
-use crate::metrics::Metrics;
 use crate::providers::Providers;
+use crate::receipts::early::EarlyEvents;
 use crate::reconcile::Reconciler;
 use crate::store::reconciliations::Reconciliation;
-use crate::store::{Store, StoreError};
+use crate::store::{Store, StoreError, schema};
+use crate::telemetry::log_limit::LogLimit;
+use crate::telemetry::metrics::Metrics;
 
 /// An open database and the configured providers. Its operations check the caller's rights.
 #[derive(Clone)]
@@ -32,6 +34,7 @@ pub(crate) struct Parts {
     pub(super) providers: Providers,
     pub(super) reconciler: Reconciler,
     pub(super) subscribers: Subscribers,
+    pub(super) early_events: EarlyEvents,
     pub(super) known_keys: KeyCache,
     pub(crate) metrics: Arc<Metrics>,
     /// One for each provider, so that a flood at one cannot hide why another's webhooks are refused.
@@ -61,6 +64,7 @@ impl Outbox {
             providers,
             reconciler,
             subscribers,
+            early_events: EarlyEvents::default(),
             known_keys,
             metrics,
             refusal_logs,
@@ -70,13 +74,13 @@ impl Outbox {
     /// Connects, and brings the schema up to date.
     pub(crate) async fn open(config: Config, clock: Clock) -> Result<Self, StartError> {
         let outbox = Self::connect(config, clock).await?;
-        outbox.migrate().await?;
+        outbox.migrate(log_progress()).await?;
         Ok(outbox)
     }
 
-    /// Returns the migrations that it applied.
-    pub(crate) async fn migrate(&self) -> Result<Vec<String>, StoreError> {
-        self.store.migrate().await
+    /// Returns the migrations that it applied. `progress` is told how many messages have been moved, and of how many.
+    pub(crate) async fn migrate(&self, progress: impl FnMut(u64, u64) + Send) -> Result<Vec<String>, StoreError> {
+        schema::migrate(&self.store, progress).await
     }
 
     pub(crate) async fn close(&self) {
@@ -103,6 +107,16 @@ impl Outbox {
     pub(crate) async fn reconcile(&self, caller: &Caller) -> Result<Reconciliation, OutboxError> {
         require(caller, Right::Operate)?;
         Ok(self.reconciler.run(caller.actor()).await?)
+    }
+}
+
+fn log_progress() -> impl FnMut(u64, u64) {
+    let mut logged_at = None::<Instant>;
+    move |moved, of| {
+        if logged_at.is_none_or(|at| at.elapsed() > Duration::from_secs(2)) {
+            tracing::info!(moved, of, "upgrading the database: moving messages to their new tables");
+            logged_at = Some(Instant::now());
+        }
     }
 }
 

@@ -7,12 +7,13 @@ use super::outbox::require;
 use super::stats::{Reconciliation, Stats};
 use super::suppressions::Suppression;
 use super::{Outbox, OutboxError};
+use crate::domain::access::{Caller, Right};
 use crate::domain::ids::{MessageId, ProviderName};
-use crate::domain::key::{Caller, Right};
-use crate::domain::recipient::Recipient;
+use crate::domain::message::recipient::Recipient;
 use crate::domain::time::Timestamp;
 use crate::domain::view::Trace;
 use crate::domain::vocabulary::State;
+use crate::store;
 pub(crate) use crate::store::overview::DeadLetterGroup;
 pub(crate) use crate::store::tallies::{Counts, DELIVERY_BOUNDS, Period, Tally};
 
@@ -50,15 +51,15 @@ impl Outbox {
         let patience = self.rules().queued_after.min(RECEIPT_PATIENCE);
         Ok(Overview {
             stats: self.stats(caller).await?,
-            reconciliations: self.store.reconciliations(RUNS_SHOWN).await?,
-            unanswered: self.store.unanswered(self.now() - patience).await?,
+            reconciliations: store::reconciliations::latest(&self.store, RUNS_SHOWN).await?,
+            unanswered: store::overview::unanswered(&self.store, self.now() - patience).await?,
         })
     }
 
     /// What closed in each of the last `count` periods of `minutes`, oldest first.
     pub(crate) async fn closings(&self, caller: &Caller, minutes: u16, count: u16) -> Result<Vec<Period>, OutboxError> {
         require(caller, Right::Support)?;
-        Ok(self.store.periods(minutes, count).await?)
+        Ok(store::tallies::periods(&self.store, minutes, count).await?)
     }
 
     pub(crate) async fn case(&self, caller: &Caller, id: MessageId) -> Result<Case, OutboxError> {
@@ -66,20 +67,23 @@ impl Outbox {
         let listed = self.suppressions_of(caller, trace.message.to.as_deref().unwrap_or_default()).await?;
         let applies = |entry: &Suppression| entry.channel.is_none_or(|channel| channel == trace.message.channel);
         let suppression = listed.into_iter().find(applies);
-        Ok(Case { trace, suppression, content_kept: self.store.keeps_content(id).await? })
+        Ok(Case { trace, suppression, content_kept: store::contents::is_kept(&self.store, id).await? })
     }
 
     /// The suppressions of exactly this recipient. Text that is no recipient has none.
     pub(crate) async fn suppressions_of(&self, caller: &Caller, text: &str) -> Result<Vec<Suppression>, OutboxError> {
         require(caller, Right::Support)?;
         let Some(recipient) = Recipient::recognise(text) else { return Ok(Vec::new()) };
-        Ok(self.store.suppressions_of(recipient.key()).await?)
+        Ok(store::suppressions::of(&self.store, recipient.key()).await?)
     }
 
     pub(crate) async fn dead_letter_groups(&self, caller: &Caller) -> Result<DeadLetters, OutboxError> {
         require(caller, Right::Support)?;
-        let groups = self.store.dead_letter_groups().await?;
-        Ok(DeadLetters { groups, total: self.store.totals().await?.0.in_state(State::DeadLetter) })
+        let groups = store::overview::dead_letter_groups(&self.store).await?;
+        Ok(DeadLetters {
+            groups,
+            total: store::tallies::totals_and_oldest(&self.store).await?.0.in_state(State::DeadLetter),
+        })
     }
 
     /// Since when every message is on record. `None` if none is.
@@ -87,6 +91,6 @@ impl Outbox {
         require(caller, Right::Support)?;
         // An open message outlives retention, so the oldest one alone would promise too much.
         let retained_since = self.now() - self.rules().retention.messages;
-        Ok(self.store.oldest_message().await?.map(|id| id.created_at().max(retained_since)))
+        Ok(store::overview::oldest_message(&self.store).await?.map(|id| id.created_at().max(retained_since)))
     }
 }

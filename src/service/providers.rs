@@ -5,12 +5,13 @@ use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError};
-use crate::domain::content::required_line;
-use crate::domain::flow::{Gate, Health, LastError, Pause};
+use crate::domain::access::{Caller, Right};
 use crate::domain::ids::ProviderName;
-use crate::domain::key::{Caller, Right};
+use crate::domain::message::content::required_line;
+use crate::domain::schedule::{Health, LastError, Pause, ProviderState};
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Channel;
+use crate::store;
 use crate::store::audit::Action;
 
 /// A provider, and how it is doing.
@@ -40,26 +41,30 @@ pub(crate) struct ProviderView {
 impl Outbox {
     pub(crate) async fn providers(&self, caller: &Caller) -> Result<Vec<ProviderView>, OutboxError> {
         require(caller, Right::Support)?;
-        Ok(self.store.gates().await?.into_iter().filter_map(|(name, gate)| self.provider_view(name, gate)).collect())
+        Ok(store::providers::states(&self.store, self.store.rules())
+            .await?
+            .into_iter()
+            .filter_map(|(name, state)| self.provider_view(name, state))
+            .collect())
     }
 
-    fn provider_view(&self, name: ProviderName, gate: Gate) -> Option<ProviderView> {
+    fn provider_view(&self, name: ProviderName, state: ProviderState) -> Option<ProviderView> {
         let (rules, now) = (self.rules(), self.now());
         let own_rules = rules.providers.get(&name)?;
-        let (breaker_open_since, next_probe_at) = gate.open_breaker().unzip();
+        let (breaker_open_since, next_probe_at) = state.open_breaker().unzip();
         Some(ProviderView {
             kind: self.config.providers.get(&name)?.shared.kind.clone(),
-            channels: Channel::ALL.iter().copied().filter(|channel| rules.route(*channel).contains(&name)).collect(),
-            state: gate.health(now),
+            channels: Channel::ALL.iter().copied().filter(|channel| rules.serves(&name, *channel)).collect(),
+            state: state.health(now),
             rate: own_rules.rate.per_second,
             gives_receipts: own_rules.abilities.gives_receipts,
-            throttled_until: gate.held_until(now),
+            throttled_until: state.held_until(now),
             breaker_open_since,
             next_probe_at,
-            pause: gate.pause,
-            last_error: gate.last_error,
-            last_accepted_at: gate.last_accepted_at,
-            last_webhook_at: gate.last_webhook_at,
+            pause: state.pause,
+            last_error: state.last_error,
+            last_accepted_at: state.last_accepted_at,
+            last_webhook_at: state.last_webhook_at,
             name,
         })
     }
@@ -74,26 +79,28 @@ impl Outbox {
         let reason =
             required_line("reason", reason.filter(|text| !text.trim().is_empty()).unwrap_or("no reason given"));
         let pause = Pause { reason: reason?.to_owned(), by: caller.actor(), at: self.now() };
-        self.change_gate(caller, name, Action::ProviderPaused, |gate| gate.pause = Some(pause)).await
+        let paused = self.change_state(caller, name, Action::ProviderPaused, |state| state.pause = Some(pause)).await?;
+        store::providers::wait_for_leases_being_written(&self.store).await?;
+        Ok(paused)
     }
 
     pub(crate) async fn resume_provider(&self, caller: &Caller, name: &str) -> Result<ProviderView, OutboxError> {
-        self.change_gate(caller, name, Action::ProviderResumed, |gate| gate.resume(self.now())).await
+        self.change_state(caller, name, Action::ProviderResumed, |state| state.resume(self.now())).await
     }
 
-    async fn change_gate(
+    async fn change_state(
         &self,
         caller: &Caller,
         name: &str,
         action: Action,
-        change: impl FnOnce(&mut Gate),
+        change: impl FnOnce(&mut ProviderState),
     ) -> Result<ProviderView, OutboxError> {
         require(caller, Right::Operate)?;
-        let mut unit = self.store.begin().await?;
-        let gate = unit.gates().await?.get_mut(&name.into()).ok_or(OutboxError::NotFound("provider"))?;
-        change(gate);
-        let view = self.provider_view(name.into(), gate.clone()).ok_or(OutboxError::NotFound("provider"))?;
-        unit.audit(&caller.actor(), action, name, None).await?;
+        let configured = self.rules().providers.keys().find(|known| known.as_str() == name);
+        let (provider, mut unit) = (configured.ok_or(OutboxError::NotFound("provider"))?, self.store.begin().await?);
+        let state = unit.change_provider(provider, change).await?;
+        let view = self.provider_view(provider.clone(), state).ok_or(OutboxError::NotFound("provider"))?;
+        store::audit::add(&unit, &caller.actor(), action, name, None).await?;
         unit.commit().await?;
         tracing::info!(provider = name, actor = %caller.name, "{action}");
         Ok(view)

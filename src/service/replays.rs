@@ -7,15 +7,16 @@ use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError};
+use crate::domain::access::{Caller, Right};
 use crate::domain::ids::{MessageId, ReplayId};
-use crate::domain::key::{Caller, Right};
-use crate::domain::replay::REPLAYABLE;
-use crate::domain::submission::FieldError;
+use crate::domain::message::submission::FieldError;
+use crate::domain::replay::Selection;
+pub(crate) use crate::domain::replay::{Replay, ReplayStatus};
+use crate::domain::state::REPLAYABLE;
 use crate::domain::text;
 use crate::domain::vocabulary::Reason;
 use crate::reconcile::replays;
-use crate::store::replays::Selection;
-pub(crate) use crate::store::replays::{Replay, ReplayStatus};
+use crate::store;
 
 const MOST_IDS: usize = 10_000;
 
@@ -100,7 +101,7 @@ impl Outbox {
         request: &ReplayRequest,
     ) -> Result<ReplayPreview, OutboxError> {
         require(caller, Right::Operate)?;
-        let count = self.store.count_replayable(&request.selection()?).await?;
+        let count = store::replays::count_replayable(&self.store, self.rules(), &request.selection()?).await?;
         Ok(ReplayPreview { count, seconds: self.rules().replay.duration(count).as_secs_f64().ceil() as u64 })
     }
 
@@ -120,12 +121,12 @@ impl Outbox {
 
     pub(crate) async fn replay(&self, caller: &Caller, id: ReplayId) -> Result<Replay, OutboxError> {
         require(caller, Right::Support)?;
-        self.store.replay(id).await?.ok_or(OutboxError::NotFound("replay"))
+        store::replays::get(&self.store, id).await?.ok_or(OutboxError::NotFound("replay"))
     }
 
     /// Newest first.
     pub(crate) async fn replays(&self, caller: &Caller, limit: usize) -> Result<Vec<Replay>, OutboxError> {
         require(caller, Right::Support)?;
-        Ok(self.store.replays(limit).await?)
+        Ok(store::replays::latest(&self.store, limit).await?)
     }
 }

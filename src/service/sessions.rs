@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::keys::{admin, hash, random_token};
 use super::outbox::require;
 use super::{Outbox, OutboxError};
-use crate::domain::key::{Caller, Right};
+use crate::domain::access::{Caller, Right};
+use crate::store;
 use crate::store::StoreError;
 
 /// A working day, with room to spare.
@@ -24,7 +25,7 @@ impl Outbox {
         let is_admin_token = self.known_keys.configured_admin == Some(hash(key));
         let key_hash = self.admin_token_seal(&session).filter(|_| is_admin_token).unwrap_or_else(|| stored(key));
         let unit = self.store.begin().await?;
-        unit.add_session(&stored(&session), &key_hash, SESSION_LIFE).await?;
+        store::sessions::add(&unit, &stored(&session), &key_hash, SESSION_LIFE).await?;
         unit.commit().await?;
         tracing::info!(key = %holder.name, "signed in to the console");
         Ok(Some(session))
@@ -32,16 +33,16 @@ impl Outbox {
 
     /// Whose session this is, if it still stands.
     pub(crate) async fn session_holder(&self, session: &str) -> Result<Option<Caller>, StoreError> {
-        match self.store.session_key(&stored(session)).await? {
+        match store::sessions::key_of(&self.store, &stored(session)).await? {
             Some(key_hash) if Some(&key_hash) == self.admin_token_seal(session).as_ref() => Ok(Some(admin())),
-            Some(key_hash) => self.store.key_holder(&key_hash).await,
+            Some(key_hash) => store::keys::holder(&self.store, &key_hash).await,
             None => Ok(None),
         }
     }
 
     pub(crate) async fn sign_out(&self, session: &str) -> Result<(), StoreError> {
         let unit = self.store.begin().await?;
-        unit.remove_session(&stored(session)).await?;
+        store::sessions::remove(&unit, &stored(session)).await?;
         unit.commit().await
     }
 

@@ -9,9 +9,10 @@ use super::callbacks::SubscriberStats;
 use super::outbox::require;
 use super::providers::ProviderView;
 use super::{Outbox, OutboxError};
-use crate::domain::key::{Caller, Right};
+use crate::domain::access::{Caller, Right};
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Priority, State};
+use crate::store;
 pub(crate) use crate::store::audit::AuditEntry;
 pub(crate) use crate::store::reconciliations::Reconciliation;
 use crate::store::tallies::{Counts, Tally};
@@ -45,7 +46,7 @@ impl Outbox {
 
     pub(super) async fn stats_and_counts(&self, caller: &Caller) -> Result<(Stats, Counts), OutboxError> {
         let providers = self.providers(caller).await?;
-        let (counts, oldest) = self.store.totals().await?;
+        let (counts, oldest) = store::tallies::totals_and_oldest(&self.store).await?;
         let queue = |priority| QueueStats {
             depth: counts.get(Tally::Pending(priority)),
             oldest_due_at: oldest.get(&priority).copied(),
@@ -54,9 +55,9 @@ impl Outbox {
             states: State::ALL.iter().map(|state| (*state, counts.in_state(*state))).collect(),
             queues: Priority::ALL.iter().map(|priority| (*priority, queue(*priority))).collect(),
             providers,
-            events_kept_aside: self.store.count_strays().await?,
+            events_kept_aside: store::receipts::count_unmatched(&self.store).await?,
             callbacks: self.callback_stats().await?,
-            last_reconciliation: self.store.reconciliations(1).await?.pop(),
+            last_reconciliation: store::reconciliations::latest(&self.store, 1).await?.pop(),
         };
         Ok((stats, counts))
     }
@@ -64,6 +65,6 @@ impl Outbox {
     /// The latest actions, newest first.
     pub(crate) async fn audit_trail(&self, caller: &Caller, limit: usize) -> Result<Vec<AuditEntry>, OutboxError> {
         require(caller, Right::Support)?;
-        Ok(self.store.audit_trail(limit).await?)
+        Ok(store::audit::latest(&self.store, limit).await?)
     }
 }

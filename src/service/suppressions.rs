@@ -5,16 +5,17 @@ use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError, paging};
-use crate::domain::event::EventKind;
-use crate::domain::key::{Caller, Right};
+use crate::domain::access::{Caller, Right};
 use crate::domain::lifecycle::Input;
-use crate::domain::recipient::{Recipient, RecipientKey};
-use crate::domain::submission::FieldError;
+use crate::domain::message::recipient::{Recipient, RecipientKey};
+use crate::domain::message::submission::FieldError;
 use crate::domain::text;
 use crate::domain::time::Timestamp;
+use crate::domain::timeline::event::EventKind;
 use crate::domain::vocabulary::{Channel, Reason, SuppressionCause};
+use crate::store;
 use crate::store::audit::Action;
-use crate::store::search::MessageFilter;
+use crate::store::lists::MessageFilter;
 pub(crate) use crate::store::suppressions::Suppression;
 use crate::store::suppressions::{EVERY_CHANNEL, SuppressionFilter};
 
@@ -75,7 +76,7 @@ impl Outbox {
         let after =
             |cursor| read_cursor(cursor).ok_or_else(|| FieldError::new("cursor", "is not one that a page gave"));
         let filter = SuppressionFilter { search: search.and_then(text::detail), after: cursor.map(after).transpose()? };
-        let mut suppressions = self.store.suppressions(&filter, limit + 1).await?;
+        let mut suppressions = store::suppressions::page(&self.store, &filter, limit + 1).await?;
         Ok(SuppressionPage { next_cursor: paging::cut(&mut suppressions, limit).map(cursor_after), suppressions })
     }
 
@@ -98,13 +99,20 @@ impl Outbox {
             created_at: self.now(),
         };
         let unit = self.store.begin().await?;
-        if unit.add_suppression(&suppression).await? {
-            unit.audit(&caller.actor(), Action::SuppressionAdded, recipient.address(), Some(recipient.key())).await?;
+        if store::suppressions::add(&unit, &suppression).await? {
+            store::audit::add(
+                &unit,
+                &caller.actor(),
+                Action::SuppressionAdded,
+                recipient.address(),
+                Some(recipient.key()),
+            )
+            .await?;
             unit.commit().await?;
             return Ok((suppression, true));
         }
         drop(unit);
-        let earlier = self.store.suppressions_of(recipient.key()).await?;
+        let earlier = store::suppressions::of(&self.store, recipient.key()).await?;
         Ok((earlier.into_iter().find(|earlier| earlier.channel == new.channel).unwrap_or(suppression), false))
     }
 
@@ -118,9 +126,9 @@ impl Outbox {
         let recipient = recognise(recipient)?;
         let stopped =
             MessageFilter { recipient: Some(recipient.key()), reason: Some(Reason::List), ..Default::default() };
-        let stopped = self.store.list(&stopped, NOTED).await?;
+        let stopped = store::lists::page(&self.store, &stopped, NOTED).await?;
         let mut unit = self.store.begin().await?;
-        let lifted = unit.remove_suppressions(recipient.key()).await?;
+        let lifted = store::suppressions::remove(&unit, recipient.key()).await?;
         if lifted.is_empty() {
             return Err(OutboxError::NotFound("suppression"));
         }
@@ -131,7 +139,14 @@ impl Outbox {
             let _ =
                 unit.apply(id, Input::Annotate { kind: EventKind::SuppressionLifted, note: None, by: caller.actor() });
         }
-        unit.audit(&caller.actor(), Action::SuppressionLifted, recipient.address(), Some(recipient.key())).await?;
+        store::audit::add(
+            &unit,
+            &caller.actor(),
+            Action::SuppressionLifted,
+            recipient.address(),
+            Some(recipient.key()),
+        )
+        .await?;
         unit.commit().await?;
         Ok(lifted)
     }

@@ -16,7 +16,7 @@ impl Outbox {
         request: WebhookRequest,
     ) -> Result<Received, ReceiveError> {
         let counts = self.metrics.provider(provider).ok_or(ReceiveError::NoSuchProvider)?;
-        let received = receipts::receive(&self.store, &self.providers, provider, request).await;
+        let received = receipts::receive(&self.store, &self.providers, &self.early_events, provider, request).await;
         match &received {
             Ok(Received::Stored(stored)) => {
                 counts.applied.add(stored.applied);

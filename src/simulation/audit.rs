@@ -7,15 +7,18 @@ use super::bounds::{self, Failures};
 use super::provider::{Call, Posting, SharedOutside, Taken};
 use crate::domain::attempt::{Lease, OutcomeKind};
 use crate::domain::cause::Cause;
-use crate::domain::event::{Event, EventKind};
-use crate::domain::flow::Capacity;
 use crate::domain::ids::{Actor, MessageId};
-use crate::domain::message::Message;
 use crate::domain::receipt::ReceiptKind;
+use crate::domain::schedule::Capacity;
+use crate::domain::state::Message;
+use crate::domain::state::copies::Copies;
+use crate::domain::state::queue::Queue;
 use crate::domain::time::Timestamp;
+use crate::domain::timeline::event::{Event, EventKind};
 use crate::domain::view::Record;
 use crate::domain::vocabulary::{Reason, State};
-use crate::store::{Report, Store};
+use crate::store;
+use crate::store::{AttemptResult, Store};
 
 /// A message as of the last look.
 struct Seen {
@@ -37,7 +40,7 @@ pub(super) struct Audit {
     /// Each message's latest lease, and whether its result has been recorded.
     leases: BTreeMap<MessageId, (Lease, bool)>,
     /// A result that was recorded in this step, with its message and number of events as they were before.
-    result: Option<(Report, Message, usize)>,
+    result: Option<(AttemptResult, Message, usize)>,
     acknowledged: Vec<Posting>,
     failures: Failures,
     /// A message that nothing is wrong with, for whose sake this step's claim must get somewhere.
@@ -102,23 +105,25 @@ impl Audit {
         assert!(message.state == State::Pending, "{name} was leased while {}", message.state);
         assert!(send_at.is_none_or(|at| at <= lease.started_at), "{name} was leased before its time");
         assert!(message.expires_at.is_none_or(|at| lease.started_at < at), "{name} was leased after it expired");
-        let paused = self.store.gates().await.unwrap()[&lease.provider].pause.is_some();
+        let paused =
+            store::providers::states(&self.store, self.store.rules()).await.unwrap()[&lease.provider].pause.is_some();
         assert!(!paused, "{name} was leased to a paused provider");
     }
 
-    pub(super) fn note_result(&mut self, report: Report) {
-        if let Some((latest, recorded)) = self.leases.get_mut(&report.id) {
+    pub(super) fn note_result(&mut self, report: AttemptResult) {
+        if let Some((latest, recorded)) = self.leases.get_mut(&report.message.id) {
             *recorded |= *latest == report.lease;
         }
-        let before = &self.seen[&report.id];
-        self.failures.note_result(&report, &before.to);
+        let before = &self.seen[&report.message.id];
+        self.failures.note_result(&report, &before.to, self.store.clock().now());
         self.result = Some((report, before.message.clone(), before.events.len()));
     }
 
     /// A claim is about to be made with a fresh view of the queues.
     pub(super) async fn expect_progress(&mut self, room: &Capacity) {
-        let gates = self.store.gates().await.unwrap();
-        let free_to_go = |seen: &&Seen| bounds::is_free_to_go(&seen.message, &gates, room, &self.store);
+        let providers = store::providers::states(&self.store, self.store.rules()).await.unwrap();
+        let buckets = store::inspection::buckets(&self.store, self.store.rules()).await.unwrap();
+        let free_to_go = |seen: &&Seen| bounds::is_free_to_go(&seen.message, (&providers, &buckets), room, &self.store);
         self.owed_progress = self.seen.values().find(free_to_go).map(|seen| seen.name.clone());
         if self.owed_progress.is_some() {
             self.met("owed progress");
@@ -135,7 +140,7 @@ impl Audit {
     /// Reads the database, and returns what is new there and at the providers.
     pub(super) async fn look(&mut self) -> Vec<String> {
         let mut news = self.new_calls();
-        let holdings = self.store.holdings().await.unwrap();
+        let holdings = store::inspection::holdings(&self.store).await.unwrap();
         self.undrained = holdings.undrained;
         let mut before = std::mem::take(&mut self.seen);
         for Record { envelope, message } in holdings.records {
@@ -145,7 +150,7 @@ impl Audit {
             if !unchanged {
                 self.owed_progress = None;
                 let known = events.len();
-                events = self.store.history(id).await.unwrap().unwrap().events;
+                events = store::search::history(&self.store, id).await.unwrap().unwrap().events;
                 for event in &events[known..] {
                     self.met(event.kind.as_str());
                     self.failures.note_event(event);
@@ -174,7 +179,10 @@ impl Audit {
     /// What must hold after every step.
     pub(super) async fn check(&mut self) {
         assert!(self.owed_progress.is_none(), "{:?} was held up with nothing in its way", self.owed_progress);
-        self.failures.check_breakers(&self.store.gates().await.unwrap(), self.store.rules());
+        self.failures.check_breakers(
+            &store::providers::states(&self.store, self.store.rules()).await.unwrap(),
+            self.store.rules(),
+        );
         let mut held: Vec<_> = self.seen.values().map(|seen| &seen.name).chain(&self.undrained).collect();
         held.sort();
         assert!(held.iter().copied().eq(&self.accepted), "{:?} were accepted, but {held:?} are held", self.accepted);
@@ -197,13 +205,16 @@ impl Audit {
     /// A result that lost its lease changes nothing, but its correlation ID is kept.
     fn check_result(&mut self) {
         let Some((report, before, known)) = self.result.take() else { return };
-        let Seen { name, message: after, events, .. } = &self.seen[&report.id];
+        let Seen { name, message: after, events, .. } = &self.seen[&report.message.id];
         if let Some(id) = report.reply.outcome.correlation_id() {
             assert!(after.is_known_as(&report.lease.provider, id), "{name} lost its correlation ID {id}");
         }
         // The ID may bring with it a receipt that was kept for it.
         let brought_receipts = events[known..].iter().any(|event| event.actor != Actor::dispatcher());
-        if before.progress.lease.as_ref() != Some(&report.lease) && !brought_receipts && !before.damaged {
+        // Any write finds out that a waiting message has no call left, and settles it.
+        let spent = Copies { message: &before, rules: self.store.rules() }.are_spent(self.store.clock().now());
+        let settled = spent && matches!(before.queue(), Some(Queue::Send(_)));
+        if before.progress.lease.as_ref() != Some(&report.lease) && !brought_receipts && !settled && !before.damaged {
             let fenced = |m: &Message| (m.state, m.reason, m.due_at, m.progress.spent, m.progress.lease.clone());
             assert!(fenced(&before) == fenced(after), "a stale result changed {name}");
             self.met("stale result");
@@ -241,7 +252,7 @@ impl Audit {
                 message.state
             );
         }
-        let (counts, _) = self.store.totals().await.unwrap();
+        let (counts, _) = store::tallies::totals_and_oldest(&self.store).await.unwrap();
         for state in State::ALL {
             let held = self.messages().filter(|message| message.state == *state).count() as u64;
             assert!(counts.in_state(*state) == held, "the count of {state} has drifted");

@@ -91,7 +91,15 @@ fn every_promise_holds_on_sqlite() {
         // A simulation that never met these would pass for nothing.
         let faults = ["crash", "failed commit", "stale result", "early webhook", "duplicate", "deduplicated"];
         let events = ["rescued", "unknown", "not_found", "returned", "replayed", "unconfirmed", "expired", "cancelled"];
-        let bounds = ["stall", "set_aside", "last_copy_saved", "copies spent", "always fails", "owed progress"];
+        let bounds = [
+            "stall",
+            "set_aside",
+            "last_copy_saved",
+            "copies spent",
+            "always fails",
+            "owed progress",
+            "leased at admission",
+        ];
         for needed in faults.into_iter().chain(events).chain(bounds) {
             assert!(coverage.contains_key(needed), "no seed met {needed:?}");
         }

@@ -12,8 +12,8 @@ use super::tasks::{park, present_lease};
 use crate::clock::Clock;
 use crate::domain::attempt::{Lease, Outcome, Reply, Scope};
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
-use crate::domain::needs::Abilities;
-use crate::domain::receipt::{Finding, Handback, Receipt, ReceiptKind};
+use crate::domain::message::needs::Abilities;
+use crate::domain::receipt::{Handback, LookupAnswer, Receipt, ReceiptKind};
 use crate::domain::time::Timestamp;
 use crate::providers::{Diagnosis, Item, Lookup, Outgoing, Provider, Webhook, WebhookError, WebhookRequest};
 
@@ -207,10 +207,10 @@ impl Simulated {
         taken.correlation_id
     }
 
-    fn find(&self, question: &Lookup) -> Finding {
+    fn find(&self, question: &Lookup) -> LookupAnswer {
         let outside = &mut *self.outside.lock();
         if !outside.calm && (outside.outages.contains_key(&self.name) || outside.chance.u8(..4) == 0) {
-            return Finding::CannotSay;
+            return LookupAnswer::CannotSay;
         }
         let theirs = outside.taken.iter().rev().filter(|taken| taken.lease.provider == self.name);
         let mut named = theirs.filter(|taken| match &question.correlation_id {
@@ -222,7 +222,7 @@ impl Simulated {
         for call in outside.calls.iter_mut().filter(asked_about) {
             call.disowned |= found.is_none();
         }
-        found.map_or(Finding::NotFound, Finding::Found)
+        found.map_or(LookupAnswer::NotFound, LookupAnswer::Found)
     }
 }
 
@@ -243,7 +243,7 @@ impl Provider for Simulated {
         }
     }
 
-    async fn look_up(&self, question: &Lookup) -> Finding {
+    async fn look_up(&self, question: &Lookup) -> LookupAnswer {
         let finding = self.find(question);
         park().await;
         finding

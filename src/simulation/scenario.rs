@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::domain::flow::Rate;
-use crate::domain::rules::Rules;
-use crate::domain::submission::NewMessage;
+use crate::domain::message::submission::NewMessage;
+use crate::domain::rules::Rate;
+use crate::domain::rules::{RoutingRule, Rules};
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Channel, Priority};
 
@@ -30,6 +30,15 @@ pub(super) fn rules(chance: &mut Rng) -> Rules {
     if chance.bool() {
         rules.providers.remove(&"backup".into());
         rules.routes.values_mut().for_each(|route| route.truncate(1));
+    } else if chance.bool() {
+        let (priorities, providers) = (Some(vec![Priority::High, Priority::Low]), vec!["backup".into(), "main".into()]);
+        rules.routing.push(RoutingRule {
+            channel: Channel::Sms,
+            priorities,
+            sources: None,
+            countries: None,
+            providers,
+        });
     }
     // A run asks its providers side by side, in an order that no seed controls, so only one is asked.
     let asked = chance.usize(..=rules.providers.len());

@@ -13,16 +13,17 @@ use super::tasks::Task;
 use super::world::{Worker, World};
 use crate::dispatch::Sender;
 use crate::domain::attempt::Scope;
-use crate::domain::flow::Pause;
 use crate::domain::ids::Actor;
-use crate::domain::replay::REPLAYABLE;
-use crate::domain::submission::NewMessage;
+use crate::domain::message::submission::NewMessage;
+use crate::domain::replay::Selection;
+use crate::domain::schedule::{Pause, ProviderState};
+use crate::domain::state::REPLAYABLE;
 use crate::intake::drain::{Drain, Turn};
 use crate::intake::{self, Submitted};
 use crate::providers::WebhookRequest;
 use crate::receipts;
 use crate::reconcile::replays;
-use crate::store::replays::Selection;
+use crate::store::{self, Leased};
 
 /// That of enqueued rows, so that one cancel finds a message whichever way it came in.
 const SOURCE: &str = "sql";
@@ -111,8 +112,28 @@ impl World {
             let answers = self.allowed(answers)?;
             assert!(matches!(answers[..], [Submitted::Accepted(..) | Submitted::Repeat(_)]), "{answers:?}");
             self.audit.note_accepted(&name);
+            let leased = std::mem::take(&mut *self.workers[worker].leased.lock().unwrap());
+            for leased in leased {
+                self.audit.met("leased at admission");
+                self.check().await;
+                self.start_attempt(worker, leased).await;
+            }
         }
         Some(())
+    }
+
+    fn sender(&self, worker: usize) -> Sender {
+        Sender::new(self.workers[worker].store.clone(), self.providers.clone(), CancellationToken::new())
+    }
+
+    async fn start_attempt(&mut self, worker: usize, leased: Leased) {
+        let (id, lease) = (leased.message.id, &leased.lease);
+        let kind = if lease.probe { "probe" } else { "attempt" };
+        let name = format!("{kind} {} of {} on {}", lease.attempt, self.audit.name(id), lease.provider);
+        self.tell(format_args!("worker {worker} claims {name}"));
+        self.audit.note_lease(id, lease).await;
+        let task = Task::attempt(name, self.sender(worker), leased);
+        self.workers[worker].tasks.push(task);
     }
 
     async fn enqueue(&mut self) -> Done {
@@ -138,27 +159,20 @@ impl World {
     async fn claim(&mut self, worker: usize) -> Done {
         let (store, room) = (self.workers[worker].store.clone(), self.workers[worker].room());
         if !self.answer_is_lost() {
-            store.poll().await.unwrap();
+            store.watch().poll(&store).await.unwrap();
             if !self.commits_fail {
                 self.audit.expect_progress(&room).await;
             }
         }
-        if store.next_claim(&room).is_none_or(|at| at > self.clock.now()) {
+        if store.watch().next_claim(self.clock.now()).is_none_or(|at| at > self.clock.now()) {
             return Some(());
         }
-        let claimed = self.allowed(store.claim(room).await)?;
-        let providers = self.providers.clone();
-        let sender = || Sender::new(store.clone(), providers.clone(), CancellationToken::new());
+        let claimed = self.allowed(store.claim().await)?;
         for leased in claimed.leased {
-            let (id, lease) = (leased.message.id, &leased.lease);
-            let kind = if lease.probe { "probe" } else { "attempt" };
-            let name = format!("{kind} {} of {} on {}", lease.attempt, self.audit.name(id), lease.provider);
-            self.tell(format_args!("worker {worker} claims {name}"));
-            self.audit.note_lease(id, lease).await;
-            self.workers[worker].tasks.push(Task::attempt(name, sender(), leased));
+            self.start_attempt(worker, leased).await;
         }
         for inquiry in claimed.inquiries {
-            let (name, sender) = (format!("the inquiry about {}", self.audit.name(inquiry.id)), sender());
+            let (name, sender) = (format!("the inquiry about {}", self.audit.name(inquiry.id)), self.sender(worker));
             self.workers[worker].tasks.push(Task::other(name, async move { sender.inquire(&inquiry).await }));
         }
         Some(())
@@ -190,9 +204,9 @@ impl World {
     async fn record(&mut self, worker: usize) -> Done {
         let place = self.chance.usize(..self.workers[worker].reports.len());
         let report = self.workers[worker].reports[place].clone();
-        let (name, attempt) = (self.audit.name(report.id), report.lease.attempt);
+        let (name, attempt) = (self.audit.name(report.message.id), report.lease.attempt);
         self.tell(format_args!("worker {worker} records attempt {attempt} of {name}: {:?}", report.reply.outcome));
-        self.allowed(self.workers[worker].store.report(report.clone()).await.committed().await)?;
+        self.allowed(self.workers[worker].store.record(report.clone().into()).await.committed().await)?;
         if !self.answer_is_lost() {
             self.workers[worker].reports.remove(place);
         }
@@ -208,7 +222,8 @@ impl World {
         let body = serde_json::to_vec(&posting.receipt).unwrap().into();
         let request = WebhookRequest { method: Method::POST, query: String::new(), headers: HeaderMap::new(), body };
         let store = &self.workers[worker].store;
-        self.allowed(receipts::receive(store, &self.providers, &posting.about.lease.provider, request).await)?;
+        let early = Default::default();
+        self.allowed(receipts::receive(store, &self.providers, &early, &posting.about.lease.provider, request).await)?;
         if !self.answer_is_lost() {
             self.outside.lock().postings.remove(place);
         }
@@ -260,17 +275,19 @@ impl World {
 
     async fn spoil(&mut self) -> Done {
         let id = self.chance.choice(self.audit.messages().map(|message| message.id).collect::<Vec<_>>()).unwrap();
-        let (table, column) =
-            one_of(&mut self.chance, &[("remito_states", "progress"), ("remito_messages", "content")]);
-        self.tell(format_args!("the {column} of {} is spoilt", self.audit.name(id)));
-        self.onlooker.spoil(id, table, column).await.unwrap();
+        let content = self.chance.bool();
+        self.tell(format_args!(
+            "the {} of {} is spoilt",
+            if content { "content" } else { "progress" },
+            self.audit.name(id)
+        ));
+        store::inspection::spoil(&self.onlooker, id, content).await.unwrap();
         Some(())
     }
 
     async fn check_provider(&mut self, worker: usize) -> Done {
         let provider = self.any_provider();
-        let sender = Sender::new(self.workers[worker].store.clone(), self.providers.clone(), CancellationToken::new());
-        self.allowed(sender.check(&provider).await)
+        self.allowed(self.sender(worker).check(&provider).await)
     }
 
     /// Whatever it had claimed, called or heard is lost with it.
@@ -303,11 +320,11 @@ impl World {
         let (provider, at, pausing) = (self.any_provider(), self.clock.now(), self.chance.u8(..3) == 0);
         self.tell(format_args!("{provider} is {}", if pausing { "paused" } else { "resumed" }));
         let mut unit = self.workers[worker].store.begin().await.unwrap();
-        let gate = unit.gates().await.unwrap().get_mut(&provider).unwrap();
-        match pausing {
-            true => gate.pause = Some(Pause { reason: "simulated".to_owned(), by: "operator".into(), at }),
-            false => gate.resume(at),
-        }
+        let change = |state: &mut ProviderState| match pausing {
+            true => state.pause = Some(Pause { reason: "simulated".to_owned(), by: "operator".into(), at }),
+            false => state.resume(at),
+        };
+        unit.change_provider(&provider, change).await.unwrap();
         self.allowed(unit.commit().await)
     }
 

@@ -14,7 +14,7 @@ use crate::dispatch::Sender;
 use crate::domain::attempt::Lease;
 use crate::domain::ids::ProviderName;
 use crate::domain::vocabulary::Priority;
-use crate::store::{Leased, Report, StoreError};
+use crate::store::{AttemptResult, Leased, StoreError};
 
 thread_local! {
     static PARKED: Cell<bool> = const { Cell::new(false) };
@@ -42,7 +42,7 @@ pub(super) fn present_lease() -> Lease {
     LEASE.get()
 }
 
-type Job = Pin<Box<dyn Future<Output = Result<Option<Report>, StoreError>>>>;
+type Job = Pin<Box<dyn Future<Output = Result<Option<AttemptResult>, StoreError>>>>;
 
 pub(super) struct Task {
     pub(super) name: String,
@@ -59,7 +59,7 @@ impl Task {
         let call = Some((lease.provider.clone(), leased.message.priority));
         let job = LEASE.scope(lease, async move {
             let loaded = sender.load(vec![leased]).await.remove(0);
-            Ok(sender.attempt(loaded).await)
+            Ok(sender.attempt(loaded).await.map(|(result, _slot)| result))
         });
         Self { name, call, job: Box::pin(job), resting }
     }
@@ -69,7 +69,7 @@ impl Task {
     }
 
     /// Runs the job until it ends or stops. An attempt ends with its report.
-    pub(super) async fn take_turn(&mut self) -> Poll<Result<Option<Report>, StoreError>> {
+    pub(super) async fn take_turn(&mut self) -> Poll<Result<Option<AttemptResult>, StoreError>> {
         let turn = poll_fn(|cx| {
             PARKED.set(false);
             match self.job.as_mut().poll(cx) {

@@ -1,7 +1,7 @@
 //! One seed's run: a storm of steps in random order, and then a calm.
 
 use std::fmt::{Display, Write};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -13,14 +13,15 @@ use super::scenario::{self, weighted};
 use super::steps::Step;
 use super::tasks::Task;
 use crate::clock::Clock;
-use crate::domain::flow::Capacity;
 use crate::domain::ids::ProviderName;
 use crate::domain::rules::Rules;
+use crate::domain::schedule::Capacity;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::State;
 use crate::providers::{Provider, Providers};
 use crate::reconcile::Reconciler;
-use crate::store::{Report, Store};
+use crate::store;
+use crate::store::{AttemptResult, Leased, Store};
 
 const STORM_STEPS: usize = 120;
 const MOST_MESSAGES: usize = 6;
@@ -34,20 +35,31 @@ pub(super) struct Worker {
     pub(super) reconciler: Reconciler,
     pub(super) tasks: Vec<Task>,
     /// Results that have yet to be committed.
-    pub(super) reports: Vec<Report>,
+    pub(super) reports: Vec<AttemptResult>,
+    /// New messages that were leased as they were stored.
+    pub(super) leased: Arc<Mutex<Vec<Leased>>>,
 }
 
 impl Worker {
     pub(super) async fn start(url: &str, rules: &Rules, clock: &Clock, providers: &Providers) -> Self {
         let store = Store::open(url, rules.clone(), clock.clone()).await.unwrap();
         let reconciler = Reconciler::new(store.clone(), providers.clone());
-        Self { store, reconciler, tasks: Vec::new(), reports: Vec::new() }
+        let leased = Arc::<Mutex<Vec<Leased>>>::default();
+        let handed_over = leased.clone();
+        store.set_outlet(Some(Arc::new(move |new| handed_over.lock().unwrap().extend(new))));
+        Self { store, reconciler, tasks: Vec::new(), reports: Vec::new(), leased }
     }
 
     pub(super) fn room(&self) -> Capacity {
         let mut capacity = Capacity::new(self.store.rules(), 4);
-        for (provider, priority) in self.tasks.iter().filter_map(|task| task.call.as_ref()) {
-            capacity.providers.get_mut(provider).unwrap().take(*priority, 0);
+        let mut calls: Vec<_> = self.tasks.iter().filter_map(|task| task.call.as_ref()).collect();
+        // A critical call can go beside the others, but not they beside it.
+        calls.sort_by_key(|(_, priority)| std::cmp::Reverse(*priority));
+        for (provider, priority) in calls {
+            assert!(
+                capacity.providers.get_mut(provider).unwrap().try_take(*priority, 0),
+                "too many calls to {provider}"
+            );
         }
         capacity
     }
@@ -88,7 +100,7 @@ impl World {
         let providers = simulated.collect();
         let start = || Worker::start(url, &rules, &clock, &providers);
         let (onlooker, workers) = (start().await.store, [start().await, start().await]);
-        onlooker.migrate().await.unwrap();
+        store::schema::migrate(&onlooker, |_, _| ()).await.unwrap();
         let application = sea_orm::Database::connect(url).await.unwrap();
         let (audit, started_at, url) = (Audit::new(onlooker.clone(), outside.clone()), clock.now(), url.to_owned());
         Self {
@@ -167,16 +179,16 @@ impl World {
     /// The worker dies with the step's writes made and its commit not.
     async fn take_with_failing_commit(&mut self, step: Step, worker: usize) {
         self.tell(format_args!("worker {worker} will not get to commit"));
-        self.onlooker.fail_before_commits(true).await.unwrap();
+        store::inspection::fail_before_commits(&self.onlooker, true).await.unwrap();
         self.commits_fail = true;
         self.step(step, worker).await;
         self.commits_fail = false;
         self.step(Step::Crash, worker).await;
-        self.onlooker.fail_before_commits(false).await.unwrap();
+        store::inspection::fail_before_commits(&self.onlooker, false).await.unwrap();
         self.check().await;
     }
 
-    async fn check(&mut self) {
+    pub(super) async fn check(&mut self) {
         for news in self.audit.look().await {
             self.tell(format_args!("    {news}"));
         }
@@ -187,7 +199,9 @@ impl World {
         self.tell("the faults stop");
         self.outside.lock().calm = true;
         let mut unit = self.onlooker.begin().await.unwrap();
-        unit.gates().await.unwrap().values_mut().for_each(|gate| gate.pause = None);
+        for provider in self.onlooker.rules().providers.keys() {
+            unit.change_provider(provider, |state| state.pause = None).await.unwrap();
+        }
         unit.commit().await.unwrap();
         for round in 0..MOST_CALM_ROUNDS {
             let worker = round % 2;

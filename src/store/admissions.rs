@@ -7,25 +7,23 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::cancels::{MOST_REPLACED, Scheduled, occasion};
-use super::cell::Json;
-use super::sql::{Table, cells, sql};
-use super::transaction::Tx;
-use super::{Store, StoreError, Unit, rows};
+use super::assumptions::Assumption;
+use super::cancels::{self, MOST_REPLACED, Scheduled, occasion};
+use super::db::sql::{Table, cells, sql};
+use super::db::transaction::{Row, Tx};
+use super::db::{Database, StoreError};
+use super::unit::UnitOfWork;
+use super::{contents, envelopes, notices};
 use crate::domain::admission::Admission;
-use crate::domain::content::Content;
-use crate::domain::event::EventKind;
 use crate::domain::ids::{Actor, MessageId, Source};
 use crate::domain::lifecycle::{self, Input};
-use crate::domain::note::Note;
-use crate::domain::recipient::RecipientKey;
+use crate::domain::message::content::Content;
+use crate::domain::message::submission::FieldError;
 use crate::domain::screening::{self, Screening};
-use crate::domain::submission::FieldError;
+use crate::domain::timeline::event::EventKind;
+use crate::domain::timeline::note::{Missed, Note};
 use crate::domain::view::Record;
 use crate::domain::vocabulary::State;
-
-const MESSAGE_COLUMNS: &str = "id, source, channel, recipient, recipient_key, external_id, idempotency_key, \
-    fingerprint, send_at, created_at, resend_of, metadata, content";
 
 /// What became of an admission.
 #[derive(Clone, Debug)]
@@ -55,124 +53,106 @@ fn key_of(admission: &Admission) -> Option<Key> {
     Some((admission.envelope.source.clone(), admission.idempotency.as_ref()?.key.clone()))
 }
 
-impl Unit<'_> {
-    /// Stores the admissions, and answers for each in order.
-    pub(crate) async fn admit(&mut self, admissions: &[&Admission]) -> Result<Vec<Admitted>, StoreError> {
-        let mut scheduled = self.lock_scheduled(admissions).await?;
-        let mut keyed = keyed_messages(&self.tx, admissions).await?;
-        let cancelled = keyed.values().filter(|(_, first)| first.message.state == State::Cancelled);
-        self.lock(cancelled.map(|(_, first)| first.envelope.id).collect::<Vec<_>>()).await?;
-        let suppressed =
-            self.suppressed(admissions.iter().flat_map(|admission| admission.recipient_keys()).collect()).await?;
-        let (mut new, mut keys_given_up, mut answers) = (Vec::new(), Vec::new(), Vec::new());
-        for admission in admissions {
-            let (envelope, key) = (&admission.envelope, key_of(admission));
-            // An earlier replacement among these may have cancelled it.
-            if let Some((_, first)) = key.as_ref().and_then(|key| keyed.get_mut(key))
-                && let Some(held) = self.message(first.envelope.id)
-            {
-                first.message = held.clone();
-            }
-            if let Some(answer) = precedent(&keyed, admission) {
-                self.note_repeat(&answer, &envelope.source);
-                answers.push(answer);
-                continue;
-            }
-            let occasion = (!scheduled.is_empty()).then(|| occasion(admission)).flatten();
-            let mut earlier = occasion.and_then(|occasion| scheduled.get_mut(&occasion));
-            if admission.replaces && earlier.as_ref().is_some_and(|earlier| earlier.waiting.len() > MOST_REPLACED) {
-                let problem = format!("would cancel more than {MOST_REPLACED} messages; cancel by external_id first");
-                answers.push(Admitted::Refused(FieldError::new("replace", problem)));
-                continue;
-            }
-            let screen = |to| screening::screen(self.rules(), &suppressed, envelope.channel, to, &admission.content);
-            let screening = admission.recipient.as_ref().map(screen).unwrap_or_default();
-            let transition = lifecycle::begin(admission, &screening, self.context());
-            let record = Record { envelope: envelope.clone(), message: self.add(transition).clone() };
-            let replacement =
-                earlier.as_mut().filter(|_| admission.replaces).map(|earlier| self.replace(earlier, admission));
-            if let Some(earlier) = earlier.filter(|_| envelope.send_at.is_some()) {
-                earlier.waiting.push(envelope.id);
-            }
-            let fingerprint = admission.idempotency.as_ref().map(|idempotency| idempotency.fingerprint);
-            let former_holder = key.and_then(|key| keyed.insert(key, (fingerprint, record.clone())));
-            keys_given_up.extend(former_holder.map(|(_, former)| former.envelope.id));
-            answers.push(Admitted::New(record, replacement));
-            new.push((*admission, screening));
-        }
-        self.insert_messages(&new, &keys_given_up).await?;
-        Ok(answers)
+/// Stores the admissions, and answers for each in order.
+pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) -> Result<Vec<Admitted>, StoreError> {
+    let mut scheduled = cancels::lock_scheduled(unit, admissions).await?;
+    let mut keyed = Keyed::new();
+    // A replacement has had to read already.
+    match scheduled.is_empty() && unit.assumptions.allow(Assumption::KeyUnused, admissions.len()) {
+        true => unit.assumptions.unused_keys.extend(admissions.iter().filter_map(|admission| key_of(admission))),
+        false => keyed = keyed_messages(unit, admissions).await?,
     }
-
-    /// A repeat of a cancelled message sends nothing, which must not pass in silence.
-    fn note_repeat(&mut self, answer: &Admitted, source: &Source) {
-        if let Admitted::Repeat(Record { message, .. }) = answer
-            && message.state == State::Cancelled
+    let cancelled = keyed.values().filter(|(_, first)| first.message.state == State::Cancelled);
+    unit.lock(cancelled.map(|(_, first)| first.envelope.id).collect::<Vec<_>>()).await?;
+    let suppressed =
+        unit.suppressed(admissions.iter().flat_map(|admission| admission.recipient_keys()).collect()).await?;
+    let (mut new, mut keys_given_up, mut answers) = (Vec::new(), Vec::new(), Vec::new());
+    for admission in admissions {
+        let (envelope, key) = (&admission.envelope, key_of(admission));
+        // An earlier replacement among these may have cancelled it.
+        if let Some((_, first)) = key.as_ref().and_then(|key| keyed.get_mut(key))
+            && let Some(held) = unit.message(first.envelope.id)
         {
-            let (kind, note) = (EventKind::Repeated, Some(Note::RepeatOfCancelled));
-            let _ = self.apply(message.id, Input::Annotate { kind, note, by: source.into() });
+            first.message = held.clone();
         }
+        if let Some(answer) = precedent(&keyed, admission) {
+            note_repeat(unit, &answer, &envelope.source);
+            answers.push(answer);
+            continue;
+        }
+        let occasion = (!scheduled.is_empty()).then(|| occasion(admission)).flatten();
+        let mut earlier = occasion.and_then(|occasion| scheduled.get_mut(&occasion));
+        if admission.replaces && earlier.as_ref().is_some_and(|earlier| earlier.waiting.len() > MOST_REPLACED) {
+            let problem = format!("would cancel more than {MOST_REPLACED} messages; cancel by external_id first");
+            answers.push(Admitted::Refused(FieldError::new("replace", problem)));
+            continue;
+        }
+        let screen = |to| screening::screen(unit.rules(), &suppressed, envelope.channel, to, &admission.content);
+        let screening = admission.recipient.as_ref().map(screen).unwrap_or_default();
+        let transition = lifecycle::begin(admission, &screening, unit.context());
+        let record = Record { envelope: envelope.clone(), message: unit.add(transition).clone() };
+        let replacement =
+            earlier.as_mut().filter(|_| admission.replaces).map(|earlier| replace(unit, earlier, admission));
+        // Most likely the source was left out, and then both messages would leave.
+        let missed = earlier.as_ref().is_some_and(|earlier| earlier.other_source_waits)
+            && replacement.as_ref().and_then(|it| it.replaced.as_ref()).is_some_and(Vec::is_empty);
+        if let Some(external_id) = envelope.external_id.as_ref().filter(|_| missed) {
+            notices::add(unit, &envelope.source, external_id, Missed::OtherSource).await?;
+        }
+        if let Some(earlier) = earlier.filter(|_| envelope.send_at.is_some()) {
+            earlier.waiting.push(envelope.id);
+        }
+        let fingerprint = admission.idempotency.as_ref().map(|idempotency| idempotency.fingerprint);
+        let former_holder = key.and_then(|key| keyed.insert(key, (fingerprint, record.clone())));
+        keys_given_up.extend(former_holder.map(|(_, former)| former.envelope.id));
+        answers.push(Admitted::New(record, replacement));
+        new.push((*admission, screening));
     }
+    // They are cancelled messages, new or stored, whose keys have passed to replacements.
+    unit.run_among("UPDATE remito_messages SET idempotency_key = NULL WHERE id IN ?", &keys_given_up).await?;
+    // If another instance is taking one of the keys, the unique index fails this transaction, and the next try
+    // finds that instance's message.
+    envelopes::write(&mut unit.writes, new.iter().map(|(admission, _)| *admission), &keys_given_up);
+    let stored = new.iter().map(|(it, screening)| (it.envelope.id, without_dropped_copies(&it.content, screening)));
+    contents::write(&mut unit.writes, stored);
+    Ok(answers)
+}
 
-    fn replace(&mut self, earlier: &mut Scheduled, admission: &Admission) -> Replacement {
-        let (replacement, by) = (admission.envelope.id, Actor::from(&admission.envelope.source));
-        let mut replaced = Vec::new();
-        for id in std::mem::take(&mut earlier.waiting) {
-            match self.apply(id, Input::Replace { replacement, by: by.clone() }).is_ok() {
-                true => replaced.push(id),
-                false => earlier.left.extend(self.message(id).is_some_and(|message| message.has_left()).then_some(id)),
-            }
-        }
-        earlier.left.sort_unstable();
-        earlier.left.drain(..earlier.left.len().saturating_sub(MOST_REPLACED));
-        if !replaced.is_empty() || !earlier.left.is_empty() {
-            let note = Some(Note::Replaces { cancelled: replaced.len(), too_late: earlier.left.len() });
-            let _ = self.apply(replacement, Input::Annotate { kind: EventKind::Replaces, note, by });
-        }
-        Replacement { replaced: Some(replaced), too_late: Some(earlier.left.clone()) }
-    }
-
-    /// `keys_given_up` are cancelled messages, new or stored, whose keys have passed to replacements.
-    async fn insert_messages(
-        &self,
-        new: &[(&Admission, Screening)],
-        keys_given_up: &[MessageId],
-    ) -> Result<(), StoreError> {
-        self.tx.run_among("UPDATE remito_messages SET idempotency_key = NULL WHERE id IN ?", keys_given_up).await?;
-        let (mut messages, mut copies) = (Vec::new(), Vec::new());
-        for (admission, screening) in new {
-            let envelope = &admission.envelope;
-            let idempotency = admission.idempotency.as_ref().filter(|_| !keys_given_up.contains(&envelope.id));
-            copies.extend(admission.content.copies().map(|copy| cells![RecipientKey::of_mailbox(copy), envelope.id]));
-            messages.push(cells![
-                envelope.id,
-                &envelope.source,
-                envelope.channel,
-                &envelope.to,
-                admission.recipient_key,
-                &envelope.external_id,
-                idempotency.map(|idempotency| &idempotency.key),
-                idempotency.map(|idempotency| idempotency.fingerprint),
-                envelope.send_at,
-                envelope.created_at,
-                envelope.resend_of,
-                envelope.metadata.json(),
-                Json(without_dropped_copies(&admission.content, screening)),
-            ]);
-        }
-        // If another instance has just taken a key, the unique index fails this transaction, and
-        // the second try finds that instance's message.
-        self.tx.insert("remito_messages", MESSAGE_COLUMNS, messages).await?;
-        self.tx.insert("remito_copies", "recipient_key, message_id", copies).await
+/// A repeat of a cancelled message sends nothing, which must not pass in silence.
+fn note_repeat(unit: &mut UnitOfWork<'_>, answer: &Admitted, source: &Source) {
+    if let Admitted::Repeat(Record { message, .. }) = answer
+        && message.state == State::Cancelled
+    {
+        let (kind, note) = (EventKind::Repeated, Some(Note::RepeatOfCancelled));
+        let _ = unit.apply(message.id, Input::Annotate { kind, note, by: source.into() });
     }
 }
 
-impl Store {
-    /// For each admission whose key is in use, how [`Unit::admit`] would answer.
-    pub(crate) async fn precedents(&self, admissions: &[&Admission]) -> Result<Vec<Option<Admitted>>, StoreError> {
-        let keyed = keyed_messages(&self.read().await?, admissions).await?;
-        Ok(admissions.iter().map(|admission| precedent(&keyed, admission)).collect())
+fn replace(unit: &mut UnitOfWork<'_>, earlier: &mut Scheduled, admission: &Admission) -> Replacement {
+    let (replacement, by) = (admission.envelope.id, Actor::from(&admission.envelope.source));
+    let mut replaced = Vec::new();
+    for id in std::mem::take(&mut earlier.waiting) {
+        match unit.apply(id, Input::Replace { replacement, by: by.clone() }).is_ok() {
+            true => replaced.push(id),
+            false => earlier.left.extend(unit.message(id).is_some_and(|message| message.has_left()).then_some(id)),
+        }
     }
+    earlier.left.sort_unstable();
+    earlier.left.drain(..earlier.left.len().saturating_sub(MOST_REPLACED));
+    if !replaced.is_empty() || !earlier.left.is_empty() {
+        let note = Some(Note::Replaces { cancelled: replaced.len(), too_late: earlier.left.len() });
+        let _ = unit.apply(replacement, Input::Annotate { kind: EventKind::Replaces, note, by });
+    }
+    Replacement { replaced: Some(replaced), too_late: Some(earlier.left.clone()) }
+}
+
+/// For each admission whose key is in use, how [`admit`] would answer.
+pub(crate) async fn precedents(
+    database: &Database,
+    admissions: &[&Admission],
+) -> Result<Vec<Option<Admitted>>, StoreError> {
+    let keyed = keyed_messages(&database.read().await?, admissions).await?;
+    Ok(admissions.iter().map(|admission| precedent(&keyed, admission)).collect())
 }
 
 /// A replacement may have the key of a cancelled message. Erasure takes the fingerprint, and then
@@ -191,23 +171,18 @@ async fn keyed_messages(tx: &Tx, admissions: &[&Admission]) -> Result<Keyed, Sto
     let keys = admissions
         .iter()
         .filter_map(|admission| Some(cells![&admission.envelope.source, &admission.idempotency.as_ref()?.key]));
-    let query = format!(
-        "SELECT given.key, m.fingerprint, {}, {} FROM ? AS given \
-             CROSS JOIN remito_messages m CROSS JOIN remito_states s \
-             WHERE m.source = given.source AND m.idempotency_key = given.key AND s.id = m.id",
-        rows::ENVELOPE,
-        rows::MESSAGE
-    );
-    let (mut keys, mut found) = (keys.collect::<Vec<_>>().into_iter(), Keyed::new());
+    let query = "SELECT m.id, given.key, m.fingerprint FROM ? AS given CROSS JOIN remito_messages m \
+        WHERE m.source = given.source AND m.idempotency_key = given.key";
+    let (mut keys, mut found) = (keys.collect::<Vec<_>>().into_iter(), HashMap::<MessageId, _>::new());
     while let Some(table) = Table::new("source, key", keys.by_ref().take(256)) {
-        let rows =
-            tx.all(sql!(query.clone(), table), |row| Ok((row.get()?, row.or_none(), rows::record(row)?))).await?;
-        found.extend(
-            rows.into_iter()
-                .map(|(key, fingerprint, record)| ((record.envelope.source.clone(), key), (fingerprint, record))),
-        );
+        found.extend(tx.all(sql!(query, table), |row: &mut Row| Ok((row.get()?, (row.get()?, row.or_none())))).await?);
     }
-    Ok(found)
+    let records = envelopes::records(tx, &found.keys().copied().collect::<Vec<_>>()).await?;
+    let keyed = |record: Record| {
+        let (key, fingerprint) = found.remove(&record.envelope.id)?;
+        Some(((record.envelope.source.clone(), key), (fingerprint, record)))
+    };
+    Ok(records.into_iter().filter_map(keyed).collect())
 }
 
 fn without_dropped_copies<'a>(content: &'a Content, screening: &Screening) -> Cow<'a, Content> {

@@ -1,13 +1,14 @@
 //! Who did what, for the actions that belong to no one message's timeline.
 
+use sea_orm::{EntityTrait, IntoActiveModel, QueryOrder, QuerySelect};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::cell::stored_as;
-use super::sql::sql;
-use super::{Store, StoreError, Unit};
+use self::row::{Column, Entity, Model};
+use super::db::transaction::Tx;
+use super::db::{Database, StoreError};
 use crate::domain::ids::Actor;
-use crate::domain::recipient::RecipientKey;
+use crate::domain::message::recipient::RecipientKey;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::words;
 
@@ -27,7 +28,26 @@ words! {
     }
 }
 
-stored_as!(Text(String): Action; |value| value.as_str().to_owned(), |column| column.parse().ok());
+mod row {
+    use sea_orm::entity::prelude::*;
+
+    #[derive(Clone, Debug, DeriveEntityModel)]
+    #[sea_orm(table_name = "remito_audit_trail")]
+    pub struct Model {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: Uuid,
+        pub at: i64,
+        pub actor: String,
+        pub action: String,
+        pub subject: Option<String>,
+        pub recipient_key: Option<Uuid>,
+    }
+
+    #[derive(Clone, Copy, Debug, EnumIter, DeriveRelation)]
+    pub enum Relation {}
+
+    impl ActiveModelBehavior for ActiveModel {}
+}
 
 /// One action on record.
 #[derive(Debug, Serialize, ToSchema)]
@@ -39,28 +59,34 @@ pub(crate) struct AuditEntry {
     pub(crate) subject: Option<String>,
 }
 
-impl Unit<'_> {
-    /// `recipient` is given when `subject` is an address, so that erasure can find it.
-    pub(crate) async fn audit(
-        &self,
-        by: &Actor,
-        action: Action,
-        subject: &str,
-        recipient: Option<RecipientKey>,
-    ) -> Result<(), StoreError> {
-        let insert =
-            "INSERT INTO remito_audit (id, at, actor, action, subject, recipient_key) VALUES (?, ?, ?, ?, ?, ?)";
-        self.tx.run(sql!(insert, self.shared.clock.new_id(), self.now, by, action, subject, recipient)).await.map(drop)
-    }
+/// `recipient` is given when `subject` is an address, so that erasure can find it.
+pub(crate) async fn add(
+    tx: &Tx,
+    by: &Actor,
+    action: Action,
+    subject: &str,
+    recipient: Option<RecipientKey>,
+) -> Result<(), StoreError> {
+    let entry = Model {
+        id: tx.new_id(),
+        at: tx.now().millis(),
+        actor: by.to_string(),
+        action: action.to_string(),
+        subject: Some(subject.to_owned()),
+        recipient_key: recipient.map(|key| key.0),
+    };
+    tx.change(Entity::insert(entry.into_active_model())).await.map(drop)
 }
 
-impl Store {
-    /// The latest actions, newest first.
-    pub(crate) async fn audit_trail(&self, limit: usize) -> Result<Vec<AuditEntry>, StoreError> {
-        let query = sql!("SELECT at, actor, action, subject FROM remito_audit ORDER BY id DESC LIMIT ?", limit);
-        let entry = |row: &mut super::transaction::Row| {
-            Ok(AuditEntry { at: row.get()?, actor: row.get()?, action: row.get()?, subject: row.optional()? })
-        };
-        self.read().await?.readable(query, entry).await
-    }
+/// Newest first.
+pub(crate) async fn latest(database: &Database, limit: usize) -> Result<Vec<AuditEntry>, StoreError> {
+    let entry = |Model { at, actor, action, subject, .. }| {
+        Some(AuditEntry {
+            at: Timestamp::from_millis(at),
+            actor: actor.as_str().into(),
+            action: action.parse().ok()?,
+            subject,
+        })
+    };
+    database.read().await?.models(Entity::find().order_by_desc(Column::Id).limit(limit as u64), entry).await
 }

@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::sql::{Table, cells, sql};
-use super::transaction::Row;
-use super::{StoreError, Unit};
+use super::db::StoreError;
+use super::db::sql::{Table, cells, sql};
+use super::db::transaction::Row;
+use super::db::transaction::Tx;
+use super::states::column_of_m;
+use super::unit::UnitOfWork;
 use crate::domain::admission::Admission;
 use crate::domain::ids::{MessageId, Source};
-use crate::domain::recipient::RecipientKey;
+use crate::domain::message::recipient::RecipientKey;
 use crate::domain::text;
 use crate::domain::vocabulary::{Reason, State};
 
@@ -23,8 +26,9 @@ pub(crate) struct Referenced {
     pub(crate) state: State,
 }
 
-const REFERENCED: &str = "SELECT m.id, m.source, s.state FROM remito_messages m CROSS JOIN remito_states s \
-    WHERE m.external_id = ? AND s.id = m.id";
+fn select_referenced() -> String {
+    format!("SELECT m.id, m.source, {} FROM remito_messages m WHERE m.external_id = ?", column_of_m("state"))
+}
 
 fn referenced(row: &mut Row) -> Result<Referenced, StoreError> {
     Ok(Referenced { id: row.get()?, source: row.or("".into()), state: row.or(State::Pending) })
@@ -42,75 +46,75 @@ pub(super) fn occasion(admission: &Admission) -> Option<Occasion> {
 pub(super) struct Scheduled {
     pub(super) waiting: Vec<MessageId>,
     pub(super) left: Vec<MessageId>,
+    /// Whether another source has one waiting that would otherwise be among them.
+    pub(super) other_source_waits: bool,
 }
 
-impl Unit<'_> {
-    /// Up to `limit` messages with this external ID that are newer than `after`, oldest first. It
-    /// includes any that this unit has admitted.
-    pub(crate) async fn referenced_after(
-        &mut self,
-        external_id: &str,
-        after: MessageId,
-        limit: usize,
-    ) -> Result<Vec<Referenced>, StoreError> {
-        self.flush().await?;
-        let query = sql!(format!("{REFERENCED} AND m.id > ? ORDER BY m.id LIMIT ?"), external_id, after, limit);
-        self.tx.all(query, referenced).await
-    }
+/// Up to `limit` messages with this external ID that are newer than `after`, oldest first. It
+/// includes any that this unit has admitted.
+pub(crate) async fn referenced_after(
+    unit: &mut UnitOfWork<'_>,
+    external_id: &str,
+    after: MessageId,
+    limit: usize,
+) -> Result<Vec<Referenced>, StoreError> {
+    unit.flush().await?;
+    let query = sql!(select_referenced() + " AND m.id > ? ORDER BY m.id LIMIT ?", external_id, after, limit);
+    unit.all(query, referenced).await
+}
 
-    pub(crate) async fn newest_referenced(
-        &self,
-        external_id: &str,
-        limit: usize,
-    ) -> Result<Vec<Referenced>, StoreError> {
-        self.tx.all(sql!(format!("{REFERENCED} ORDER BY m.id DESC LIMIT ?"), external_id, limit), referenced).await
-    }
+pub(crate) async fn newest_referenced(tx: &Tx, external_id: &str, limit: usize) -> Result<Vec<Referenced>, StoreError> {
+    tx.all(sql!(select_referenced() + " ORDER BY m.id DESC LIMIT ?", external_id, limit), referenced).await
+}
 
-    /// Takes this unit's turn at the occasions that these admissions replace, so that replacements on
-    /// different instances see each other, and locks the messages that still wait.
-    pub(super) async fn lock_scheduled(
-        &mut self,
-        admissions: &[&Admission],
-    ) -> Result<HashMap<Occasion, Scheduled>, StoreError> {
-        let occasions = admissions.iter().filter(|admission| admission.replaces).filter_map(|it| occasion(it));
-        let mut scheduled: HashMap<_, _> = occasions.map(|occasion| (occasion, Scheduled::default())).collect();
-        if scheduled.is_empty() {
-            return Ok(scheduled);
-        }
-        let hash =
-            |(source, external_id, to): &Occasion| text::digest(&[source.as_str(), external_id, &to.0.to_string()]);
-        self.tx.exclude_others_from(scheduled.keys().map(|occasion| hash(occasion)[0]).collect()).await?;
-        self.flush().await?;
-        // The `|| ''` keeps the planner on the index of scheduled messages.
-        let query = "SELECT m.source, m.external_id, m.recipient_key, m.id, s.state, s.reason FROM ? AS given \
-            CROSS JOIN remito_messages m CROSS JOIN remito_states s \
-            WHERE m.external_id = given.external_id AND m.recipient_key = given.recipient_key AND m.send_at IS NOT NULL \
-            AND m.external_id IS NOT NULL AND m.source || '' = given.source AND s.id = m.id AND s.state <> 'CANCELLED'";
-        let keys: Vec<_> = scheduled.keys().map(|(source, external_id, to)| cells![source, external_id, to]).collect();
-        let mut keys = keys.into_iter();
-        while let Some(table) = Table::new("source, external_id, recipient_key", keys.by_ref().take(256)) {
-            let read = |row: &mut Row| {
-                Ok((
-                    (row.get()?, row.get()?, row.get()?),
-                    row.get::<MessageId>()?,
-                    row.or(State::Pending),
-                    row.or_none(),
-                ))
-            };
-            for (occasion, id, state, reason) in self.tx.readable(sql!(query, table), read).await? {
-                let found = scheduled.entry(occasion).or_default();
-                match (state, reason) {
-                    (State::Pending, _) => found.waiting.push(id),
-                    (State::Queued | State::Sent | State::Bounced, _) | (_, Some(Reason::Unconfirmed)) => {
-                        found.left.push(id)
-                    }
-                    _ => {}
+/// Takes this unit's turn at the occasions that these admissions replace, so that replacements on
+/// different instances see each other, and locks the messages that still wait.
+pub(super) async fn lock_scheduled(
+    unit: &mut UnitOfWork<'_>,
+    admissions: &[&Admission],
+) -> Result<HashMap<Occasion, Scheduled>, StoreError> {
+    let occasions = admissions.iter().filter(|admission| admission.replaces).filter_map(|it| occasion(it));
+    let mut scheduled: HashMap<_, _> = occasions.map(|occasion| (occasion, Scheduled::default())).collect();
+    if scheduled.is_empty() {
+        return Ok(scheduled);
+    }
+    let hash = |(source, external_id, to): &Occasion| text::digest(&[source.as_str(), external_id, &to.0.to_string()]);
+    unit.exclude_others_from(scheduled.keys().map(|occasion| hash(occasion)[0]).collect()).await?;
+    unit.flush().await?;
+    let query = format!(
+        "SELECT given.source, m.external_id, m.recipient_key, m.id, m.source, {}, (SELECT reason FROM remito_history WHERE id = m.id) \
+         FROM ? AS given CROSS JOIN remito_messages m \
+         WHERE m.external_id = given.external_id AND m.recipient_key = given.recipient_key AND m.send_at IS NOT NULL \
+         AND m.external_id IS NOT NULL",
+        column_of_m("state")
+    );
+    let keys: Vec<_> = scheduled.keys().map(|(source, external_id, to)| cells![source, external_id, to]).collect();
+    let mut keys = keys.into_iter();
+    while let Some(table) = Table::new("source, external_id, recipient_key", keys.by_ref().take(256)) {
+        let read = |row: &mut Row| {
+            Ok((
+                (row.get()?, row.get()?, row.get()?),
+                row.get::<MessageId>()?,
+                row.get::<Source>()?,
+                row.or(State::Pending),
+                row.or_none(),
+            ))
+        };
+        for (occasion, id, source, state, reason) in unit.readable(sql!(query.clone(), table), read).await? {
+            let own = source == occasion.0;
+            let found = scheduled.entry(occasion).or_default();
+            match (state, reason) {
+                _ if !own => found.other_source_waits |= state == State::Pending,
+                (State::Pending, _) => found.waiting.push(id),
+                (State::Queued | State::Sent | State::Bounced, _) | (_, Some(Reason::Unconfirmed)) => {
+                    found.left.push(id)
                 }
+                _ => {}
             }
         }
-        scheduled.values_mut().for_each(|found| found.waiting.sort_unstable());
-        let within_limit = scheduled.values().filter(|found| found.waiting.len() <= MOST_REPLACED);
-        self.lock(within_limit.flat_map(|found| found.waiting.clone()).collect::<Vec<_>>()).await?;
-        Ok(scheduled)
     }
+    scheduled.values_mut().for_each(|found| found.waiting.sort_unstable());
+    let within_limit = scheduled.values().filter(|found| found.waiting.len() <= MOST_REPLACED);
+    unit.lock(within_limit.flat_map(|found| found.waiting.clone()).collect::<Vec<_>>()).await?;
+    Ok(scheduled)
 }

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::pools::{CONNECTION_LIMIT, Pools, Purpose, sqlite_file};
-use super::sql::sql;
-use super::transaction::Tx;
-use super::{StoreError, gates, schema};
+use super::db::pools::{CONNECTION_LIMIT, Pools, sqlite_file};
+use super::db::sql::sql;
+use super::db::transaction::Tx;
+use super::db::{Database, StoreError};
+use super::{providers, schema, set_aside};
 use crate::clock::Clock;
-use crate::domain::flow::Gates;
 use crate::domain::ids::Actor;
 use crate::domain::rules::Rules;
+use crate::domain::schedule::ProviderStates;
 use crate::domain::time::Timestamp;
 
 /// A locked table must not hold the doctor up for ever.
@@ -19,10 +20,10 @@ const TIME_TO_ANSWER: Duration = Duration::from_secs(20);
 /// What is at the database's URL.
 pub(crate) enum Found {
     NoFile(PathBuf),
-    Database(Box<Database>),
+    Database(Box<Examined>),
 }
 
-pub(crate) struct Database {
+pub(crate) struct Examined {
     pub(crate) version: String,
     pub(crate) engine: Engine,
     /// The migrations that it has yet to get.
@@ -54,7 +55,9 @@ pub(crate) struct Server {
 }
 
 pub(crate) struct Activity {
-    pub(crate) gates: Gates,
+    pub(crate) providers: ProviderStates,
+    /// The rows that could not be read.
+    pub(crate) set_aside: u64,
     /// When a running service last reconciled.
     pub(crate) reconciled_at: Option<Timestamp>,
     /// The latest time at which any process stored a message or reconciled, by that process's clock.
@@ -64,19 +67,20 @@ pub(crate) struct Activity {
 pub(crate) async fn look_at(url: &str, rules: Option<&Rules>, clock: &Clock) -> Result<Found, StoreError> {
     let file = sqlite_file(url)?;
     let Some(pools) = Pools::open_to_look(url).await? else { return Ok(Found::NoFile(file.unwrap_or_default())) };
-    let database = tokio::time::timeout(TIME_TO_ANSWER, read(&pools, file, rules, clock)).await;
-    pools.close().await;
-    Ok(Found::Database(Box::new(database.map_err(|_| StoreError::Unresponsive)??)))
+    let database = Database::new(pools, clock.clone());
+    let examined = tokio::time::timeout(TIME_TO_ANSWER, read(&database, file, rules, clock)).await;
+    database.close().await;
+    Ok(Found::Database(Box::new(examined.map_err(|_| StoreError::Unresponsive)??)))
 }
 
 async fn read(
-    pools: &Pools,
+    database: &Database,
     file: Option<PathBuf>,
     rules: Option<&Rules>,
     clock: &Clock,
-) -> Result<Database, StoreError> {
-    let missing = schema::missing_migrations(&Tx::begin(pools, Purpose::Lookup).await?).await;
-    let tx = Tx::begin(pools, Purpose::Lookup).await?;
+) -> Result<Examined, StoreError> {
+    let missing = schema::missing_migrations(&database.read().await?).await;
+    let tx = database.read().await?;
     let version = tx.dialect("SELECT sqlite_version()", "SELECT split_part(current_setting('server_version'), ' ', 1)");
     let version = tx.value(sql!(version)).await?.unwrap_or_default();
     let engine = match file {
@@ -89,7 +93,7 @@ async fn read(
         None => None,
     };
     tx.commit().await?;
-    Ok(Database { version, engine, missing, activity })
+    Ok(Examined { version, engine, missing, activity })
 }
 
 async fn server(tx: &Tx, clock: &Clock) -> Result<Server, StoreError> {
@@ -127,5 +131,10 @@ async fn activity(tx: &Tx, rules: &Rules) -> Result<Activity, StoreError> {
     let scheduled = "SELECT ended_at FROM remito_reconciliations WHERE actor = ? ORDER BY id DESC LIMIT 1";
     let reconciled_at = tx.value(sql!(scheduled, Actor::reconciler())).await?;
     let stored_at = tx.value(sql!("SELECT created_at FROM remito_messages ORDER BY id DESC LIMIT 1")).await?;
-    Ok(Activity { gates: gates::read(tx, rules).await?, reconciled_at, written_at: stored_at.max(reconciled_at) })
+    Ok(Activity {
+        providers: providers::states_in(tx, rules).await?,
+        set_aside: set_aside::count_in(tx).await?,
+        reconciled_at,
+        written_at: stored_at.max(reconciled_at),
+    })
 }

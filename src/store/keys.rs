@@ -1,14 +1,38 @@
 //! API keys. Only a hash of each token is kept.
 
+use std::collections::HashMap;
+
+use sea_orm::sea_query::{Expr, OnConflict};
+use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect};
 use serde::Serialize;
 
-use super::pools::Purpose;
-use super::sql::sql;
-use super::transaction::Job;
-use super::{Store, StoreError, Unit};
+use self::row::{Column, Entity, Model};
+use super::db::pools::Purpose;
+use super::db::transaction::{Job, Tx};
+use super::db::{Database, StoreError};
+use crate::domain::access::{Caller, Role};
 use crate::domain::ids::Source;
-use crate::domain::key::{Caller, Role};
 use crate::domain::time::Timestamp;
+
+mod row {
+    use sea_orm::entity::prelude::*;
+
+    #[derive(Clone, Debug, DeriveEntityModel)]
+    #[sea_orm(table_name = "remito_keys")]
+    pub struct Model {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub token_hash: String,
+        pub name: String,
+        pub role: String,
+        pub created_at: i64,
+        pub revoked_at: Option<i64>,
+    }
+
+    #[derive(Clone, Copy, Debug, EnumIter, DeriveRelation)]
+    pub enum Relation {}
+
+    impl ActiveModelBehavior for ActiveModel {}
+}
 
 /// A key, without its token.
 #[derive(Debug, Serialize)]
@@ -19,39 +43,46 @@ pub(crate) struct Key {
     pub(crate) revoked_at: Option<Timestamp>,
 }
 
-impl Unit<'_> {
-    /// False if a key in use already has this name.
-    pub(crate) async fn add_key(&self, holder: &Caller, token_hash: &str) -> Result<bool, StoreError> {
-        let insert =
-            "INSERT INTO remito_keys (token_hash, name, role, created_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
-        Ok(self.tx.run(sql!(insert, token_hash, &holder.name, holder.role, self.now)).await? == 1)
-    }
-
-    /// False if no key in use has this name.
-    pub(crate) async fn revoke_key(&self, name: &str) -> Result<bool, StoreError> {
-        let update = "UPDATE remito_keys SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL";
-        Ok(self.tx.run(sql!(update, self.now, name)).await? == 1)
-    }
-
-    /// Whether no key was ever made. Instances that start together ask in turn.
-    pub(crate) async fn has_never_had_a_key(&self) -> Result<bool, StoreError> {
-        self.tx.exclude_others(Job::FirstKey).await?;
-        Ok(self.tx.value::<u64>(sql!("SELECT count(*) FROM remito_keys")).await? == Some(0))
-    }
+/// False if a key in use already has this name.
+pub(crate) async fn add(tx: &Tx, holder: &Caller, token_hash: &str) -> Result<bool, StoreError> {
+    let (token_hash, name, role) = (token_hash.to_owned(), holder.name.to_string(), holder.role.to_string());
+    let key = Model { token_hash, name, role, created_at: tx.now().millis(), revoked_at: None };
+    let insert = Entity::insert(key.into_active_model()).on_conflict(OnConflict::new().do_nothing().to_owned());
+    Ok(tx.change(insert).await? == 1)
 }
 
-impl Store {
-    pub(crate) async fn key_holder(&self, token_hash: &str) -> Result<Option<Caller>, StoreError> {
-        let query = sql!("SELECT name, role FROM remito_keys WHERE token_hash = ? AND revoked_at IS NULL", token_hash);
-        self.read_for(Purpose::Work).await?.first(query, |row| Ok(Caller { name: row.get()?, role: row.get()? })).await
-    }
+/// False if no key in use has this name.
+pub(crate) async fn revoke(tx: &Tx, name: &str) -> Result<bool, StoreError> {
+    let update = Entity::update_many().col_expr(Column::RevokedAt, Expr::value(tx.now().millis()));
+    Ok(tx.change(update.filter(Column::Name.eq(name)).filter(Column::RevokedAt.is_null())).await? == 1)
+}
 
-    pub(crate) async fn keys(&self) -> Result<Vec<Key>, StoreError> {
-        let query = sql!("SELECT name, role, created_at, revoked_at FROM remito_keys ORDER BY name, created_at");
-        let tx = self.read().await?;
-        tx.readable(query, |row| {
-            Ok(Key { name: row.get()?, role: row.get()?, created_at: row.get()?, revoked_at: row.optional()? })
-        })
-        .await
-    }
+/// Instances that start together ask in turn.
+pub(crate) async fn none_was_ever_made(tx: &Tx) -> Result<bool, StoreError> {
+    tx.exclude_others(Job::FirstKey).await?;
+    Ok(tx.models(Entity::find().limit(1), Some).await?.is_empty())
+}
+
+/// Those of these keys that are in use, by their hashes.
+pub(crate) async fn holders(
+    database: &Database,
+    token_hashes: Vec<String>,
+) -> Result<HashMap<String, Caller>, StoreError> {
+    let select = Entity::find().filter(Column::TokenHash.is_in(token_hashes)).filter(Column::RevokedAt.is_null());
+    let holder =
+        |key: Model| Some((key.token_hash, Caller { name: key.name.as_str().into(), role: key.role.parse().ok()? }));
+    Ok(database.begin_for(Purpose::Work).await?.models(select, holder).await?.into_iter().collect())
+}
+
+pub(crate) async fn holder(database: &Database, token_hash: &str) -> Result<Option<Caller>, StoreError> {
+    Ok(holders(database, vec![token_hash.to_owned()]).await?.remove(token_hash))
+}
+
+pub(crate) async fn all(database: &Database) -> Result<Vec<Key>, StoreError> {
+    let key = |key: Model| {
+        let (created_at, revoked_at) =
+            (Timestamp::from_millis(key.created_at), key.revoked_at.map(Timestamp::from_millis));
+        Some(Key { name: key.name.as_str().into(), role: key.role.parse().ok()?, created_at, revoked_at })
+    };
+    database.read().await?.models(Entity::find().order_by_asc(Column::Name).order_by_asc(Column::CreatedAt), key).await
 }

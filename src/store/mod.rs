@@ -1,174 +1,174 @@
-//! Every query, and the one writer that applies the state machine's transitions.
+//! Every query. It reads and writes what the domain decides, and decides nothing itself.
+//!
+//! From the bottom up: `db` has connections and statements. Each table has a module of functions over a
+//! transaction. A [`UnitOfWork`] steps messages in memory and writes them together. Each job, such as a claim or
+//! an erasure, is a module of functions over a unit. The writers batch the frequent jobs.
 
-mod admissions;
+pub(crate) mod admissions;
+mod assumptions;
 pub(crate) mod audit;
+mod batch;
+mod buckets;
 pub(crate) mod callbacks;
-mod cancels;
-mod cell;
+pub(crate) mod cancels;
 mod claims;
-mod connection;
-mod content;
+pub(crate) mod contents;
+mod db;
 pub(crate) mod diagnosis;
+mod envelopes;
 pub(crate) mod erasure;
-mod gates;
-mod group_commit;
+mod events;
+mod grants;
 #[cfg(test)]
 pub(crate) mod inspection;
 pub(crate) mod keys;
-mod lookout;
+pub(crate) mod leases;
+pub(crate) mod lists;
 pub(crate) mod notices;
 pub(crate) mod overdue;
 pub(crate) mod overview;
 pub(crate) mod pending;
-mod pools;
+mod probes;
+mod provider_news;
+pub(crate) mod providers;
+mod queues;
 mod readiness;
-mod receipts;
+pub(crate) mod receipts;
 pub(crate) mod reconciliations;
+pub(crate) mod repeats;
 pub(crate) mod replays;
 pub(crate) mod retention;
-mod rows;
-mod schema;
+pub(crate) mod schema;
 pub(crate) mod search;
 pub(crate) mod sessions;
-mod set_aside;
+pub(crate) mod set_aside;
 pub(crate) mod sizes;
-mod sql;
+mod states;
 pub(crate) mod suppressions;
 pub(crate) mod tallies;
-mod transaction;
 mod unit;
-mod write_lock;
+mod watch;
+mod writer;
 
+use std::ops::Deref;
 use std::sync::Arc;
 
-use sea_orm::DbErr;
-
 pub(crate) use self::admissions::{Admitted, Replacement};
-pub(crate) use self::cancels::Referenced;
-pub(crate) use self::claims::{Claimed, Inquiry, Leased};
-pub(crate) use self::content::Kept;
-pub(crate) use self::group_commit::Report;
-use self::group_commit::Writers;
-use self::lookout::Lookout;
-use self::pending::Sightings;
-pub(crate) use self::pools::MOST_CONNECTIONS;
-use self::pools::{Pools, Purpose};
+pub(crate) use self::batch::AttemptResult;
+use self::batch::Operation;
+pub(crate) use self::claims::{Claimed, Inquiry};
+pub(crate) use self::db::pools::MOST_CONNECTIONS;
+use self::db::pools::{Pools, Purpose};
+pub(crate) use self::db::{Database, StoreError};
+pub(crate) use self::leases::Leased;
+use self::pending::FirstSeen;
 use self::readiness::Readiness;
 pub(crate) use self::receipts::{Delivery, Filed};
-use self::transaction::Tx;
-pub(crate) use self::unit::Unit;
+use self::tallies::Writer;
+pub(crate) use self::unit::UnitOfWork;
+use self::watch::QueueWatch;
+pub(crate) use self::watch::Slot;
+pub(crate) use self::writer::Outlet;
+use self::writer::{Queued, Writers};
 use crate::clock::Clock;
+use crate::domain::admission::{self, Admission};
+use crate::domain::ids::ProviderName;
 use crate::domain::rules::Rules;
+use crate::domain::schedule::Observation;
 use crate::supervisor::Supervisor;
 
-/// Why the database did not do as asked. Nothing that gave one of these was acknowledged.
-#[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum StoreError {
-    #[error("database: {0}")]
-    Database(Arc<dyn std::error::Error + Send + Sync>),
-    #[error("the database did not answer in time")]
-    Unresponsive,
-    #[error("the database is read-only")]
-    ReadOnly,
-    #[error("someone else holds a lock on a row or table that is needed")]
-    Locked,
-    #[error("too many operations are waiting for the database")]
-    Overloaded,
-    #[error("the database holds an unreadable {0}")]
-    Unreadable(&'static str),
-    #[error("the database's encoding is {0}, which cannot hold every character; use one created with ENCODING 'UTF8'")]
-    Encoding(String),
-    #[error("the database was written by a newer version of Remito (it has migration {0}); upgrade this one")]
-    NewerSchema(String),
-}
-
-impl From<DbErr> for StoreError {
-    fn from(error: DbErr) -> Self {
-        Self::Database(Arc::new(error))
-    }
-}
-
-impl From<sqlx::Error> for StoreError {
-    fn from(error: sqlx::Error) -> Self {
-        match error.as_database_error().and_then(|error| error.code()).as_deref() {
-            Some("25006") => Self::ReadOnly,
-            Some("55P03") => Self::Locked,
-            _ => Self::Database(Arc::new(error)),
-        }
-    }
-}
-
-/// The database, with the rules and the clock that changes to it are decided under.
+/// One process's hold on the database. It derefs to the [`Database`], which is all that a read needs.
 #[derive(Clone)]
-pub(crate) struct Store {
-    shared: Arc<Shared>,
+pub(crate) struct Store(Arc<Parts>);
+
+struct Parts {
+    database: Database,
+    watch: Arc<QueueWatch>,
     writers: Writers,
+    /// That of the units which are not batched.
+    writer: Writer,
+    readiness: Readiness,
+    pending_seen: FirstSeen,
+    supervisor: Supervisor,
 }
 
-/// The part that the writer tasks hold too. They end when the last [`Store`] goes.
-struct Shared {
-    pools: Pools,
-    rules: Rules,
-    clock: Clock,
-    lookout: Lookout,
-    readiness: Readiness,
-    sightings: Sightings,
-    supervisor: Supervisor,
+impl Deref for Store {
+    type Target = Database;
+
+    fn deref(&self) -> &Database {
+        &self.0.database
+    }
 }
 
 impl Store {
     /// Connects, and leaves the schema as it is.
     pub(crate) async fn open(url: &str, rules: Rules, clock: Clock) -> Result<Self, StoreError> {
-        let (pools, (lookout, readiness, sightings, supervisor)) = (Pools::open(url).await?, Default::default());
-        let shared = Arc::new(Shared { pools, rules, clock, lookout, readiness, sightings, supervisor });
-        Ok(Self { writers: Writers::start(&shared), shared })
-    }
-
-    /// Creates or upgrades the tables, and returns the migrations that it applied.
-    pub(crate) async fn migrate(&self) -> Result<Vec<String>, StoreError> {
-        schema::migrate(&self.shared.pools).await
+        let (writer, watch) = (Writer::new(&clock), Arc::new(QueueWatch::new(rules)));
+        let (database, (readiness, pending_seen, supervisor)) =
+            (Database::new(Pools::open(url).await?, clock), Default::default());
+        let writers = Writers::start(&database, &watch, &supervisor);
+        Ok(Self(Arc::new(Parts { database, watch, writers, writer, readiness, pending_seen, supervisor })))
     }
 
     pub(crate) fn rules(&self) -> &Rules {
-        &self.shared.rules
+        self.0.watch.rules()
     }
 
-    pub(crate) fn clock(&self) -> &Clock {
-        &self.shared.clock
+    pub(crate) fn watch(&self) -> &QueueWatch {
+        &self.0.watch
+    }
+
+    pub(crate) fn pending_seen(&self) -> &FirstSeen {
+        &self.0.pending_seen
     }
 
     /// It watches the store's own writers, and whatever else works on this store.
     pub(crate) fn supervisor(&self) -> &Supervisor {
-        &self.shared.supervisor
-    }
-
-    /// How often the open connections were given up as dead or read-only.
-    pub(crate) fn connections_replaced(&self) -> u64 {
-        self.shared.pools.replacements()
+        &self.0.supervisor
     }
 
     /// Starts a transaction of its own, for work too rare to need group commit.
-    pub(crate) async fn begin(&self) -> Result<Unit<'_>, StoreError> {
-        Unit::begin(&self.shared, Purpose::Write).await
+    pub(crate) async fn begin(&self) -> Result<UnitOfWork<'_>, StoreError> {
+        Ok(UnitOfWork::new(self.begin_for(Purpose::Write).await?, self, &self.0.watch, self.0.writer))
     }
 
-    async fn read(&self) -> Result<Tx, StoreError> {
-        self.read_for(Purpose::Lookup).await
+    /// While there is an outlet, a new message that could leave at once is leased as it is stored.
+    pub(crate) fn set_outlet(&self, outlet: Option<Outlet>) {
+        self.0.writers.set_outlet(outlet);
     }
 
-    async fn read_for(&self, purpose: Purpose) -> Result<Tx, StoreError> {
-        Tx::begin(&self.shared.pools, purpose).await
+    pub(crate) async fn admit(&self, admissions: Vec<Admission>) -> Result<Vec<Admitted>, StoreError> {
+        let bytes = admissions.iter().map(|admission| admission::size(&admission.content)).sum();
+        let admitted = self.0.writers.intake.offer(|answer| Operation::Admit(admissions, answer)).await;
+        self.0.readiness.note_submission(bytes, admitted.is_ok());
+        admitted
     }
 
-    /// Looks again at whether an application has made its own tables in our SQLite file.
-    pub(crate) async fn look_for_other_writers(&self) -> Result<(), StoreError> {
-        if !self.shared.pools.is_postgres() && schema::is_shared_file(&self.read_for(Purpose::Work).await?).await? {
-            self.shared.pools.note_other_writer();
-        }
+    /// Whether a message could be stored now. The probe goes through the same queue, writer and tables.
+    pub(crate) async fn check_ready(&self) -> Result<(), StoreError> {
+        self.0.readiness.check(|bytes| self.0.writers.intake.offer(move |answer| Operation::Probe(bytes, answer))).await
+    }
+
+    pub(crate) async fn file(&self, delivery: Delivery) -> Result<Filed, StoreError> {
+        self.0.writers.lifecycle.offer(|answer| Operation::File(delivery, answer)).await
+    }
+
+    /// Returns once the result is in the queue, ahead of any later claim.
+    pub(crate) async fn record(&self, result: Arc<AttemptResult>) -> Queued<()> {
+        self.0.writers.lifecycle.join(|answer| Operation::Record(result, answer)).await
+    }
+
+    /// Leases as many due messages as the buckets and this instance have room for.
+    pub(crate) async fn claim(&self) -> Result<Claimed, StoreError> {
+        self.0.writers.lifecycle.join(Operation::Claim).await.committed().await
+    }
+
+    /// Records how a read-only check of a provider ended.
+    pub(crate) async fn record_check(&self, provider: &ProviderName, passed: bool) -> Result<(), StoreError> {
+        let news = [Observation::Check { passed }];
+        let state =
+            provider_news::store(self, self.watch(), Purpose::Write, provider, (&news, self.clock().now())).await?;
+        state.into_iter().for_each(|state| self.watch().learn_state(provider.clone(), state));
         Ok(())
-    }
-
-    pub(crate) async fn close(&self) {
-        self.shared.pools.close().await;
     }
 }

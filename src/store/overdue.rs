@@ -1,9 +1,12 @@
 //! The messages that each of the reconciler's passes is looking for.
 
-use super::sql::{Sql, Table, sql};
-use super::{StoreError, Unit, lookout};
+use super::db::StoreError;
+use super::db::sql::{Sql, Table, sql};
+use super::queues;
+use super::states::Place;
+use super::unit::UnitOfWork;
 use crate::domain::ids::{MessageId, ProviderName};
-use crate::domain::queue::Queue;
+use crate::domain::state::queue::Queue;
 
 /// What has gone on for too long.
 #[derive(Clone, Debug)]
@@ -20,54 +23,53 @@ pub(crate) enum Overdue {
 }
 
 /// The condition of the index on messages whose due time has moved on from the start of their wait.
-const DELAYED: &str = "s.due_since < s.due_at AND s.queue > -4";
+const DELAYED: &str = "s.due_since < s.due_at AND s.waits_for <> 'result'";
 
-impl Unit<'_> {
-    /// Locks up to about `limit` such messages that nobody else holds.
-    pub(crate) async fn lock_overdue(&mut self, what: &Overdue, limit: usize) -> Result<Vec<MessageId>, StoreError> {
-        let mut found = Vec::new();
-        for condition in self.conditions(what).await? {
-            if found.len() < limit {
-                let locked = self.lock_where(condition.then(sql!("LIMIT ?", limit - found.len()))).await?;
-                found.extend(locked.into_iter().map(|(id, _)| id));
-            }
+/// Locks up to about `limit` such messages that nobody else holds.
+pub(crate) async fn lock(
+    unit: &mut UnitOfWork<'_>,
+    what: &Overdue,
+    limit: usize,
+) -> Result<Vec<MessageId>, StoreError> {
+    let mut found = Vec::new();
+    for condition in conditions(unit, what).await? {
+        if found.len() < limit {
+            found.extend(unit.lock_where(Place::Open, condition.then(sql!("LIMIT ?", limit - found.len()))).await?);
         }
-        Ok(found)
     }
+    Ok(found)
+}
 
-    /// One condition per index range.
-    async fn conditions(&self, what: &Overdue) -> Result<Vec<Sql>, StoreError> {
-        let (rules, now) = (self.rules(), self.now);
-        let due = |queue: Queue, by| sql!("s.queue = ? AND s.due_at <= ?", queue, by);
-        let delayed =
-            |state: &str, since| sql!(format!("{DELAYED} AND s.state = '{state}' AND s.due_since <= ?"), since);
-        Ok(match what {
-            Overdue::LapsedLease => vec![due(Queue::Leased, now)],
-            Overdue::Misplaced => {
-                let mut conditions = vec![sql!("s.queue IN ?", Table::of(lookout::unknown_queues(&self.tx).await?))];
-                if self.tx.dialect(true, false) {
-                    // SQLite lets text into any column, and sorts it after every number.
-                    let mut queues: Vec<_> = lookout::read_queues(&self.tx).await?;
-                    queues.extend([Queue::Leased, Queue::Receipt, Queue::FollowUp]);
-                    conditions
-                        .extend([sql!("s.queue >= ''"), sql!("s.queue IN ? AND s.due_at >= ''", Table::of(queues))]);
-                }
-                conditions
+/// One condition per index range.
+async fn conditions(unit: &UnitOfWork<'_>, what: &Overdue) -> Result<Vec<Sql>, StoreError> {
+    let (rules, now) = (unit.rules(), unit.now());
+    let due = |queue: Queue, by| sql!("s.queue = ? AND s.due_at <= ?", queue, by);
+    let delayed = |state: &str, since| sql!(format!("{DELAYED} AND s.state = '{state}' AND s.due_since <= ?"), since);
+    Ok(match what {
+        Overdue::LapsedLease => vec![due(Queue::Leased, now)],
+        Overdue::Misplaced => {
+            let (known, unknown): (Vec<_>, Vec<_>) =
+                queues::keys(unit).await?.into_iter().partition(|(_, queue)| queue.is_some());
+            let among = |keys: &[(String, _)]| sql!("s.queue IN ?", Table::of(keys.iter().map(|(key, _)| key)));
+            let mut conditions = vec![among(&unknown), sql!("s.queue = ''")];
+            if !unit.is_postgres() {
+                // SQLite lets any value into any column. It sorts text after every number, and bytes after that.
+                conditions.extend([sql!("s.queue >= x''"), among(&known).then(sql!("AND s.due_at >= ''"))]);
             }
-            Overdue::Unsent => {
-                let too_old = now - rules.retry.max_age;
-                let expired = "s.state = 'PENDING' AND s.expires_at IS NOT NULL AND s.expires_at <= ? AND s.queue <> ?";
-                let stuck = lookout::read_heads(&self.tx).await?.0.into_iter().filter(|(_, head)| *head <= too_old);
-                let conditions = [sql!(expired, now, Queue::Leased), delayed("PENDING", too_old)];
-                conditions.into_iter().chain(stuck.map(|(queue, _)| due(queue, too_old))).collect()
-            }
-            Overdue::Unanswered(provider) => [due(Queue::Receipt, now - rules.queued_after), due(Queue::FollowUp, now)]
-                .map(|condition| condition.then(sql!("AND s.provider = ? ORDER BY s.due_at", provider)))
-                .into(),
-            Overdue::Unconfirmed => {
-                let too_old = now - rules.give_up_after;
-                vec![due(Queue::Receipt, too_old), delayed("QUEUED", too_old)]
-            }
-        })
-    }
+            conditions
+        }
+        Overdue::Unsent => {
+            let too_old = now - rules.retry.max_age;
+            let expired = "s.state = 'PENDING' AND s.expires_at IS NOT NULL AND s.expires_at <= ? AND s.queue <> ?";
+            let stuck = sql!("s.waits_for = 'send' AND s.due_at <= ?", too_old);
+            vec![sql!(expired, now, Queue::Leased), delayed("PENDING", too_old), stuck, due(Queue::Inquiry, too_old)]
+        }
+        Overdue::Unanswered(provider) => [due(Queue::Receipt, now - rules.queued_after), due(Queue::FollowUp, now)]
+            .map(|condition| condition.then(sql!("AND s.provider = ? ORDER BY s.due_at", provider)))
+            .into(),
+        Overdue::Unconfirmed => {
+            let too_old = now - rules.give_up_after;
+            vec![due(Queue::Receipt, too_old), delayed("QUEUED", too_old)]
+        }
+    })
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::pools::Purpose;
-use super::sql::sql;
-use super::{Store, StoreError};
+use super::db::pools::Purpose;
+use super::db::sql::sql;
+use super::db::{Database, StoreError};
 use crate::domain::ids::{MessageId, ProviderName};
-use crate::domain::queue::Queue;
+use crate::domain::state::queue::Queue;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Reason;
 
@@ -28,54 +28,47 @@ pub(crate) struct DeadLetterGroup {
     pub(crate) latest_at: Timestamp,
 }
 
-impl Store {
-    /// Largest first.
-    pub(crate) async fn dead_letter_groups(&self) -> Result<Vec<DeadLetterGroup>, StoreError> {
-        // Given `state =`, PostgreSQL may get the order by walking back through every message.
-        let query = "SELECT reason, provider, error, count(*), \
-                count(CASE WHEN expires_at IS NULL OR expires_at > ? THEN replays END), max(closed_at) \
-            FROM (SELECT reason, provider, error, expires_at, replays, closed_at FROM remito_states \
-                WHERE closed_at IS NOT NULL AND state <> 'SENT' AND state BETWEEN 'DEAD_LETTER' AND 'DEAD_LETTER' \
-                ORDER BY state DESC, id DESC LIMIT ?) AS newest \
-            GROUP BY reason, provider, error ORDER BY 4 DESC, 6 DESC LIMIT ?";
-        let tx = self.read_for(Purpose::Search).await?;
-        tx.readable(sql!(query, self.clock().now(), MOST_GROUPED, MOST_GROUPS), |row| {
-            Ok(DeadLetterGroup {
-                reason: row.get()?,
-                provider: row.optional()?,
-                error: row.optional()?,
-                count: row.get()?,
-                replayable: row.get()?,
-                latest_at: row.get()?,
-            })
+/// Largest first.
+pub(crate) async fn dead_letter_groups(database: &Database) -> Result<Vec<DeadLetterGroup>, StoreError> {
+    let query = "SELECT reason, provider, error, count(*), \
+            count(CASE WHEN expires_at IS NULL OR expires_at > ? THEN replays END), max(closed_at) \
+        FROM (SELECT reason, provider, error, expires_at, replays, closed_at FROM remito_history \
+            WHERE state = 'DEAD_LETTER' ORDER BY id DESC LIMIT ?) AS newest \
+        GROUP BY reason, provider, error ORDER BY 4 DESC, 6 DESC LIMIT ?";
+    let tx = database.begin_for(Purpose::Search).await?;
+    tx.readable(sql!(query, database.clock().now(), MOST_GROUPED, MOST_GROUPS), |row| {
+        Ok(DeadLetterGroup {
+            reason: row.get()?,
+            provider: row.optional()?,
+            error: row.optional()?,
+            count: row.get()?,
+            replayable: row.get()?,
+            latest_at: row.get()?,
         })
-        .await
-    }
+    })
+    .await
+}
 
-    /// For each provider, the latest time before `before` at which it took a message that still has no receipt.
-    pub(crate) async fn unanswered(&self, before: Timestamp) -> Result<BTreeMap<ProviderName, Timestamp>, StoreError> {
-        let sample = |name: &str, queue: Queue, due_before: Timestamp| {
-            let text = format!(
-                "SELECT * FROM (SELECT provider, due_since FROM remito_states WHERE queue = ? AND due_at <= ? \
-                 ORDER BY due_at DESC LIMIT ?) AS {name}"
-            );
-            sql!(text, queue, due_before, RECEIPTS_SAMPLED)
-        };
-        let query = sql!("SELECT provider, max(due_since) FROM (")
-            .then(sample("awaited", Queue::Receipt, before))
-            .then(sql!("UNION ALL"))
-            .then(sample("followed_up", Queue::FollowUp, Timestamp::LATEST))
-            .then(sql!(") AS late WHERE provider IS NOT NULL GROUP BY provider"));
-        Ok(self.read().await?.readable(query, |row| Ok((row.get()?, row.get()?))).await?.into_iter().collect())
-    }
+/// For each provider, the latest time before `before` at which it took a message that still has no receipt.
+pub(crate) async fn unanswered(
+    database: &Database,
+    before: Timestamp,
+) -> Result<BTreeMap<ProviderName, Timestamp>, StoreError> {
+    let sample = |name: &str, queue: Queue, due_before: Timestamp| {
+        let text = format!(
+            "SELECT * FROM (SELECT provider, due_since FROM remito_open WHERE queue = ? AND due_at <= ? \
+             ORDER BY due_at DESC LIMIT ?) AS {name}"
+        );
+        sql!(text, queue, due_before, RECEIPTS_SAMPLED)
+    };
+    let query = sql!("SELECT provider, max(due_since) FROM (")
+        .then(sample("awaited", Queue::Receipt, before))
+        .then(sql!("UNION ALL"))
+        .then(sample("followed_up", Queue::FollowUp, Timestamp::LATEST))
+        .then(sql!(") AS late WHERE provider IS NOT NULL GROUP BY provider"));
+    Ok(database.read().await?.readable(query, |row| Ok((row.get()?, row.get()?))).await?.into_iter().collect())
+}
 
-    pub(crate) async fn oldest_message(&self) -> Result<Option<MessageId>, StoreError> {
-        self.read().await?.value(sql!("SELECT id FROM remito_messages ORDER BY id LIMIT 1")).await
-    }
-
-    /// False once retention or erasure has removed it.
-    pub(crate) async fn keeps_content(&self, id: MessageId) -> Result<bool, StoreError> {
-        let query = sql!("SELECT count(*) FROM remito_messages WHERE id = ? AND content IS NOT NULL", id);
-        Ok(self.read().await?.value(query).await? == Some(true))
-    }
+pub(crate) async fn oldest_message(database: &Database) -> Result<Option<MessageId>, StoreError> {
+    database.read().await?.value(sql!("SELECT id FROM remito_messages ORDER BY id LIMIT 1")).await
 }

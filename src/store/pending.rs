@@ -8,19 +8,21 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sea_orm::{ConnectionTrait, DbErr};
 
-use super::pools::Purpose;
-use super::sql::{Sql, Table, sql};
-use super::transaction::{Row, Tx};
-use super::{Store, StoreError, Unit};
-use crate::domain::content::LARGEST_MESSAGE;
-use crate::domain::pending_order::{self, Reference, RowOutline};
-use crate::domain::pending_row::{COLUMNS, PendingRow};
+use super::db::pools::Purpose;
+use super::db::sql::{Sql, Table, sql};
+use super::db::transaction::{Row, Tx};
+use super::db::{Database, StoreError};
+use crate::domain::message::content::LARGEST_MESSAGE;
+use crate::domain::message::pending_order::{self, Reference, RowOutline};
+use crate::domain::message::pending_row::{COLUMNS, PendingRow};
 use crate::domain::time::Timestamp;
 
 /// Rows in one transaction: on SQLite the application waits while it lasts.
 pub(crate) const MOST_ROWS: usize = 200;
 /// How far past rows that are all held back one turn looks.
 const MOST_PAGES: usize = 25;
+/// How many rows after a critical one are searched for its cancel.
+const CANCEL_WITHIN: i64 = 10_000;
 const MOST_EARLIER: usize = 1000;
 
 /// The pieces of SQL that describe a row.
@@ -92,96 +94,92 @@ fn known_references<'a>(rows: impl Iterator<Item = &'a RowOutline>) -> Table {
     }))
 }
 
-impl Unit<'_> {
-    /// Locks up to `limit` rows that may be dealt with now, in order: the critical ones and the oldest.
-    pub(crate) async fn lock_pending_rows(
-        &self,
-        postponed: &[i64],
-        limit: usize,
-    ) -> Result<Vec<RowOutline>, StoreError> {
-        let free = async |condition: Sql| {
-            let query = Terms(&self.tx).select_outlines().then(condition);
-            let query = query.then(sql!("AND id NOT IN ? ORDER BY id LIMIT ?", Table::of(postponed), MOST_ROWS));
-            self.tx.all(self.tx.locking_free_rows(query), outline).await
-        };
-        let urgent = |row: RowOutline| (row.id, RowOutline { critical: true, ..row });
-        let mut critical: BTreeMap<_, _> =
-            free(sql!(Terms(&self.tx).critical())).await?.into_iter().map(urgent).collect();
-        if let Some(last) = critical.keys().next_back().copied() {
-            // What must come before a critical row goes ahead with it.
-            let rows: Vec<_> = critical.values().cloned().collect();
-            let chosen = pending_order::choose(&rows, &self.earlier_rows(&rows).await?, MOST_ROWS);
-            let held = rows.iter().filter(|row| !chosen.contains(row));
-            if chosen.len() < rows.len() {
-                let related = free(sql!("id < ? AND trim(external_id) IN ?", last, known_references(held))).await?;
-                critical.extend(related.into_iter().map(urgent));
-            }
+/// Locks up to `limit` rows that may be dealt with now, in order: the critical ones and the oldest.
+pub(crate) async fn lock(tx: &Tx, postponed: &[i64], limit: usize) -> Result<Vec<RowOutline>, StoreError> {
+    let free = async |condition: Sql| {
+        let query = Terms(tx).select_outlines().then(condition);
+        let query = query.then(sql!("AND id NOT IN ? ORDER BY id LIMIT ?", Table::of(postponed), MOST_ROWS));
+        tx.all(tx.locking_free_rows(query), outline).await
+    };
+    let urgent = |row: RowOutline| (row.id, RowOutline { critical: true, ..row });
+    let mut critical: BTreeMap<_, _> = free(sql!(Terms(tx).critical())).await?.into_iter().map(urgent).collect();
+    if let Some(last) = critical.keys().next_back().copied() {
+        // What must come before a critical row goes ahead with it.
+        let rows: Vec<_> = critical.values().cloned().collect();
+        let chosen = pending_order::choose(&rows, &earlier_rows(tx, &rows).await?, MOST_ROWS);
+        let held = rows.iter().filter(|row| !chosen.contains(row));
+        if chosen.len() < rows.len() {
+            let related = free(sql!("id < ? AND trim(external_id) IN ?", last, known_references(held))).await?;
+            critical.extend(related.into_iter().map(urgent));
         }
-        let mut after = i64::MIN;
-        for _ in 0..MOST_PAGES {
-            let oldest = free(sql!("id > ?", after)).await?;
-            let last = oldest.last().map(|row| row.id).filter(|_| oldest.len() == MOST_ROWS);
-            let rows: BTreeMap<_, _> = oldest.into_iter().map(|row| (row.id, row)).chain(critical.clone()).collect();
-            let rows: Vec<_> = rows.into_values().collect();
-            let chosen = pending_order::choose(&rows, &self.earlier_rows(&rows).await?, limit);
-            match last.filter(|_| chosen.is_empty()) {
-                Some(last) => after = last,
-                None => return Ok(chosen),
-            }
+        // So does a later cancel of it, which would otherwise come too late.
+        if rows.iter().any(|row| matches!(row.reference, Reference::Is(_))) {
+            let (first, withdraws) = (rows.first().map_or(last, |row| row.id), Terms(tx).withdraws());
+            let later = format!("id > ? AND id <= ? AND trim(external_id) IN ? AND {withdraws}");
+            let later =
+                free(sql!(later, first, last.saturating_add(CANCEL_WITHIN), known_references(rows.iter()))).await?;
+            critical.extend(later.into_iter().map(urgent));
         }
-        Ok(Vec::new())
     }
-
-    /// The other rows that come before one of `rows`, and may have to be dealt with before it.
-    async fn earlier_rows(&self, rows: &[RowOutline]) -> Result<Vec<RowOutline>, StoreError> {
-        let referring = || rows.iter().filter(|row| row.reference != Reference::None);
-        let Some(last) = referring().next_back() else { return Ok(Vec::new()) };
-        let terms = Terms(&self.tx);
-        let related = |rows: Vec<&RowOutline>| match rows.iter().any(|row| row.reference == Reference::Unknown) {
-            _ if rows.is_empty() => sql!("false"),
-            true => sql!("true"),
-            false => {
-                sql!(
-                    format!("(trim(external_id) IN ? OR {})", terms.reference_unknown()),
-                    known_references(rows.into_iter())
-                )
-            }
-        };
-        let query = terms
-            .select_outlines()
-            .then(sql!(format!("id < ? AND ({} AND", terms.withdraws()), last.id))
-            .then(related(referring().collect()))
-            .then(sql!("OR"))
-            .then(related(referring().filter(|row| row.withdraws).collect()))
-            .then(sql!(
-                ") AND id NOT IN ? ORDER BY id LIMIT ?",
-                Table::of(rows.iter().map(|row| row.id)),
-                MOST_EARLIER
-            ));
-        let mut earlier = self.tx.all(query, outline).await?;
-        // There may be more, about anything.
-        if let Some(cut) = earlier.get_mut(MOST_EARLIER - 1) {
-            (cut.reference, cut.withdraws) = (Reference::Unknown, true);
+    let mut after = i64::MIN;
+    for _ in 0..MOST_PAGES {
+        let oldest = free(sql!("id > ?", after)).await?;
+        let last = oldest.last().map(|row| row.id).filter(|_| oldest.len() == MOST_ROWS);
+        let rows: BTreeMap<_, _> = oldest.into_iter().map(|row| (row.id, row)).chain(critical.clone()).collect();
+        let rows: Vec<_> = rows.into_values().collect();
+        let chosen = pending_order::choose(&rows, &earlier_rows(tx, &rows).await?, limit);
+        match last.filter(|_| chosen.is_empty()) {
+            Some(last) => after = last,
+            None => return Ok(chosen),
         }
-        Ok(earlier)
     }
+    Ok(Vec::new())
+}
 
-    /// Of a row past the limit, only enough is read for support to recognise it.
-    pub(crate) async fn read_pending_rows(&self, rows: &[RowOutline]) -> Result<BTreeMap<i64, PendingRow>, StoreError> {
-        let terms = Terms(&self.tx);
-        let size = terms.size();
-        let bounded = terms.texts().map(|text| {
-            terms
-                .as_bytes(&format!("CASE WHEN {size} > {LARGEST_MESSAGE} THEN substr({text}, 1, 1000) ELSE {text} END"))
-        });
-        let query = format!("SELECT id, {size}, {} FROM pending_notifications WHERE id IN ?", bounded.join(", "));
-        let ids: Vec<_> = rows.iter().map(|row| row.id).collect();
-        Ok(self.tx.all_among(&query, &ids, pending_row).await?.into_iter().collect())
+/// The other rows that come before one of `rows`, and may have to be dealt with before it.
+async fn earlier_rows(tx: &Tx, rows: &[RowOutline]) -> Result<Vec<RowOutline>, StoreError> {
+    let referring = || rows.iter().filter(|row| row.reference != Reference::None);
+    let Some(last) = referring().next_back() else { return Ok(Vec::new()) };
+    let terms = Terms(tx);
+    let related = |rows: Vec<&RowOutline>| match rows.iter().any(|row| row.reference == Reference::Unknown) {
+        _ if rows.is_empty() => sql!("false"),
+        true => sql!("true"),
+        false => {
+            sql!(
+                format!("(trim(external_id) IN ? OR {})", terms.reference_unknown()),
+                known_references(rows.into_iter())
+            )
+        }
+    };
+    let query = terms
+        .select_outlines()
+        .then(sql!(format!("id < ? AND ({} AND", terms.withdraws()), last.id))
+        .then(related(referring().collect()))
+        .then(sql!("OR"))
+        .then(related(referring().filter(|row| row.withdraws).collect()))
+        .then(sql!(") AND id NOT IN ? ORDER BY id LIMIT ?", Table::of(rows.iter().map(|row| row.id)), MOST_EARLIER));
+    let mut earlier = tx.all(query, outline).await?;
+    // There may be more, about anything.
+    if let Some(cut) = earlier.get_mut(MOST_EARLIER - 1) {
+        (cut.reference, cut.withdraws) = (Reference::Unknown, true);
     }
+    Ok(earlier)
+}
 
-    pub(crate) async fn remove_pending_rows(&self, ids: &[i64]) -> Result<(), StoreError> {
-        self.tx.run_among("DELETE FROM pending_notifications WHERE id IN ?", ids).await
-    }
+/// Of a row past the limit, only enough is read for support to recognise it.
+pub(crate) async fn read(tx: &Tx, rows: &[RowOutline]) -> Result<BTreeMap<i64, PendingRow>, StoreError> {
+    let terms = Terms(tx);
+    let size = terms.size();
+    let bounded = terms.texts().map(|text| {
+        terms.as_bytes(&format!("CASE WHEN {size} > {LARGEST_MESSAGE} THEN substr({text}, 1, 1000) ELSE {text} END"))
+    });
+    let query = format!("SELECT id, {size}, {} FROM pending_notifications WHERE id IN ?", bounded.join(", "));
+    let ids: Vec<_> = rows.iter().map(|row| row.id).collect();
+    Ok(tx.all_among(&query, &ids, pending_row).await?.into_iter().collect())
+}
+
+pub(crate) async fn remove(tx: &Tx, ids: &[i64]) -> Result<(), StoreError> {
+    tx.run_among("DELETE FROM pending_notifications WHERE id IN ?", ids).await
 }
 
 fn pending_row(row: &mut Row) -> Result<(i64, PendingRow), StoreError> {
@@ -195,13 +193,18 @@ fn pending_row(row: &mut Row) -> Result<(i64, PendingRow), StoreError> {
 
 /// The table has no time of its own, so this instance notes when it first saw rows up to each ID.
 #[derive(Default)]
-pub(super) struct Sightings(Mutex<VecDeque<(i64, Timestamp)>>);
+pub(crate) struct FirstSeen(Mutex<VecDeque<(i64, Timestamp)>>);
 
-impl Sightings {
+impl FirstSeen {
     const MOST: usize = 1000;
 
     fn lock(&self) -> MutexGuard<'_, VecDeque<(i64, Timestamp)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// SQLite numbers rows from 1 again once the table is empty, so a new row could pass for one seen before.
+    pub(crate) fn forget_through(&self, id: i64) {
+        self.lock().retain(|(through, _)| *through > id);
     }
 
     fn note(&self, range: Option<(i64, i64)>, now: Timestamp) {
@@ -216,30 +219,23 @@ impl Sightings {
     }
 }
 
-impl Store {
-    /// The IDs of the oldest and the newest row. Asked without a write lock, since there is nearly always none.
-    pub(crate) async fn pending_range(&self) -> Result<Option<(i64, i64)>, StoreError> {
-        let query = "SELECT (SELECT min(id) FROM pending_notifications), (SELECT max(id) FROM pending_notifications)";
-        let tx = self.read_for(Purpose::Work).await?;
-        let range = tx.first(sql!(query), |row| Ok(row.optional()?.zip(row.optional()?))).await?.flatten();
-        self.shared.sightings.note(range, self.clock().now());
-        if range.is_some() {
-            self.shared.pools.note_other_writer();
-        }
-        Ok(range)
+/// The IDs of the oldest and the newest row. Asked without a write lock, since there is nearly always none.
+pub(crate) async fn range(database: &Database, seen: &FirstSeen) -> Result<Option<(i64, i64)>, StoreError> {
+    let query = "SELECT (SELECT min(id) FROM pending_notifications), (SELECT max(id) FROM pending_notifications)";
+    let tx = database.begin_for(Purpose::Work).await?;
+    let range = tx.first(sql!(query), |row| Ok(row.optional()?.zip(row.optional()?))).await?.flatten();
+    seen.note(range, database.clock().now());
+    if range.is_some() {
+        database.pools.note_other_writer();
     }
+    Ok(range)
+}
 
-    /// SQLite numbers rows from 1 again once the table is empty, so a new row could pass for one seen before.
-    pub(crate) fn forget_pending_rows_through(&self, id: i64) {
-        self.shared.sightings.lock().retain(|(through, _)| *through > id);
-    }
-
-    /// How many rows wait, and when this instance first saw the oldest.
-    pub(crate) async fn pending_backlog(&self) -> Result<(u64, Option<Timestamp>), StoreError> {
-        self.pending_range().await?;
-        let since = self.shared.sightings.lock().front().map(|(_, at)| *at);
-        Ok((self.read().await?.count_within_reason(sql!("pending_notifications")).await?, since))
-    }
+/// How many rows wait, and when this instance first saw the oldest.
+pub(crate) async fn backlog(database: &Database, seen: &FirstSeen) -> Result<(u64, Option<Timestamp>), StoreError> {
+    range(database, seen).await?;
+    let since = seen.lock().front().map(|(_, at)| *at);
+    Ok((database.read().await?.count_within_reason(sql!("pending_notifications")).await?, since))
 }
 
 /// The columns that the library fills in. Everything else about a message goes in `extra`.

@@ -6,8 +6,9 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::sql::sql;
-use super::{Store, StoreError, Unit};
+use super::db::StoreError;
+use super::db::sql::sql;
+use super::db::transaction::Tx;
 
 const TIME_TO_STORE: Duration = Duration::from_secs(5);
 /// Anyone may ask, so probes keep this far apart, and those who ask meanwhile share one.
@@ -28,23 +29,24 @@ impl Readiness {
     pub(super) fn note_submission(&self, bytes: usize, stored: bool) {
         self.refused_bytes.store(if stored { 0 } else { bytes }, Relaxed);
     }
-}
 
-impl Store {
-    /// The probe goes through the same queue, writer and tables as a submission.
-    pub(crate) async fn check_ready(&self) -> Result<(), StoreError> {
-        let (readiness, asked_at) = (&self.shared.readiness, Instant::now());
+    /// `store` stores a probe of so many bytes.
+    pub(super) async fn check<F>(&self, store: impl FnOnce(usize) -> F) -> Result<(), StoreError>
+    where
+        F: Future<Output = Result<(), StoreError>>,
+    {
+        let asked_at = Instant::now();
         let probe = async {
-            let mut latest = readiness.latest.lock().await;
+            let mut latest = self.latest.lock().await;
             match &*latest {
                 Some((began, result)) if *began >= asked_at => return result.clone(),
                 Some((began, _)) => tokio::time::sleep_until(*began + SHORTEST_GAP).await,
                 None => {}
             }
-            let (began, refused) = (Instant::now(), readiness.refused_bytes.load(Relaxed));
-            let result = self.probe((SMALLEST_PROBE + refused).min(LARGEST_PROBE)).await;
+            let (began, refused) = (Instant::now(), self.refused_bytes.load(Relaxed));
+            let result = store((SMALLEST_PROBE + refused).min(LARGEST_PROBE)).await;
             if result.is_ok() {
-                readiness.refused_bytes.store(0, Relaxed);
+                self.refused_bytes.store(0, Relaxed);
             }
             latest.insert((began, result)).1.clone()
         };
@@ -52,24 +54,22 @@ impl Store {
     }
 }
 
-impl Unit<'_> {
-    /// Nobody else ever sees the rows, but the commit has to write their pages.
-    pub(super) async fn store_and_remove_probe(&self, bytes: usize) -> Result<(), StoreError> {
-        let (id, filler) = (self.shared.clock.new_id(), self.tx.dialect("hex(zeroblob(? / 2))", "CAST(? AS text)"));
-        let message = format!(
-            "INSERT INTO remito_messages (id, source, channel, created_at, content) VALUES (?, '', '', 0, {filler})"
-        );
-        let state = "INSERT INTO remito_states (id, state, channel, priority, due_at, due_since, updated_at, progress) \
-            VALUES (?, '', '', '', 0, 0, 0, '')";
-        for statement in [
-            sql!(message, id, bytes),
-            sql!(state, id),
-            sql!("DELETE FROM remito_states WHERE id = ?", id),
-            sql!("DELETE FROM remito_messages WHERE id = ?", id),
-            sql!("DELETE FROM remito_tallies WHERE minute < 0"),
-        ] {
-            self.tx.run(statement).await?;
-        }
-        Ok(())
+/// Nobody else ever sees the rows, but the commit has to write their pages.
+pub(super) async fn store_and_remove_probe(tx: &Tx, bytes: usize) -> Result<(), StoreError> {
+    let (id, filler) = (tx.new_id(), tx.dialect("zeroblob(?)", "int8send(?)"));
+    let content = format!("INSERT INTO remito_contents (message_id, part, format, data) VALUES (?, '', 0, {filler})");
+    let open = "INSERT INTO remito_open (id, state, waits_for, channel, priority, source, due_at, due_since, updated_at, \
+        version, format, queue, list_key, progress) VALUES (?, '', '', '', '', '', 0, 0, 0, 0, 0, '', '', '')";
+    for statement in [
+        sql!("INSERT INTO remito_messages (id, source, channel, created_at) VALUES (?, '', '', 0)", id),
+        sql!(content, id, bytes),
+        sql!(open, id),
+        sql!("DELETE FROM remito_open WHERE id = ?", id),
+        sql!("DELETE FROM remito_contents WHERE message_id = ?", id),
+        sql!("DELETE FROM remito_messages WHERE id = ?", id),
+        sql!("DELETE FROM remito_tallies WHERE minute < 0"),
+    ] {
+        tx.run(statement).await?;
     }
+    Ok(())
 }

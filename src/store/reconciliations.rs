@@ -5,9 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::cell::Json;
-use super::sql::sql;
-use super::{Store, StoreError, Unit};
+use super::db::cell::Json;
+use super::db::sql::sql;
+use super::db::transaction::Tx;
+use super::db::{Database, StoreError};
 use crate::domain::ids::Actor;
 use crate::domain::time::Timestamp;
 
@@ -49,34 +50,25 @@ pub(crate) struct Reconciliation {
     pub(crate) counts: RunCounts,
 }
 
-impl Unit<'_> {
-    pub(crate) async fn record_reconciliation(&self, run: &Reconciliation) -> Result<(), StoreError> {
-        let insert =
-            "INSERT INTO remito_reconciliations (id, actor, started_at, ended_at, counts) VALUES (?, ?, ?, ?, ?)";
-        self.tx
-            .run(sql!(insert, self.shared.clock.new_id(), &run.actor, run.started_at, run.ended_at, Json(&run.counts)))
-            .await?;
-        let trim = "DELETE FROM remito_reconciliations WHERE ended_at < ? AND id IN (SELECT id FROM remito_reconciliations ORDER BY id LIMIT 100)";
-        self.tx.run(sql!(trim, self.now - KEPT_FOR)).await.map(drop)
-    }
+pub(crate) async fn add(tx: &Tx, run: &Reconciliation) -> Result<(), StoreError> {
+    let insert = "INSERT INTO remito_reconciliations (id, actor, started_at, ended_at, counts) VALUES (?, ?, ?, ?, ?)";
+    tx.run(sql!(insert, tx.new_id(), &run.actor, run.started_at, run.ended_at, Json(&run.counts))).await?;
+    let trim = "DELETE FROM remito_reconciliations WHERE ended_at < ? AND id IN (SELECT id FROM remito_reconciliations ORDER BY id LIMIT 100)";
+    tx.run(sql!(trim, tx.now() - KEPT_FOR)).await.map(drop)
 }
 
-impl Store {
-    /// Newest first.
-    pub(crate) async fn reconciliations(&self, limit: usize) -> Result<Vec<Reconciliation>, StoreError> {
-        let query = sql!(
-            "SELECT actor, started_at, ended_at, counts FROM remito_reconciliations ORDER BY id DESC LIMIT ?",
-            limit
-        );
-        let tx = self.read().await?;
-        tx.readable(query, |row| {
-            Ok(Reconciliation {
-                actor: row.get()?,
-                started_at: row.get()?,
-                ended_at: row.get()?,
-                counts: row.get::<Json<_>>()?.0,
-            })
+/// Newest first.
+pub(crate) async fn latest(database: &Database, limit: usize) -> Result<Vec<Reconciliation>, StoreError> {
+    let query =
+        sql!("SELECT actor, started_at, ended_at, counts FROM remito_reconciliations ORDER BY id DESC LIMIT ?", limit);
+    let tx = database.read().await?;
+    tx.readable(query, |row| {
+        Ok(Reconciliation {
+            actor: row.get()?,
+            started_at: row.get()?,
+            ended_at: row.get()?,
+            counts: row.get::<Json<_>>()?.0,
         })
-        .await
-    }
+    })
+    .await
 }

@@ -1,55 +1,20 @@
 //! Replay jobs, and the dead letters that each has taken.
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
-use super::cell::{Json, stored_as};
-use super::pools::Purpose;
-use super::sql::{Sql, Table, sql};
-use super::transaction::{Job, Row, Tx};
-use super::{Store, StoreError, Unit, rows};
-use crate::domain::ids::{Actor, MessageId, ProviderName, ReplayId};
+use super::db::cell::{Json, stored_as};
+use super::db::pools::Purpose;
+use super::db::sql::{Sql, Table, sql};
+use super::db::transaction::{Job, Row, Tx};
+use super::db::{Database, StoreError};
+use super::states;
+use crate::domain::ids::{Actor, MessageId, ReplayId};
+use crate::domain::replay::{Replay, ReplayStatus, Selection};
+use crate::domain::rules::Rules;
 use crate::domain::time::Timestamp;
-use crate::domain::vocabulary::{Reason, words};
 
 const COLUMNS: &str = "id, status, automatic, actor, total, released, skipped, created_at, next_batch_at, ended_at, \
     taken_through, stopped_by";
 
-words! {
-    /// How far a replay has got.
-    pub(crate) enum ReplayStatus {
-        Waiting = "waiting",
-        Running = "running",
-        Done = "done",
-        Stopped = "stopped",
-    }
-}
-
 stored_as!(Text(String): ReplayStatus; |value| value.as_str().to_owned(), |column| column.parse().ok());
-
-/// A job that puts dead letters back in the queue, a batch at a time.
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub(crate) struct Replay {
-    pub(crate) id: ReplayId,
-    pub(crate) status: ReplayStatus,
-    /// Started by `replay.schedule`, and not by a person.
-    pub(crate) automatic: bool,
-    pub(crate) actor: Actor,
-    /// The dead letters that it took.
-    pub(crate) count: u64,
-    /// Those put back in the queue so far.
-    pub(crate) released: u64,
-    /// Those that could no longer be replayed when their turn came.
-    pub(crate) skipped: u64,
-    pub(crate) created_at: Timestamp,
-    pub(crate) next_batch_at: Option<Timestamp>,
-    pub(crate) ended_at: Option<Timestamp>,
-    /// While it is still taking its dead letters, the last so far.
-    #[serde(skip)]
-    pub(crate) taken_through: Option<MessageId>,
-    #[serde(skip)]
-    pub(crate) stopped_by: Option<Actor>,
-}
 
 /// One that cannot be read is as good as stopped, and so gives its messages back.
 fn replay(row: &mut Row) -> Result<Replay, StoreError> {
@@ -70,19 +35,6 @@ fn replay(row: &mut Row) -> Result<Replay, StoreError> {
     Ok(if row.damaged { Replay { status: ReplayStatus::Stopped, ..replay } } else { replay })
 }
 
-/// Which dead letters to replay.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Selection {
-    pub(crate) reasons: Vec<Reason>,
-    pub(crate) ids: Option<Vec<MessageId>>,
-    pub(crate) provider: Option<ProviderName>,
-    /// The label of the last failed attempt.
-    pub(crate) error: Option<String>,
-    pub(crate) limit: Option<u64>,
-    /// Only those whose next automatic replay is due.
-    pub(crate) automatic: bool,
-}
-
 /// Adds what a dead letter must be to match. One that another replay has taken does not.
 fn matching(start: Sql, selection: &Selection, max_replays: u32, now: Timestamp) -> Sql {
     let untaken = "AND (s.expires_at IS NULL OR s.expires_at > ?) \
@@ -100,143 +52,132 @@ async fn find(tx: &Tx, id: ReplayId) -> Result<Option<Replay>, StoreError> {
     tx.first(sql!(format!("SELECT {COLUMNS} FROM remito_replays WHERE id = ?"), id), replay).await
 }
 
-impl Store {
-    pub(crate) async fn count_replayable(&self, selection: &Selection) -> Result<u64, StoreError> {
-        let start = "SELECT count(*) FROM remito_states s WHERE s.replays IS NOT NULL AND s.reason IN ?";
-        let start = sql!(start, Table::of(&selection.reasons));
-        let query = matching(start, selection, self.rules().replay.max_replays, self.clock().now());
-        let count = self.read_for(Purpose::Search).await?.value(query).await?;
-        Ok(count.unwrap_or(0).min(selection.limit.unwrap_or(u64::MAX)))
-    }
-
-    /// The next `limit` dead letters for a replay that is still taking them, oldest first. They are
-    /// found outside any lock, by one walk along the dead letters that the steps share between them.
-    pub(crate) async fn next_to_take(&self, replay: &Replay, limit: u64) -> Result<Vec<MessageId>, StoreError> {
-        let tx = self.read_for(Purpose::Search).await?;
-        let stored = sql!("SELECT selection FROM remito_replays WHERE id = ?", replay.id);
-        let selection = tx.first(stored, |row| Ok(row.or_none::<Json<Selection>>())).await?.flatten();
-        let Some((Json(selection), after)) = selection.zip(replay.taken_through) else { return Ok(Vec::new()) };
-        // The sums and the `||` keep the planner off the other indexes, whose rows it would have to sort.
-        let (walk, order) = match selection.ids {
-            Some(_) => ("s.id > ?", "s.id"),
-            None => (
-                "s.closed_at IS NOT NULL AND s.state <> 'SENT' AND (s.state, s.id) > ('DEAD_LETTER', ?) \
-                 AND s.state <= 'DEAD_LETTER'",
-                "s.state, s.id",
-            ),
-        };
-        let start = format!(
-            "SELECT s.id FROM remito_states s WHERE {walk} AND s.replays + 0 >= 0 AND s.reason || '' IN ? AND s.closed_at + 0 <= ?"
-        );
-        // Instances' clocks differ a little, and what died a moment ago is meant too.
-        let start =
-            sql!(start, after, Table::of(&selection.reasons), replay.created_at + std::time::Duration::from_secs(2));
-        let limit = limit.min(selection.limit.unwrap_or(u64::MAX).saturating_sub(replay.count));
-        let query = matching(start, &selection, self.rules().replay.max_replays, self.clock().now());
-        tx.all(query.then(sql!(format!("ORDER BY {order} LIMIT ?"), limit)), Row::get).await
-    }
-
-    pub(crate) async fn replay(&self, id: ReplayId) -> Result<Option<Replay>, StoreError> {
-        find(&self.read().await?, id).await
-    }
-
-    /// Newest first.
-    pub(crate) async fn replays(&self, limit: usize) -> Result<Vec<Replay>, StoreError> {
-        self.read()
-            .await?
-            .all(sql!(format!("SELECT {COLUMNS} FROM remito_replays ORDER BY id DESC LIMIT ?"), limit), replay)
-            .await
-    }
-
-    /// Those that have not ended, oldest first.
-    pub(crate) async fn open_replays(&self) -> Result<Vec<Replay>, StoreError> {
-        let query = sql!(format!("SELECT {COLUMNS} FROM remito_replays WHERE ended_at IS NULL ORDER BY id"));
-        self.read_for(Purpose::Work).await?.all(query, replay).await
-    }
+pub(crate) async fn count_replayable(
+    database: &Database,
+    rules: &Rules,
+    selection: &Selection,
+) -> Result<u64, StoreError> {
+    let start = "SELECT count(*) FROM remito_history s WHERE s.replays IS NOT NULL AND s.reason IN ?";
+    let start = sql!(start, Table::of(&selection.reasons));
+    let query = matching(start, selection, rules.replay.max_replays, database.clock().now());
+    let count = database.begin_for(Purpose::Search).await?.value(query).await?;
+    Ok(count.unwrap_or(0).min(selection.limit.unwrap_or(u64::MAX)))
 }
 
-impl Unit<'_> {
-    /// Takes this unit's turn at the replays, and reads one.
-    pub(crate) async fn lock_replay(&mut self, id: ReplayId) -> Result<Option<Replay>, StoreError> {
-        self.tx.exclude_others(Job::Replays).await?;
-        self.never_wait_for_messages();
-        find(&self.tx, id).await
-    }
+/// The next `limit` dead letters for a replay that is still taking them, oldest first. They are
+/// found outside any lock, by one walk along the dead letters that the steps share between them.
+pub(crate) async fn next_to_take(
+    database: &Database,
+    rules: &Rules,
+    replay: &Replay,
+    limit: u64,
+) -> Result<Vec<MessageId>, StoreError> {
+    let tx = database.begin_for(Purpose::Search).await?;
+    let stored = sql!("SELECT selection FROM remito_replays WHERE id = ?", replay.id);
+    let selection = tx.first(stored, |row| Ok(row.or_none::<Json<Selection>>())).await?.flatten();
+    let Some((Json(selection), after)) = selection.zip(replay.taken_through) else { return Ok(Vec::new()) };
+    // The sums and the `||` keep the planner off the other indexes, whose rows it would have to sort.
+    let walk = if selection.ids.is_some() { "s.id > ?" } else { "s.state = 'DEAD_LETTER' AND s.id > ?" };
+    let start = format!(
+        "SELECT s.id FROM remito_history s WHERE {walk} AND s.replays + 0 >= 0 AND s.reason || '' IN ? AND s.closed_at + 0 <= ?"
+    );
+    // Instances' clocks differ a little, and what died a moment ago is meant too.
+    let start =
+        sql!(start, after, Table::of(&selection.reasons), replay.created_at + std::time::Duration::from_secs(2));
+    let limit = limit.min(selection.limit.unwrap_or(u64::MAX).saturating_sub(replay.count));
+    let query = matching(start, &selection, rules.replay.max_replays, database.clock().now());
+    tx.all(query.then(sql!("ORDER BY s.id LIMIT ?", limit)), Row::get).await
+}
 
-    pub(crate) async fn add_replay(&self, replay: &Replay, selection: &Selection) -> Result<(), StoreError> {
-        let insert = "INSERT INTO remito_replays (id, status, automatic, actor, total, released, skipped, created_at, \
-            taken_through, selection) VALUES (?, ?, ?, ?, 0, 0, 0, ?, ?, ?)";
-        let Replay { id, status, automatic, actor, created_at, taken_through, .. } = replay;
-        self.tx
-            .run(sql!(insert, id, status, automatic, actor, created_at, taken_through, Json(selection)))
-            .await
-            .map(drop)
-    }
+pub(crate) async fn get(database: &Database, id: ReplayId) -> Result<Option<Replay>, StoreError> {
+    find(&database.read().await?, id).await
+}
 
-    pub(crate) async fn save_replay(&self, r: &Replay) -> Result<(), StoreError> {
-        let update = "UPDATE remito_replays SET status = ?, total = ?, released = ?, skipped = ?, next_batch_at = ?, \
-            ended_at = ?, taken_through = ?, stopped_by = ?, selection = CASE WHEN ? = 1 THEN selection END WHERE id = ?";
-        let taking = r.taken_through.is_some();
-        let update = sql!(
-            update,
-            r.status,
-            r.count,
-            r.released,
-            r.skipped,
-            r.next_batch_at,
-            r.ended_at,
-            r.taken_through,
-            &r.stopped_by,
-            taking,
-            r.id
-        );
-        self.tx.run(update).await.map(drop)
-    }
+/// Newest first.
+pub(crate) async fn latest(database: &Database, limit: usize) -> Result<Vec<Replay>, StoreError> {
+    database
+        .read()
+        .await?
+        .all(sql!(format!("SELECT {COLUMNS} FROM remito_replays ORDER BY id DESC LIMIT ?"), limit), replay)
+        .await
+}
 
-    /// Gives dead letters to a replay, and returns how many no other had taken meanwhile.
-    pub(crate) async fn take_for_replay(&self, id: ReplayId, messages: &[MessageId]) -> Result<u64, StoreError> {
-        // It may have died again since an earlier replay released it.
-        let take = "INSERT INTO remito_replay_items (message_id, replay_id, released) SELECT item, ?, 0 FROM ? AS given \
-            WHERE true ON CONFLICT (message_id) DO UPDATE SET replay_id = excluded.replay_id, released = 0 \
-            WHERE remito_replay_items.released = 1";
-        self.tx.run(sql!(take, id, Table::of(messages))).await
-    }
+/// Those that have not ended, oldest first.
+pub(crate) async fn open(database: &Database) -> Result<Vec<Replay>, StoreError> {
+    let query = sql!(format!("SELECT {COLUMNS} FROM remito_replays WHERE ended_at IS NULL ORDER BY id"));
+    database.begin_for(Purpose::Work).await?.all(query, replay).await
+}
 
-    /// A replay's record lasts as long as a message that it closed could. Removes up to `limit`, and returns how many.
-    pub(crate) async fn forget_old_replays(&self, limit: usize) -> Result<usize, StoreError> {
-        let delete =
-            "DELETE FROM remito_replays WHERE id IN (SELECT id FROM remito_replays WHERE ended_at < ? LIMIT ?)";
-        Ok(self.tx.run(sql!(delete, self.now - self.rules().retention.messages, limit)).await? as usize)
-    }
+/// Takes this unit's turn at the replays, and reads one.
+pub(crate) async fn lock(tx: &Tx, id: ReplayId) -> Result<Option<Replay>, StoreError> {
+    tx.exclude_others(Job::Replays).await?;
+    find(tx, id).await
+}
 
-    /// The first `limit` of a replay's messages that it has, or has not, released.
-    pub(crate) async fn replay_items(
-        &self,
-        id: ReplayId,
-        released: bool,
-        limit: usize,
-    ) -> Result<Vec<MessageId>, StoreError> {
-        let query = "SELECT message_id FROM remito_replay_items WHERE replay_id = ? AND released = ? ORDER BY message_id LIMIT ?";
-        self.tx.all(sql!(query, id, released, limit), Row::get).await
-    }
+pub(crate) async fn add(tx: &Tx, replay: &Replay, selection: &Selection) -> Result<(), StoreError> {
+    let insert = "INSERT INTO remito_replays (id, status, automatic, actor, total, released, skipped, created_at, \
+        taken_through, selection) VALUES (?, ?, ?, ?, 0, 0, 0, ?, ?, ?)";
+    let Replay { id, status, automatic, actor, created_at, taken_through, .. } = replay;
+    tx.run(sql!(insert, id, status, automatic, actor, created_at, taken_through, Json(selection))).await.map(drop)
+}
 
-    /// Those of these messages that a replay has released, and that have not been tried since.
-    pub(crate) async fn still_replaying(
-        &self,
-        id: ReplayId,
-        messages: &[MessageId],
-    ) -> Result<Vec<MessageId>, StoreError> {
-        let query = format!("SELECT {} FROM remito_states s WHERE s.id IN ?", rows::MESSAGE);
-        let mut found = self.tx.all_among(&query, messages, rows::message).await?;
-        found.retain(|message| message.progress.replaying.is_some_and(|replaying| replaying.replay == id));
-        Ok(found.into_iter().map(|message| message.id).collect())
-    }
+pub(crate) async fn save(tx: &Tx, r: &Replay) -> Result<(), StoreError> {
+    let update = "UPDATE remito_replays SET status = ?, total = ?, released = ?, skipped = ?, next_batch_at = ?, \
+        ended_at = ?, taken_through = ?, stopped_by = ?, selection = CASE WHEN ? = 1 THEN selection END WHERE id = ?";
+    let taking = r.taken_through.is_some();
+    let update = sql!(
+        update,
+        r.status,
+        r.count,
+        r.released,
+        r.skipped,
+        r.next_batch_at,
+        r.ended_at,
+        r.taken_through,
+        &r.stopped_by,
+        taking,
+        r.id
+    );
+    tx.run(update).await.map(drop)
+}
 
-    pub(crate) async fn mark_released(&self, ids: &[MessageId]) -> Result<(), StoreError> {
-        self.tx.run_among("UPDATE remito_replay_items SET released = 1 WHERE message_id IN ?", ids).await
-    }
+/// Gives dead letters to a replay, and returns how many no other had taken meanwhile.
+pub(crate) async fn take(tx: &Tx, id: ReplayId, messages: &[MessageId]) -> Result<u64, StoreError> {
+    // It may have died again since an earlier replay released it.
+    let take = "INSERT INTO remito_replay_items (message_id, replay_id, released) SELECT item, ?, 0 FROM ? AS given \
+        WHERE true ON CONFLICT (message_id) DO UPDATE SET replay_id = excluded.replay_id, released = 0 \
+        WHERE remito_replay_items.released = 1";
+    tx.run(sql!(take, id, Table::of(messages))).await
+}
 
-    pub(crate) async fn remove_replay_items(&self, ids: &[MessageId]) -> Result<(), StoreError> {
-        self.tx.run_among("DELETE FROM remito_replay_items WHERE message_id IN ?", ids).await
-    }
+/// A replay's record lasts as long as a message that it closed could. Removes up to `limit`, and returns how many.
+pub(crate) async fn forget_old(tx: &Tx, before: Timestamp, limit: usize) -> Result<usize, StoreError> {
+    let delete = "DELETE FROM remito_replays WHERE id IN (SELECT id FROM remito_replays WHERE ended_at < ? LIMIT ?)";
+    Ok(tx.run(sql!(delete, before, limit)).await? as usize)
+}
+
+/// The first `limit` of a replay's messages that it has, or has not, released.
+pub(crate) async fn items(tx: &Tx, id: ReplayId, released: bool, limit: usize) -> Result<Vec<MessageId>, StoreError> {
+    let query =
+        "SELECT message_id FROM remito_replay_items WHERE replay_id = ? AND released = ? ORDER BY message_id LIMIT ?";
+    tx.all(sql!(query, id, released, limit), Row::get).await
+}
+
+/// Those of these messages that a replay has released, and that have not been tried since.
+pub(crate) async fn still_replaying(
+    tx: &Tx,
+    id: ReplayId,
+    messages: &[MessageId],
+) -> Result<Vec<MessageId>, StoreError> {
+    let mut found: Vec<_> = states::find(tx, messages).await?.into_iter().map(|found| found.message).collect();
+    found.retain(|message| message.progress.replaying.is_some_and(|replaying| replaying.replay == id));
+    Ok(found.into_iter().map(|message| message.id).collect())
+}
+
+pub(crate) async fn mark_released(tx: &Tx, ids: &[MessageId]) -> Result<(), StoreError> {
+    tx.run_among("UPDATE remito_replay_items SET released = 1 WHERE message_id IN ?", ids).await
+}
+
+pub(crate) async fn remove_items(tx: &Tx, ids: &[MessageId]) -> Result<(), StoreError> {
+    tx.run_among("DELETE FROM remito_replay_items WHERE message_id IN ?", ids).await
 }

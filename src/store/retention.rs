@@ -1,9 +1,11 @@
 //! Removing old content and old messages, a few at a time.
 
-use super::sql::{Table, sql};
+use super::db::StoreError;
+use super::db::sql::{Table, sql};
+use super::states::Place;
+use super::unit::UnitOfWork;
 use super::unit::within_bytes;
-use super::{StoreError, Unit};
-use crate::domain::message::Message;
+use crate::domain::state::Message;
 use crate::domain::time::Timestamp;
 
 /// How far retention has got with a message. The numbers are stored.
@@ -26,66 +28,65 @@ const NOT_SET_ASIDE: &str = "NOT EXISTS (SELECT 1 FROM remito_set_aside a WHERE 
 
 /// A callback or a replay that has yet to come needs its message. None comes for a subscriber that
 /// is no longer configured. The `||` keeps the planner on the index by message.
-const UNNEEDED: &str = "AND NOT EXISTS (SELECT 1 FROM remito_callbacks c \
+const UNNEEDED: &str = "AND NOT EXISTS (SELECT 1 FROM remito_owed_callbacks c \
     WHERE c.message_id = s.id AND c.due_at IS NOT NULL AND c.subscriber || '' IN ?) \
     AND NOT EXISTS (SELECT 1 FROM remito_replay_items r WHERE r.message_id = s.id)";
 
-const DELETES: [&str; 5] = [
+const DELETES: [&str; 6] = [
     "DELETE FROM remito_events WHERE message_id IN ?",
     "DELETE FROM remito_copies WHERE message_id IN ?",
-    "DELETE FROM remito_callbacks WHERE message_id IN ?",
+    "DELETE FROM remito_owed_callbacks WHERE message_id IN ?",
     "DELETE FROM remito_messages WHERE id IN ?",
-    "DELETE FROM remito_states WHERE id IN ?",
+    "DELETE FROM remito_contents WHERE message_id IN ?",
+    "DELETE FROM remito_history WHERE id IN ?",
 ];
 
 /// The details that `Event::has_content` holds to be content go with the rest of it.
 const REMOVE_CONTENT: [&str; 2] = [
-    "UPDATE remito_messages SET content = NULL WHERE id IN ? AND content IS NOT NULL",
+    "DELETE FROM remito_contents WHERE message_id IN ?",
     "UPDATE remito_events SET detail = NULL WHERE message_id IN ? AND detail IS NOT NULL \
         AND (provider IS NOT NULL OR cause IS NOT NULL)",
 ];
 
-impl Unit<'_> {
-    /// Sweeps up to `limit` messages that closed between two times, oldest first. Returns how many
-    /// and, if there may be more, the time to go on from. That steps over index entries that
-    /// PostgreSQL has yet to remove.
-    pub(crate) async fn sweep(
-        &mut self,
-        sweep: Sweep,
-        (from, until): (Timestamp, Timestamp),
-        limit: usize,
-    ) -> Result<(usize, Option<Timestamp>), StoreError> {
-        let (Sweep::Content(swept) | Sweep::Messages(swept)) = sweep;
-        let closed = format!("s.swept = ? AND s.closed_at BETWEEN ? AND ? AND {NOT_SET_ASIDE}");
-        let mut condition = sql!(closed, swept as u16, from, until);
-        if let Sweep::Messages(_) = sweep {
-            let subscribers = self.rules().subscribers.iter().map(|subscriber| &subscriber.name);
-            condition = condition.then(sql!(UNNEEDED, Table::of(subscribers)));
-        }
-        let found = self.lock_where(condition.then(sql!("ORDER BY s.closed_at LIMIT ?", limit))).await?;
-        // One that was set aside just now has changed, and is left for the operator.
-        let mut messages: Vec<_> = found.iter().filter_map(|(id, _)| self.unchanged(*id)).cloned().collect();
-        let size =
-            |message: &Message| if swept == Swept::No || message.is_replayable() { message.progress.size } else { 0 };
-        let more = within_bytes(&mut messages, size) || found.len() == limit;
-        let ids: Vec<_> = messages.iter().map(|message| message.id).collect();
-        match sweep {
-            Sweep::Content(_) => {
-                // A dead letter keeps its content while it can be replayed. Any later change brings it up again.
-                let spent = messages.iter().filter(|message| !message.is_replayable() || message.is_expired(self.now));
-                let spent: Vec<_> = spent.map(|message| message.id).collect();
-                for remove in REMOVE_CONTENT {
-                    self.tx.run_among(remove, &spent).await?;
-                }
-                self.tx.run_among("UPDATE remito_states SET swept = 2 WHERE id IN ?", &ids).await?;
-            }
-            Sweep::Messages(_) => {
-                for delete in DELETES {
-                    self.tx.run_among(delete, &ids).await?;
-                }
-                messages.iter().for_each(|message| self.tallies.forget(message));
-            }
-        }
-        Ok((ids.len(), more.then(|| messages.last().and_then(|last| last.closed_at).unwrap_or(from))))
+/// Sweeps up to `limit` messages that closed between two times, oldest first. Returns how many
+/// and, if there may be more, the time to go on from. That steps over index entries that
+/// PostgreSQL has yet to remove.
+pub(crate) async fn sweep(
+    unit: &mut UnitOfWork<'_>,
+    sweep: Sweep,
+    (from, until): (Timestamp, Timestamp),
+    limit: usize,
+) -> Result<(usize, Option<Timestamp>), StoreError> {
+    let (Sweep::Content(swept) | Sweep::Messages(swept)) = sweep;
+    let closed = format!("s.swept = ? AND s.closed_at BETWEEN ? AND ? AND {NOT_SET_ASIDE}");
+    let mut condition = sql!(closed, swept as u16, from, until);
+    if let Sweep::Messages(_) = sweep {
+        let subscribers = unit.rules().subscribers.iter().map(|subscriber| &subscriber.name);
+        condition = condition.then(sql!(UNNEEDED, Table::of(subscribers)));
     }
+    let found = unit.lock_where(Place::History, condition.then(sql!("ORDER BY s.closed_at LIMIT ?", limit))).await?;
+    // One that was set aside just now has changed, and is left for the operator.
+    let mut messages: Vec<_> = found.iter().filter_map(|id| unit.unchanged(*id)).cloned().collect();
+    let size =
+        |message: &Message| if swept == Swept::No || message.is_replayable() { message.progress.size } else { 0 };
+    let more = within_bytes(&mut messages, size) || found.len() == limit;
+    let ids: Vec<_> = messages.iter().map(|message| message.id).collect();
+    match sweep {
+        Sweep::Content(_) => {
+            // A dead letter keeps its content while it can be replayed. Any later change brings it up again.
+            let spent = messages.iter().filter(|message| !message.is_replayable() || message.is_expired(unit.now()));
+            let spent: Vec<_> = spent.map(|message| message.id).collect();
+            for remove in REMOVE_CONTENT {
+                unit.run_among(remove, &spent).await?;
+            }
+            unit.run_among("UPDATE remito_history SET swept = 2 WHERE id IN ?", &ids).await?;
+        }
+        Sweep::Messages(_) => {
+            for delete in DELETES {
+                unit.run_among(delete, &ids).await?;
+            }
+            messages.iter().for_each(|message| unit.tallies.forget(message));
+        }
+    }
+    Ok((ids.len(), more.then(|| messages.last().and_then(|last| last.closed_at).unwrap_or(from))))
 }

@@ -1,7 +1,7 @@
 //! How large messages are, learnt without reading them, so that an answer's room is taken first.
 
-use super::transaction::{Row, Tx};
-use super::{Store, StoreError};
+use super::db::transaction::{Row, Tx};
+use super::db::{Database, StoreError};
 use crate::answer_budget;
 use crate::domain::ids::MessageId;
 
@@ -13,7 +13,8 @@ pub(crate) enum Extent {
     Content,
 }
 
-/// The numbers allow for names and short fields. An event can be shown again as an attempt.
+/// The numbers allow for names and short fields. An event can be shown again as an attempt, and an
+/// attachment is held in base64.
 const SIZES: [(Extent, &str); 3] = [
     (Extent::Record, "1500 + coalesce(octet_length(m.metadata), 0) + coalesce(octet_length(m.recipient), 0)"),
     (
@@ -21,27 +22,34 @@ const SIZES: [(Extent, &str); 3] = [
         "(SELECT coalesce(sum(800 + 2 * coalesce(octet_length(e.detail), 0)), 0) \
          FROM remito_events e WHERE e.message_id = m.id)",
     ),
-    (Extent::Content, "coalesce(octet_length(m.content), 0)"),
+    (
+        Extent::Content,
+        "(SELECT coalesce(sum(octet_length(c.data) + CASE c.part WHEN 'body' THEN 0 ELSE octet_length(c.data) / 3 END), 0) \
+         FROM remito_contents c WHERE c.message_id = m.id)",
+    ),
 ];
 
-impl Store {
-    /// Takes room for one message in the answer that is being made, if there is one.
-    pub(crate) async fn reserve_for(&self, id: MessageId, extent: Extent) -> Result<(), StoreError> {
-        let bytes = size_of(&self.read().await?, &[id], extent).await?;
-        answer_budget::reserve(bytes).await.map_err(|_| StoreError::Overloaded)
-    }
+/// Takes room for one message in the answer that is being made, if there is one.
+pub(crate) async fn reserve_for(database: &Database, id: MessageId, extent: Extent) -> Result<(), StoreError> {
+    let bytes = size_of(&database.read().await?, &[id], extent).await?;
+    answer_budget::reserve(bytes).await.map_err(|_| StoreError::Overloaded)
+}
 
-    /// Takes room for these messages, and returns the transaction to read them in. That is a new one
-    /// if it had to wait, since waiting must not hold a connection.
-    pub(super) async fn with_room_for(&self, tx: Tx, ids: &[MessageId], extent: Extent) -> Result<Tx, StoreError> {
-        let bytes = size_of(&tx, ids, extent).await?;
-        if answer_budget::try_reserve(bytes) {
-            return Ok(tx);
-        }
-        drop(tx);
-        answer_budget::reserve(bytes).await.map_err(|_| StoreError::Overloaded)?;
-        self.read().await
+/// Takes room for these messages, and returns the transaction to read them in. That is a new one
+/// if it had to wait, since waiting must not hold a connection.
+pub(super) async fn with_room_for(
+    database: &Database,
+    tx: Tx,
+    ids: &[MessageId],
+    extent: Extent,
+) -> Result<Tx, StoreError> {
+    let bytes = size_of(&tx, ids, extent).await?;
+    if answer_budget::try_reserve(bytes) {
+        return Ok(tx);
     }
+    drop(tx);
+    answer_budget::reserve(bytes).await.map_err(|_| StoreError::Overloaded)?;
+    database.read().await
 }
 
 async fn size_of(tx: &Tx, ids: &[MessageId], extent: Extent) -> Result<usize, StoreError> {

@@ -3,15 +3,15 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::pools::Purpose;
-use super::sql::sql;
-use super::transaction::{Row, Tx};
-use super::{Store, StoreError, Unit};
+use super::db::pools::Purpose;
+use super::db::sql::sql;
+use super::db::transaction::{Row, Tx};
+use super::db::{Database, StoreError};
 use crate::domain::ids::{Actor, MessageId};
 use crate::domain::lifecycle::Suppress;
-use crate::domain::message::Message;
-use crate::domain::recipient::{Recipient, RecipientKey};
+use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::screening::Suppressed;
+use crate::domain::state::Message;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Channel, SuppressionCause};
 
@@ -50,7 +50,7 @@ fn suppression(row: &mut Row) -> Result<Suppression, StoreError> {
 }
 
 /// False if the recipient was suppressed on that channel already.
-async fn add(tx: &Tx, s: &Suppression) -> Result<bool, StoreError> {
+pub(crate) async fn add(tx: &Tx, s: &Suppression) -> Result<bool, StoreError> {
     let insert =
         format!("INSERT INTO remito_suppressions ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING");
     let channel = s.channel.map_or(EVERY_CHANNEL, Channel::as_str);
@@ -61,7 +61,8 @@ async fn add(tx: &Tx, s: &Suppression) -> Result<bool, StoreError> {
 }
 
 /// Adds the recipients whose bounces and complaints the state machine has just seen.
-pub(super) async fn add_earned(tx: &Tx, earned: Vec<(Message, Suppress)>, now: Timestamp) -> Result<(), StoreError> {
+pub(super) async fn add_earned(tx: &Tx, earned: Vec<(Message, Suppress)>) -> Result<(), StoreError> {
+    let now = tx.now();
     for (message, Suppress { key, copy, cause, by }) in earned {
         let recipient = match copy {
             Some(copy) => Some(copy),
@@ -82,32 +83,18 @@ pub(super) async fn add_earned(tx: &Tx, earned: Vec<(Message, Suppress)>, now: T
 }
 
 /// What the list says of these recipients. An entry whose channel cannot be read covers them all.
-pub(super) async fn among(tx: &Tx, keys: Vec<RecipientKey>) -> Result<Suppressed, StoreError> {
+pub(super) async fn among(tx: &Tx, keys: &[RecipientKey]) -> Result<Suppressed, StoreError> {
     let query = "SELECT recipient_key, channel FROM remito_suppressions WHERE recipient_key IN ?";
-    Ok(Suppressed(tx.all_among(query, &keys, |row| Ok((row.get()?, row.or_none()))).await?.into_iter().collect()))
+    Ok(Suppressed(tx.all_among(query, keys, |row| Ok((row.get()?, row.or_none()))).await?.into_iter().collect()))
 }
 
-impl Unit<'_> {
-    pub(super) async fn suppressed(&self, keys: Vec<RecipientKey>) -> Result<Suppressed, StoreError> {
-        let Suppressed(stored) = among(&self.tx, keys).await?;
-        let unwritten = self.newly_suppressed().map(|(message, suppress)| (suppress.key, Some(message.channel)));
-        Ok(Suppressed(stored.into_iter().chain(unwritten).collect()))
-    }
-
-    /// False if it was there already.
-    pub(crate) async fn add_suppression(&self, suppression: &Suppression) -> Result<bool, StoreError> {
-        add(&self.tx, suppression).await
-    }
-
-    /// Removes a recipient's suppressions on every channel, and returns them.
-    pub(crate) async fn remove_suppressions(&self, key: RecipientKey) -> Result<Vec<Suppression>, StoreError> {
-        self.tx
-            .all(
-                sql!(format!("DELETE FROM remito_suppressions WHERE recipient_key = ? RETURNING {COLUMNS}"), key),
-                suppression,
-            )
-            .await
-    }
+/// Removes a recipient's suppressions on every channel, and returns them.
+pub(crate) async fn remove(tx: &Tx, key: RecipientKey) -> Result<Vec<Suppression>, StoreError> {
+    tx.all(
+        sql!(format!("DELETE FROM remito_suppressions WHERE recipient_key = ? RETURNING {COLUMNS}"), key),
+        suppression,
+    )
+    .await
 }
 
 /// Which suppressions to list.
@@ -119,40 +106,34 @@ pub(crate) struct SuppressionFilter {
     pub(crate) after: Option<(Timestamp, RecipientKey, Option<Channel>)>,
 }
 
-impl Store {
-    /// A recipient's suppressions, newest first.
-    pub(crate) async fn suppressions_of(&self, key: RecipientKey) -> Result<Vec<Suppression>, StoreError> {
-        let query =
-            format!("SELECT {COLUMNS} FROM remito_suppressions WHERE recipient_key = ? ORDER BY created_at DESC");
-        self.read().await?.all(sql!(query, key), suppression).await
-    }
+/// A recipient's suppressions, newest first.
+pub(crate) async fn of(database: &Database, key: RecipientKey) -> Result<Vec<Suppression>, StoreError> {
+    let query = format!("SELECT {COLUMNS} FROM remito_suppressions WHERE recipient_key = ? ORDER BY created_at DESC");
+    database.read().await?.all(sql!(query, key), suppression).await
+}
 
-    /// Newest first.
-    pub(crate) async fn suppressions(
-        &self,
-        filter: &SuppressionFilter,
-        limit: usize,
-    ) -> Result<Vec<Suppression>, StoreError> {
-        let tx = self.read_for(Purpose::Search).await?;
-        let mut query = sql!(format!("SELECT {COLUMNS} FROM remito_suppressions WHERE true"));
-        if let Some(search) = &filter.search {
-            // Digits can be a whole number, or part of a longer one.
-            let whole = Recipient::recognise(search).map(|recipient| recipient.key());
-            let either = format!("AND (recipient_key = ? OR {})", tx.contains("lower(recipient)"));
-            query = query.then(sql!(either, whole, search.trim().to_lowercase()));
-        }
-        if let Some((at, key, channel)) = filter.after {
-            query = query.then(sql!(
-                "AND (created_at, recipient_key, channel) < (?, ?, ?)",
-                at,
-                key,
-                channel.map_or(EVERY_CHANNEL, Channel::as_str)
-            ));
-        }
-        tx.all(
-            query.then(sql!("ORDER BY created_at DESC, recipient_key DESC, channel DESC LIMIT ?", limit)),
-            suppression,
-        )
-        .await
+/// Newest first.
+pub(crate) async fn page(
+    database: &Database,
+    filter: &SuppressionFilter,
+    limit: usize,
+) -> Result<Vec<Suppression>, StoreError> {
+    let tx = database.begin_for(Purpose::Search).await?;
+    let mut query = sql!(format!("SELECT {COLUMNS} FROM remito_suppressions WHERE true"));
+    if let Some(search) = &filter.search {
+        // Digits can be a whole number, or part of a longer one.
+        let whole = Recipient::recognise(search).map(|recipient| recipient.key());
+        let either = format!("AND (recipient_key = ? OR {})", tx.contains("lower(recipient)"));
+        query = query.then(sql!(either, whole, search.trim().to_lowercase()));
     }
+    if let Some((at, key, channel)) = filter.after {
+        query = query.then(sql!(
+            "AND (created_at, recipient_key, channel) < (?, ?, ?)",
+            at,
+            key,
+            channel.map_or(EVERY_CHANNEL, Channel::as_str)
+        ));
+    }
+    tx.all(query.then(sql!("ORDER BY created_at DESC, recipient_key DESC, channel DESC LIMIT ?", limit)), suppression)
+        .await
 }

@@ -5,19 +5,23 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::cell::Json;
-use super::sql::{cells, sql};
-use super::transaction::Tx;
-use super::{Store, StoreError, Unit, lookout};
+use super::db::cell::Json;
+use super::db::sql::{cells, sql};
+use super::db::transaction::Tx;
+use super::db::writes::{CHECKED, Writes};
+use super::db::{Database, StoreError};
+use super::{providers, queues};
+use crate::clock::Clock;
 use crate::domain::cause::Cause;
-use crate::domain::message::Message;
-use crate::domain::queue::Queue;
+use crate::domain::state::Message;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Priority, State};
 
 /// The `minute` under which running totals are kept.
 const TOTALS: i64 = 0;
-const SHARDS: i64 = 8;
+/// Each writer has shards of its own, a new one this often, so that none ever waits for another's row.
+const MINUTES_PER_SHARD: i64 = 5;
+const WRITERS: i64 = 1 << 30;
 /// How long the counts of each minute are kept.
 const HISTORY: Duration = Duration::from_hours(25);
 /// The upper bounds, in seconds, of the classes that time to delivery is counted in.
@@ -96,17 +100,39 @@ impl Tallies {
         *self.0.entry((minute, tally)).or_default() += amount;
     }
 
-    /// Rows go in one order, so that two writers on one shard cannot deadlock.
-    pub(super) async fn save(&self, tx: &Tx, chance: &mut fastrand::Rng) -> Result<(), StoreError> {
-        let shard = tx.dialect(0, chance.i64(0..SHARDS));
-        let changes = self.0.iter().filter(|(_, amount)| **amount != 0);
-        let rows = changes.map(|((minute, tally), amount)| {
-            cells![*minute, Json(tally), if *minute == TOTALS { shard } else { 0 }, *amount]
-        });
-        let upsert = "INSERT INTO remito_tallies (minute, name, shard, amount) SELECT * FROM ? AS given WHERE true \
-            ON CONFLICT (minute, name, shard) DO UPDATE SET amount = remito_tallies.amount + excluded.amount";
-        tx.run_over(upsert, "minute, name, shard, amount", rows.collect()).await
+    pub(super) fn write(self, writes: &mut Writes, shard: i64) {
+        let changes = self.0.into_iter().filter(|(_, amount)| *amount != 0);
+        let rows = changes.map(|((minute, tally), amount)| cells![minute, Json(tally), shard, amount]);
+        writes.add(|| add_amounts(CHECKED), COLUMNS, rows);
     }
+}
+
+const COLUMNS: &str = "minute, name, shard, amount";
+
+fn add_amounts(condition: &str) -> String {
+    format!(
+        "INSERT INTO remito_tallies ({COLUMNS}) SELECT * FROM ? AS given WHERE {condition} \
+         ON CONFLICT (minute, name, shard) DO UPDATE SET amount = remito_tallies.amount + excluded.amount"
+    )
+}
+
+/// One of those who write counts, by a number of its own.
+#[derive(Clone, Copy)]
+pub(super) struct Writer(i64);
+
+impl Writer {
+    pub(super) fn new(clock: &Clock) -> Self {
+        Self(clock.chance().i64(0..WRITERS))
+    }
+
+    /// SQLite has one writer at a time.
+    pub(super) fn shard(self, tx: &Tx) -> i64 {
+        tx.dialect(0, first_shard_at(tx.now()) + self.0)
+    }
+}
+
+fn first_shard_at(time: Timestamp) -> i64 {
+    minute_of(time) / MINUTES_PER_SHARD * WRITERS
 }
 
 /// Counts by what is counted. Anything absent is zero.
@@ -151,48 +177,55 @@ pub(super) async fn totals(tx: &Tx) -> Result<Counts, StoreError> {
     Ok(Counts(sums.into_iter().collect()))
 }
 
-impl Store {
-    /// The totals as of the last commit, and for each priority the due time of the message that
-    /// has been ready to send for longest.
-    pub(crate) async fn totals(&self) -> Result<(Counts, BTreeMap<Priority, Timestamp>), StoreError> {
-        let (tx, now) = (self.read().await?, self.clock().now());
-        let mut oldest = BTreeMap::new();
-        for (queue, head) in lookout::read_heads(&tx).await?.0 {
-            if let (Queue::Send(lane), true) = (queue, head <= now) {
-                oldest
-                    .entry(lane.priority)
-                    .and_modify(|oldest: &mut Timestamp| *oldest = head.min(*oldest))
-                    .or_insert(head);
-            }
-        }
-        Ok((totals(&tx).await?, oldest))
+/// The totals as of the last commit, and for each priority the due time of the message that
+/// has been ready to send for longest.
+pub(crate) async fn totals_and_oldest(
+    database: &Database,
+) -> Result<(Counts, BTreeMap<Priority, Timestamp>), StoreError> {
+    let (tx, now) = (database.read().await?, database.clock().now());
+    let mut oldest = BTreeMap::new();
+    for (lane, head) in queues::heads(&tx, None).await?.0.lanes().filter(|(_, head)| *head <= now) {
+        oldest.entry(lane.priority).and_modify(|oldest: &mut Timestamp| *oldest = head.min(*oldest)).or_insert(head);
     }
-
-    /// The last `count` periods of `minutes` each, oldest first. The last one is still running.
-    pub(crate) async fn periods(&self, minutes: u16, count: u16) -> Result<Vec<Period>, StoreError> {
-        let (length, count) = (i64::from(minutes.max(1)), i64::from(count));
-        let first = (minute_of(self.clock().now()) / length - count + 1) * length;
-        let query = "SELECT (minute - ?) / ?, name, CAST(sum(amount) AS bigint) FROM remito_tallies \
-            WHERE minute >= ? GROUP BY 1, 2";
-        let query = sql!(query, first, length, first.max(TOTALS + 1));
-        let tx = self.read().await?;
-        let sums = tx.readable(query, |row| Ok((row.get::<usize>()?, row.get::<Json<_>>()?.0, row.get()?))).await?;
-        let start = |place| Timestamp::from_millis((first + place * length) * 60_000);
-        let mut periods: Vec<_> =
-            (0..count).map(|place| Period { start: start(place), counts: Counts::default() }).collect();
-        for (place, tally, amount) in sums {
-            if let Some(period) = periods.get_mut(place) {
-                period.counts.0.insert(tally, amount);
-            }
-        }
-        Ok(periods)
-    }
+    Ok((totals(&tx).await?, oldest))
 }
 
-impl Unit<'_> {
-    pub(crate) async fn forget_old_minutes(&mut self) -> Result<(), StoreError> {
-        // At most a day's worth is ever kept, however long ago the last run was.
-        let delete = "DELETE FROM remito_tallies WHERE minute > ? AND minute < ?";
-        self.tx.run(sql!(delete, TOTALS, minute_of(self.now - HISTORY))).await.map(drop)
+/// The last `count` periods of `minutes` each, oldest first. The last one is still running.
+pub(crate) async fn periods(database: &Database, minutes: u16, count: u16) -> Result<Vec<Period>, StoreError> {
+    let (length, count) = (i64::from(minutes.max(1)), i64::from(count));
+    let first = (minute_of(database.clock().now()) / length - count + 1) * length;
+    let query = "SELECT (minute - ?) / ?, name, CAST(sum(amount) AS bigint) FROM remito_tallies \
+        WHERE minute >= ? GROUP BY 1, 2";
+    let query = sql!(query, first, length, first.max(TOTALS + 1));
+    let tx = database.read().await?;
+    let sums = tx.readable(query, |row| Ok((row.get::<usize>()?, row.get::<Json<_>>()?.0, row.get()?))).await?;
+    let start = |place| Timestamp::from_millis((first + place * length) * 60_000);
+    let mut periods: Vec<_> =
+        (0..count).map(|place| Period { start: start(place), counts: Counts::default() }).collect();
+    for (place, tally, amount) in sums {
+        if let Some(period) = periods.get_mut(place) {
+            period.counts.0.insert(tally, amount);
+        }
     }
+    Ok(periods)
+}
+
+/// Removes the minutes that no chart shows, and adds up the shards that nobody writes any more.
+pub(crate) async fn forget_old(tx: &Tx) -> Result<(), StoreError> {
+    // At most a day's worth is ever kept, however long ago the last run was.
+    let delete = "DELETE FROM remito_tallies WHERE minute > ? AND minute < ?";
+    tx.run(sql!(delete, TOTALS, minute_of(tx.now() - HISTORY))).await?;
+    let unused_below = first_shard_at(tx.now()) - WRITERS;
+    let unused =
+        "SELECT minute, name, shard FROM remito_tallies WHERE minute = ? AND shard > 0 AND shard < ? LIMIT 10000";
+    let take = sql!("DELETE FROM remito_tallies WHERE (minute, name, shard) IN (")
+        .then(tx.locking_free_rows(sql!(unused, TOTALS, unused_below)))
+        .then(sql!(") RETURNING name, amount"));
+    let mut sums = BTreeMap::<String, i64>::new();
+    for (name, amount) in tx.readable(take, |row| Ok((row.get()?, row.get::<i64>()?))).await? {
+        sums.entry(name).and_modify(|sum| *sum = sum.saturating_add(amount)).or_insert(amount);
+    }
+    let rows = sums.into_iter().map(|(name, sum)| cells![TOTALS, name, 0i64, sum]).collect();
+    tx.run_over(&add_amounts("true"), COLUMNS, rows).await?;
+    providers::forget_old_activity(tx, unused_below).await
 }

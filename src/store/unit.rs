@@ -1,31 +1,38 @@
-//! A unit of work: messages are locked, stepped in memory, and written together at the commit.
+//! A unit of work: messages are locked or assumed, stepped in memory, and written together at the commit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+use std::sync::Arc;
 
-use super::gates::HeldGates;
-use super::pools::Purpose;
-use super::rows::{self, CHANGING_COLUMNS, EVENT_COLUMNS, MESSAGE, STATE_COLUMNS};
-use super::sql::{Sql, cells, sql};
-use super::tallies::Tallies;
-use super::transaction::Tx;
-use super::{Shared, StoreError, callbacks, suppressions};
-use crate::domain::backoff::Jitter;
-use crate::domain::event::Event;
-use crate::domain::flow::Heads;
-use crate::domain::ids::MessageId;
+use super::assumptions::{Assumption, Assumptions};
+use super::db::pools::Purpose;
+use super::db::sql::{Sql, sql};
+use super::db::transaction::Tx;
+use super::db::writes::Writes;
+use super::db::{Database, StoreError};
+use super::provider_news::ProviderNews;
+use super::states::{self, Found, Place};
+use super::tallies::{Tallies, Writer};
+use super::watch::QueueWatch;
+use super::{callbacks, events, providers, set_aside, suppressions};
+use crate::domain::ids::{MessageId, ProviderName};
 use crate::domain::lifecycle::{self, Context, Input, Refusal, Suppress, Transition};
-use crate::domain::message::Message;
+use crate::domain::message::recipient::RecipientKey;
 use crate::domain::rules::Rules;
+use crate::domain::rules::backoff::Jitter;
+use crate::domain::schedule::{Heads, ProviderState};
+use crate::domain::screening::Suppressed;
+use crate::domain::state::Message;
+use crate::domain::state::queue::Queue;
 use crate::domain::time::Timestamp;
-
-const UPDATE_STATES: &str = "UPDATE remito_states SET state = given.state, reason = given.reason, \
-    provider = given.provider, error = given.error, due_at = given.due_at, due_since = given.due_since, \
-    closed_at = given.closed_at, updated_at = given.updated_at, progress = given.progress, \
-    queue = given.queue, replays = given.replays, cause = given.cause, swept = 0 \
-    FROM ? AS given WHERE remito_states.id = given.id";
+use crate::domain::timeline::event::Event;
 
 /// The content that one transaction of bulk work may rewrite, beyond its last message.
 const MOST_BYTES: usize = 4 * 1024 * 1024;
+/// Messages in one statement that locks them.
+const LOCKED_AT_ONCE: usize = 1024;
+/// A message that closes or opens again while its lock is awaited is looked for again, this often.
+const LOOKS: usize = 3;
 
 /// Cuts `items` to what one transaction should take. True if any were cut.
 pub(super) fn within_bytes<T>(items: &mut Vec<T>, size: impl Fn(&T) -> usize) -> bool {
@@ -37,60 +44,76 @@ pub(super) fn within_bytes<T>(items: &mut Vec<T>, size: impl Fn(&T) -> usize) ->
     items.len() < all
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Write {
-    Nothing,
-    Insert,
-    Update,
+struct Held {
+    message: Message,
+    /// `None` for a new one.
+    stored_in: Option<Place>,
+    changed: bool,
 }
 
 /// One transaction. Dropping it changes nothing.
-pub(crate) struct Unit<'a> {
-    pub(super) shared: &'a Shared,
+pub(crate) struct UnitOfWork<'a> {
     pub(super) tx: Tx,
-    pub(super) now: Timestamp,
-    pub(super) gates: Option<HeldGates>,
+    pub(super) database: &'a Database,
+    pub(super) watch: &'a Arc<QueueWatch>,
+    pub(super) assumptions: Assumptions,
+    /// Rows of other tables, to be written along with the messages.
+    pub(super) writes: Writes,
     pub(super) tallies: Tallies,
-    /// Queue heads to tell this process's dispatcher of, once they are committed.
-    pub(super) heads: Heads,
+    pub(super) news: ProviderNews,
+    /// For this process's dispatcher, once they are committed: the heads that a claim found, and what waits.
+    pub(super) heads_found: Vec<(Queue, Option<Timestamp>)>,
+    pub(super) waiting: Heads,
+    writer: Writer,
     /// Whether a message that someone else holds is waited for, or is an error at once.
     waits: bool,
     chance: fastrand::Rng,
-    held: BTreeMap<MessageId, (Message, Write)>,
+    held: BTreeMap<MessageId, Held>,
+    /// Those that someone else holds.
+    busy: BTreeSet<MessageId>,
     events: Vec<(MessageId, Event)>,
     suppress: Vec<(Message, Suppress)>,
     /// Each message as it closed, for callbacks.
     closed: Vec<Message>,
 }
 
-impl<'a> Unit<'a> {
-    pub(super) async fn begin(shared: &'a Shared, purpose: Purpose) -> Result<Self, StoreError> {
-        Ok(Self {
-            shared,
-            tx: Tx::begin(&shared.pools, purpose).await?,
-            now: shared.clock.now(),
-            gates: None,
+impl Deref for UnitOfWork<'_> {
+    type Target = Tx;
+
+    fn deref(&self) -> &Tx {
+        &self.tx
+    }
+}
+
+impl<'a> UnitOfWork<'a> {
+    pub(super) fn new(tx: Tx, database: &'a Database, watch: &'a Arc<QueueWatch>, writer: Writer) -> Self {
+        Self {
+            tx,
+            database,
+            watch,
+            assumptions: Assumptions::default(),
+            writes: Writes::default(),
             tallies: Tallies::default(),
-            heads: Heads::default(),
+            news: ProviderNews::default(),
+            heads_found: Vec::new(),
+            waiting: Heads::default(),
+            writer,
             waits: true,
-            chance: shared.clock.chance(),
+            chance: database.clock().chance(),
             held: BTreeMap::new(),
+            busy: BTreeSet::new(),
             events: Vec::new(),
             suppress: Vec::new(),
             closed: Vec::new(),
-        })
+        }
     }
 
-    pub(crate) fn now(&self) -> Timestamp {
-        self.now
-    }
-
-    pub(super) fn rules(&self) -> &'a Rules {
-        &self.shared.rules
+    pub(crate) fn rules(&self) -> &'a Rules {
+        self.watch.rules()
     }
 
     pub(super) fn context(&mut self) -> Context<'a> {
-        Context { rules: self.rules(), now: self.now, jitter: Jitter(self.chance.f64()) }
+        Context { rules: self.rules(), now: self.now(), jitter: Jitter(self.chance.f64()) }
     }
 
     /// For work that others queue behind: a locked message must not stop it for longer than it takes to fail.
@@ -98,155 +121,161 @@ impl<'a> Unit<'a> {
         self.waits = false;
     }
 
-    pub(crate) fn wait_for_messages(&mut self) {
-        self.waits = true;
+    /// Locks those of these messages that exist.
+    pub(crate) async fn lock(&mut self, ids: impl IntoIterator<Item = MessageId>) -> Result<(), StoreError> {
+        let mut missing: Vec<_> = ids.into_iter().collect();
+        for _ in 0..if self.waits { LOOKS } else { 1 } {
+            missing = self.try_to_lock(missing, self.waits).await?;
+        }
+        if missing.is_empty() { Ok(()) } else { Err(StoreError::Locked) }
     }
 
-    /// Locks those of these messages that exist, in one order so that instances do not deadlock.
-    pub(crate) async fn lock(&mut self, ids: impl IntoIterator<Item = MessageId>) -> Result<(), StoreError> {
-        let mut ids: Vec<_> = ids.into_iter().filter(|id| !self.held.contains_key(id)).collect();
+    /// Locks those that exist and that nobody else holds. [`UnitOfWork::is_busy`] tells of the others.
+    pub(super) async fn lock_free(&mut self, ids: Vec<MessageId>) -> Result<(), StoreError> {
+        let busy = self.try_to_lock(ids, false).await?;
+        self.busy.extend(busy);
+        Ok(())
+    }
+
+    pub(super) fn is_busy(&self, id: MessageId) -> bool {
+        self.busy.contains(&id) && !self.held.contains_key(&id)
+    }
+
+    async fn try_to_lock(&mut self, mut ids: Vec<MessageId>, wait: bool) -> Result<Vec<MessageId>, StoreError> {
+        ids.retain(|id| !self.held.contains_key(id));
         ids.sort_unstable();
         ids.dedup();
-        let query = format!(
-            "SELECT {MESSAGE} FROM remito_states s WHERE s.id IN ? {}",
-            self.tx.dialect("", if self.waits { "ORDER BY s.id FOR UPDATE" } else { "FOR UPDATE NOWAIT" })
-        );
-        let messages = self.tx.all_among(&query, &ids, rows::message).await?;
-        self.hold(messages).await
+        let mut missing = Vec::new();
+        for ids in ids.chunks(LOCKED_AT_ONCE) {
+            let (locked, busy) = states::lock(&self.tx, ids, wait).await?;
+            missing.extend(busy);
+            self.hold(locked).await?;
+        }
+        Ok(missing)
     }
 
-    /// Locks the messages that match `condition` and that nobody else holds, and returns their IDs
-    /// and stored due times.
-    pub(super) async fn lock_where(&mut self, condition: Sql) -> Result<Vec<(MessageId, Timestamp)>, StoreError> {
-        let query = sql!(format!("SELECT {MESSAGE} FROM remito_states s WHERE")).then(condition);
-        let messages = self.tx.all(self.tx.locking_free_rows(query), rows::message).await?;
-        let found = messages.iter().map(|message| (message.id, message.due_at)).collect();
-        self.hold(messages).await?;
-        Ok(found)
+    /// Locks the messages of one table that match `condition` and that nobody else holds.
+    pub(super) async fn lock_where(&mut self, place: Place, condition: Sql) -> Result<Vec<MessageId>, StoreError> {
+        let query = sql!(format!("SELECT {} FROM {} s WHERE", place.columns(), place.table())).then(condition);
+        let found = self.tx.all(self.tx.locking_free_rows(query), states::read).await?;
+        let ids = found.iter().map(|found| found.message.id).collect();
+        self.hold(found).await.map(|()| ids)
     }
 
     /// A message that is held already may have changed here since it was read, so it stays as it is.
     /// Whoever first locks a damaged one sets it aside.
-    async fn hold(&mut self, messages: Vec<Message>) -> Result<(), StoreError> {
-        for message in messages {
+    pub(super) async fn hold(&mut self, locked: Vec<Found>) -> Result<(), StoreError> {
+        for Found { message, place } in locked {
             let id = message.id;
-            if self.held.entry(id).or_insert((message, Write::Nothing)).0.damaged {
-                self.rebuild_state(id).await?;
+            if self.held.entry(id).or_insert(Held { message, stored_in: Some(place), changed: false }).message.damaged {
+                let progress = set_aside::keep_state(&self.tx, id, place).await?;
+                let _ = self.apply(id, Input::SetAside(Box::new(progress)));
             }
         }
         Ok(())
     }
 
-    /// A locked message that this unit has no change to write for.
+    /// Holds a leased message as its sender has it. Nothing is written if it has changed since.
+    pub(super) fn assume(&mut self, message: &Message) {
+        self.held.entry(message.id).or_insert_with(|| {
+            self.assumptions.versions.push((message.id, message.version));
+            Held { message: message.clone(), stored_in: Some(Place::Open), changed: false }
+        });
+    }
+
+    /// A held message that this unit has no change to write for.
     pub(super) fn unchanged(&self, id: MessageId) -> Option<&Message> {
-        self.held.get(&id).filter(|(_, write)| *write == Write::Nothing).map(|(message, _)| message)
+        self.held.get(&id).filter(|held| !held.changed).map(|held| &held.message)
     }
 
-    /// A locked message, as this unit has left it so far.
+    /// A held message, as this unit has left it so far.
     pub(crate) fn message(&self, id: MessageId) -> Option<&Message> {
-        self.held.get(&id).map(|(message, _)| message)
+        self.held.get(&id).map(|held| &held.message)
     }
 
-    /// Steps a locked message. One that does not exist is as good as stale.
+    /// Steps a held message. One that does not exist is as good as stale.
     pub(crate) fn apply(&mut self, id: MessageId, input: Input) -> Result<&Message, Refusal> {
         let cx = self.context();
-        let (before, write) = self.held.get(&id).ok_or(Refusal::Stale)?;
+        let Held { message: before, stored_in, .. } = self.held.get(&id).ok_or(Refusal::Stale)?;
         let transition = lifecycle::step(before, input, cx)?;
-        let write = if *write == Write::Insert { Write::Insert } else { Write::Update };
         let corrected = (before.state, before.reason) != (transition.message.state, transition.message.reason);
         self.tallies.count(Some(before), &transition.message);
-        Ok(self.keep(transition, write, corrected))
+        Ok(self.keep(transition, *stored_in, corrected))
     }
 
     pub(super) fn add(&mut self, transition: Transition) -> &Message {
         self.tallies.count(None, &transition.message);
-        self.keep(transition, Write::Insert, true)
+        self.keep(transition, None, true)
     }
 
-    fn keep(
-        &mut self,
-        Transition { message, events, suppress }: Transition,
-        write: Write,
-        state_changed: bool,
-    ) -> &Message {
+    fn keep(&mut self, transition: Transition, stored_in: Option<Place>, state_changed: bool) -> &Message {
+        let Transition { message, events, suppress } = transition;
         self.events.extend(events.into_iter().map(|event| (message.id, event)));
         self.suppress.extend(suppress.map(|suppress| (message.clone(), suppress)));
         if state_changed && message.state.is_closed() && !self.rules().subscribers.is_empty() {
             self.closed.push(message.clone());
         }
-        let id = message.id;
-        self.held.insert(id, (message, write));
-        &self.held[&id].0
+        &self.held.entry(message.id).insert_entry(Held { message, stored_in, changed: true }).into_mut().message
     }
 
-    /// The recipients that this unit will suppress, which no query can see yet.
-    pub(super) fn newly_suppressed(&self) -> impl Iterator<Item = &(Message, Suppress)> {
-        self.suppress.iter()
+    /// What the list says of these recipients, with those that this unit is about to add.
+    pub(super) async fn suppressed(&mut self, keys: Vec<RecipientKey>) -> Result<Suppressed, StoreError> {
+        let mut suppressed = Suppressed::default();
+        match self.assumptions.allow(Assumption::NotSuppressed, keys.len()) {
+            true => self.assumptions.not_suppressed.extend(keys),
+            false => suppressed = suppressions::among(&self.tx, &keys).await?,
+        }
+        suppressed.0.extend(self.suppress.iter().map(|(message, suppress)| (suppress.key, Some(message.channel))));
+        Ok(suppressed)
     }
 
     pub(super) fn unwritten_events(&self) -> &[(MessageId, Event)] {
         &self.events
     }
 
+    /// Locks a provider's state, changes it, and returns it.
+    pub(crate) async fn change_provider(
+        &mut self,
+        name: &ProviderName,
+        change: impl FnOnce(&mut ProviderState),
+    ) -> Result<ProviderState, StoreError> {
+        let mut stored = providers::lock(&self.tx, name, true).await?.ok_or(StoreError::Locked)?;
+        stored.change(&self.tx, change).await?;
+        self.news.read(stored.name, stored.state.clone());
+        Ok(stored.state)
+    }
+
     /// Writes what has been decided so far, so that later statements see it.
     pub(super) async fn flush(&mut self) -> Result<(), StoreError> {
-        let (mut inserts, mut updates) = (Vec::new(), Vec::new());
-        for (message, write) in self.held.values_mut() {
-            match std::mem::replace(write, Write::Nothing) {
-                Write::Nothing => continue,
-                Write::Insert => inserts.push(rows::state_cells(message)),
-                Write::Update => updates.push(rows::changing_cells(message)),
-            }
-            if let Some(queue) = message.queue() {
-                self.heads.lower(queue, message.due_at);
-            }
+        suppressions::add_earned(&self.tx, std::mem::take(&mut self.suppress)).await?;
+        let mut writes = std::mem::take(&mut self.writes);
+        self.assumptions.check(&self.tx, &mut writes);
+        let changed: Vec<_> =
+            self.held.values().filter(|held| held.changed).map(|held| (&held.message, held.stored_in)).collect();
+        states::write(&mut writes, &changed);
+        for held in self.held.values_mut().filter(|held| held.changed) {
+            (held.stored_in, held.changed) = (Some(Place::of(&held.message)), false);
+            held.message.queue().map(|queue| self.waiting.lower(&queue, held.message.due_at));
         }
-        self.tx.insert("remito_states", STATE_COLUMNS, inserts).await?;
-        self.tx.run_over(UPDATE_STATES, CHANGING_COLUMNS, updates).await?;
-        self.write_events().await?;
-        suppressions::add_earned(&self.tx, std::mem::take(&mut self.suppress), self.now).await?;
-        callbacks::enqueue(&self.tx, self.shared, std::mem::take(&mut self.closed), self.now).await
+        events::write(&mut writes, std::mem::take(&mut self.events));
+        callbacks::write(&mut writes, &self.tx, self.watch.rules(), std::mem::take(&mut self.closed));
+        let shard = self.writer.shard(&self.tx);
+        self.news.write_activity(&mut writes, shard, self.tx.now());
+        std::mem::take(&mut self.tallies).write(&mut writes, shard);
+        writes.apply(&self.tx).await
     }
 
-    async fn write_events(&mut self) -> Result<(), StoreError> {
-        let displaced = self.events.iter().filter_map(|(id, event)| Some(cells![id, event.displaces()?])).collect();
-        // A position that is taken means a damaged count. That costs the event, and not the whole commit.
-        let insert = format!(
-            "INSERT INTO remito_events ({EVENT_COLUMNS}) SELECT * FROM ? AS given WHERE true ON CONFLICT DO NOTHING"
-        );
-        self.tx.run_over(&insert, EVENT_COLUMNS, self.events.drain(..).map(rows::event_cells).collect()).await?;
-        let delete = "DELETE FROM remito_events WHERE (message_id, position) IN ?";
-        self.tx.run_over(delete, "message_id, position", displaced).await
-    }
-
-    pub(crate) async fn commit(self) -> Result<(), StoreError> {
-        self.write_out().await?.commit().await
-    }
-
-    /// Everything but the commit itself, after which a failure leaves the outcome unknown.
-    pub(super) async fn write_out(mut self) -> Result<Written<'a>, StoreError> {
+    pub(crate) async fn commit(mut self) -> Result<(), StoreError> {
         self.flush().await?;
-        if let Some(gates) = &self.gates {
-            gates.save(&self.tx).await?;
-        }
-        // Last, since other instances may want the same rows.
-        self.tallies.save(&self.tx, &mut self.chance).await?;
-        Ok(Written { shared: self.shared, tx: self.tx, heads: self.heads, gates: self.gates })
+        self.commit_flushed(Purpose::Write).await
     }
-}
 
-/// A unit that lacks only its commit.
-pub(super) struct Written<'a> {
-    shared: &'a Shared,
-    tx: Tx,
-    heads: Heads,
-    gates: Option<HeldGates>,
-}
-
-impl Written<'_> {
-    pub(super) async fn commit(self) -> Result<(), StoreError> {
+    /// After a failure here, the outcome is unknown. `purpose` is that of the connection for a provider's health.
+    pub(super) async fn commit_flushed(self, purpose: Purpose) -> Result<(), StoreError> {
+        let now = self.now();
         self.tx.commit().await?;
-        self.shared.lookout.learn(self.heads, self.gates.map(HeldGates::into_current));
+        self.news.tell(self.database, self.watch, purpose, now).await;
+        self.watch.learn(&self.heads_found, &self.waiting);
         Ok(())
     }
 }

@@ -26,16 +26,21 @@ fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/releases/m0001_outbox").join(name)
 }
 
+/// Fills an empty database with the first release's, and returns what its `make.py` noted.
+pub async fn install_first_release(database: &Database) -> String {
+    let read = |name| std::fs::read_to_string(fixture(name)).unwrap();
+    if database.is_postgres() {
+        database.run(&read("postgres.sql")).await;
+        read("postgres.json")
+    } else {
+        database.write_file("test.db", std::fs::read(fixture("sqlite.db")).unwrap());
+        read("sqlite.json")
+    }
+}
+
 impl Upgraded {
     async fn start(database: &Database) -> Self {
-        let read = |name| std::fs::read_to_string(fixture(name)).unwrap();
-        let record = if database.is_postgres() {
-            database.run(&read("postgres.sql")).await;
-            read("postgres.json")
-        } else {
-            database.write_file("test.db", std::fs::read(fixture("sqlite.db")).unwrap());
-            read("sqlite.json")
-        };
+        let record = install_first_release(database).await;
         let others = Sandbox::start(Options::default()).await.unwrap();
         let record: Value = record.replace("{url}", &others.url()).parse().unwrap();
         let subscriber = Subscriber::answering(Some(200)).await;

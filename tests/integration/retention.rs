@@ -17,7 +17,9 @@ async fn tables_holding(database: &Database, text: &str) -> Vec<String> {
     let mut tables = Vec::new();
     for entry in database.column::<String>(columns).await {
         let (table, column) = entry.split_once(' ').unwrap();
-        if database.count(&format!("{table} WHERE lower(CAST(\"{column}\" AS text)) LIKE '%{text}%'")).await > 0 {
+        let bytes = database.is_postgres() && column == "data";
+        let value = if bytes { "encode(data, 'escape')".to_owned() } else { format!("CAST(\"{column}\" AS text)") };
+        if database.count(&format!("{table} WHERE lower({value}) LIKE '%{text}%'")).await > 0 {
             tables.push(table.to_owned());
         }
     }
@@ -40,7 +42,7 @@ on_both_databases! {
         assert_eq!(app.message(bounced).await["subject"], "Your booking");
 
         app.jump(minutes(1)).await;
-        assert_eq!(database.count("remito_messages WHERE content IS NOT NULL").await, 2);
+        assert_eq!(database.count("remito_contents WHERE part = 'body'").await, 2);
         assert_eq!(app.message(replayable).await["subject"], "Your booking");
         let swept = app.message(&quoted).await;
         assert_eq!((&swept["text"], &swept["events"][2]["detail"]), (&Value::Null, &json!("message.bounced spam_policy")));
@@ -70,7 +72,7 @@ on_both_databases! {
         }).await;
         let connection = database.connection().await;
         let snapshot = connection.begin_with_config(database.is_postgres().then_some(IsolationLevel::RepeatableRead), None).await.unwrap();
-        let all = Statement::from_string(connection.get_database_backend(), "SELECT id FROM remito_states");
+        let all = Statement::from_string(connection.get_database_backend(), "SELECT id FROM remito_history");
         snapshot.query_all_raw(all.clone()).await.unwrap();
 
         app.clock.advance(91 * DAY);
@@ -94,11 +96,11 @@ on_both_databases! {
         let bounce = |id: &str| json!({"type": "message.bounced", "data": {"reference": id, "bounce": "hard", "detail": format!("no {address}")}});
         app.webhook(json!([bounce(&ids[0]), bounce("theirs"), {"unknown": address}])).await.expect(200);
         app.post("/v1/suppressions", json!({"recipient": address, "note": "Zoila rang"})).await.expect(201);
-        let holders = ["remito_audit", "remito_events", "remito_messages", "remito_strays", "remito_suppressions"];
+        let holders = ["remito_audit_trail", "remito_contents", "remito_events", "remito_messages", "remito_suppressions", "remito_unmatched_events"];
         assert_eq!(tables_holding(database, "zoila").await, holders);
 
         let erased = app.command(&["erase", "--json", &address.to_uppercase()]).await.json();
-        assert_eq!(erased, json!({"messages": 3, "cancelled": 1, "copies": 1, "suppressed": true}));
+        assert_eq!(erased, json!({"messages": 3, "cancelled": 1, "being_sent": 0, "copies": 1, "suppressed": true}));
         app.webhook(bounce(&ids[1])).await.expect(200);
         for text in ["zoila", "diagnosis"] {
             assert_eq!(tables_holding(database, text).await, [""; 0], "{text}");

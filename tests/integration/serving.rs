@@ -20,7 +20,7 @@ on_both_databases! {
         let id = client.submit(email("ana@example.com")).await;
         eventually("the call is in flight", async || sandbox.ledger().pop()).await;
         assert!(server.terminate().await);
-        assert_eq!(database.column::<String>("SELECT state FROM remito_states").await, ["QUEUED"]);
+        assert_eq!(database.column::<String>("SELECT state FROM remito_open").await, ["QUEUED"]);
 
         server.word_after("stopped").await;
         let log = server.output();

@@ -37,7 +37,7 @@ on_both_databases! {
         assert_eq!((&kept["unmatched"], &*app.standing(&id).await), (&json!(1), "PENDING"));
         // The lookup after the unknown outcome is what brings the ID.
         app.pass(minutes(1), seconds(5)).await;
-        assert_eq!((&*app.standing(&id).await, database.count("remito_strays").await), ("SENT", 0));
+        assert_eq!((&*app.standing(&id).await, database.count("remito_unmatched_events").await), ("SENT", 0));
     }
 
     async fn the_highest_receipt_stands_in_either_order(database: &Database) {

@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 use super::{MEGABYTE, SMALL};
 use crate::api::problem::Problem;
 use crate::api::{TIME_TO_DISCARD, time_to_move};
-use crate::domain::submission::FieldError;
+use crate::domain::message::submission::FieldError;
 
 /// How far behind the slowest allowed pace a client may fall.
 const PATIENCE: Duration = Duration::from_secs(10);

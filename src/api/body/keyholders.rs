@@ -8,8 +8,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::incoming::Room;
 use super::{Held, MEGABYTE, outline, shed};
 use crate::api::problem::Problem;
-use crate::domain::content::LARGEST_MESSAGE;
-use crate::metrics::Metrics;
+use crate::domain::message::content::LARGEST_MESSAGE;
+use crate::telemetry::metrics::Metrics;
 
 /// Each size has a line of its own, so a body never waits behind much larger ones, and is never passed
 /// by smaller ones. Most HTML emails are short.

@@ -17,9 +17,9 @@ use self::keyholders::{Keyholders, Reservation};
 use self::strangers::{Share, Strangers};
 use super::problem::Problem;
 use crate::answer_budget;
-use crate::domain::content::LARGEST_MESSAGE;
-use crate::domain::submission::json::rough_values;
-use crate::metrics::Metrics;
+use crate::domain::message::content::LARGEST_MESSAGE;
+use crate::domain::message::submission::json::rough_values;
+use crate::telemetry::metrics::Metrics;
 
 pub(super) const MEGABYTE: usize = 1024 * 1024;
 /// A body up to this size needs no room in a budget, so nothing can starve it. The limit on

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::incoming::Room;
 use super::{Held, MEGABYTE, shed};
 use crate::api::problem::Problem;
-use crate::metrics::Metrics;
+use crate::telemetry::metrics::Metrics;
 
 const ROOM: usize = 48 * MEGABYTE;
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(50);

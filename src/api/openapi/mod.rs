@@ -14,7 +14,7 @@ use utoipa::OpenApi;
 
 use super::problem::Problem;
 use super::{api_routes, webhook_routes};
-use crate::domain::replay::REPLAYABLE;
+use crate::domain::state::REPLAYABLE;
 use crate::service::CallbackBody;
 
 #[derive(OpenApi)]

@@ -29,9 +29,9 @@ const TIME_FOR_FIRST_HEAD: Duration = Duration::from_secs(10);
 const TIME_FOR_NEXT_HEAD: Duration = Duration::from_secs(75);
 
 /// How a connection stands.
-pub(super) struct Watch(Mutex<Standing>);
+pub(super) struct Watch(Mutex<Activity>);
 
-struct Standing {
+struct Activity {
     /// When it was opened, or last began or ended a request.
     since: Instant,
     /// How long the client has from then. `None` during a request, whose body has its own deadline.
@@ -42,16 +42,16 @@ struct Standing {
 
 impl Watch {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(Standing { since: Instant::now(), allowed: Some(TIME_FOR_FIRST_HEAD), trusted: false }))
+        Self(Mutex::new(Activity { since: Instant::now(), allowed: Some(TIME_FOR_FIRST_HEAD), trusted: false }))
     }
 
-    fn standing(&self) -> MutexGuard<'_, Standing> {
+    fn standing(&self) -> MutexGuard<'_, Activity> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn allow(&self, allowed: Option<Duration>, earned_trust: bool) {
         let mut standing = self.standing();
-        *standing = Standing { since: Instant::now(), allowed, trusted: standing.trusted || earned_trust };
+        *standing = Activity { since: Instant::now(), allowed, trusted: standing.trusted || earned_trust };
     }
 
     pub(super) fn is_overdue(&self, now: Instant) -> bool {
@@ -63,9 +63,9 @@ impl Watch {
     /// `None` for a trusted client's request in progress, which is never cut.
     pub(super) fn worth(&self) -> Option<Instant> {
         match *self.standing() {
-            Standing { trusted: true, allowed: None, .. } => None,
-            Standing { trusted: true, since, .. } => Some(since + TIME_FOR_FIRST_HEAD),
-            Standing { since, .. } => Some(since),
+            Activity { trusted: true, allowed: None, .. } => None,
+            Activity { trusted: true, since, .. } => Some(since + TIME_FOR_FIRST_HEAD),
+            Activity { since, .. } => Some(since),
         }
     }
 }

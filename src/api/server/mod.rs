@@ -16,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::connection::Watch;
 use super::problem::Problem;
-use crate::log_limit::LogLimit;
-use crate::metrics::Metrics;
+use crate::telemetry::log_limit::LogLimit;
+use crate::telemetry::metrics::Metrics;
 
 /// With the limits on a head and on a small body, this bounds what connections can hold in memory.
 const MOST_CONNECTIONS: u64 = 4096;

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::column::Column;
 use super::times::Calendar;
-use crate::domain::submission::{FieldError, NewMessage, numbers};
+use crate::domain::message::submission::{FieldError, NewMessage, numbers};
 use crate::domain::text::tidy;
 
 /// Whatever is written later takes the place of what was there; a blank changes nothing.

@@ -9,15 +9,15 @@ use indicatif::ProgressBar;
 
 use super::draft::Draft;
 use super::lines::Lines;
-use super::report::{Problem, Report};
+use super::report::{Problem, Summary};
 use super::sheet::Sheet;
 use super::spool::{Keys, Spool, Twin};
 use super::superseded::Superseded;
 use super::{FileFlags, Reading, Row, json_lines};
 use crate::cli::output::{Output, SERVE_SENDS, counted, progress_bar, remark};
 use crate::cli::trace::standing;
-use crate::domain::key::Caller;
-use crate::domain::submission::FieldError;
+use crate::domain::access::Caller;
+use crate::domain::message::submission::FieldError;
 use crate::service::Outbox;
 use crate::service::messages::{Replacement, Submitted};
 
@@ -39,7 +39,7 @@ pub(super) async fn send(
         outbox,
         output,
         bar: progress_bar("Checking", None),
-        report: Report::new(dry_run),
+        report: Summary::new(dry_run),
         superseded: Superseded::default(),
     };
     let reading = Reading { defaults, ignored: &flags.ignore_column };
@@ -106,7 +106,7 @@ struct Run<'a> {
     outbox: &'a Outbox,
     output: Output,
     bar: ProgressBar,
-    report: Report,
+    report: Summary,
     superseded: Superseded,
 }
 

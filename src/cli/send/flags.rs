@@ -9,8 +9,8 @@ use anyhow::{Context, ensure};
 use super::column::Column;
 use super::draft::Draft;
 use super::times::Calendar;
-use crate::domain::content::{LARGEST_MESSAGE, TOO_LARGE};
-use crate::domain::submission::Attachment;
+use crate::domain::message::content::{LARGEST_MESSAGE, TOO_LARGE};
+use crate::domain::message::submission::Attachment;
 
 #[derive(clap::Args)]
 pub(super) struct MessageFlags {

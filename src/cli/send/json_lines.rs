@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::column::Column;
 use super::lines::Lines;
 use super::{Reading, Row};
-use crate::domain::submission::{FieldError, NewMessage, numbers};
+use crate::domain::message::submission::{FieldError, NewMessage, numbers};
 use crate::domain::text;
 
 pub(super) fn next(lines: &mut Lines, reading: &Reading<'_>) -> anyhow::Result<Option<Row>> {

@@ -6,7 +6,7 @@ use anyhow::{bail, ensure};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::domain::content::{LARGEST_MESSAGE, TOO_LARGE};
+use crate::domain::message::content::{LARGEST_MESSAGE, TOO_LARGE};
 
 pub(super) struct Line {
     pub(super) number: u64,

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::cli::output::{counted, or_dash, shortened, table};
-use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Channel;
 
@@ -14,7 +14,7 @@ use crate::domain::vocabulary::Channel;
 const PREVIEWED: usize = 5;
 
 #[derive(Default, Serialize)]
-pub(super) struct Report {
+pub(super) struct Summary {
     pub(super) dry_run: bool,
     pub(super) rows: u64,
     /// Stored by this run or, in a dry run, fit to be.
@@ -55,7 +55,7 @@ struct Preview {
     says: Option<String>,
 }
 
-impl Report {
+impl Summary {
     pub(super) fn new(dry_run: bool) -> Self {
         Self { dry_run, ..Self::default() }
     }
@@ -70,7 +70,7 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let new = counted(self.new, "message");
         match (self.rows, self.dry_run) {

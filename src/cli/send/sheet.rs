@@ -8,9 +8,9 @@ use super::cells::{Cells, Malformed};
 use super::column::Column;
 use super::lines::{Line, Lines};
 use super::{Reading, Row};
-use crate::domain::content::{LARGEST_MESSAGE, TOO_LARGE};
-use crate::domain::recipient::Recipient;
-use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::message::content::{LARGEST_MESSAGE, TOO_LARGE};
+use crate::domain::message::recipient::Recipient;
+use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::text;
 
 /// Of those that fit equally well, the last is taken.

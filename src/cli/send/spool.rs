@@ -9,7 +9,7 @@ use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use anyhow::Context;
 
 use super::Row;
-use crate::domain::submission::{FieldError, NewMessage};
+use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::text::digest;
 
 type Digest = [u8; 16];

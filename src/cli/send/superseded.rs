@@ -5,8 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::domain::recipient::RecipientKey;
-use crate::domain::submission::NewMessage;
+use crate::domain::message::recipient::RecipientKey;
+use crate::domain::message::submission::NewMessage;
 use crate::domain::text::digest;
 
 #[derive(Default)]

@@ -10,9 +10,9 @@ use futures_util::{StreamExt, stream};
 
 use super::list;
 use crate::console::failure::Failure;
-use crate::console::visit::{Notice, Outcome, Visit};
-use crate::console::voice::Phrase;
-use crate::domain::flow::Health;
+use crate::console::localizer::Phrase;
+use crate::console::visit::{Notice, PageResult, Visit};
+use crate::domain::schedule::Health;
 use crate::domain::vocabulary::{Reason, State};
 use crate::service::OutboxError;
 use crate::service::overview::{DeadLetterGroup, DeadLetters};
@@ -96,7 +96,7 @@ struct PreviewPage<'a> {
     behind_another: bool,
 }
 
-pub(in crate::console) async fn show(v: Visit) -> Outcome {
+pub(in crate::console) async fn show(v: Visit) -> PageResult {
     let dead = v.outbox.dead_letter_groups(v.caller()?).await?;
     let mut replays = v.outbox.replays(v.caller()?, 10 * REPLAYS_SHOWN).await?;
     replays.sort_by_key(|replay| replay.ended_at.is_some());
@@ -105,7 +105,7 @@ pub(in crate::console) async fn show(v: Visit) -> Outcome {
 }
 
 /// Streams the file, after a first piece that shows the database to be there.
-pub(in crate::console) async fn export(v: Visit) -> Outcome {
+pub(in crate::console) async fn export(v: Visit) -> PageResult {
     let mut export = v.outbox.export_dead_letters(v.caller()?, list::filter(&v)?);
     let first = [BYTE_ORDER_MARK, &export.next().await?.unwrap_or_default()].concat();
     let rest = stream::try_unfold(export, |mut export| async {
@@ -122,7 +122,7 @@ fn requested(v: &Visit) -> Result<(Reason, ReplayRequest), Failure> {
     Ok((reason, ReplayRequest { reasons: Some(vec![reason]), provider, error, limit, ..ReplayRequest::default() }))
 }
 
-pub(in crate::console) async fn preview(v: Visit) -> Outcome {
+pub(in crate::console) async fn preview(v: Visit) -> PageResult {
     let (outbox, caller, (reason, request)) = (&v.outbox, v.caller()?, requested(&v)?);
     let preview = outbox.preview_replay(caller, &request).await?;
     let mut unwell = outbox.providers(caller).await?;
@@ -132,12 +132,12 @@ pub(in crate::console) async fn preview(v: Visit) -> Outcome {
     v.render(&PreviewPage { v: &v, reason, count: preview.count, takes, unwell, behind_another })
 }
 
-pub(in crate::console) async fn start_replay(v: Visit) -> Outcome {
+pub(in crate::console) async fn start_replay(v: Visit) -> PageResult {
     v.outbox.start_replay(v.caller()?, &requested(&v)?.1).await?;
     v.done(Notice::ReplayStarted, &v.link("/dead-letters", []))
 }
 
-pub(in crate::console) async fn stop_replay(v: Visit) -> Outcome {
+pub(in crate::console) async fn stop_replay(v: Visit) -> PageResult {
     v.outbox.stop_replay(v.caller()?, v.id()?).await?;
     v.done(Notice::ReplayStopped, &v.link("/dead-letters", []))
 }

@@ -5,8 +5,8 @@ use axum::response::{IntoResponse, Redirect};
 
 use crate::console::cookies::{self, Keep};
 use crate::console::failure::Failure;
-use crate::console::visit::{Notice, Outcome, Visit};
-use crate::console::voice::Language;
+use crate::console::localizer::Language;
+use crate::console::visit::{Notice, PageResult, Visit};
 use crate::service::OutboxError;
 
 #[derive(Template)]
@@ -16,20 +16,20 @@ struct SignInPage<'a> {
     failure: Option<&'a Failure>,
 }
 
-pub(in crate::console) async fn form(v: Visit) -> Outcome {
+pub(in crate::console) async fn form(v: Visit) -> PageResult {
     match v.user {
         Some(_) => Ok(Redirect::to(&v.next()).into_response()),
         None => v.render(&SignInPage { v: &v, failure: None }),
     }
 }
 
-pub(in crate::console) async fn sign_in(v: Visit) -> Outcome {
+pub(in crate::console) async fn sign_in(v: Visit) -> PageResult {
     let key = v.field("key").unwrap_or_default().to_owned();
     admit(v, key).await
 }
 
 /// Opens a session with `key`, or shows the form with the reason why not.
-pub(in crate::console) async fn admit(v: Visit, key: String) -> Outcome {
+pub(in crate::console) async fn admit(v: Visit, key: String) -> PageResult {
     let failure = match v.outbox.sign_in(&key).await {
         Ok(Some(session)) => {
             let cookie = v.cookie(cookies::SESSION, session, Keep::UntilClosed);
@@ -42,7 +42,7 @@ pub(in crate::console) async fn admit(v: Visit, key: String) -> Outcome {
     Ok(failure.mark(v.render(&SignInPage { v: &v, failure: Some(&failure) })?))
 }
 
-pub(in crate::console) async fn sign_out(v: Visit) -> Outcome {
+pub(in crate::console) async fn sign_out(v: Visit) -> PageResult {
     if let Some(session) = v.user.as_ref().and_then(|user| user.session.as_ref()) {
         v.outbox.sign_out(session).await?;
     }
@@ -50,7 +50,7 @@ pub(in crate::console) async fn sign_out(v: Visit) -> Outcome {
     Ok((v.cookie(cookies::SESSION, "", Keep::NoLonger), leaving).into_response())
 }
 
-pub(in crate::console) async fn choose_language(v: Visit) -> Outcome {
+pub(in crate::console) async fn choose_language(v: Visit) -> PageResult {
     let language: Language = v.parsed("to")?.unwrap_or(v.language);
     Ok((v.cookie(cookies::LANGUAGE, language, Keep::ForAYear), Redirect::to(&v.next())).into_response())
 }

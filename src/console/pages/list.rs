@@ -4,8 +4,8 @@ use askama::Template;
 
 use super::PAGE_SIZE;
 use crate::console::failure::Failure;
-use crate::console::visit::{Outcome, Visit};
-use crate::domain::recipient::RecipientKey;
+use crate::console::visit::{PageResult, Visit};
+use crate::domain::message::recipient::RecipientKey;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::State;
 use crate::service::messages::MessageFilter;
@@ -43,7 +43,7 @@ pub(super) fn filter(v: &Visit) -> Result<MessageFilter, Failure> {
     })
 }
 
-pub(in crate::console) async fn show(v: Visit) -> Outcome {
+pub(in crate::console) async fn show(v: Visit) -> PageResult {
     let filter = filter(&v)?;
     let page = v.outbox.list(v.caller()?, filter.clone(), PAGE_SIZE).await?;
     let older = page.next_cursor.map(|id| v.link_on("/messages", &FILTERS, ("before", Some(&id.to_string()))));

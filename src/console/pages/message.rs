@@ -7,9 +7,9 @@ use axum::response::{Html, IntoResponse};
 use crate::console::failure::Failure;
 use crate::console::timeline::{self, Step};
 use crate::console::verdict::{Circumstances, Verdict};
-use crate::console::visit::{Notice, Outcome, Visit};
+use crate::console::visit::{Notice, PageResult, Visit};
 use crate::domain::ids::MessageId;
-use crate::domain::note::Note;
+use crate::domain::timeline::note::Note;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::{Reason, State};
 use crate::service::messages::Resent;
@@ -106,7 +106,7 @@ fn url(v: &Visit, id: MessageId) -> String {
     format!("{}/messages/{id}", v.root)
 }
 
-pub(super) async fn render(v: &Visit, id: MessageId) -> Outcome {
+pub(super) async fn render(v: &Visit, id: MessageId) -> PageResult {
     let case = v.outbox.case(v.caller()?, id).await?;
     let around = Circumstances {
         providers: &v.outbox.providers(v.caller()?).await?,
@@ -117,12 +117,12 @@ pub(super) async fn render(v: &Visit, id: MessageId) -> Outcome {
     v.render(&MessagePage { v, case: &case, m: &case.trace.message, verdict, steps, url: url(v, id) })
 }
 
-pub(in crate::console) async fn show(v: Visit) -> Outcome {
+pub(in crate::console) async fn show(v: Visit) -> PageResult {
     render(&v, v.id()?).await
 }
 
 /// An email's own HTML, for the frame on its page.
-pub(in crate::console) async fn html_body(v: Visit) -> Outcome {
+pub(in crate::console) async fn html_body(v: Visit) -> PageResult {
     if !v.caller()?.sees_content() {
         return Err(Failure::ADMIN_ONLY);
     }
@@ -143,12 +143,12 @@ fn without_connections(html: &str) -> String {
     safe + r#"<base target="_blank">"#
 }
 
-pub(in crate::console) async fn resend(v: Visit) -> Outcome {
+pub(in crate::console) async fn resend(v: Visit) -> PageResult {
     let (Resent::Now(copy) | Resent::AMomentAgo(copy)) = v.outbox.resend(v.caller()?, v.id()?).await?;
     v.done(Notice::Resent, &url(&v, copy))
 }
 
-pub(in crate::console) async fn cancel(v: Visit) -> Outcome {
+pub(in crate::console) async fn cancel(v: Visit) -> PageResult {
     let cancelled = v.outbox.cancel(v.caller()?, v.id()?).await?;
     v.done(Notice::Cancelled, &url(&v, cancelled.message.id))
 }

@@ -2,10 +2,10 @@
 
 use askama::Template;
 
-use crate::console::diagnosis::{self, Finding, Side};
+use crate::console::diagnosis::{self, Observation, Side};
 use crate::console::diagram::LAYOUTS;
 use crate::console::plots::{self, Plot, Span};
-use crate::console::visit::{Notice, Outcome, Visit};
+use crate::console::visit::{Notice, PageResult, Visit};
 use crate::domain::vocabulary::State;
 use crate::service::overview::{Overview, Period};
 use crate::service::stats::{AuditEntry, Reconciliation};
@@ -17,7 +17,7 @@ const ACTIONS_SHOWN: usize = 5;
 struct OverviewPage<'a> {
     v: &'a Visit,
     overview: &'a Overview,
-    findings: Vec<Finding>,
+    findings: Vec<Observation>,
     span: Span,
     periods: &'a [Period],
     plots: [Plot; 3],
@@ -25,7 +25,7 @@ struct OverviewPage<'a> {
 }
 
 /// The name of the icon and colour for the gravest of these findings.
-fn mood<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> &'static str {
+fn mood<'a>(findings: impl IntoIterator<Item = &'a Observation>) -> &'static str {
     findings.into_iter().next().map_or("good", |gravest| if gravest.stops_sending { "bad" } else { "warning" })
 }
 
@@ -70,7 +70,7 @@ impl OverviewPage<'_> {
     }
 }
 
-pub(in crate::console) async fn show(v: Visit) -> Outcome {
+pub(in crate::console) async fn show(v: Visit) -> PageResult {
     let (outbox, caller) = (&v.outbox, v.caller()?);
     let span = v.parsed("span")?.unwrap_or(Span::Hour);
     let (minutes, count) = span.bars();
@@ -87,17 +87,17 @@ pub(in crate::console) async fn show(v: Visit) -> Outcome {
     })
 }
 
-pub(in crate::console) async fn pause(v: Visit) -> Outcome {
+pub(in crate::console) async fn pause(v: Visit) -> PageResult {
     v.outbox.pause_provider(v.caller()?, v.field("name").unwrap_or_default(), v.field("reason")).await?;
     v.done(Notice::Paused, &v.link("/overview", []))
 }
 
-pub(in crate::console) async fn resume(v: Visit) -> Outcome {
+pub(in crate::console) async fn resume(v: Visit) -> PageResult {
     v.outbox.resume_provider(v.caller()?, v.field("name").unwrap_or_default()).await?;
     v.done(Notice::Resumed, &v.link("/overview", []))
 }
 
-pub(in crate::console) async fn reconcile(v: Visit) -> Outcome {
+pub(in crate::console) async fn reconcile(v: Visit) -> PageResult {
     v.outbox.reconcile(v.caller()?).await?;
     v.done(Notice::Reconciled, &v.link("/overview", []))
 }

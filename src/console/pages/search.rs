@@ -6,8 +6,8 @@ use askama::Template;
 
 use super::{PAGE_SIZE, message};
 use crate::console::verdict::{Circumstances, Verdict};
-use crate::console::visit::{Outcome, Visit};
-use crate::domain::recipient::Recipient;
+use crate::console::visit::{PageResult, Visit};
+use crate::domain::message::recipient::Recipient;
 use crate::domain::time::Timestamp;
 use crate::domain::view::MessageView;
 use crate::service::messages::{MessageFilter, Notice};
@@ -46,7 +46,7 @@ impl ResultsPage<'_> {
     }
 }
 
-pub(in crate::console) async fn show(v: Visit) -> Outcome {
+pub(in crate::console) async fn show(v: Visit) -> PageResult {
     let (outbox, caller) = (&v.outbox, v.caller()?);
     let Some(query) = v.field("q") else {
         let messages = outbox.list(caller, MessageFilter::default(), LATEST_SHOWN).await?.messages;

@@ -4,7 +4,7 @@ use askama::Template;
 
 use super::PAGE_SIZE;
 use crate::console::failure::Failure;
-use crate::console::visit::{Notice, Outcome, Visit};
+use crate::console::visit::{Notice, PageResult, Visit};
 use crate::domain::vocabulary::Channel;
 use crate::service::OutboxError;
 use crate::service::suppressions::{NewSuppression, Suppression};
@@ -26,17 +26,17 @@ impl SuppressionsPage<'_> {
     }
 }
 
-async fn render(v: &Visit, bad_recipient: bool) -> Outcome {
+async fn render(v: &Visit, bad_recipient: bool) -> PageResult {
     let page = v.outbox.suppressions(v.caller()?, v.field("q"), v.field("cursor"), PAGE_SIZE).await?;
     let older = page.next_cursor.map(|cursor| v.link_on("/suppressions", &["q"], ("cursor", Some(&cursor))));
     v.render(&SuppressionsPage { v, suppressions: page.suppressions, older, bad_recipient })
 }
 
-pub(in crate::console) async fn show(v: Visit) -> Outcome {
+pub(in crate::console) async fn show(v: Visit) -> PageResult {
     render(&v, false).await
 }
 
-pub(in crate::console) async fn add(v: Visit) -> Outcome {
+pub(in crate::console) async fn add(v: Visit) -> PageResult {
     let recipient = v.parsed("recipient")?.unwrap_or_default();
     let new = NewSuppression { recipient, channel: v.parsed("channel")?, note: v.parsed("note")? };
     match v.outbox.suppress(v.caller()?, new).await {
@@ -48,7 +48,7 @@ pub(in crate::console) async fn add(v: Visit) -> Outcome {
 }
 
 /// If a colleague, or a double click, lifted it first, the result is the same.
-pub(in crate::console) async fn lift(v: Visit) -> Outcome {
+pub(in crate::console) async fn lift(v: Visit) -> PageResult {
     match v.outbox.lift_suppression(v.caller()?, v.field("recipient").unwrap_or_default()).await {
         Ok(_) | Err(OutboxError::NotFound(_)) => v.done(Notice::Lifted, &v.next()),
         Err(error) => Err(error.into()),

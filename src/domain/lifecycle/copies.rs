@@ -1,12 +1,12 @@
 //! Counting possible copies, and holding a message to its cap.
 
 use super::Change;
-use crate::domain::copies::{Avoided, Copies, LastResort, Permission, PossibleCopy};
-use crate::domain::event::EventKind;
 use crate::domain::ids::{Actor, ProviderName};
-use crate::domain::note::Note;
-use crate::domain::queue::Queue;
+use crate::domain::state::copies::{Avoided, Copies, LastResort, Permission, PossibleCopy};
+use crate::domain::state::queue::Queue;
 use crate::domain::time::Timestamp;
+use crate::domain::timeline::event::EventKind;
+use crate::domain::timeline::note::Note;
 
 impl Change<'_> {
     pub(super) fn copies(&self) -> Copies<'_> {
@@ -32,15 +32,16 @@ impl Change<'_> {
         self.message.progress.copies.retain(|copy| (&copy.provider, copy.attempt) != (provider, attempt));
     }
 
-    /// The first release counted no copies. Its doubt is one, and its mark of a duplicate another.
-    pub(super) fn count_uncounted_doubt(&mut self) {
+    /// The first release counted no copies. Its unknown attempt is one, and its mark of a duplicate another.
+    pub(super) fn count_uncounted_attempt(&mut self) {
         let (progress, ended_at) = (&mut self.message.progress, self.message.updated_at);
-        let Some(doubt) = progress.doubt.as_ref().filter(|_| progress.attempts > 0 && progress.copies.is_empty())
+        let Some(unknown) =
+            progress.unknown_attempt.as_ref().filter(|_| progress.attempts > 0 && progress.copies.is_empty())
         else {
             return;
         };
-        let attempts = [0, doubt.attempt].into_iter().skip(usize::from(!progress.possible_duplicate));
-        let (provider, key, started_at) = (&doubt.provider, progress.keys_used, doubt.since);
+        let attempts = [0, unknown.attempt].into_iter().skip(usize::from(!progress.possible_duplicate));
+        let (provider, key, started_at) = (&unknown.provider, progress.keys_used, unknown.since);
         let copy = |attempt| PossibleCopy { provider: provider.clone(), attempt, key, started_at, ended_at };
         progress.copies = attempts.map(copy).collect();
     }

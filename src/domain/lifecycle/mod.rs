@@ -10,23 +10,23 @@ mod watching;
 
 use std::time::Duration;
 
-use super::address::{AddressError, Mailbox};
-use super::admission::{self, Admission};
-use super::attempt::{Lease, Reply};
-use super::backoff::Jitter;
-use super::cause::Cause;
-use super::event::{Event, EventKind};
-use super::ids::{Actor, MessageId, ProviderName, ReplayId};
-use super::message::{Message, Progress};
-use super::needs::Needs;
-use super::note::Note;
-use super::receipt::{Finding, Receipt};
-use super::recipient::RecipientKey;
-use super::rules::Rules;
-use super::screening::Screening;
-use super::time::Timestamp;
-use super::vocabulary::{Priority, Reason, State, SuppressionCause};
-use super::{replay, text};
+use crate::domain::admission::{self, Admission};
+use crate::domain::attempt::{Lease, Reply};
+use crate::domain::cause::Cause;
+use crate::domain::ids::{Actor, MessageId, ProviderName, ReplayId};
+use crate::domain::message::address::{AddressError, Mailbox};
+use crate::domain::message::recipient::RecipientKey;
+use crate::domain::receipt::{LookupAnswer, Receipt};
+use crate::domain::rules::Rules;
+use crate::domain::rules::backoff::{Jitter, automatic_replay_gap};
+use crate::domain::screening::Screening;
+use crate::domain::state::queue::Queue;
+use crate::domain::state::{Message, Progress};
+use crate::domain::text;
+use crate::domain::time::Timestamp;
+use crate::domain::timeline::event::{Event, EventKind};
+use crate::domain::timeline::note::Note;
+use crate::domain::vocabulary::{Priority, Reason, State, SuppressionCause};
 
 /// Something that happens to a message.
 #[derive(Clone, Debug)]
@@ -69,7 +69,7 @@ pub(crate) enum Input {
     Answer {
         provider: ProviderName,
         attempt: u32,
-        finding: Finding,
+        answer: LookupAnswer,
     },
     /// The reconciler found it `QUEUED` past `give_up_after`.
     GiveUp {
@@ -168,10 +168,13 @@ pub(crate) fn begin(admission: &Admission, screening: &Screening, cx: Context<'_
     let due_at = envelope.send_at.map_or(cx.now, |send_at| send_at.max(cx.now));
     let message = Message {
         id: envelope.id,
+        version: 1,
         state: State::Pending,
         reason: None,
         channel: envelope.channel,
         priority: admission.priority,
+        source: envelope.source.clone(),
+        country: admission.country,
         provider: None,
         error: None,
         cause: None,
@@ -182,7 +185,7 @@ pub(crate) fn begin(admission: &Admission, screening: &Screening, cx: Context<'_
         updated_at: envelope.created_at,
         progress: Progress {
             recipient: Some(admission.recipient_key),
-            needs: admission.recipient.as_ref().map(|to| Needs::of(to, &admission.content)).unwrap_or_default(),
+            needs: admission.needs(),
             size: admission::size(&admission.content),
             scheduled_for: Some(due_at).filter(|due_at| *due_at > cx.now),
             ..Progress::default()
@@ -210,6 +213,7 @@ pub(crate) fn begin(admission: &Admission, screening: &Screening, cx: Context<'_
 pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<Transition, Refusal> {
     let mut change = Change::new(message.clone(), cx);
     change.message.updated_at = cx.now.max(message.updated_at + Duration::from_millis(1));
+    change.message.version = message.version.saturating_add(1);
     match input {
         Input::SetAside(found) => change.set_aside(*found),
         _ if message.damaged => Err(Refusal::Stale),
@@ -224,7 +228,7 @@ pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<T
         Input::LeaseLapsed => change.lease_lapsed(),
         Input::Overdue => change.overdue(),
         Input::Ask => change.ask(),
-        Input::Answer { provider, attempt, finding } => change.answer(&provider, attempt, finding),
+        Input::Answer { provider, attempt, answer } => change.answer(&provider, attempt, answer),
         Input::GiveUp { provider_last_heard } => change.give_up(provider_last_heard),
         Input::Replay { replay, due_at, automatic, by } => change.replay(replay, due_at, automatic, &by),
         Input::StopReplay { replay, by } => change.stop_replay(replay, &by),
@@ -254,13 +258,19 @@ impl<'a> Change<'a> {
     fn new(message: Message, cx: Context<'a>) -> Self {
         let mut change =
             Self { message, events: Vec::new(), suppress: None, rules: cx.rules, now: cx.now, jitter: cx.jitter };
-        change.count_uncounted_doubt();
+        change.count_uncounted_attempt();
         change
     }
 
     fn finish(mut self) -> Transition {
-        // However a doubt was settled, nothing is left to ask, and a message that waited to would never leave.
-        self.message.progress.inquiring &= self.message.progress.doubt.is_some();
+        // However an unknown attempt was settled, nothing is left to ask, and a message that waited to would never leave.
+        self.message.progress.inquiring &= self.message.progress.unknown_attempt.is_some();
+        // No provider may be called for it, so no claim would ever come to close it.
+        let spent = self.copies().left() == 0 && self.copies().are_spent(self.now);
+        let (waiting, actor) = (matches!(self.message.queue(), Some(Queue::Send(_))), Actor::dispatcher());
+        if spent && waiting && !self.adopt_late_acceptance(&actor) {
+            self.stop_if_spent(&actor);
+        }
         self.update_avoided();
         // A late receipt must not bring back what a provider knows about someone who was erased.
         let erased = self.message.is_erased();
@@ -309,7 +319,7 @@ impl<'a> Change<'a> {
         message.reason = reason;
         message.cause = cause.or(reason.and_then(Cause::implied_by));
         message.closed_at = Some(self.now);
-        message.due_at = self.now + replay::automatic_gap(message.progress.replays);
+        message.due_at = self.now + automatic_replay_gap(message.progress.replays);
         message.due_since = message.due_at;
         message.progress.inquiring = false;
         message.progress.replaying = None;

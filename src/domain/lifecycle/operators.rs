@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::{Change, Decided, Refusal};
 use crate::domain::cause::Cause;
-use crate::domain::event::EventKind;
 use crate::domain::ids::{Actor, MessageId, ReplayId};
-use crate::domain::message::{Replaying, Resent};
-use crate::domain::note::Note;
+use crate::domain::state::{Replaying, Resent};
 use crate::domain::time::Timestamp;
+use crate::domain::timeline::event::EventKind;
+use crate::domain::timeline::note::Note;
 use crate::domain::vocabulary::{Reason, State};
 
 /// A second resend within this time is taken for a double click.
@@ -42,9 +42,9 @@ impl Change<'_> {
             progress.copies_granted = progress.copies.len() + 1;
         }
         progress.replaying = Some(Replaying { replay, reason });
-        if let Some(doubt) = &progress.doubt {
+        if let Some(unknown) = &progress.unknown_attempt {
             progress.inquiring =
-                self.rules.abilities(&doubt.provider).is_some_and(|abilities| abilities.looks_up_our_id);
+                self.rules.abilities(&unknown.provider).is_some_and(|abilities| abilities.looks_up_our_id);
         }
         self.note(EventKind::Replayed, Some(Note::Replay { replay, due_at }), by)
     }

@@ -1,14 +1,14 @@
-//! What receipts do. Each raises one handoff's standing, and the state follows from all of them.
+//! What receipts do. Each raises one handoff's status, and the state follows from all of them.
 
 use super::{Change, Decided, Refusal, Suppress};
 use crate::domain::cause::Cause;
-use crate::domain::event::EventKind;
 use crate::domain::ids::{Actor, CorrelationId, ProviderName};
-use crate::domain::message::{Handoff, Standing};
-use crate::domain::needs::Need;
-use crate::domain::note::Note;
+use crate::domain::message::needs::Need;
+use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::receipt::{Receipt, ReceiptKind};
-use crate::domain::recipient::{Recipient, RecipientKey};
+use crate::domain::state::{Handoff, HandoffStatus};
+use crate::domain::timeline::event::EventKind;
+use crate::domain::timeline::note::Note;
 use crate::domain::vocabulary::{Reason, State, SuppressionCause};
 
 /// Past this many receipts, those that decide nothing are dropped: a mail scanner can report
@@ -23,14 +23,14 @@ impl Change<'_> {
     pub(super) fn receipt(&mut self, provider: &ProviderName, receipt: &Receipt, actor: &Actor) -> Decided {
         let copy = self.copy_named_in(receipt);
         let brings_id = receipt.correlation_id.as_ref().filter(|id| !self.message.is_known_as(provider, id));
-        let standing = standing_after(receipt.kind).filter(|_| copy.is_none());
-        if brings_id.is_some() && standing.is_some_and(|standing| !self.has_room_for(standing)) {
+        let status = status_after(receipt.kind).filter(|_| copy.is_none());
+        if brings_id.is_some() && status.is_some_and(|status| !self.has_room_for(status)) {
             return Err(Refusal::Duplicate);
         }
         let has_room = self.message.progress.seen.len() < MOST_NOTES;
         let traceable = receipt.alias.as_ref().filter(|alias| has_room && self.first_sight(&["alias", alias.as_str()]));
         let before = (self.message.state, self.message.reason, self.message.progress.handoffs.clone());
-        let subject = self.apply_to_handoff(provider, receipt.correlation_id.as_ref(), standing, receipt.cause());
+        let subject = self.apply_to_handoff(provider, receipt.correlation_id.as_ref(), status, receipt.cause());
         let changed = before != (self.message.state, self.message.reason, self.message.progress.handoffs.clone());
         let fresh = self.first_sight_of(receipt, provider, subject, copy.as_deref());
         if !fresh && !changed && traceable.is_none() {
@@ -61,11 +61,11 @@ impl Change<'_> {
     }
 
     /// Whether a receipt with a new ID is taken. Past the cap, only one that ends the message better is.
-    fn has_room_for(&self, standing: Standing) -> bool {
-        let live = self.message.progress.handoffs.iter().filter(|handoff| handoff.standing != Standing::WrittenOff);
+    fn has_room_for(&self, status: HandoffStatus) -> bool {
+        let live = self.message.progress.handoffs.iter().filter(|handoff| handoff.status != HandoffStatus::WrittenOff);
         live.count() < MOST_HANDOFFS
-            || standing == Standing::Delivered && self.message.state != State::Sent
-            || standing > Standing::WrittenOff && !self.message.state.is_closed()
+            || status == HandoffStatus::Delivered && self.message.state != State::Sent
+            || status > HandoffStatus::WrittenOff && !self.message.state.is_closed()
     }
 
     /// The cc or bcc address that a receipt is about, if it is not about `to`. With no copies,
@@ -77,15 +77,15 @@ impl Change<'_> {
         (Some(named.key()) != progress.recipient).then(|| named.address().to_owned())
     }
 
-    /// Raises the standing of the handoff that a receipt names, and returns that handoff's place.
+    /// Raises the status of the handoff that a receipt names, and returns that handoff's place.
     fn apply_to_handoff(
         &mut self,
         provider: &ProviderName,
         id: Option<&CorrelationId>,
-        standing: Option<Standing>,
+        status: Option<HandoffStatus>,
         cause: Option<Cause>,
     ) -> Option<usize> {
-        let Some(standing) = standing else { return self.place_of(provider, id) };
+        let Some(status) = status else { return self.place_of(provider, id) };
         let attempt = self.unsettled_attempt_on(provider);
         let known = self
             .place_of(provider, id)
@@ -94,18 +94,21 @@ impl Change<'_> {
             Some(handoff) => handoff,
             None => self.handoff(provider, id, attempt.unwrap_or(self.message.progress.attempts)),
         };
-        let rose = standing > handoff.standing;
+        let rose = status > handoff.status;
         if rose {
-            (handoff.standing, handoff.cause) = (standing, cause);
+            (handoff.status, handoff.cause) = (status, cause);
         }
         let attempt = handoff.attempt;
-        if rose && standing == Standing::WrittenOff {
+        if rose && status == HandoffStatus::WrittenOff {
             self.discount_copy(provider, attempt);
         }
-        let doubt =
-            self.message.progress.doubt.take_if(|doubt| doubt.provider == *provider && doubt.attempt <= attempt);
-        if rose || known.is_none() || self.message.state == State::Pending && standing != Standing::WrittenOff {
-            self.settle_unless_written_off(known.is_none() || doubt.is_some());
+        let unknown = self
+            .message
+            .progress
+            .unknown_attempt
+            .take_if(|unknown| unknown.provider == *provider && unknown.attempt <= attempt);
+        if rose || known.is_none() || self.message.state == State::Pending && status != HandoffStatus::WrittenOff {
+            self.settle_unless_written_off(known.is_none() || unknown.is_some());
         }
         self.message.progress.handoffs.iter().position(|handoff| {
             handoff.provider == *provider
@@ -117,8 +120,9 @@ impl Change<'_> {
     /// A waiting message has already paid for a handoff that was written off, unless this is the
     /// first that we hear of it, or it was in doubt until now.
     fn settle_unless_written_off(&mut self, newly_known: bool) {
-        let written_off = self.message.newest_handoff().is_some_and(|handoff| handoff.standing == Standing::WrittenOff);
-        let delivered = self.message.progress.handoffs.iter().any(|handoff| handoff.standing == Standing::Delivered);
+        let written_off =
+            self.message.newest_handoff().is_some_and(|handoff| handoff.status == HandoffStatus::WrittenOff);
+        let delivered = self.message.progress.handoffs.iter().any(|handoff| handoff.status == HandoffStatus::Delivered);
         if self.message.state != State::Pending || !written_off || delivered || newly_known {
             self.settle();
         }
@@ -127,8 +131,12 @@ impl Change<'_> {
     /// The attempt that a receipt with a new ID is taken to be about: one in doubt, before one in flight.
     fn unsettled_attempt_on(&self, provider: &ProviderName) -> Option<u32> {
         let progress = &self.message.progress;
-        let doubted = progress.doubt.as_ref().filter(|doubt| doubt.provider == *provider).map(|doubt| doubt.attempt);
-        doubted.or(progress.lease.as_ref().filter(|lease| lease.provider == *provider).map(|lease| lease.attempt))
+        let unknown_one = progress
+            .unknown_attempt
+            .as_ref()
+            .filter(|unknown| unknown.provider == *provider)
+            .map(|unknown| unknown.attempt);
+        unknown_one.or(progress.lease.as_ref().filter(|lease| lease.provider == *provider).map(|lease| lease.attempt))
     }
 
     fn place_of(&self, provider: &ProviderName, id: Option<&CorrelationId>) -> Option<usize> {
@@ -169,13 +177,20 @@ impl Change<'_> {
             }
             None => {
                 // One that was written off is the least loss, and a delivery the greatest.
-                let worth = |it: &Handoff| (it.standing != Standing::WrittenOff, it.standing == Standing::Delivered);
+                let worth =
+                    |it: &Handoff| (it.status != HandoffStatus::WrittenOff, it.status == HandoffStatus::Delivered);
                 let least = (0..handoffs.len()).min_by_key(|place| worth(&handoffs[*place]));
                 if let Some(place) = least.filter(|_| handoffs.len() >= MOST_HANDOFFS) {
                     handoffs.remove(place);
                 }
                 let (provider, correlation_id) = (provider.clone(), id.cloned());
-                handoffs.push_mut(Handoff { provider, attempt, correlation_id, standing: Standing::Open, cause: None })
+                handoffs.push_mut(Handoff {
+                    provider,
+                    attempt,
+                    correlation_id,
+                    status: HandoffStatus::Open,
+                    cause: None,
+                })
             }
         }
     }
@@ -183,11 +198,11 @@ impl Change<'_> {
     /// Brings the state into line with the handoffs.
     pub(super) fn settle(&mut self) {
         let progress = &self.message.progress;
-        let any = |standing| progress.handoffs.iter().any(|handoff| handoff.standing == standing);
-        if any(Standing::Delivered) {
+        let any = |status| progress.handoffs.iter().any(|handoff| handoff.status == status);
+        if any(HandoffStatus::Delivered) {
             return self.close(State::Sent, None, None);
         }
-        if any(Standing::HandedOver) {
+        if any(HandoffStatus::HandedOver) {
             return self.close(State::Sent, Some(Reason::HandedOver), None);
         }
         let Some(newest) = self.message.newest_handoff() else { return };
@@ -195,18 +210,18 @@ impl Change<'_> {
         let in_flight = state == State::Pending && progress.lease.is_some();
         let newer_in_play = state == State::Pending
             && (progress.lease.as_ref().is_some_and(|lease| lease.attempt > newest.attempt)
-                || progress.doubt.as_ref().is_some_and(|doubt| doubt.attempt > newest.attempt));
+                || progress.unknown_attempt.as_ref().is_some_and(|unknown| unknown.attempt > newest.attempt));
         let closed_by_receipt = matches!(state, State::Sent | State::Bounced);
-        match newest.standing {
-            Standing::HardBounce if !newer_in_play => self.close(State::Bounced, Some(Reason::Hard), newest.cause),
-            Standing::SoftBounce if !newer_in_play => self.close(State::Bounced, Some(Reason::Soft), newest.cause),
+        match newest.status {
+            HandoffStatus::HardBounce if !newer_in_play => self.close(State::Bounced, Some(Reason::Hard), newest.cause),
+            HandoffStatus::SoftBounce if !newer_in_play => self.close(State::Bounced, Some(Reason::Soft), newest.cause),
             // While a call is out, its result is what moves the message on.
             _ if in_flight => {}
-            Standing::Open if state == State::Pending || closed_by_receipt => {
-                self.message.progress.doubt = None;
+            HandoffStatus::Open if state == State::Pending || closed_by_receipt => {
+                self.message.progress.unknown_attempt = None;
                 self.open(State::Queued, self.now);
             }
-            Standing::WrittenOff if !newer_in_play && (!state.is_closed() || closed_by_receipt) => {
+            HandoffStatus::WrittenOff if !newer_in_play && (!state.is_closed() || closed_by_receipt) => {
                 self.message.cause = newest.cause.or(self.message.cause);
                 self.message.progress.lease = None;
                 self.requeue();
@@ -218,7 +233,7 @@ impl Change<'_> {
     /// Two handoffs that were not written off are two copies, however that came about.
     pub(super) fn mark_if_taken_twice(&mut self, actor: &Actor) {
         let named = self.message.progress.handoffs.iter().filter(|handoff| handoff.correlation_id.is_some());
-        if named.filter(|handoff| handoff.standing != Standing::WrittenOff).count() > 1 {
+        if named.filter(|handoff| handoff.status != HandoffStatus::WrittenOff).count() > 1 {
             self.mark_possible_duplicate(actor);
         }
     }
@@ -236,7 +251,7 @@ impl Change<'_> {
             return false;
         }
         // Events that can recur are told apart by their own words. The rest count once per handoff.
-        let which = match (recurs, standing_after(receipt.kind).is_some() && copy.is_none()) {
+        let which = match (recurs, status_after(receipt.kind).is_some() && copy.is_none()) {
             (true, _) => format!("{:?}{:?}{:?}", receipt.correlation_id, receipt.event_id, receipt.detail),
             (false, true) => format!("{handoff:?}"),
             (false, false) => String::new(),
@@ -258,13 +273,13 @@ impl Change<'_> {
 }
 
 /// `None` for receipts that only join the timeline.
-fn standing_after(kind: ReceiptKind) -> Option<Standing> {
+fn status_after(kind: ReceiptKind) -> Option<HandoffStatus> {
     match kind {
-        ReceiptKind::InTransit | ReceiptKind::Deferred => Some(Standing::Open),
-        ReceiptKind::Returned(_) => Some(Standing::WrittenOff),
-        ReceiptKind::SoftBounce => Some(Standing::SoftBounce),
-        ReceiptKind::Delivered => Some(Standing::Delivered),
-        ReceiptKind::HardBounce => Some(Standing::HardBounce),
+        ReceiptKind::InTransit | ReceiptKind::Deferred => Some(HandoffStatus::Open),
+        ReceiptKind::Returned(_) => Some(HandoffStatus::WrittenOff),
+        ReceiptKind::SoftBounce => Some(HandoffStatus::SoftBounce),
+        ReceiptKind::Delivered => Some(HandoffStatus::Delivered),
+        ReceiptKind::HardBounce => Some(HandoffStatus::HardBounce),
         ReceiptKind::Complained | ReceiptKind::Note => None,
     }
 }

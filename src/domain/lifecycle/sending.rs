@@ -3,13 +3,13 @@
 use super::{Change, Decided, Refusal, Suppress};
 use crate::domain::attempt::{Lease, Outcome, OutcomeKind, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::copies::LastResort;
-use crate::domain::event::{AttemptRecord, Event, EventKind};
 use crate::domain::ids::{Actor, CorrelationId, ProviderName};
-use crate::domain::message::{Doubt, Standing};
-use crate::domain::note::Note;
-use crate::domain::queue::Queue;
+use crate::domain::state::copies::LastResort;
+use crate::domain::state::queue::Queue;
+use crate::domain::state::{HandoffStatus, UnknownAttempt};
 use crate::domain::time::Timestamp;
+use crate::domain::timeline::event::{AttemptRecord, Event, EventKind};
+use crate::domain::timeline::note::Note;
 use crate::domain::vocabulary::{Priority, Reason, State};
 
 impl Change<'_> {
@@ -72,13 +72,13 @@ impl Change<'_> {
     /// A result that came after its lease changed no state, but it does show that the provider has
     /// the message. Sending again would be a certain duplicate.
     pub(super) fn adopt_late_acceptance(&mut self, actor: &Actor) -> bool {
-        let Some(handoff) = self.message.newest_handoff().filter(|handoff| handoff.standing != Standing::WrittenOff)
+        let Some(handoff) = self.message.newest_handoff().filter(|handoff| handoff.status != HandoffStatus::WrittenOff)
         else {
             return false;
         };
         let provider = handoff.provider.clone();
-        if matches!(handoff.standing, Standing::Open | Standing::HandedOver) {
-            self.message.progress.doubt = None;
+        if matches!(handoff.status, HandoffStatus::Open | HandoffStatus::HandedOver) {
+            self.message.progress.unknown_attempt = None;
         }
         self.settle();
         let adopted = self.message.state != State::Pending;
@@ -92,12 +92,12 @@ impl Change<'_> {
 
     fn could_duplicate_on(&self, provider: &ProviderName) -> bool {
         let window = self.rules.abilities(provider).and_then(|abilities| abilities.deduplicates_for);
-        let deduplicated = |doubt: &Doubt| {
-            doubt.provider == *provider
-                && window.is_some_and(|window| self.now + self.rules.lease < doubt.since + window)
+        let deduplicated = |unknown: &UnknownAttempt| {
+            unknown.provider == *provider
+                && window.is_some_and(|window| self.now + self.rules.lease < unknown.since + window)
         };
         self.message.progress.unconfirmed
-            || self.message.progress.doubt.as_ref().is_some_and(|doubt| !deduplicated(doubt))
+            || self.message.progress.unknown_attempt.as_ref().is_some_and(|unknown| !deduplicated(unknown))
     }
 
     pub(super) fn mark_possible_duplicate(&mut self, actor: &Actor) {
@@ -135,7 +135,7 @@ impl Change<'_> {
             self.record_acceptance(lease, id);
             self.message.error = None;
             self.message.cause.take_if(|_| self.message.state == State::Pending);
-            self.message.progress.doubt = None;
+            self.message.progress.unknown_attempt = None;
             return self.settle();
         }
         if self.message.state != State::Pending {
@@ -146,13 +146,13 @@ impl Change<'_> {
             Outcome::Rejected(cause) => {
                 self.message.progress.keys_used += 1;
                 // The new key no longer protects against whatever an unknown attempt delivered.
-                self.message.progress.unconfirmed |= self.message.progress.doubt.is_some();
+                self.message.progress.unconfirmed |= self.message.progress.unknown_attempt.is_some();
                 self.close(State::DeadLetter, Some(Reason::Rejected), reply.cause());
                 let suppress = |(key, cause)| Suppress { key, copy: None, cause, by: Actor::dispatcher() };
                 self.suppress = self.message.progress.recipient.zip(cause).map(suppress);
             }
             Outcome::Failed(scope) => self.spend(lease, scope),
-            Outcome::Unknown => self.doubt(lease),
+            Outcome::Unknown => self.after_unknown_outcome(lease),
             Outcome::Throttled | Outcome::Blocked | Outcome::Accepted(_) => self.back_off(lease.probe),
         }
         self.settle_after_failure(lease);
@@ -163,7 +163,7 @@ impl Change<'_> {
         let heard = self
             .message
             .newest_handoff()
-            .filter(|handoff| handoff.standing != Standing::WrittenOff || handoff.attempt == lease.attempt);
+            .filter(|handoff| handoff.status != HandoffStatus::WrittenOff || handoff.attempt == lease.attempt);
         if heard.is_some() {
             self.settle();
         }
@@ -174,7 +174,7 @@ impl Change<'_> {
         let handoff = self.handoff(&lease.provider, Some(id), lease.attempt);
         handoff.attempt = handoff.attempt.max(lease.attempt);
         if !gives_receipts {
-            handoff.standing = handoff.standing.max(Standing::HandedOver);
+            handoff.status = handoff.status.max(HandoffStatus::HandedOver);
         }
     }
 
@@ -191,8 +191,8 @@ impl Change<'_> {
             Scope::Account | Scope::Provider if self.message.priority != Priority::Critical => 1,
             _ => failures - progress.faults % failures,
         });
-        let providers = self.rules.route(self.message.channel).len().max(1) as u32;
-        progress.detour = u8::try_from(progress.faults / failures % providers).unwrap_or(0);
+        let providers = self.rules.route(self.message.traffic()).len().max(1) as u32;
+        self.message.progress.detour = u8::try_from(self.message.progress.faults / failures % providers).unwrap_or(0);
         self.back_off(free);
         if !scope.may_concern_others() {
             // It would make a poor probe, so it keeps to its backoff even then.
@@ -201,16 +201,17 @@ impl Change<'_> {
     }
 
     /// After an unknown outcome, wait for a webhook and ask the provider before sending again.
-    pub(super) fn doubt(&mut self, lease: &Lease) {
+    pub(super) fn after_unknown_outcome(&mut self, lease: &Lease) {
         self.spend(lease, Scope::Provider);
         self.count_copy(&lease.provider, lease.attempt, lease.started_at);
         let spent = self.copies().are_spent(self.now);
         let grace_until = self.now + self.rules.retry.unknown_grace;
         self.message.due_at = self.message.due_at.max(grace_until);
         let progress = &mut self.message.progress;
-        let earlier = progress.doubt.take().filter(|doubt| doubt.provider == lease.provider);
-        let since = earlier.map_or(lease.started_at, |doubt| doubt.since);
-        progress.doubt = Some(Doubt { provider: lease.provider.clone(), attempt: lease.attempt, since });
+        let earlier = progress.unknown_attempt.take().filter(|unknown| unknown.provider == lease.provider);
+        let since = earlier.map_or(lease.started_at, |unknown| unknown.since);
+        progress.unknown_attempt =
+            Some(UnknownAttempt { provider: lease.provider.clone(), attempt: lease.attempt, since });
         progress.grace_until = Some(grace_until);
         // With no copy left, the inquiry is also what closes it, whether or not the provider can be asked.
         progress.inquiring =

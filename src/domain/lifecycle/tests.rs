@@ -4,8 +4,8 @@ use uuid::Uuid;
 
 use super::*;
 use crate::domain::attempt::{Outcome, Scope};
+use crate::domain::message::submission::NewMessage;
 use crate::domain::receipt::{Handback, ReceiptKind};
-use crate::domain::submission::NewMessage;
 use crate::domain::vocabulary::Channel;
 
 const REPLAY: ReplayId = ReplayId(Uuid::from_u128(7));
@@ -80,8 +80,8 @@ fn receipt(attempt: u32, kind: ReceiptKind) -> Input {
     Input::Receipt { provider: "main".into(), receipt }
 }
 
-fn answer(finding: Finding) -> Input {
-    Input::Answer { provider: "main".into(), attempt: 1, finding }
+fn answer(answer: LookupAnswer) -> Input {
+    Input::Answer { provider: "main".into(), attempt: 1, answer }
 }
 
 fn replay() -> Input {
@@ -95,7 +95,7 @@ fn situation(name: &str) -> Story {
         "waiting" => Story::waiting(),
         "scheduled" => Story::begin("a@example.com", unscreened, |new, now| new.send_at = Some(now + 9 * DAYS_LATER)),
         "leased" => Story::waiting().then(claim()),
-        "doubted" => situation("leased").then(report(1, Outcome::Unknown)),
+        "unknown_one" => situation("leased").then(report(1, Outcome::Unknown)),
         "replayed" => Story { now: Timestamp::EARLIEST, ..situation("exhausted") }.then(replay()),
         "QUEUED" => situation("leased").then(accepted(1)),
         "SENT" => situation("QUEUED").then(receipt(1, ReceiptKind::Delivered)),
@@ -136,8 +136,8 @@ fn input(name: &str) -> (Input, Duration) {
         "soft" => receipt(1, ReceiptKind::SoftBounce),
         "complaint" => receipt(1, ReceiptKind::Complained),
         "returned" => receipt(1, ReceiptKind::Returned(Handback::Throttled)),
-        "found" => answer(Finding::Found(Receipt::new(ReceiptKind::Delivered))),
-        "not_found" => answer(Finding::NotFound),
+        "found" => answer(LookupAnswer::Found(Receipt::new(ReceiptKind::Delivered))),
+        "not_found" => answer(LookupAnswer::NotFound),
         "replay" => replay(),
         "stop" => Input::StopReplay { replay: REPLAY, by: by() },
         "cancel" => Input::Cancel { by: by() },
@@ -157,7 +157,7 @@ const EVERY_PAIR: [&str; 4] = [
     waiting     =     -          =        -        -      -         -       -
     scheduled   -     -          =        -        -      -         -       -
     leased      -     unreadable QUEUED   rejected =      =         =       =
-    doubted     -     -          =        -        -      -         -       -
+    unknown_one     -     -          =        -        -      -         -       -
     replayed    =     -          =        -        -      -         -       -
     QUEUED      -     -          -        -        -      -         -       -
     SENT        -     -          -        -        -      -         -       -
@@ -175,7 +175,7 @@ const EVERY_PAIR: [&str; 4] = [
     waiting     QUEUED   SENT      hard soft =         =
     scheduled   QUEUED   SENT      hard soft =         =
     leased      =        SENT      hard soft =         =
-    doubted     QUEUED   SENT      hard soft =         =
+    unknown_one     QUEUED   SENT      hard soft =         =
     replayed    QUEUED   SENT      hard soft =         =
     QUEUED      =        SENT      hard soft =         PENDING
     SENT        =        -         hard =    =         =
@@ -193,7 +193,7 @@ const EVERY_PAIR: [&str; 4] = [
     waiting     -         exhausted -   -     -         -
     scheduled   -         -         -   -     -         -
     leased      exhausted -         -   -     -         -
-    doubted     -         exhausted =   SENT  =         -
+    unknown_one     -         exhausted =   SENT  =         -
     replayed    -         exhausted -   -     -         -
     QUEUED      -         -         =   SENT  PENDING   unconfirmed
     SENT        -         -         -   -     -         -
@@ -211,7 +211,7 @@ const EVERY_PAIR: [&str; 4] = [
     waiting     -       -         CANCELLED -      =    CANCELLED
     scheduled   -       -         CANCELLED -      =    CANCELLED
     leased      -       -         -         -      =    =
-    doubted     -       -         -         -      =    CANCELLED
+    unknown_one     -       -         -         -      =    CANCELLED
     replayed    -       exhausted CANCELLED -      =    CANCELLED
     QUEUED      -       -         -         =      =    =
     SENT        -       -         -         =      =    =
@@ -261,8 +261,11 @@ fn a_lapsed_lease_and_a_late_acceptance_keep_the_id_in_either_order() {
 
     let rescued_first = leased.then(Input::LeaseLapsed).then(accepted(1));
     assert_eq!((&*rescued_first.standing(), rescued_first.message.correlation_id()), ("PENDING", Some(&"c1".into())));
-    let next =
-        rescued_first.later(Duration::from_secs(60)).then(Input::Ask).then(answer(Finding::CannotSay)).then(claim());
+    let next = rescued_first
+        .later(Duration::from_secs(60))
+        .then(Input::Ask)
+        .then(answer(LookupAnswer::CannotSay))
+        .then(claim());
     assert_eq!((&*next.standing(), next.message.progress.attempts), ("QUEUED", 1), "it must not be sent again");
 }
 
@@ -271,9 +274,13 @@ fn unanswered(story: Story, alive_at: Option<Timestamp>) -> Story {
     let leased = story.then(Input::Claim { provider: "main".into(), probe: false, barred: None, alive_at });
     let Some(lease) = leased.message.progress.lease.clone() else { return leased };
     let attempt = lease.attempt;
-    let doubted =
+    let unknown_one =
         leased.then(Input::Report { lease, reply: Reply::new(Outcome::Unknown) }).later(Duration::from_secs(60));
-    doubted.then(Input::Ask).then(Input::Answer { provider: "main".into(), attempt, finding: Finding::CannotSay })
+    unknown_one.then(Input::Ask).then(Input::Answer {
+        provider: "main".into(),
+        attempt,
+        answer: LookupAnswer::CannotSay,
+    })
 }
 
 #[test]
@@ -293,7 +300,7 @@ fn the_last_copy_is_saved_until_a_sign_of_life_or_its_time_and_a_person_may_gran
 
     let due_at = spent.now;
     let replayed = spent.then(Input::Replay { replay: REPLAY, due_at, automatic: false, by: "admin".into() });
-    let asked = replayed.then(Input::Answer { provider: "main".into(), attempt: 3, finding: Finding::CannotSay });
+    let asked = replayed.then(Input::Answer { provider: "main".into(), attempt: 3, answer: LookupAnswer::CannotSay });
     assert_eq!(attempts(&(0..5).fold(asked, |story, _| unanswered(story, None))), (4, "unconfirmed".to_owned()));
 }
 
@@ -334,7 +341,7 @@ fn what_a_later_version_added_to_the_progress_is_kept() {
 
 /// Accepted as `c1` and given up on, then accepted again as `c2`.
 fn accepted_twice() -> Story {
-    let again = situation("QUEUED").then(answer(Finding::NotFound)).later(Duration::from_secs(60));
+    let again = situation("QUEUED").then(answer(LookupAnswer::NotFound)).later(Duration::from_secs(60));
     again.then(claim()).then(accepted(2))
 }
 

@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use super::{Change, Decided, Refusal};
 use crate::domain::attempt::OutcomeKind;
-use crate::domain::backoff::doubled;
 use crate::domain::cause::Cause;
-use crate::domain::event::EventKind;
 use crate::domain::ids::{Actor, ProviderName};
-use crate::domain::message::{Progress, Standing};
-use crate::domain::note::Note;
-use crate::domain::queue::Queue;
-use crate::domain::receipt::{Finding, Receipt};
+use crate::domain::receipt::{LookupAnswer, Receipt};
+use crate::domain::rules::backoff::doubled;
+use crate::domain::state::queue::Queue;
+use crate::domain::state::{HandoffStatus, Progress};
 use crate::domain::time::Timestamp;
+use crate::domain::timeline::event::EventKind;
+use crate::domain::timeline::note::Note;
 use crate::domain::vocabulary::{Reason, State};
 
 const LONGEST_LOOKUP_GAP: Duration = Duration::from_hours(12);
@@ -23,7 +23,7 @@ impl Change<'_> {
         let lease = self.message.progress.lease.take_if(|lease| pending && lease.until <= now).ok_or(Refusal::Stale)?;
         let actor = Actor::reconciler();
         (self.message.error, self.message.cause) = (Some("lease lapsed".to_owned()), Some(Cause::Interrupted));
-        self.doubt(&lease);
+        self.after_unknown_outcome(&lease);
         self.settle_after_failure(&lease);
         let event = self.record_attempt(EventKind::Rescued, &lease, OutcomeKind::Unknown, &actor);
         (event.note, event.cause) = (Some(Note::LeaseLapsed), Some(Cause::Interrupted));
@@ -71,10 +71,11 @@ impl Change<'_> {
         progress.follow_ups += 1;
     }
 
-    pub(super) fn answer(&mut self, provider: &ProviderName, attempt: u32, finding: Finding) -> Decided {
-        let doubted = self.message.progress.doubt.as_ref().is_some_and(|doubt| doubt.attempt == attempt);
-        if self.message.queue() == Some(Queue::Inquiry) && doubted {
-            self.end_inquiry(provider, finding);
+    pub(super) fn answer(&mut self, provider: &ProviderName, attempt: u32, answer: LookupAnswer) -> Decided {
+        let unknown_one =
+            self.message.progress.unknown_attempt.as_ref().is_some_and(|unknown| unknown.attempt == attempt);
+        if self.message.queue() == Some(Queue::Inquiry) && unknown_one {
+            self.end_inquiry(provider, answer);
             let actor = Actor::dispatcher();
             // Closing must not pass over an answer that came late.
             if self.copies().are_spent(self.now) && !self.adopt_late_acceptance(&actor) {
@@ -85,13 +86,13 @@ impl Change<'_> {
         let actor = Actor::reconciler();
         let awaited = self.message.state == State::Queued
             && self.message.newest_handoff().is_some_and(|handoff| handoff.attempt == attempt);
-        match finding {
-            Finding::Found(receipt) if awaited => {
+        match answer {
+            LookupAnswer::Found(receipt) if awaited => {
                 // The question named the handoff, whatever form of its ID the answer uses.
                 let correlation_id = self.message.correlation_id().cloned().or(receipt.correlation_id.clone());
                 self.receipt(provider, &Receipt { correlation_id, ..receipt }, &actor)
             }
-            Finding::NotFound if awaited => {
+            LookupAnswer::NotFound if awaited => {
                 self.discount_copy(provider, attempt);
                 self.write_off_open_handoffs(Some(attempt));
                 self.requeue();
@@ -103,24 +104,24 @@ impl Change<'_> {
         }
     }
 
-    fn end_inquiry(&mut self, provider: &ProviderName, finding: Finding) {
+    fn end_inquiry(&mut self, provider: &ProviderName, answer: LookupAnswer) {
         let actor = Actor::dispatcher();
         self.message.progress.inquiring = false;
         self.message.due_at = self.now;
-        match finding {
-            // An answer about a handoff that we already know says nothing of the doubted attempt.
-            Finding::Found(receipt) if self.tells_of_a_new_handoff(provider, &receipt) => {
+        match answer {
+            // An answer about a handoff that we already know says nothing of the unknown attempt.
+            LookupAnswer::Found(receipt) if self.tells_of_a_new_handoff(provider, &receipt) => {
                 let _ = self.receipt(provider, &receipt, &actor);
             }
-            Finding::NotFound => {
-                let Progress { doubt, copies, handoffs, .. } = &mut self.message.progress;
-                *doubt = None;
+            LookupAnswer::NotFound => {
+                let Progress { unknown_attempt, copies, handoffs, .. } = &mut self.message.progress;
+                *unknown_attempt = None;
                 // A call that it once accepted may have been delivered, and forgotten since.
                 let accepted = |attempt| handoffs.iter().any(|handoff| handoff.attempt == attempt);
                 copies.retain(|copy| copy.provider != *provider || accepted(copy.attempt));
                 self.record(EventKind::NotFound, &actor).provider = Some(provider.clone());
             }
-            Finding::Found(_) | Finding::CannotSay => {}
+            LookupAnswer::Found(_) | LookupAnswer::CannotSay => {}
         }
     }
 
@@ -130,7 +131,7 @@ impl Change<'_> {
             .progress
             .handoffs
             .iter()
-            .filter(|handoff| handoff.provider == *provider && handoff.standing == Standing::WrittenOff);
+            .filter(|handoff| handoff.provider == *provider && handoff.status == HandoffStatus::WrittenOff);
         !written_off.any(|handoff| receipt.correlation_id.is_none() || handoff.correlation_id == receipt.correlation_id)
     }
 
@@ -166,8 +167,9 @@ impl Change<'_> {
     /// Each stays a possible copy, but for the attempt that the provider says it does not have.
     fn write_off_open_handoffs(&mut self, not_found: Option<u32>) {
         let mut open = Vec::new();
-        for handoff in self.message.progress.handoffs.iter_mut().filter(|handoff| handoff.standing == Standing::Open) {
-            handoff.standing = Standing::WrittenOff;
+        for handoff in self.message.progress.handoffs.iter_mut().filter(|handoff| handoff.status == HandoffStatus::Open)
+        {
+            handoff.status = HandoffStatus::WrittenOff;
             open.extend((Some(handoff.attempt) != not_found).then(|| (handoff.provider.clone(), handoff.attempt)));
         }
         for (provider, attempt) in open {

@@ -7,13 +7,13 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::domain::clues::Clues;
 use crate::domain::ids::CorrelationId;
-use crate::domain::mail_status::{LONGEST_READ, MailStatus};
+use crate::domain::message::filter::AllowPattern;
+use crate::domain::message::recipient::Recipient;
+use crate::domain::message::search_terms::SearchTerms;
+use crate::domain::message::submission::numbers;
 use crate::domain::receipt::ReceiptKind;
-use crate::domain::recipient::Recipient;
-use crate::domain::screening::AllowPattern;
-use crate::domain::submission::numbers;
+use crate::domain::receipt::mail_status::{LONGEST_READ, MailStatus};
 
 /// What the passes look for, and letters that are longer in another case.
 const PIECES: &[&str] = &[
@@ -71,7 +71,7 @@ fn assert_nothing_grows(text: &str) {
         assert!(kept.unwrap_or_default().len() <= text.len(), "{pass} grows {text:.100?}");
     }
     // A search also tries the term in angle brackets.
-    if let Some(Clues { correlation_ids, external_ids, .. }) = Clues::read(text) {
+    if let Some(SearchTerms { correlation_ids, external_ids, .. }) = SearchTerms::read(text) {
         assert!(correlation_ids.len() + external_ids.len() <= 16);
         let mut terms =
             correlation_ids.iter().map(CorrelationId::as_str).chain(external_ids.iter().map(String::as_str));

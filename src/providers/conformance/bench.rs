@@ -17,9 +17,9 @@ use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::needs::Needs;
-use crate::domain::receipt::{Finding, Receipt, ReceiptKind};
-use crate::domain::recipient::{Recipient, RecipientKey};
+use crate::domain::message::needs::Needs;
+use crate::domain::message::recipient::{Recipient, RecipientKey};
+use crate::domain::receipt::{LookupAnswer, Receipt, ReceiptKind};
 use crate::domain::time::Timestamp;
 use crate::providers::{
     Item, Lookup, Outgoing, Provider, Providers, Setup, Webhook, WebhookError, WebhookRequest, http, ses,
@@ -177,7 +177,7 @@ impl Bench {
     }
 
     /// Asks about the usual message by its correlation ID.
-    pub(super) async fn look_up(&self, answers: impl IntoIterator<Item = Answer>) -> Finding {
+    pub(super) async fn look_up(&self, answers: impl IntoIterator<Item = Answer>) -> LookupAnswer {
         answers.into_iter().for_each(|answer| self.api.answer_once(answer));
         self.provider.look_up(&self.question(Some(self.account.correlation_id()))).await
     }
@@ -269,9 +269,9 @@ pub(super) fn kinds(items: &[Item]) -> Vec<Option<ReceiptKind>> {
 }
 
 #[track_caller]
-pub(super) fn found(finding: Finding) -> Receipt {
+pub(super) fn found(finding: LookupAnswer) -> Receipt {
     match finding {
-        Finding::Found(receipt) => receipt,
+        LookupAnswer::Found(receipt) => receipt,
         other => panic!("nothing was found: {other:?}"),
     }
 }

@@ -11,7 +11,7 @@ use super::counterparts::signing::Key;
 use super::counterparts::stand_in::Answer;
 use super::suite::Expected;
 use crate::domain::cause::Cause;
-use crate::domain::receipt::Finding;
+use crate::domain::receipt::LookupAnswer;
 use crate::domain::receipt::ReceiptKind::{Complained, Deferred, Delivered, HardBounce, InTransit, SoftBounce};
 
 fn expected() -> Expected {
@@ -83,7 +83,7 @@ async fn a_lookup_goes_by_either_id() {
     assert_eq!((receipt.kind, receipt.correlation_id), (InTransit, Some("c-1".into())));
 
     bench.api.answer_once(Answer::new(200, json!({"status": "not_found"})));
-    assert_eq!(bench.provider.look_up(&bench.question(Some("a&b=c #ñ"))).await, Finding::NotFound);
+    assert_eq!(bench.provider.look_up(&bench.question(Some("a&b=c #ñ"))).await, LookupAnswer::NotFound);
     let asked = ["correlation_id=gw-7f3a9c", &format!("reference={OUR_ID}"), "correlation_id=a%26b%3Dc%20%23%C3%B1"];
     assert_eq!(bench.api.lines(), asked.map(|query| format!("GET /v1/messages?{query}")));
 }

@@ -12,7 +12,7 @@ use super::counterparts::stand_in::{Answer, Seen};
 use super::suite::Expected;
 use crate::domain::attempt::Outcome;
 use crate::domain::cause::Cause;
-use crate::domain::receipt::Finding;
+use crate::domain::receipt::LookupAnswer;
 use crate::domain::receipt::ReceiptKind::{Complained, Deferred, Delivered, HardBounce, InTransit, SoftBounce};
 use crate::providers::Webhook;
 
@@ -165,7 +165,7 @@ async fn a_lookup_takes_only_this_messages_events_and_prefers_its_own_recipients
     assert_eq!(found(bench.look_up([events.clone()]).await).kind, Delivered);
     let query = "message-id=20260101000000.5f1c9a7be2d04c33%40mg.example.org&limit=300";
     assert_eq!(bench.api.lines(), [format!("GET /v3/mg.example.org/events?{query}")]);
-    assert_eq!(bench.look_up([events.replacing("5f1c9a7be2d04c33", "other")]).await, Finding::CannotSay);
+    assert_eq!(bench.look_up([events.replacing("5f1c9a7be2d04c33", "other")]).await, LookupAnswer::CannotSay);
 
     let copys = Mailgun.event("webhook-failed-permanent.json").replace("ada@", "coach@");
     let both = Answer::new(200, format!(r#"{{"items": [{}, {copys}]}}"#, Mailgun.delivery()));

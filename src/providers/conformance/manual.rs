@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::bench;
 use crate::config::Config;
-use crate::domain::needs::{Abilities, Need};
+use crate::domain::message::needs::{Abilities, Need};
 use crate::providers::{KINDS, Providers};
 
 const PROVIDERS: &str = include_str!("../../../docs/providers.md");

@@ -16,7 +16,7 @@ use super::counterparts::stand_in::Answer;
 use crate::clock::Clock;
 use crate::domain::attempt::{Outcome, Reply};
 use crate::domain::receipt::ReceiptKind::{Complained, Deferred, Delivered, HardBounce, InTransit, Note, SoftBounce};
-use crate::domain::receipt::{Finding, Receipt};
+use crate::domain::receipt::{LookupAnswer, Receipt};
 use crate::providers::{Item, Lookup, Outgoing, Provider};
 
 struct Mapped {
@@ -204,9 +204,9 @@ async fn lookups_use_the_gateways_paths_and_words() {
     );
     let asked = ["GET /bus/tickets/a%2Fb%3Fc/state", &format!("GET /bus/tickets?clientRef={OUR_ID}")];
     assert_eq!(mapped.gateway.api.lines(), asked);
-    assert_eq!(ask(None, json!(0)).await, Finding::NotFound);
-    assert_eq!(ask(None, json!("not_found")).await, Finding::CannotSay);
-    assert_eq!(ask(Some(".."), json!(0)).await, Finding::CannotSay);
+    assert_eq!(ask(None, json!(0)).await, LookupAnswer::NotFound);
+    assert_eq!(ask(None, json!("not_found")).await, LookupAnswer::CannotSay);
+    assert_eq!(ask(Some(".."), json!(0)).await, LookupAnswer::CannotSay);
 }
 
 #[tokio::test]

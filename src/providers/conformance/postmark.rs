@@ -12,7 +12,7 @@ use super::counterparts::stand_in::Answer;
 use super::suite::Expected;
 use crate::domain::attempt::Outcome;
 use crate::domain::cause::Cause;
-use crate::domain::receipt::Finding;
+use crate::domain::receipt::LookupAnswer;
 use crate::domain::receipt::ReceiptKind::{Complained, Deferred, Delivered, HardBounce, InTransit, Note, SoftBounce};
 
 fn expected() -> Expected {
@@ -145,8 +145,8 @@ async fn a_lookup_by_our_id_recovers_postmarks_and_never_takes_anothers() {
     assert_eq!((receipt.kind, receipt.correlation_id), (InTransit, Some("p-1".into())));
     let query = format!("count=1&offset=0&messageStream=outbound&metadata_outbox_id={OUR_ID}");
     assert_eq!(bench.api.lines()[0], format!("GET /messages/outbound?{query}"));
-    assert_eq!(search(json!([{"MessageID": "p-2", "Metadata": {}}])).await, Finding::CannotSay);
-    assert_eq!(search(json!([])).await, Finding::CannotSay);
+    assert_eq!(search(json!([{"MessageID": "p-2", "Metadata": {}}])).await, LookupAnswer::CannotSay);
+    assert_eq!(search(json!([])).await, LookupAnswer::CannotSay);
 }
 
 #[test]

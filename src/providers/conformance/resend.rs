@@ -16,7 +16,7 @@ use crate::domain::cause::Cause;
 use crate::domain::receipt::ReceiptKind::{
     Complained, Deferred, Delivered, HardBounce, InTransit, Returned, SoftBounce,
 };
-use crate::domain::receipt::{Finding, Handback};
+use crate::domain::receipt::{Handback, LookupAnswer};
 
 fn expected() -> Expected {
     Expected {
@@ -123,5 +123,5 @@ async fn a_lookup_reads_the_last_event_unless_it_could_be_a_copys() {
     }
     assert_eq!(bench.api.last_request().line, format!("GET /emails/{}", Resend.correlation_id()));
     let with_copy = opened.replacing(r#""cc":null"#, r#""cc":["coach@example.com"]"#);
-    assert_eq!(bench.look_up([with_copy]).await, Finding::CannotSay);
+    assert_eq!(bench.look_up([with_copy]).await, LookupAnswer::CannotSay);
 }

@@ -15,7 +15,7 @@ use crate::domain::cause::Cause;
 use crate::domain::receipt::ReceiptKind::{
     Complained, Deferred, Delivered, HardBounce, InTransit, Returned, SoftBounce,
 };
-use crate::domain::receipt::{Finding, Handback};
+use crate::domain::receipt::{Handback, LookupAnswer};
 
 const LONG_ID: &str = "Qm7k-2PzT_aV0cLw9xYh1g.recvd-6c9d7f5b8-k2x4q-1-6955B900-2A.0";
 
@@ -163,13 +163,16 @@ async fn a_lookup_searches_by_prefix_and_reads_the_events_before_it_closes() {
         assert_eq!(bench.api.last_request().line, format!("GET /v3/messages/{LONG_ID}"));
     }
     // In a LIKE, `_` matches any character.
-    assert_eq!(bench.look_up([activity.replacing("2PzT_", "2PzTx")]).await, Finding::CannotSay);
+    assert_eq!(bench.look_up([activity.replacing("2PzT_", "2PzTx")]).await, LookupAnswer::CannotSay);
 }
 
 #[tokio::test]
 async fn an_id_never_becomes_part_of_the_query_language() {
     let bench = Bench::with(Sendgrid, "lookup = true");
-    assert_eq!(bench.provider.look_up(&bench.question(Some("x\" OR status=\"delivered"))).await, Finding::CannotSay);
+    assert_eq!(
+        bench.provider.look_up(&bench.question(Some("x\" OR status=\"delivered"))).await,
+        LookupAnswer::CannotSay
+    );
     assert!(bench.api.requests().is_empty());
 }
 

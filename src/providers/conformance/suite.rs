@@ -11,8 +11,8 @@ use super::counterparts::signing::{Key, Post};
 use super::counterparts::stand_in::{Answer, reserved_port};
 use crate::domain::attempt::Outcome;
 use crate::domain::cause::Cause;
-use crate::domain::receipt::{Finding, ReceiptKind};
-use crate::domain::submission::numbers;
+use crate::domain::message::submission::numbers;
+use crate::domain::receipt::{LookupAnswer, ReceiptKind};
 use crate::providers::{Diagnosis, Item};
 
 /// What an adapter must make of its provider's samples.
@@ -313,7 +313,7 @@ pub(super) async fn a_failed_lookup_proves_nothing(Expected { account, lookups_o
     let errors = [401, 404, 422, 429, 500].map(|status| Answer::new(status, json!({"status": "not_found"})));
     let nonsense = ["", "{}", "[]", "<html>"].map(|body| Answer::new(200, body));
     for answer in errors.into_iter().chain(nonsense).chain([Answer::HangUp]) {
-        assert_eq!(bench.look_up([answer.clone()]).await, Finding::CannotSay, "{answer:?}");
+        assert_eq!(bench.look_up([answer.clone()]).await, LookupAnswer::CannotSay, "{answer:?}");
     }
 }
 

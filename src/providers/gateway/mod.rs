@@ -32,10 +32,10 @@ use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
-use crate::domain::mail_status::MailStatus;
-use crate::domain::needs::Abilities;
-use crate::domain::receipt::Finding;
-use crate::domain::recipient::RecipientKey;
+use crate::domain::message::needs::Abilities;
+use crate::domain::message::recipient::RecipientKey;
+use crate::domain::receipt::LookupAnswer;
+use crate::domain::receipt::mail_status::MailStatus;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -138,11 +138,11 @@ impl Provider for Gateway {
         self.refusal(message, &answer)
     }
 
-    async fn look_up(&self, question: &Lookup) -> Finding {
-        let Some(url) = self.query.url(question) else { return Finding::CannotSay };
+    async fn look_up(&self, question: &Lookup) -> LookupAnswer {
+        let Some(url) = self.query.url(question) else { return LookupAnswer::CannotSay };
         match self.connection.exchange(|client| client.get(&url)).await {
             Ok(answer) if answer.status == 200 => self.query.finding(&answer.json()),
-            _ => Finding::CannotSay,
+            _ => LookupAnswer::CannotSay,
         }
     }
 

@@ -4,9 +4,9 @@ use percent_encoding::utf8_percent_encode;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::report::{Field, Fields, Meaning, Report, Statuses};
+use super::report::{Field, Fields, Meaning, StatusMapping, Statuses};
 use crate::config::{ConfigError, HttpUrl};
-use crate::domain::receipt::{Finding, ReceiptKind};
+use crate::domain::receipt::{LookupAnswer, ReceiptKind};
 use crate::providers::{Lookup, Setup, http};
 
 const PLACEHOLDER: &str = "{id}";
@@ -35,7 +35,7 @@ impl Default for Keys {
 pub(super) struct Query {
     pub(super) by_correlation_id: Option<String>,
     pub(super) by_reference: Option<String>,
-    report: Report,
+    report: StatusMapping,
 }
 
 impl Query {
@@ -56,7 +56,7 @@ impl Query {
             by_correlation_id: url("query.by_correlation_id", &keys.by_correlation_id)?.filter(|_| is_on),
             // A gateway that is never told our ID would deny having any message.
             by_reference: url("query.by_reference", &keys.by_reference)?.filter(|_| is_on && sends_reference),
-            report: Report::new(keys.fields, "", keys.statuses, &usual_words.map(|word| (word, word.as_str()))),
+            report: StatusMapping::new(keys.fields, "", keys.statuses, &usual_words.map(|word| (word, word.as_str()))),
         })
     }
 
@@ -70,11 +70,11 @@ impl Query {
         (!climbs).then(|| pattern.replace(PLACEHOLDER, &utf8_percent_encode(&id, http::RESERVED).to_string()))
     }
 
-    pub(super) fn finding(&self, found: &Value) -> Finding {
+    pub(super) fn finding(&self, found: &Value) -> LookupAnswer {
         if self.report.meaning(Field::Status, found) == Some(Meaning::NotFound) {
-            return Finding::NotFound;
+            return LookupAnswer::NotFound;
         }
         let receipt = self.report.receipt(found).filter(|receipt| receipt.kind != ReceiptKind::Note);
-        receipt.map_or(Finding::CannotSay, Finding::Found)
+        receipt.map_or(LookupAnswer::CannotSay, LookupAnswer::Found)
     }
 }

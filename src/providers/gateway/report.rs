@@ -46,12 +46,12 @@ pub(super) type Fields = BTreeMap<Field, FieldPath>;
 pub(super) type Statuses = BTreeMap<Meaning, List<String>>;
 
 /// Where a report has each field, and what its status words mean.
-pub(super) struct Report {
+pub(super) struct StatusMapping {
     fields: Fields,
     statuses: Statuses,
 }
 
-impl Report {
+impl StatusMapping {
     /// Each field that is not mapped has its own name, after `prefix`. The usual words apply only
     /// if none are mapped, since the same word may mean something else to another gateway.
     pub(super) fn new(mut fields: Fields, prefix: &str, statuses: Statuses, usual_words: &[(Meaning, &str)]) -> Self {
@@ -116,7 +116,7 @@ pub(super) struct WebhookKeys {
 
 pub(super) struct WebhookMapping {
     events: FieldPath,
-    report: Report,
+    report: StatusMapping,
 }
 
 impl WebhookMapping {
@@ -129,7 +129,7 @@ impl WebhookMapping {
             (Meaning::Deferred, "message.deferred"),
             (Meaning::Complained, "message.complained"),
         ];
-        Self { events: keys.events, report: Report::new(keys.fields, "data.", keys.statuses, &usual_words) }
+        Self { events: keys.events, report: StatusMapping::new(keys.fields, "data.", keys.statuses, &usual_words) }
     }
 
     pub(super) fn items(&self, body: &str) -> Vec<Item> {

@@ -20,9 +20,9 @@ use super::{Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, Web
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::needs::{Abilities, Need};
-use crate::domain::receipt::Finding;
-use crate::domain::submission::numbers;
+use crate::domain::message::needs::{Abilities, Need};
+use crate::domain::message::submission::numbers;
+use crate::domain::receipt::LookupAnswer;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -107,8 +107,8 @@ impl Provider for Mailgun {
     }
 
     /// Events show up late and are soon forgotten, so finding none proves nothing.
-    async fn look_up(&self, question: &Lookup) -> Finding {
-        let Some(id) = &question.correlation_id else { return Finding::CannotSay };
+    async fn look_up(&self, question: &Lookup) -> LookupAnswer {
+        let Some(id) = &question.correlation_id else { return LookupAnswer::CannotSay };
         let request =
             self.api.get(&["v3", &self.domain, "events"]).query(&[("message-id", id.as_str()), ("limit", "300")]);
         let found = http::fetch_json(request).await.unwrap_or_default();

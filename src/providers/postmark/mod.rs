@@ -22,9 +22,9 @@ use super::{
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::needs::Abilities;
-use crate::domain::receipt::Finding;
-use crate::domain::submission::numbers::Exact;
+use crate::domain::message::needs::Abilities;
+use crate::domain::message::submission::numbers::Exact;
+use crate::domain::receipt::LookupAnswer;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -143,7 +143,7 @@ impl Provider for Postmark {
         }
     }
 
-    async fn look_up(&self, question: &Lookup) -> Finding {
+    async fn look_up(&self, question: &Lookup) -> LookupAnswer {
         question.answer_from(history::events(&self.api, &self.stream, question).await.unwrap_or_default())
     }
 

@@ -22,10 +22,10 @@ use super::{
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::needs::{Abilities, Need};
-use crate::domain::receipt::Finding;
-use crate::domain::submission::Template;
-use crate::domain::submission::numbers::Exact;
+use crate::domain::message::needs::{Abilities, Need};
+use crate::domain::message::submission::Template;
+use crate::domain::message::submission::numbers::Exact;
+use crate::domain::receipt::LookupAnswer;
 
 const ERRORS: &str = "validation_error invalid_idempotency_key missing_api_key restricted_api_key invalid_api_key \
     not_found method_not_allowed concurrent_idempotent_requests invalid_idempotent_request missing_required_field \
@@ -107,8 +107,8 @@ impl Provider for Resend {
         }
     }
 
-    async fn look_up(&self, question: &Lookup) -> Finding {
-        let Some(id) = &question.correlation_id else { return Finding::CannotSay };
+    async fn look_up(&self, question: &Lookup) -> LookupAnswer {
+        let Some(id) = &question.correlation_id else { return LookupAnswer::CannotSay };
         let found = http::fetch_json(self.api.get(&["emails", id.as_str()])).await.unwrap_or_default();
         question.answer_from([events::latest(&found).with_correlation_id(Some(id.as_str()))])
     }

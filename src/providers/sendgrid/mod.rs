@@ -21,12 +21,12 @@ use super::{
     Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http,
 };
 use crate::config::{ConfigError, HttpUrl, List};
-use crate::domain::address::Mailbox;
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::needs::Abilities;
-use crate::domain::receipt::Finding;
-use crate::domain::submission::numbers::Exact;
+use crate::domain::message::address::Mailbox;
+use crate::domain::message::needs::Abilities;
+use crate::domain::message::submission::numbers::Exact;
+use crate::domain::receipt::LookupAnswer;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -118,7 +118,7 @@ impl Provider for Sendgrid {
         http::hand_over(request, |answer| answer.paced_by_reset_time(self.reply(answer), self.api.now())).await
     }
 
-    async fn look_up(&self, question: &Lookup) -> Finding {
+    async fn look_up(&self, question: &Lookup) -> LookupAnswer {
         question.answer_from(activity::events(&self.api, question).await.unwrap_or_default())
     }
 

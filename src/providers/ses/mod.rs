@@ -24,8 +24,8 @@ use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError,
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::needs::Abilities;
-use crate::domain::receipt::Finding;
+use crate::domain::message::needs::Abilities;
+use crate::domain::receipt::LookupAnswer;
 
 const ERRORS: &str = "BadRequestException MessageRejected AccountSuspendedException SendingPausedException \
     MailFromDomainNotVerifiedException LimitExceededException NotFoundException TooManyRequestsException \
@@ -200,8 +200,8 @@ impl Provider for Ses {
     }
 
     /// A 404 proves nothing: insights come late, and only for mail sent while they were on.
-    async fn look_up(&self, question: &Lookup) -> Finding {
-        let Some(id) = &question.correlation_id else { return Finding::CannotSay };
+    async fn look_up(&self, question: &Lookup) -> LookupAnswer {
+        let Some(id) = &question.correlation_id else { return LookupAnswer::CannotSay };
         // The path ends with a slash.
         let found = http::fetch_json(self.get(&["v2", "email", "insights", id.as_str(), ""])).await;
         question.answer_from(events::insights(&found.unwrap_or_default()))

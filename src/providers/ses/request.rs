@@ -3,9 +3,9 @@
 use lettre::message::header::{Header, HeaderName, HeaderValue, Headers, Sender};
 use serde_json::{Value, json};
 
-use crate::domain::address::Mailbox;
 use crate::domain::attempt::Reply;
-use crate::domain::submission::numbers;
+use crate::domain::message::address::Mailbox;
+use crate::domain::message::submission::numbers;
 use crate::providers::ECHO_KEY;
 use crate::providers::email::{self, Email};
 use crate::providers::json::compact;

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use lettre::message::header::{self, ContentTransferEncoding, ContentType, HeaderName, HeaderValue, Headers};
 use lettre::message::{Attachment, Body, Mailboxes, MultiPart, SinglePart};
 
-use crate::domain::address::Mailbox;
+use crate::domain::message::address::Mailbox;
 use crate::domain::time::Timestamp;
 use crate::providers::email::{self, Email};
 

@@ -25,10 +25,10 @@ use super::email::{self, DefaultSender, Email};
 use super::{Diagnosis, Outgoing, Provider, Setup};
 use crate::clock::Clock;
 use crate::config::ConfigError;
-use crate::domain::address::Mailbox;
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::needs::{Abilities, Need};
+use crate::domain::message::address::Mailbox;
+use crate::domain::message::needs::{Abilities, Need};
 use crate::domain::time::Timestamp;
 
 #[derive(Deserialize)]

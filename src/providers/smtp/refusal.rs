@@ -6,7 +6,7 @@ use lettre::transport::smtp::Error;
 
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::mail_status::MailStatus;
+use crate::domain::receipt::mail_status::MailStatus;
 use crate::domain::vocabulary::SuppressionCause;
 
 /// How far the conversation had got.

@@ -17,11 +17,11 @@ use super::checkup::Checkup;
 use super::json::{filling, list, text, word};
 use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
 use crate::config::{ConfigError, HttpUrl, List};
-use crate::domain::address::Phone;
 use crate::domain::attempt::Reply;
-use crate::domain::needs::{Abilities, Need};
-use crate::domain::receipt::Finding;
-use crate::domain::submission::Template;
+use crate::domain::message::address::Phone;
+use crate::domain::message::needs::{Abilities, Need};
+use crate::domain::message::submission::Template;
+use crate::domain::receipt::LookupAnswer;
 use crate::domain::vocabulary::Channel;
 
 const VERSION: &str = "2010-04-01";
@@ -119,8 +119,8 @@ impl Provider for Twilio {
     }
 
     /// A 404 proves nothing: a message can be deleted from the log after it was sent.
-    async fn look_up(&self, question: &Lookup) -> Finding {
-        let Some(sid) = &question.correlation_id else { return Finding::CannotSay };
+    async fn look_up(&self, question: &Lookup) -> LookupAnswer {
+        let Some(sid) = &question.correlation_id else { return LookupAnswer::CannotSay };
         let request = self.api.get(&[VERSION, "Accounts", &self.account, "Messages", &format!("{sid}.json")]);
         let found = http::fetch_json(request).await.unwrap_or_default();
         let code = word(&found["error_code"]).unwrap_or_default();

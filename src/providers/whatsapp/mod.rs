@@ -18,9 +18,9 @@ use super::json::{compact, filling, list, phrase, text};
 use super::{Diagnosis, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply};
-use crate::domain::needs::{Abilities, Need};
-use crate::domain::submission::Template;
-use crate::domain::submission::numbers::Exact;
+use crate::domain::message::needs::{Abilities, Need};
+use crate::domain::message::submission::Template;
+use crate::domain::message::submission::numbers::Exact;
 use crate::domain::vocabulary::Channel;
 
 #[derive(Deserialize)]

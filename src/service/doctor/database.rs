@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use indicatif::HumanDuration;
 
-use super::Finding;
+use super::Check;
 use super::Verdict::{self, Broken, Warning};
 use crate::domain::time::Timestamp;
-use crate::store::diagnosis::{Activity, Database, Engine, Found};
+use crate::store::diagnosis::{Activity, Engine, Examined, Found};
 use crate::store::{MOST_CONNECTIONS, StoreError};
 
 /// Instances share leases and rate limits, which a gap of seconds already upsets.
@@ -17,18 +17,28 @@ const CLOCK_GAP_TO_MENTION: Duration = Duration::from_secs(2);
 const CLOCK_GAP_THAT_BREAKS: Duration = Duration::from_mins(5);
 const SERVICE_SEEMS_STOPPED_AFTER: Duration = Duration::from_mins(5);
 
-pub(super) fn examine(found: &Result<Found, StoreError>, now: Timestamp) -> Vec<Finding> {
+pub(super) fn examine(found: &Result<Found, StoreError>, now: Timestamp) -> Vec<Check> {
     let database = match found {
         Ok(Found::Database(database)) => database,
         Ok(Found::NoFile(file)) => return vec![absent(file)],
         Err(error) => {
             let advice = "check database_url, and that the server is running and lets this user in";
-            return vec![Finding::new(Broken, "database", format_args!("it cannot be used ({error}); {advice}"))];
+            return vec![Check::new(Broken, "database", format_args!("it cannot be used ({error}); {advice}"))];
         }
     };
     let mut findings = vec![access(database), schema(database), clock(database, now)];
     findings.extend(limits(&database.engine));
     findings.extend(database.activity.as_ref().map(|activity| service(activity, now)));
+    findings.extend(database.activity.as_ref().map(|activity| activity.set_aside).filter(|rows| *rows > 0).map(
+        |rows| {
+            let advice = "look at them in remito_set_aside, and delete each entry when you are done with it";
+            Check::new(
+                Verdict::Warning,
+                "database",
+                format_args!("rows that could not be read are set aside ({rows}); {advice}"),
+            )
+        },
+    ));
     findings
 }
 
@@ -36,17 +46,17 @@ fn whole(path: &Path) -> String {
     std::path::absolute(path).as_deref().unwrap_or(path).display().to_string()
 }
 
-fn absent(file: &Path) -> Finding {
+fn absent(file: &Path) -> Check {
     let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     let (verdict, advice) = if folder.is_dir() {
         (Warning, "`remito serve` or `remito migrate` creates it")
     } else {
         (Broken, "nor does its folder, so create that or change database_url")
     };
-    Finding::new(verdict, "database", format_args!("{} does not exist; {advice}", whole(file)))
+    Check::new(verdict, "database", format_args!("{} does not exist; {advice}", whole(file)))
 }
 
-fn access(Database { version, engine, missing, .. }: &Database) -> Finding {
+fn access(Examined { version, engine, missing, .. }: &Examined) -> Check {
     let (verdict, detail) = match engine {
         Engine::Sqlite(file, _) => match std::fs::OpenOptions::new().write(true).open(file) {
             Ok(_) => (Verdict::Ok, format!("SQLite {version}, at {}", whole(file))),
@@ -72,14 +82,14 @@ fn access(Database { version, engine, missing, .. }: &Database) -> Finding {
         ),
         Engine::Postgres(_) => (Verdict::Ok, format!("PostgreSQL {version}")),
     };
-    Finding::new(verdict, "database", detail)
+    Check::new(verdict, "database", detail)
 }
 
 /// What works, but not as well as it should.
-fn limits(engine: &Engine) -> Vec<Finding> {
+fn limits(engine: &Engine) -> Vec<Check> {
     const SHARED_FILE: &str = "an application shares this file; it must set a busy timeout of 5 seconds or more, and \
         start each transaction that writes with BEGIN IMMEDIATE, or it will fail as locked";
-    let finding = |verdict, detail| Finding::new(verdict, "database", detail);
+    let finding = |verdict, detail| Check::new(verdict, "database", detail);
     match engine {
         Engine::Sqlite(_, shared) => shared.then(|| finding(Warning, SHARED_FILE.to_owned())).into_iter().collect(),
         Engine::Postgres(server) => {
@@ -94,17 +104,17 @@ fn limits(engine: &Engine) -> Vec<Finding> {
     }
 }
 
-fn schema(database: &Database) -> Finding {
+fn schema(database: &Examined) -> Check {
     let (verdict, detail) = match database.missing.as_deref() {
         Ok([]) => (Verdict::Ok, "it is up to date".to_owned()),
         Ok(names) => (Warning, format!("it lacks {}; run `remito migrate` or `remito serve`", names.join(", "))),
         Err(newer @ StoreError::NewerSchema(_)) => (Broken, newer.to_string()),
         Err(error) => (Broken, format!("it cannot be read ({error}); check that database_url names Remito's database")),
     };
-    Finding::new(verdict, "schema", detail)
+    Check::new(verdict, "schema", detail)
 }
 
-fn clock(database: &Database, now: Timestamp) -> Finding {
+fn clock(database: &Examined, now: Timestamp) -> Check {
     let written_at = database.activity.as_ref().and_then(|activity| activity.written_at);
     let behind = written_at.map(|at| (at.since(now), "behind the latest record in the database"));
     let (gap, from) = match (&database.engine, behind) {
@@ -112,18 +122,18 @@ fn clock(database: &Database, now: Timestamp) -> Finding {
         (Engine::Postgres(server), _) => (server.clock_gap, "from the database server's"),
         (Engine::Sqlite(..), Some(behind)) => behind,
         (Engine::Sqlite(..), None) => {
-            return Finding::new(Verdict::Ok, "clock", format_args!("it reads {now}; there is no record to compare"));
+            return Check::new(Verdict::Ok, "clock", format_args!("it reads {now}; there is no record to compare"));
         }
     };
     if gap < CLOCK_GAP_TO_MENTION {
-        return Finding::new(Verdict::Ok, "clock", format_args!("it reads {now}, and the database does not disagree"));
+        return Check::new(Verdict::Ok, "clock", format_args!("it reads {now}, and the database does not disagree"));
     }
     let verdict = if gap < CLOCK_GAP_THAT_BREAKS { Warning } else { Broken };
     let advice = "leases, schedules and webhook signatures rely on it, so run NTP on every machine";
-    Finding::new(verdict, "clock", format_args!("it reads {now}, {} {from}; {advice}", HumanDuration(gap)))
+    Check::new(verdict, "clock", format_args!("it reads {now}, {} {from}; {advice}", HumanDuration(gap)))
 }
 
-fn service(activity: &Activity, now: Timestamp) -> Finding {
+fn service(activity: &Activity, now: Timestamp) -> Check {
     let advice = "messages wait unless `remito serve` is running";
     let (verdict, detail) = match activity.reconciled_at.map(|at| now.since(at)) {
         Some(ago) if ago < SERVICE_SEEMS_STOPPED_AFTER => {
@@ -132,5 +142,5 @@ fn service(activity: &Activity, now: Timestamp) -> Finding {
         Some(ago) => (Warning, format!("none has reconciled for {}; {advice}", HumanDuration(ago))),
         None => (Warning, format!("none has run on this database lately; {advice}")),
     };
-    Finding::new(verdict, "service", detail)
+    Check::new(verdict, "service", detail)
 }

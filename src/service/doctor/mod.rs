@@ -25,35 +25,35 @@ pub(crate) enum Verdict {
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Finding {
+pub(crate) struct Check {
     pub(crate) verdict: Verdict,
     /// `settings`, `database`, `schema`, `clock`, `service` or `provider NAME`.
     pub(crate) subject: String,
     pub(crate) detail: String,
 }
 
-impl Finding {
+impl Check {
     fn new(verdict: Verdict, subject: impl Display, detail: impl Display) -> Self {
         Self { verdict, subject: subject.to_string(), detail: detail.to_string() }
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Report {
-    pub(crate) findings: Vec<Finding>,
+pub(crate) struct Checkup {
+    pub(crate) findings: Vec<Check>,
     pub(crate) webhooks: Vec<WebhookUrl>,
 }
 
 /// Goes as far as it can: a fault in one part does not keep the others from being checked.
-pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) -> Report {
+pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) -> Checkup {
     let config = match config {
         Ok(config) => config,
-        Err(error) => return Report { findings: vec![settings::unusable(&error)], ..Report::default() },
+        Err(error) => return Checkup { findings: vec![settings::unusable(&error)], ..Checkup::default() },
     };
     let built = super::outbox::build(&config, clock);
     let rules = built.as_ref().ok().map(|(rules, ..)| rules);
     let found = diagnosis::look_at(config.settings.database_url.expose_secret(), rules, clock).await;
-    let mut report = Report::default();
+    let mut report = Checkup::default();
     match &built {
         Ok((rules, ..)) => report.findings.extend(settings::examine(&config, rules)),
         Err(error) => report.findings.push(settings::unusable(error)),
@@ -64,7 +64,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
             Ok(Found::Database(database)) => database.activity.as_ref(),
             _ => None,
         };
-        report.findings.extend(providers::examine(built, rules, activity.map(|seen| &seen.gates), clock).await);
+        report.findings.extend(providers::examine(built, rules, activity.map(|seen| &seen.providers), clock).await);
         report.webhooks = providers::webhook_urls(&config, rules);
     }
     report

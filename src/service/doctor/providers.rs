@@ -3,12 +3,12 @@
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::{Finding, Verdict};
+use super::{Check, Verdict};
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::domain::flow::{Gate, Gates, Health};
 use crate::domain::ids::ProviderName;
 use crate::domain::rules::{ProviderRules, Rules};
+use crate::domain::schedule::{Health, ProviderState, ProviderStates};
 use crate::domain::time::Timestamp;
 use crate::providers::{Diagnosis, Providers, webhook_path};
 
@@ -31,17 +31,22 @@ pub(super) fn webhook_urls(config: &Config, rules: &Rules) -> Vec<WebhookUrl> {
     reporting.map(|(name, _)| WebhookUrl { provider: name.clone(), url: url(name) }).collect()
 }
 
-pub(super) async fn examine(built: &Providers, rules: &Rules, gates: Option<&Gates>, clock: &Clock) -> Vec<Finding> {
+pub(super) async fn examine(
+    built: &Providers,
+    rules: &Rules,
+    providers: Option<&ProviderStates>,
+    clock: &Clock,
+) -> Vec<Check> {
     let each = rules.providers.iter().map(async |(name, own_rules)| {
         let mut diagnoses = built.get(name)?.diagnose().await;
-        diagnoses.extend(gates.and_then(|gates| state(name, gates.get(name)?, own_rules, clock.now())));
+        diagnoses.extend(providers.and_then(|providers| state(name, providers.get(name)?, own_rules, clock.now())));
         let finding = move |diagnosis| {
             let (verdict, detail) = match diagnosis {
                 Diagnosis::Fine(detail) => (Verdict::Ok, detail),
                 Diagnosis::Doubtful(detail) => (Verdict::Warning, detail),
                 Diagnosis::Broken(detail) => (Verdict::Broken, detail),
             };
-            Finding::new(verdict, format_args!("provider {name}"), detail)
+            Check::new(verdict, format_args!("provider {name}"), detail)
         };
         Some(diagnoses.into_iter().map(finding))
     });
@@ -49,7 +54,7 @@ pub(super) async fn examine(built: &Providers, rules: &Rules, gates: Option<&Gat
 }
 
 /// What the running service has seen of it, if that is a cause for worry.
-fn state(name: &ProviderName, gate: &Gate, rules: &ProviderRules, now: Timestamp) -> Option<Diagnosis> {
+fn state(name: &ProviderName, gate: &ProviderState, rules: &ProviderRules, now: Timestamp) -> Option<Diagnosis> {
     let silent = rules.abilities.gives_receipts && gate.last_accepted_at.is_some() && gate.last_webhook_at.is_none();
     Some(Diagnosis::Doubtful(match (gate.health(now), &gate.pause, &gate.last_error) {
         (_, Some(pause), _) => {

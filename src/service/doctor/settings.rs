@@ -2,7 +2,7 @@
 
 use secrecy::ExposeSecret;
 
-use super::{Finding, Verdict};
+use super::{Check, Verdict};
 use crate::config::{Config, ConfigError};
 use crate::domain::rules::Rules;
 use crate::domain::vocabulary::Channel;
@@ -10,24 +10,26 @@ use crate::domain::vocabulary::Channel;
 const SUBJECT: &str = "settings";
 const SHORTEST_SAFE_TOKEN: usize = 16;
 
-pub(super) fn unusable(error: &ConfigError) -> Finding {
-    Finding::new(Verdict::Broken, SUBJECT, format_args!("{error}; mend it, and run this again to check the rest"))
+pub(super) fn unusable(error: &ConfigError) -> Check {
+    Check::new(Verdict::Broken, SUBJECT, format_args!("{error}; mend it, and run this again to check the rest"))
 }
 
-pub(super) fn examine(config: &Config, rules: &Rules) -> Vec<Finding> {
-    let route = |channel: &Channel| match rules.route(*channel) {
+pub(super) fn examine(config: &Config, rules: &Rules) -> Vec<Check> {
+    let route = |channel: &Channel| match rules.default_route(*channel) {
+        [] if rules.routing.iter().any(|rule| rule.channel == *channel) => format!("{channel} only by [[routing]]"),
         [] => format!("{channel} is refused"),
         names => format!("{channel} by {}", names.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(" then ")),
     };
-    let routes: Vec<_> = Channel::ALL.iter().map(route).collect();
-    let read = Finding::new(Verdict::Ok, SUBJECT, format_args!("they are in order: {}", routes.join(", ")));
-    let warnings = warnings(config, rules).into_iter().map(|warning| Finding::new(Verdict::Warning, SUBJECT, warning));
+    let mut routes: Vec<_> = Channel::ALL.iter().map(route).collect();
+    routes.extend((!rules.routing.is_empty()).then(|| format!("after [[routing]] rules ({})", rules.routing.len())));
+    let read = Check::new(Verdict::Ok, SUBJECT, format_args!("they are in order: {}", routes.join(", ")));
+    let warnings = warnings(config, rules).into_iter().map(|warning| Check::new(Verdict::Warning, SUBJECT, warning));
     std::iter::once(read).chain(warnings).collect()
 }
 
 fn warnings(config: &Config, rules: &Rules) -> Vec<String> {
     let (settings, mut warnings) = (&config.settings, Vec::new());
-    if !Channel::ALL.iter().any(|channel| !rules.route(*channel).is_empty() && rules.reaches_people(*channel)) {
+    if !Channel::ALL.iter().any(|channel| rules.reaches_people(*channel)) {
         warnings.push("no message reaches anybody; add a [providers.NAME] table for a real provider".to_owned());
     } else if !rules.screen.production {
         warnings.push(format!(
@@ -37,7 +39,7 @@ fn warnings(config: &Config, rules: &Rules) -> Vec<String> {
             rules.screen.allow.len()
         ));
     }
-    let unused = rules.providers.keys().filter(|name| Channel::ALL.iter().all(|it| !rules.route(*it).contains(name)));
+    let unused = rules.providers.keys().filter(|name| Channel::ALL.iter().all(|it| !rules.serves(name, *it)));
     warnings
         .extend(unused.map(|name| format!("provider {name} is on no route, so it is never used; add it to [routes]")));
     if settings.public_url.as_ref().is_some_and(|url| url.0.scheme() == "http") {

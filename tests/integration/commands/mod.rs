@@ -58,8 +58,20 @@ impl<'a> Cli<'a> {
 
     /// What each stored message says, oldest first.
     async fn contents(&self) -> Vec<Value> {
-        let stored = self.database.column::<String>("SELECT content FROM remito_messages ORDER BY id").await;
-        stored.iter().map(|json| serde_json::from_str(json).unwrap()).collect()
+        let part = async |part| {
+            self.database
+                .column::<Vec<u8>>(&format!("SELECT data FROM remito_contents WHERE {part} ORDER BY message_id, part"))
+                .await
+        };
+        let mut files = part("part <> 'body'").await.into_iter();
+        let whole = |json: &Vec<u8>| {
+            let mut body: Value = serde_json::from_slice(json).unwrap();
+            for attachment in body.get_mut("attachments").and_then(Value::as_array_mut).into_iter().flatten() {
+                attachment["content"] = remito::Attachment::new("", "", &files.next().unwrap()).content.into();
+            }
+            body
+        };
+        part("part = 'body'").await.iter().map(whole).collect()
     }
 }
 

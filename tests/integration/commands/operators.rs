@@ -39,7 +39,7 @@ on_both_databases! {
         let mut later = email("ana@example.com");
         later["send_at"] = json!(app.time_in(hours(1)));
         let id = app.submit(later).await;
-        database.run("UPDATE remito_states SET progress = '{' WHERE state = 'PENDING'").await;
+        database.run("UPDATE remito_open SET progress = '{' WHERE state = 'PENDING'").await;
         app.jump(hours(2)).await;
         app.reaches(&id, "DEAD_LETTER/unreadable").await;
         assert_says(&app.command(&["trace", &id]).await.succeeded(), &["Unreadable", "set aside"]);
@@ -101,7 +101,7 @@ on_both_databases! {
         cli.run(&["send", "--channel=email", "--to=luis@example.com", "--cc=ana@example.com", "--text=Hi"]).await.succeeded();
         cli.run(&["suppressions", "add", "ana@example.com"]).await.succeeded();
         let erased = cli.run(&["erase", "ANA@example.com", "--json"]).await.json();
-        assert_eq!(erased, json!({"messages": 1, "cancelled": 1, "copies": 1, "suppressed": true}));
+        assert_eq!(erased, json!({"messages": 1, "cancelled": 1, "being_sent": 0, "copies": 1, "suppressed": true}));
         assert_eq!(cli.run(&["trace", "ana@example.com"]).await.succeeded(), "No message matches.\n");
         assert_says(&cli.run(&["suppressions", "list"]).await.succeeded(), &["(erased)"]);
         assert_says(&cli.run(&["erase", "ana@example.com"]).await.succeeded(), &["Erased 0 messages", "stay suppressed"]);
@@ -111,7 +111,7 @@ on_both_databases! {
         let cli = Cli::on(database);
         let send = ["send", "--channel=sms", "--to=+525500000101", "--text=123456", "--expires-at=2090-01-01T00:00Z"];
         cli.run(&send).await.succeeded();
-        database.run("UPDATE remito_states SET expires_at = 1000").await;
+        database.run("UPDATE remito_open SET expires_at = 1000").await;
         assert_eq!(cli.run(&["reconcile", "--json"]).await.json()["expired"], 1);
         assert_says(&cli.run(&["trace", "+525500000101"]).await.succeeded(), &["DEAD_LETTER/expired"]);
         assert_says(line_with(&cli.run(&["reconcile"]).await.succeeded(), "expired"), &["0"]);

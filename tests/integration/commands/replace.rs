@@ -9,7 +9,7 @@ const SMS: [&str; 5] = ["send", "--channel=sms", "--to=+525500000101", "--text=C
 
 /// The text of each waiting message, oldest first.
 async fn waiting(cli: &Cli<'_>) -> Vec<Value> {
-    let states = cli.database.column::<String>("SELECT state FROM remito_states ORDER BY id").await;
+    let states = cli.database.column::<String>("SELECT state FROM (SELECT id, state FROM remito_open UNION ALL SELECT id, state FROM remito_history) AS states ORDER BY id").await;
     let contents = cli.contents().await.into_iter().zip(states);
     contents.filter(|(_, state)| state == "PENDING").map(|(content, _)| content["text"].clone()).collect()
 }

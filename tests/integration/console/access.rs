@@ -33,7 +33,7 @@ on_both_databases! {
 
         let key = app.key("marta", "support").await.token;
         visitor.submit(&form, "/sign-in", &[("key", &format!(" {key}\n"))]).await.says("ana@example.com").says("marta");
-        let stored = database.column::<String>("SELECT token_hash || key_hash FROM remito_sessions").await.concat();
+        let stored = database.column::<String>("SELECT token_hash || key_hash FROM remito_console_sessions").await.concat();
         assert!(!stored.is_empty() && !stored.contains(&visitor.cookies["remito_session"]) && !stored.contains(&key));
     }
 
@@ -55,7 +55,7 @@ on_both_databases! {
         app.clock.advance(hours(1));
         admin.open("/console").await.says(SIGN_IN);
         Visitor::signed_in(&app).await;
-        assert_eq!(database.count("remito_sessions").await, 1);
+        assert_eq!(database.count("remito_console_sessions").await, 1);
     }
 
     async fn a_session_holds_across_instances_until_the_admin_token_changes(database: &Database) {

@@ -74,13 +74,13 @@ on_both_databases! {
     async fn an_unreadable_message_says_whether_it_may_have_left(database: &Database) {
         let app = App::start(database).await;
         let content = app.submit(reminder(&app, 1)).await;
-        database.run("UPDATE remito_messages SET content = '{'").await;
+        database.run("UPDATE remito_contents SET data = '{'").await;
         app.jump(hours(2)).await;
         app.reaches(&content, "DEAD_LETTER/unreadable").await;
         reads(&app, &content, "could not read the message’s stored content", "who can mend it and replay it").await;
 
         let row = app.submit(reminder(&app, 1)).await;
-        database.run("UPDATE remito_states SET progress = '{' WHERE state = 'PENDING'").await;
+        database.run("UPDATE remito_open SET progress = '{' WHERE state = 'PENDING'").await;
         let mut marta = Visitor::support(&app).await;
         marta.open("/console/messages?state=PENDING").await.says("unreadable");
         marta.message(&row).await.says("this page may be incomplete");

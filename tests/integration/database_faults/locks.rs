@@ -50,7 +50,7 @@ async fn a_locked_message_holds_up_no_other() {
     let waiting = app.submit(due_in_a_second(&app, email("waiting@example.com"))).await;
     let (queued, correlation_id) = app.queued("locked").await;
     let others = app.submit_all(emails(5).map(|message| due_in_a_second(&app, message))).await;
-    let lock = format!("SELECT 1 FROM remito_states WHERE id IN ('{waiting}', '{queued}') FOR UPDATE");
+    let lock = format!("SELECT 1 FROM remito_open WHERE id IN ('{waiting}', '{queued}') FOR UPDATE");
     let lock = hold(&database, &lock).await;
 
     app.clock.advance(seconds(1));
@@ -106,7 +106,7 @@ on_both_databases! {
     async fn a_message_that_expires_behind_a_table_lock_is_never_sent(database: &Database) {
         let app = App::start(database).await;
         if database.is_postgres() {
-            expire_under(database, &app, "LOCK TABLE remito_states IN EXCLUSIVE MODE").await;
+            expire_under(database, &app, "LOCK TABLE remito_open IN EXCLUSIVE MODE").await;
             expire_under(database, &app, "LOCK TABLE remito_messages IN ACCESS EXCLUSIVE MODE").await;
         } else {
             expire_under(database, &app, "DELETE FROM pending_notifications").await;

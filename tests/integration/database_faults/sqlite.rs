@@ -20,14 +20,14 @@ async fn serve(database: &Database) -> (Process, Client, Sandbox) {
     (process, client, sandbox)
 }
 
-/// Copies the one message's state under new IDs, which is much quicker than sending as many.
+/// Copies the one message's history under new IDs, each from a source of its own.
 async fn lengthen_history(database: &Database, messages: usize) {
-    let columns = "SELECT name FROM pragma_table_info('remito_states') WHERE name <> 'id'";
+    let columns = "SELECT name FROM pragma_table_info('remito_history') WHERE name NOT IN ('id', 'list_key')";
     let columns = database.column::<String>(columns).await.join(", ");
     let copy = format!(
         "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {messages}) \
-         INSERT INTO remito_states (id, {columns}) \
-         SELECT unhex(printf('%032x', n)), {columns} FROM numbers, remito_states"
+         INSERT INTO remito_history (id, list_key, {columns}) \
+         SELECT unhex(printf('%032x', n)), n || list_key, {columns} FROM numbers, remito_history"
     );
     database.run(&copy).await;
 }
@@ -39,10 +39,11 @@ async fn submissions_and_readiness_do_not_queue_behind_slow_lists() {
     let app = App::start(&database).await;
     let shop = app.key("shop", "send").await;
     app.reaches(&app.submit(email("ana@example.com")).await, "SENT").await;
-    lengthen_history(&database, 100_000).await;
+    lengthen_history(&database, 20_000).await;
 
-    // No index serves this filter, and nothing matches it, so each list reads the whole history.
-    let list = |client: Client| tokio::spawn(async move { client.get("/v1/messages?source=nobody").await.expect(200) });
+    // No two messages share a list key, and none matches, so each list reads them all.
+    let list =
+        |client: Client| tokio::spawn(async move { client.get("/v1/messages?provider=nobody").await.expect(200) });
     let (first, _, others) = select_all((0..LISTS).map(|_| list(app.clone()))).await;
     first.unwrap();
     let (_, ready) = tokio::join!(shop.submit(email("ben@example.com")), app.get("/readyz"));

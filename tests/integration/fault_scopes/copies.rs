@@ -95,6 +95,6 @@ on_both_databases! {
         app.webhook(delivered).await.expect(200);
         assert_eq!(app.standing(&id).await, "SENT");
         assert!(database.count("remito_events").await <= 500);
-        assert_eq!(database.count("remito_states WHERE length(progress) < 10000").await, 1);
+        assert_eq!(database.count("(SELECT progress FROM remito_open UNION ALL SELECT progress FROM remito_history) AS states WHERE length(progress) < 10000").await, 1);
     }
 }

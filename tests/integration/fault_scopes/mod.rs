@@ -55,7 +55,7 @@ impl Scripted {
 }
 
 /// Email goes to `main`, and then to `backup`.
-async fn with_backup(database: &Database, settings: Value) -> (App, Sandbox) {
+pub async fn with_backup(database: &Database, settings: Value) -> (App, Sandbox) {
     let mut setup = Setup::new(settings);
     let mut options = Options::default();
     options.clock = setup.sandbox.clock.clone();
@@ -68,14 +68,14 @@ async fn with_backup(database: &Database, settings: Value) -> (App, Sandbox) {
 }
 
 /// An email with more fields.
-fn email_with(to: &str, more: Value) -> Value {
+pub fn email_with(to: &str, more: Value) -> Value {
     let mut message = email(to);
     lay_over(&mut message, &more);
     message
 }
 
 /// Emails to different recipients, each with these fields.
-fn emails(count: usize, more: &Value) -> impl Iterator<Item = Value> {
+pub fn emails(count: usize, more: &Value) -> impl Iterator<Item = Value> {
     (0..count).map(|number| email_with(&format!("player{number}@example.com"), more.clone()))
 }
 
@@ -85,7 +85,7 @@ fn literal(database: &Database, id: &str) -> String {
 }
 
 /// Inserts into `pending_notifications`, and waits for the drain.
-async fn insert(database: &Database, rows: &str) {
+pub async fn insert(database: &Database, rows: &str) {
     database.run(&format!("INSERT INTO pending_notifications {rows}")).await;
     let drained = async || (database.count("pending_notifications").await == 0).then_some(());
     eventually("the rows are drained", drained).await;

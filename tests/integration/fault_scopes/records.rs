@@ -37,7 +37,37 @@ on_both_databases! {
         }
         assert_eq!(notices(&shop, "booking-1").await, [json!(["shop", "too_late"])]);
         assert_eq!(notices(&other, "booking-1").await, [json!(["other", "no_such_message"])]);
+        assert!(notices(&app, "booking-1").await.contains(&json!(["other", "other_source"])), "support is told the truth");
         assert_eq!(app.timeline(&id).await.matches("cancel_missed").count(), 1);
+    }
+
+    async fn a_replacement_from_another_source_and_a_second_cancel_say_so(database: &Database) {
+        let app = App::start(database).await;
+        insert(database, REMINDER).await;
+        insert(database, "(action, channel, recipient, text_body, external_id) VALUES ('replace', 'email', 'ana@example.com', 'Later', 'booking-1')").await;
+        assert_eq!(notices(&app, "booking-1").await, [json!(["sql", "other_source"])]);
+        app.jump(hours(1)).await;
+        insert(database, "(action, external_id, source) VALUES ('cancel', 'booking-1', 'shop'), ('cancel', 'booking-1', 'shop')").await;
+        assert_eq!(notices(&app, "booking-1").await[0], json!(["sql:shop", "already_cancelled"]));
+    }
+
+    async fn a_critical_row_takes_its_cancel_ahead_of_a_backlog_too(database: &Database) {
+        let app = App::start(database).await;
+        insert(database, "(action, channel, recipient, text_body, external_id, priority) \
+            WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 1002) \
+            SELECT CASE n WHEN 1002 THEN 'cancel' END, 'email', 'ana@example.com', 'Hi', CASE WHEN n > 1000 THEN 'code' END, \
+            CASE n WHEN 1001 THEN 'critical' END FROM numbers ORDER BY n").await;
+        assert_eq!(app.trace("code").await[0]["state"], "CANCELLED");
+    }
+
+    async fn a_call_is_not_repeated_for_someone_who_was_erased_meanwhile(database: &Database) {
+        let gateway = super::Scripted::start(|_| Some((500, String::new()))).await;
+        let app = gateway.serve(database, json!({})).await;
+        let id = app.submit(email_with("ana@example.com", json!({}))).await;
+        app.settle().await;
+        assert!(app.command(&["erase", "ana@example.com"]).await.succeeded().contains("1 being sent"));
+        app.jump(crate::harness::seconds(5)).await;
+        assert_eq!((gateway.calls_for(&id), &*app.standing(&id).await), (1, "CANCELLED"));
     }
 
     async fn a_row_that_repeats_a_cancelled_message_is_on_its_timeline(database: &Database) {
@@ -59,7 +89,7 @@ on_both_databases! {
         app.webhook(early).await.expect(200);
 
         app.command(&["erase", "ana@example.com"]).await.succeeded();
-        assert_eq!(database.count("remito_strays").await, 1);
+        assert_eq!(database.count("remito_unmatched_events").await, 1);
         assert_eq!(database.count("remito_messages WHERE fingerprint IS NULL AND recipient_key IS NULL").await, 1);
         app.jump(hours(1)).await;
         assert!(app.reaches(&ids[1], "BOUNCED/hard").await["events"].to_string().contains("no diana@example.com"));

@@ -23,10 +23,10 @@ async fn listed(app: &App, id: &str) -> Value {
 on_both_databases! {
     async fn a_spoilt_state_is_listed_as_unreadable_and_kept_as_it_was_found(database: &Database) {
         let app = App::start(database).await;
-        let changes = ["progress = '{\"attempts\": spoilt'", "priority = 'spoilt'", "channel = 'spoilt'"];
+        let changes = ["progress = '{\"attempts\": spoilt'", "priority = 'spoilt'", "channel = 'spoilt'", "queue = 'spoilt'"];
         for (count, change) in (1..).zip(changes) {
             let ids = three_waiting(&app).await;
-            damage(database, "remito_states", change, &ids[1]).await;
+            damage(database, "remito_open", change, &ids[1]).await;
             assert_eq!(listed(&app, &ids[1]).await["unreadable"], true, "{change}");
             app.jump(minutes(1)).await;
 
@@ -35,22 +35,23 @@ on_both_databases! {
             assert_eq!(app.timeline(&ids[1]).await, "submitted set_aside");
             assert_eq!(database.count("remito_set_aside WHERE original LIKE '%spoilt%'").await, count as i64);
         }
-        assert_eq!(metric(&app, "rows_set_aside").await, 3.0);
+        assert_eq!(metric(&app, "rows_set_aside").await, 4.0);
+        assert!(app.command(&["doctor"]).await.stdout.contains("set aside (4)"));
         app.get("/readyz").await.expect(200);
 
         app.jump(100 * hours(24)).await;
-        assert_eq!(database.count("remito_messages WHERE content IS NOT NULL").await, 3);
-        assert_eq!(database.count("remito_messages").await, 3);
+        assert_eq!(database.count("remito_contents WHERE part = 'body'").await, 4);
+        assert_eq!(database.count("remito_messages").await, 4);
     }
 
     async fn spoilt_content_stays_where_it_is_and_can_be_replayed_once_mended(database: &Database) {
         let app = App::start(database).await;
         let ids = three_waiting(&app).await;
-        damage(database, "remito_messages", "content = '!' || content", &ids[0]).await;
+        database.edit_body(&ids[0], "'!' || body").await;
         app.jump(minutes(1)).await;
         assert_eq!((&*app.standing(&ids[0]).await, app.count("SENT").await), ("DEAD_LETTER/unreadable", 2));
 
-        damage(database, "remito_messages", "content = substr(content, 2)", &ids[0]).await;
+        database.edit_body(&ids[0], "substr(body, 2)").await;
         let replay = json!({"reasons": ["unreadable"]});
         assert_eq!(app.post("/v1/dead-letters/replay", replay).await.expect(202)["count"], 1);
         app.jump(seconds(1)).await;
@@ -62,32 +63,32 @@ on_both_databases! {
         let file = json!({"filename": "a.pdf", "content_type": "application/pdf", "content": "JVBERg=="});
         let more = json!({"attachments": [file], "cc": ["luis@example.com"], "send_at": app.time_in(minutes(1))});
         let id = app.submit(email_with("ana@example.com", more)).await;
-        let newer = r#"content = replace(content, '"filename"', '"from_later":[1.50],"filename"')"#;
-        damage(database, "remito_messages", newer, &id).await;
+        let newer = r#"replace(body, '"filename"', '"from_later":[1.50],"filename"')"#;
+        database.edit_body(&id, newer).await;
         app.command(&["erase", "luis@example.com"]).await.succeeded();
         app.jump(minutes(1)).await;
         assert_eq!((&*app.standing(&id).await, &app.sandbox.ledger()[0].request["attachments"][0]), ("SENT", &file));
-        assert_eq!(database.count(r#"remito_messages WHERE content LIKE '%"from_later":[1.50]%'"#).await, 1);
+        assert_eq!(database.count(&format!("remito_contents WHERE {}", database.data_like(r#"%"from_later":[1.50]%"#))).await, 1);
     }
 
     async fn a_spoilt_provider_row_starts_afresh_but_keeps_its_pause(database: &Database) {
         let app = App::start(database).await;
         app.post("/v1/providers/main/pause", json!({})).await.expect(200);
-        database.run("UPDATE remito_providers SET gate = gate || '!'").await;
+        database.run("UPDATE remito_provider_states SET state = '{x'").await;
         let id = app.submit(email("ana@example.com")).await;
         app.jump(minutes(1)).await;
         assert_eq!((&*app.standing(&id).await, &app.provider("main").await["state"]), ("PENDING", &json!("paused")));
         app.post("/v1/providers/main/resume", json!({})).await.expect(200);
         app.reaches(&id, "SENT").await;
-        assert_eq!(database.count("remito_set_aside WHERE origin = 'remito_providers'").await, 1);
+        assert_eq!(database.count("remito_set_aside WHERE origin = 'remito_provider_states'").await, 1);
     }
 
     async fn a_spoilt_callback_is_still_posted_and_so_are_the_others(database: &Database) {
         let shop = Subscriber::answering(Some(500)).await;
         let app = App::with(database, json!({"callbacks": {"shop": shop.settings()}})).await;
         let ids = app.submit_all(emails(2, &json!({}))).await;
-        eventually("both have failed", async || (database.count("remito_callbacks WHERE tries = 1").await == 2).then_some(())).await;
-        database.run(&format!("UPDATE remito_callbacks SET outcome = 'spoilt' WHERE message_id = {}", literal(database, &ids[0]))).await;
+        eventually("both have failed", async || (database.count("remito_owed_callbacks WHERE tries = 1").await == 2).then_some(())).await;
+        database.run(&format!("UPDATE remito_owed_callbacks SET outcome = 'spoilt' WHERE message_id = {}", literal(database, &ids[0]))).await;
         shop.answer(204);
         app.clock.advance(seconds(2));
         let calls = shop.calls(4).await;
@@ -101,7 +102,7 @@ on_both_databases! {
         let id = app.submit(email_with("ana@example.com", json!({"send_at": app.time_in(minutes(1))}))).await;
         let delivered = json!({"type": "message.delivered", "data": {"correlation_id": id}});
         app.webhook(&delivered).await.expect(200);
-        database.run("UPDATE remito_strays SET receipt = 'spoilt'").await;
+        database.run("UPDATE remito_unmatched_events SET receipt = 'spoilt'").await;
         app.jump(minutes(1)).await;
         assert_eq!((&*app.standing(&id).await, metric(&app, "rows_set_aside").await), ("QUEUED", 1.0));
 

@@ -101,12 +101,34 @@ impl Database {
         self.column(&format!("SELECT count(*) FROM {rows}")).await[0]
     }
 
+    /// A condition on `remito_contents`: its bytes, read as text, are like `pattern`.
+    pub fn data_like(&self, pattern: &str) -> String {
+        let text = if self.is_postgres() { "encode(data, 'escape')" } else { "CAST(data AS text)" };
+        format!("{text} LIKE '{pattern}'")
+    }
+
+    /// Sets a message's body to `change`, in which `body` is its JSON so far.
+    pub async fn edit_body(&self, id: &str, change: &str) {
+        let (text, id) = match self.is_postgres() {
+            true => (
+                format!("convert_to({}, 'UTF8')", change.replace("body", "convert_from(data, 'UTF8')")),
+                format!("'{id}'"),
+            ),
+            false => (
+                format!("CAST({} AS BLOB)", change.replace("body", "CAST(data AS text)")),
+                format!("x'{}'", id.replace('-', "")),
+            ),
+        };
+        self.run(&format!("UPDATE remito_contents SET data = {text} WHERE part = 'body' AND message_id = {id}")).await;
+    }
+
     /// Checks what must hold after any test, and removes the database.
     pub async fn finish(self) {
-        if self.connection().await.execute_unprepared("SELECT 1 FROM remito_states").await.is_ok() {
+        if self.connection().await.execute_unprepared("SELECT 1 FROM remito_history").await.is_ok() {
             let tallied = "SELECT coalesce(sum(amount), 0) FROM remito_tallies \
                 WHERE minute = 0 AND (name LIKE '{\"in\"%' OR name LIKE '{\"pending\"%')";
-            let drift = format!("(SELECT 1 AS one) AS probe WHERE ({tallied}) <> (SELECT count(*) FROM remito_states)");
+            let stored = "(SELECT count(*) FROM remito_open) + (SELECT count(*) FROM remito_history)";
+            let drift = format!("(SELECT 1 AS one) AS probe WHERE ({tallied}) <> {stored}");
             assert_eq!(self.count(&drift).await, 0, "the statistics have drifted from the messages");
         }
         if let Some((server, name)) = &self.server {

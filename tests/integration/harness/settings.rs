@@ -25,10 +25,14 @@ pub fn to_toml(settings: &Value) -> String {
 }
 
 fn assignments(table: &Value) -> Vec<String> {
-    let written = |value: &Value| match value {
-        Value::Object(_) => format!("{{ {} }}", assignments(value).join(", ")),
-        _ => value.to_string(),
-    };
     let set = table.as_object().unwrap().iter().filter(|(_, value)| !value.is_null());
     set.map(|(key, value)| format!("{key:?} = {}", written(value))).collect()
+}
+
+fn written(value: &Value) -> String {
+    match value {
+        Value::Object(_) => format!("{{ {} }}", assignments(value).join(", ")),
+        Value::Array(items) => format!("[{}]", items.iter().map(written).collect::<Vec<_>>().join(", ")),
+        _ => value.to_string(),
+    }
 }

@@ -13,7 +13,7 @@ async fn app_with(database: &Database, shop: &Subscriber) -> App {
 }
 
 async fn rows_reach(database: &Database, condition: &str, count: i64) {
-    let rows = format!("remito_callbacks WHERE {condition}");
+    let rows = format!("remito_owed_callbacks WHERE {condition}");
     eventually(&format!("{count} in {rows}"), async || (database.count(&rows).await == count).then_some(())).await;
 }
 
@@ -73,7 +73,7 @@ on_both_databases! {
         close_at_once(&app, 3).await;
         rows_reach(database, "tries = 1", 3).await;
         // The schedule has its own test. This goes straight to the last try.
-        database.run("UPDATE remito_callbacks SET tries = 38").await;
+        database.run("UPDATE remito_owed_callbacks SET tries = 38").await;
         app.clock.advance(hours(24));
         rows_reach(database, "due_at IS NULL", 3).await;
         let backlog = json!([{"subscriber": "shop", "waiting": 0, "given_up": 3, "oldest_due_at": null}]);
@@ -144,11 +144,11 @@ on_both_databases! {
         let app = app_with(database, &shop).await;
         close_at_once(&app, 2).await;
         rows_reach(database, "tries = 1", 2).await;
-        database.run(&format!("UPDATE remito_callbacks SET due_at = {}", app.time_in(hours(24 * 365)).millis())).await;
-        database.run("UPDATE remito_callbacks SET subscriber = 'gone' WHERE id = (SELECT id FROM remito_callbacks LIMIT 1)").await;
+        database.run(&format!("UPDATE remito_owed_callbacks SET due_at = {}", app.time_in(hours(24 * 365)).millis())).await;
+        database.run("UPDATE remito_owed_callbacks SET subscriber = 'gone' WHERE id = (SELECT id FROM remito_owed_callbacks LIMIT 1)").await;
         app.clock.advance(hours(24 * 91));
         assert_eq!(app.reconcile().await["purged"], 1);
-        assert_eq!(database.column::<String>("SELECT subscriber FROM remito_callbacks").await, ["shop"]);
+        assert_eq!(database.column::<String>("SELECT subscriber FROM remito_owed_callbacks").await, ["shop"]);
     }
 }
 

@@ -76,4 +76,5 @@ note-set_aside = What was stored could not be read. It is kept as it was found, 
 
 missed-no_such_message = A cancel from { $source } did nothing, because no message had this external ID then.
 missed-other_source = A cancel from { $source } did nothing, because the message came from another source. Only its own source can cancel it by external ID.
+missed-already_cancelled = A cancel from { $source } did nothing, because the message was cancelled already.
 missed-too_late = A cancel from { $source } came too late: the message had ended, or may have left.

@@ -1,0 +1,180 @@
+-- Every transaction in which the first release writes or sends names one of the tables renamed here, so an
+-- instance of it that is still running can do neither. No later table may take these names, except
+-- remito_messages, whose content column it needs.
+ALTER TABLE remito_providers RENAME TO remito_provider_states;
+ALTER TABLE remito_states RENAME TO remito_old_states;
+ALTER TABLE remito_messages RENAME TO remito_old_messages;
+ALTER TABLE remito_strays RENAME TO remito_unmatched_events;
+ALTER TABLE remito_callbacks RENAME TO remito_owed_callbacks;
+ALTER TABLE remito_sessions RENAME TO remito_console_sessions;
+ALTER TABLE remito_audit RENAME TO remito_audit_trail;
+ALTER TABLE remito_old_states ADD COLUMN country text;
+
+-- A later migration that older versions can run beside lists itself here, with the newest migration that
+-- such a version must know.
+CREATE TABLE remito_compatibility (
+    migration text NOT NULL PRIMARY KEY,
+    needs     text NOT NULL
+);
+
+-- What was submitted, less its content. Only erasure changes it.
+CREATE TABLE remito_messages (
+    id              {uuid} NOT NULL PRIMARY KEY,
+    source          text NOT NULL,
+    channel         text NOT NULL,
+    recipient       text,
+    recipient_key   {uuid},
+    external_id     text,
+    idempotency_key text,
+    fingerprint     {uuid},
+    send_at         bigint,
+    created_at      bigint NOT NULL,
+    resend_of       {uuid},
+    metadata        text
+) {clustered};
+CREATE INDEX remito_messages_by_recipient ON remito_messages (recipient_key, id);
+CREATE INDEX remito_messages_by_external_id ON remito_messages (external_id, id) WHERE external_id IS NOT NULL;
+CREATE UNIQUE INDEX remito_messages_by_key ON remito_messages (source, idempotency_key)
+    WHERE idempotency_key IS NOT NULL;
+-- What a replacement looks for.
+CREATE INDEX remito_messages_scheduled ON remito_messages (external_id, recipient_key)
+    WHERE send_at IS NOT NULL AND external_id IS NOT NULL;
+
+CREATE TABLE remito_contents (
+    message_id {uuid} NOT NULL,
+    -- 'body' is JSON, and 'attachment/0' onward are the files' own bytes. Raw MIME and other renderings of the
+    -- message would be further parts.
+    part       text NOT NULL,
+    format     bigint NOT NULL,
+    -- The key that data is encrypted with. Null while it is in the clear.
+    key_id     text,
+    data       {bytes} NOT NULL,
+    PRIMARY KEY (message_id, part)
+);
+
+-- A message is in exactly one of the next two tables. In both, version rises with every change, format says
+-- how to read the row, and progress is the state machine's own memory, as JSON. list_key joins, a line each,
+-- all that a list can filter by: source, channel, priority, state, reason, cause, provider and error.
+CREATE TABLE remito_open (
+    id         {uuid} NOT NULL PRIMARY KEY,
+    state      text NOT NULL,
+    -- send, result, receipt, late_receipt or lookup.
+    waits_for  text NOT NULL,
+    channel    text NOT NULL,
+    priority   text NOT NULL,
+    source     text NOT NULL,
+    country    text,
+    due_at     bigint NOT NULL,
+    due_since  bigint NOT NULL,
+    expires_at bigint,
+    provider   text,
+    error      text,
+    cause      text,
+    updated_at bigint NOT NULL,
+    version    bigint NOT NULL,
+    format     bigint NOT NULL,
+    -- waits_for and, after send, its lane: send/priority/channel/country/needs/detour/avoided/last resort/source.
+    queue      {key} NOT NULL,
+    list_key   {key} NOT NULL,
+    progress   text NOT NULL
+) {clustered};
+CREATE INDEX remito_open_by_queue ON remito_open (queue, due_at);
+CREATE INDEX remito_open_due ON remito_open (due_at) WHERE waits_for = 'send';
+CREATE INDEX remito_open_listed ON remito_open (list_key, id) WHERE waits_for <> 'result';
+CREATE INDEX remito_open_expiring ON remito_open (expires_at) WHERE state = 'PENDING' AND expires_at IS NOT NULL;
+CREATE INDEX remito_open_delayed ON remito_open (state, due_since) WHERE due_since < due_at AND waits_for <> 'result';
+
+CREATE TABLE remito_history (
+    id         {uuid} NOT NULL PRIMARY KEY,
+    state      text NOT NULL,
+    reason     text,
+    channel    text NOT NULL,
+    priority   text NOT NULL,
+    source     text NOT NULL,
+    country    text,
+    closed_at  bigint NOT NULL,
+    -- The earliest automatic replay.
+    due_at     bigint NOT NULL,
+    expires_at bigint,
+    provider   text,
+    error      text,
+    -- Null in a row of the first release, which is read with the one that its reason implies.
+    cause      text,
+    updated_at bigint NOT NULL,
+    version    bigint NOT NULL,
+    format     bigint NOT NULL,
+    -- Automatic replays so far. Null unless it is a dead letter that can be replayed.
+    replays    bigint,
+    -- 2 once retention has dealt with its content. 1 if the first release did, which left providers' words.
+    swept      bigint NOT NULL DEFAULT 0,
+    list_key   {key} NOT NULL,
+    progress   text NOT NULL
+) {clustered};
+CREATE INDEX remito_history_closed ON remito_history (swept, closed_at);
+CREATE INDEX remito_history_listed ON remito_history (list_key, id);
+CREATE INDEX remito_history_dead ON remito_history (id) WHERE state = 'DEAD_LETTER';
+CREATE INDEX remito_history_replayable ON remito_history (reason, replays, due_at) WHERE replays IS NOT NULL;
+
+ALTER TABLE remito_events ADD COLUMN cause text;
+-- The provider's own code.
+ALTER TABLE remito_events ADD COLUMN code text;
+-- Remito's own explanation, as JSON.
+ALTER TABLE remito_events ADD COLUMN note text;
+
+-- Each provider's pauses and breaker. It is written only when they change.
+ALTER TABLE remito_provider_states RENAME COLUMN gate TO state;
+ALTER TABLE remito_provider_states ADD COLUMN version bigint NOT NULL DEFAULT 0;
+-- Rises when a pause, a hold or an open breaker begins. A lease is written only if its taker knew this number.
+ALTER TABLE remito_provider_states ADD COLUMN stops bigint NOT NULL DEFAULT 1;
+ALTER TABLE remito_provider_states ADD COLUMN paused bigint NOT NULL DEFAULT 0;
+UPDATE remito_provider_states SET paused = 1 WHERE state LIKE '%"pause":{%';
+
+-- When a provider last accepted a message or posted a webhook: the latest of its shards.
+CREATE TABLE remito_provider_activity (
+    name  text NOT NULL,
+    kind  text NOT NULL,
+    shard bigint NOT NULL,
+    at    bigint NOT NULL,
+    PRIMARY KEY (name, kind, shard)
+) {clustered};
+
+-- Each provider's tokens.
+CREATE TABLE remito_buckets (
+    name       text NOT NULL PRIMARY KEY,
+    -- In nanoseconds since the Unix epoch.
+    full_at    bigint NOT NULL,
+    last_grant bigint NOT NULL
+) {clustered};
+
+-- A replay takes its dead letters in steps. Until it has them all: which it wants, as JSON, and the last so far.
+ALTER TABLE remito_replays ADD COLUMN selection text;
+ALTER TABLE remito_replays ADD COLUMN taken_through {uuid};
+-- It also gives them back in steps, and has no ended_at until the last.
+ALTER TABLE remito_replays ADD COLUMN stopped_by text;
+
+-- Rows that could not be read. Retention leaves a message alone while it has an entry here.
+CREATE TABLE remito_set_aside (
+    id           {uuid} NOT NULL PRIMARY KEY,
+    -- The table that it was found in, and its key there.
+    origin       text NOT NULL,
+    row_key      text NOT NULL,
+    message_id   {uuid},
+    -- The whole row, as JSON. Null if the row itself was left as it was.
+    original     text,
+    set_aside_at bigint NOT NULL
+);
+CREATE INDEX remito_set_aside_message ON remito_set_aside (message_id);
+CREATE INDEX remito_set_aside_row ON remito_set_aside (origin, row_key);
+
+-- Cancels that cancelled nothing.
+CREATE TABLE remito_notices (
+    id          {uuid} NOT NULL PRIMARY KEY,
+    at          bigint NOT NULL,
+    source      text NOT NULL,
+    external_id text NOT NULL,
+    why         text NOT NULL
+);
+CREATE INDEX remito_notices_external ON remito_notices (external_id, id);
+
+-- The first release's erasure left this hash of an address behind.
+UPDATE remito_audit_trail SET recipient_key = NULL WHERE subject IS NULL;

@@ -1,0 +1,114 @@
+//! The `[facade]` settings: which domains are real, and who may be written to outside production.
+
+use std::str::FromStr;
+
+use super::address::{AddressError, Mailbox};
+use super::recipient::Recipient;
+
+/// The `[facade]` settings. Domains are in lower-case ASCII.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Screen {
+    pub(crate) production: bool,
+    pub(crate) allow: Vec<AllowPattern>,
+    pub(crate) blocked_domains: Vec<String>,
+    pub(crate) internal_domains: Vec<String>,
+}
+
+impl Screen {
+    pub(crate) fn check_domain(&self, mailbox: &Mailbox) -> Result<(), AddressError> {
+        let domain = mailbox.ascii_domain();
+        let within =
+            |listed: &String| domain.strip_suffix(listed).is_some_and(|head| head.is_empty() || head.ends_with('.'));
+        let real = domain.contains('.') && psl::suffix(domain.as_bytes()).is_some_and(|suffix| suffix.is_known());
+        if self.blocked_domains.iter().any(within) {
+            Err(AddressError::BlockedDomain)
+        } else if real || self.internal_domains.iter().any(within) {
+            Ok(())
+        } else {
+            Err(AddressError::UnknownDomain)
+        }
+    }
+
+    pub(crate) fn allows(&self, normalised: &str) -> bool {
+        self.allow.iter().any(|pattern| pattern.matches(normalised))
+    }
+}
+
+/// An address or number, in which each `*` stands for any text.
+#[derive(Clone, Debug)]
+pub(crate) struct AllowPattern(String);
+
+impl FromStr for AllowPattern {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, &'static str> {
+        const EXPECTED: &str = "expected an address, a number, or a pattern such as *@example.com";
+        let text = text.trim().to_lowercase();
+        if !text.contains('*') {
+            return Recipient::recognise(&text).map(|exact| Self(exact.normalised())).ok_or(EXPECTED);
+        }
+        match text.rsplit_once('@') {
+            Some((local, domain)) => {
+                Ok(Self(format!("{local}@{}", idna::domain_to_ascii(domain).map_err(|_| EXPECTED)?)))
+            }
+            None if text.starts_with('+') => Ok(Self(text.replace([' ', '-', '(', ')'], ""))),
+            None => Ok(Self(text)),
+        }
+    }
+}
+
+impl AllowPattern {
+    pub(crate) fn matches(&self, text: &str) -> bool {
+        let mut pieces = self.0.split('*');
+        let Some(rest) = pieces.next().and_then(|first| text.strip_prefix(first)) else { return false };
+        let Some(last) = pieces.next_back() else { return rest.is_empty() };
+        let rest = pieces.try_fold(rest, |rest, piece| rest.split_once(piece).map(|(_, after)| after));
+        rest.is_some_and(|rest| rest.ends_with(last))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn allows(pattern: &str, recipient: &str) -> bool {
+        pattern.parse::<AllowPattern>().unwrap().matches(&Recipient::recognise(recipient).unwrap().normalised())
+    }
+
+    #[test]
+    fn a_pattern_matches_whole_recipients_only() {
+        assert!(allows("*@Example.com", "Ana <ANA@example.COM>"));
+        assert!(allows("qa+*@*.señal.mx", "qa+1@test.señal.mx"));
+        assert!(allows("+52 55 0000 0101", "+5215500000101"));
+        assert!(allows("+52 55*", "+525500000101"));
+        assert!(!allows("*@example.com", "ana@example.com.mx"));
+        assert!(!allows("*@example.com", "ana@notexample.com"));
+        assert!(!allows("*@example.com", "\"a@example.com\" <b@other.com>"));
+        assert!(!allows("+525500000101", "+5255000001019"));
+    }
+
+    #[test]
+    fn a_domain_must_be_real_or_internal_and_not_blocked() {
+        let screen = Screen {
+            blocked_domains: vec!["gmial.com".into()],
+            internal_domains: vec!["corp".into()],
+            ..Screen::default()
+        };
+        let check = |address: &str| screen.check_domain(&address.parse().unwrap());
+        for good in [
+            "a@club.fitness",
+            "ana@señal.mx",
+            "a@mail.corp",
+            "a@notgmial.com",
+            "a@uct.ac.za",
+            "a@пример.рф",
+            "a@gov.uk",
+        ] {
+            assert_eq!(check(good), Ok(()), "{good}");
+        }
+        assert_eq!(check("a@GMIAL.com"), Err(AddressError::BlockedDomain));
+        for bad in ["a@example.con", "a@localhost", "a@com"] {
+            assert_eq!(check(bad), Err(AddressError::UnknownDomain), "{bad}");
+        }
+    }
+}

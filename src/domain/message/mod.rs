@@ -1,0 +1,14 @@
+//! What was submitted: content, recipients, checks and limits.
+
+pub(crate) mod address;
+pub(crate) mod content;
+pub(crate) mod country;
+pub(crate) mod erasure;
+pub(crate) mod filter;
+pub(crate) mod metadata;
+pub(crate) mod needs;
+pub(crate) mod pending_order;
+pub(crate) mod pending_row;
+pub(crate) mod recipient;
+pub(crate) mod search_terms;
+pub(crate) mod submission;

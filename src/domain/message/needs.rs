@@ -1,0 +1,163 @@
+//! What a message asks of a provider, and what a provider can do.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::domain::message::content::Content;
+use crate::domain::message::recipient::Recipient;
+use crate::domain::vocabulary::Channel;
+
+/// One thing that not every provider can carry. The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Need {
+    Subject = 0,
+    Html = 1,
+    Copies = 2,
+    ReplyTo = 3,
+    Headers = 4,
+    Attachments = 5,
+    Template = 6,
+    /// Template variables as a list.
+    ListedVariables = 7,
+    /// Template variables as an object.
+    NamedVariables = 8,
+    TemplateWithoutLanguage = 9,
+    /// A template together with text or HTML.
+    TemplateWithBody = 10,
+    /// The message names its own sender.
+    OwnSender = 11,
+    /// The message names no sender, so the provider's configuration must.
+    DefaultSender = 12,
+    /// An address with accents before the `@`.
+    UnicodeAddress = 13,
+    /// A template together with a subject.
+    TemplateWithSubject = 14,
+}
+
+impl Need {
+    const ALL: [Self; 15] = [
+        Self::Template,
+        Self::Subject,
+        Self::Html,
+        Self::Copies,
+        Self::ReplyTo,
+        Self::Headers,
+        Self::Attachments,
+        Self::ListedVariables,
+        Self::NamedVariables,
+        Self::TemplateWithoutLanguage,
+        Self::TemplateWithBody,
+        Self::TemplateWithSubject,
+        Self::OwnSender,
+        Self::DefaultSender,
+        Self::UnicodeAddress,
+    ];
+
+    /// The field to blame when a provider lacks this, and the words that follow its name.
+    pub(crate) fn complaint(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Subject => ("subject", "cannot carry a subject"),
+            Self::Html => ("html", "cannot carry HTML"),
+            Self::Copies => ("cc", "cannot carry cc or bcc"),
+            Self::ReplyTo => ("reply_to", "cannot carry a reply address"),
+            Self::Headers => ("headers", "cannot carry headers"),
+            Self::Attachments => ("attachments", "cannot carry attachments"),
+            Self::Template => ("template", "holds no templates"),
+            Self::ListedVariables => ("template.variables", "takes variables by name, as an object"),
+            Self::NamedVariables => ("template.variables", "takes variables in order, as a list"),
+            Self::TemplateWithoutLanguage => ("template.language", "needs the template's language"),
+            Self::TemplateWithBody => ("template", "cannot carry text or html together with a template"),
+            Self::TemplateWithSubject => ("subject", "takes the subject from the template"),
+            Self::OwnSender => ("from", "sends only from its configured sender"),
+            Self::DefaultSender => ("from", "has no sender configured, so the message must name one"),
+            Self::UnicodeAddress => ("to", "cannot reach an address with accents before the @"),
+        }
+    }
+}
+
+/// A set of [`Need`]s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Needs(pub(crate) u16);
+
+impl Needs {
+    pub(crate) const EVERYTHING: Self = Self(u16::MAX);
+
+    pub(crate) fn of(to: &Recipient, content: &Content) -> Self {
+        let template = content.template.as_ref();
+        let variables = template.map_or(&Value::Null, |template| &template.variables);
+        let unicode_to = matches!(to, Recipient::Email(mailbox) if !mailbox.local_part().is_ascii());
+        [
+            (Need::Subject, content.subject.is_some()),
+            (Need::Html, content.html.is_some()),
+            (Need::Copies, content.copies().next().is_some()),
+            (Need::ReplyTo, content.reply_to.is_some()),
+            (Need::Headers, !content.headers.is_empty()),
+            (Need::Attachments, !content.attachments.is_empty()),
+            (Need::Template, template.is_some()),
+            (Need::ListedVariables, variables.as_array().is_some_and(|list| !list.is_empty())),
+            (Need::NamedVariables, variables.as_object().is_some_and(|object| !object.is_empty())),
+            (Need::TemplateWithoutLanguage, template.is_some_and(|template| template.language.is_none())),
+            (Need::TemplateWithBody, template.is_some() && (content.text.is_some() || content.html.is_some())),
+            (Need::TemplateWithSubject, template.is_some() && content.subject.is_some()),
+            (Need::OwnSender, content.from.is_some()),
+            (Need::DefaultSender, content.from.is_none()),
+            (Need::UnicodeAddress, unicode_to || content.copies().any(|copy| !copy.local_part().is_ascii())),
+        ]
+        .into_iter()
+        .filter_map(|(need, present)| present.then_some(need))
+        .collect()
+    }
+
+    pub(crate) fn contains(self, need: Need) -> bool {
+        self.0 & (1 << need as u16) != 0
+    }
+
+    /// The first of these needs that `offered` lacks.
+    pub(crate) fn unmet_by(self, offered: Self) -> Option<Need> {
+        Need::ALL.into_iter().find(|need| self.contains(*need) && !offered.contains(*need))
+    }
+}
+
+impl FromIterator<Need> for Needs {
+    fn from_iter<I: IntoIterator<Item = Need>>(needs: I) -> Self {
+        Self(needs.into_iter().fold(0, |bits, need| bits | (1 << need as u16)))
+    }
+}
+
+/// What one configured provider can do.
+#[derive(Clone, Debug)]
+pub(crate) struct Abilities {
+    pub(crate) channels: &'static [Channel],
+    pub(crate) carries: Needs,
+    /// False only for a provider that prints messages, which is therefore not filtered.
+    pub(crate) reaches_people: bool,
+    /// Whether webhooks say how a message ended. Without them, acceptance closes it.
+    pub(crate) gives_receipts: bool,
+    pub(crate) looks_up_correlation_id: bool,
+    pub(crate) looks_up_our_id: bool,
+    /// How long a repeated idempotency key causes no second send.
+    pub(crate) deduplicates_for: Option<Duration>,
+    /// The `rate` to use when none is configured.
+    pub(crate) default_rate: f64,
+    /// The shortest gap between two of the reconciler's lookups.
+    pub(crate) lookup_gap: Duration,
+}
+
+impl Abilities {
+    /// A provider with webhooks, and with no lookup or idempotency key.
+    pub(crate) fn new(channels: &'static [Channel], carries: Needs) -> Self {
+        Self {
+            channels,
+            carries,
+            reaches_people: true,
+            gives_receipts: true,
+            looks_up_correlation_id: false,
+            looks_up_our_id: false,
+            deduplicates_for: None,
+            default_rate: 50.0,
+            lookup_gap: Duration::from_millis(100),
+        }
+    }
+}

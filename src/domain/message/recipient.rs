@@ -1,0 +1,148 @@
+//! Who a message is for, and the key under which every spelling of them is found.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::domain::message::address::{AddressError, Mailbox, Phone};
+use crate::domain::text;
+use crate::domain::vocabulary::Channel;
+
+/// A message's `to`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Recipient {
+    Email(Mailbox),
+    Phone(Phone),
+}
+
+impl Recipient {
+    pub(crate) fn parse(channel: Channel, text: &str) -> Result<Self, AddressError> {
+        match channel {
+            Channel::Email => text.parse().map(Self::Email),
+            Channel::Whatsapp | Channel::Sms => text.parse().map(Self::Phone),
+        }
+    }
+
+    /// Reads an address or number however a person pasted it or a provider reported it.
+    pub(crate) fn recognise(text: &str) -> Option<Self> {
+        let text = text.trim().trim_end_matches([',', ';', '.']);
+        let text = match text.split_once(':') {
+            Some((scheme, rest)) if is_link_scheme(scheme) => rest.trim(),
+            _ => text,
+        };
+        if text.contains('@') {
+            let unquoted = || text.trim_matches(['"', '\'']).parse();
+            return text.parse().or_else(|_| unquoted()).ok().map(Self::Email);
+        }
+        let with_plus = || format!("+{}", text.strip_prefix("00").unwrap_or(text)).parse();
+        text.parse().or_else(|_| with_plus()).ok().map(Self::Phone)
+    }
+
+    /// The bare address or number.
+    pub(crate) fn address(&self) -> &str {
+        match self {
+            Self::Email(mailbox) => mailbox.address(),
+            Self::Phone(phone) => phone.as_str(),
+        }
+    }
+
+    /// One spelling for all the spellings of this recipient.
+    pub(crate) fn normalised(&self) -> String {
+        match self {
+            Self::Email(mailbox) => normalised_address(mailbox),
+            Self::Phone(phone) => normalised_number(phone.as_str()),
+        }
+    }
+
+    pub(crate) fn key(&self) -> RecipientKey {
+        RecipientKey::of(&self.normalised())
+    }
+}
+
+impl fmt::Display for Recipient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Email(mailbox) => mailbox.fmt(f),
+            Self::Phone(phone) => f.write_str(phone.as_str()),
+        }
+    }
+}
+
+fn is_link_scheme(scheme: &str) -> bool {
+    ["mailto", "tel", "sms", "whatsapp"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+}
+
+fn normalised_address(mailbox: &Mailbox) -> String {
+    format!("{}@{}", mailbox.local_part().to_lowercase(), mailbox.ascii_domain())
+}
+
+/// Some countries added or dropped a mobile prefix, and providers report either form.
+fn normalised_number(number: &str) -> String {
+    let without = |start: usize, end: usize| format!("{}{}", &number[..start], &number[end..]);
+    match number.as_bytes() {
+        // Mexico's 1 and Argentina's 9, before ten digits.
+        [b'+', b'5', b'2', b'1', rest @ ..] | [b'+', b'5', b'4', b'9', rest @ ..] if rest.len() == 10 => without(3, 4),
+        // Brazil's ninth digit. Eight digits that start below 6 are a landline: someone else.
+        [b'+', b'5', b'5', _, _, b'9', b'6'..=b'9', rest @ ..] if rest.len() == 7 => without(5, 6),
+        // Benin's 01, before eight digits.
+        [b'+', b'2', b'2', b'9', b'0', b'1', rest @ ..] if rest.len() == 8 => without(4, 6),
+        _ => number.to_owned(),
+    }
+}
+
+/// A hash of a normalised recipient. A suppression keeps working by it after the address itself
+/// has been erased.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct RecipientKey(pub(crate) Uuid);
+
+impl RecipientKey {
+    fn of(normalised: &str) -> Self {
+        Self(Uuid::from_bytes(text::digest(&[normalised])))
+    }
+
+    pub(crate) fn of_mailbox(mailbox: &Mailbox) -> Self {
+        Self::of(&normalised_address(mailbox))
+    }
+
+    /// Enough to tell a few recipients apart, and too little to say who one is.
+    pub(crate) fn abridged(self) -> Uuid {
+        Uuid::from_u128(self.0.as_u128() >> 108)
+    }
+
+    /// The key of any text, so that support can also find a recipient that was refused.
+    pub(crate) fn of_text(text: &str) -> Self {
+        match Recipient::recognise(text) {
+            Some(recipient) => recipient.key(),
+            None => Self::of(&text.trim().to_lowercase()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_recipient_share_a_key() {
+        for (one, other) in [
+            ("Ana <ANA@Señal.mx>", "mailto:ana@xn--seal-hqa.mx"),
+            ("ana@example.com", " \"ana@example.com\", "),
+            ("+525500000101", "5215500000101"),
+            ("+525500000101", "whatsapp:+52 1 55 0000 0101"),
+            ("+525500000101", "0052 55 0000 0101"),
+            ("+5491100000101", "541100000101"),
+            ("+5511980000101", "551180000101"),
+            ("+2290190000101", "22990000101"),
+        ] {
+            assert_eq!(RecipientKey::of_text(one), RecipientKey::of_text(other), "{one} and {other}");
+        }
+    }
+
+    #[test]
+    fn different_people_do_not() {
+        for (one, other) in [("a+1@example.com", "a@example.com"), ("+5511930000101", "+551130000101")] {
+            assert_ne!(RecipientKey::of_text(one), RecipientKey::of_text(other), "{one} and {other}");
+        }
+    }
+}

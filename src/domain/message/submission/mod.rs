@@ -1,0 +1,240 @@
+//! A message as an application hands it over, before any check.
+
+pub(crate) mod empty;
+pub(crate) mod json;
+pub(crate) mod numbers;
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use self::empty::or_default;
+pub(crate) use self::json::from_json;
+use crate::domain::cause::Cause;
+use crate::domain::ids::MessageId;
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::{Channel, Priority};
+
+/// A message to send. It needs a channel, a recipient and some content.
+///
+/// ```
+/// use remito::{Channel, NewMessage, Priority};
+///
+/// let mut notice = NewMessage::text(Channel::Whatsapp, "+525500000101", "Court 2 is yours at 18:00");
+/// notice.external_id = Some("booking-812".into());
+/// notice.priority = Priority::High;
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(
+    description = "A message to send. It needs a channel, a recipient and one of `text`, `html`, `template` or `attachments`."
+)]
+#[schema(examples(json!({"channel": "email", "to": "ana@example.com", "subject": "Your booking", "text": "Court 2 is yours"})))]
+#[non_exhaustive]
+pub struct NewMessage {
+    /// How it travels.
+    pub channel: Channel,
+    /// One email address, with or without a name, or one phone number with its country code.
+    #[schema(example = "Ana Núñez <ana@example.com>")]
+    pub to: String,
+    /// The sender, in place of the provider's configured one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// Where replies to an email go.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply_to: Option<String>,
+    /// Addresses that get a visible copy. Their fate never changes the message's state.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[schema(nullable)]
+    pub cc: Vec<String>,
+    /// Addresses that get a hidden copy.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[schema(nullable)]
+    pub bcc: Vec<String>,
+    /// An email's subject.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// The plain-text body.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// An email's HTML body.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub html: Option<String>,
+    /// Extra mail headers. None may name a recipient.
+    #[serde(default, deserialize_with = "empty::headers", skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(nullable)]
+    pub headers: BTreeMap<String, String>,
+    /// Files to attach.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[schema(nullable)]
+    pub attachments: Vec<Attachment>,
+    /// A template that the provider holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<Template>,
+    /// Which queue it waits in.
+    #[serde(default, deserialize_with = "or_default")]
+    #[schema(value_type = Option<Priority>)]
+    pub priority: Priority,
+    /// It is not sent before this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub send_at: Option<Timestamp>,
+    /// It is not sent after this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+    /// Your own reference, such as an order number, to trace or cancel by. At most 255 bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub external_id: Option<String>,
+    /// Makes a repeat of this submission harmless. At most 255 bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
+    /// Anything that you want back in callbacks. It never reaches the provider. At most 16 KB.
+    #[serde(default, deserialize_with = "empty::metadata", skip_serializing_if = "Map::is_empty")]
+    #[serde(serialize_with = "numbers::serialize")]
+    #[schema(value_type = Option<Object>)]
+    pub metadata: Map<String, Value>,
+    /// Also cancels your waiting messages that have a `send_at` and the same `external_id` and recipient.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "std::ops::Not::not")]
+    #[schema(nullable)]
+    pub replace: bool,
+}
+
+impl NewMessage {
+    /// A message with no content yet.
+    pub fn new(channel: Channel, to: impl Into<String>) -> Self {
+        Self {
+            channel,
+            to: to.into(),
+            from: None,
+            reply_to: None,
+            cc: Vec::new(),
+            bcc: Vec::new(),
+            subject: None,
+            text: None,
+            html: None,
+            headers: BTreeMap::new(),
+            attachments: Vec::new(),
+            template: None,
+            priority: Priority::default(),
+            send_at: None,
+            expires_at: None,
+            external_id: None,
+            idempotency_key: None,
+            metadata: Map::new(),
+            replace: false,
+        }
+    }
+
+    /// A message with a plain-text body.
+    pub fn text(channel: Channel, to: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { text: Some(text.into()), ..Self::new(channel, to) }
+    }
+
+    /// Text that is the same for equal messages: maps are sorted, and absent fields left out. Stored
+    /// idempotency keys depend on it, so it must not change from one version to the next.
+    pub(crate) fn canonical(&self) -> String {
+        let mut rounded = serde_json::to_value(self).unwrap_or_default();
+        rounded.sort_all_objects();
+        let free_form = self.template.iter().map(|template| &template.variables).chain(self.metadata.values());
+        free_form.flat_map(numbers::beyond_floats).fold(rounded.to_string(), |text, number| text + " " + number)
+    }
+}
+
+/// A file attached to a message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Attachment {
+    /// The name that the recipient sees.
+    pub filename: String,
+    /// Its media type.
+    #[serde(default = "any_bytes")]
+    pub content_type: String,
+    /// Its bytes, in base64.
+    pub content: String,
+}
+
+fn any_bytes() -> String {
+    "application/octet-stream".to_owned()
+}
+
+impl Attachment {
+    /// An attachment from raw bytes.
+    pub fn new(filename: impl Into<String>, content_type: impl Into<String>, bytes: &[u8]) -> Self {
+        Self { filename: filename.into(), content_type: content_type.into(), content: BASE64_STANDARD.encode(bytes) }
+    }
+
+    pub(crate) fn bytes(&self) -> Result<Vec<u8>, base64::DecodeError> {
+        BASE64_STANDARD.decode(&self.content)
+    }
+}
+
+/// A template that the provider holds, and what to fill it with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Template {
+    /// Its name or ID at the provider.
+    pub name: String,
+    /// Its language, such as `es_MX`. WhatsApp requires it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
+    /// A list of values in order, or an object of values by name.
+    #[serde(default, with = "numbers", skip_serializing_if = "Value::is_null")]
+    pub variables: Value,
+}
+
+impl Template {
+    /// A template with no language and no variables yet.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), language: None, variables: Value::Null }
+    }
+}
+
+/// What is wrong with a message, and in which field.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub struct FieldError {
+    field: String,
+    problem: String,
+    pub(crate) cause: Cause,
+}
+
+impl FieldError {
+    pub(crate) fn new(field: impl Into<String>, problem: impl ToString) -> Self {
+        Self { field: field.into(), problem: problem.to_string(), cause: Cause::InvalidField }
+    }
+
+    pub(crate) fn because(self, cause: Cause) -> Self {
+        Self { cause, ..self }
+    }
+
+    pub(crate) fn key_reused(first: MessageId) -> Self {
+        Self::new("idempotency_key", format!("was already used for message {first}, which has other content"))
+            .because(Cause::KeyReused)
+    }
+
+    /// The field's path, such as `attachments[0].content`.
+    pub fn field(&self) -> &str {
+        &self.field
+    }
+
+    /// Names the field of a failed deserialisation. serde reports a missing field against the
+    /// object that lacks it, with the name only in its text.
+    pub(crate) fn from_serde(error: &serde_path_to_error::Error<serde_json::Error>) -> Self {
+        let text = error.inner().to_string();
+        let problem = match text.rsplit_once(" at line ") {
+            Some((problem, _)) if error.inner().is_data() => problem,
+            _ => &text,
+        };
+        let missing = problem.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
+        match (error.path().to_string().as_str(), missing) {
+            (".", Some(name)) => Self::new(name, "is required"),
+            (parent, Some(name)) => Self::new(format!("{parent}.{name}"), "is required"),
+            ("." | "?", None) => Self::new("body", crate::domain::text::tidy(problem, 400)),
+            (path, None) => Self::new(crate::domain::text::tidy(path, 200), crate::domain::text::tidy(problem, 400)),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The configured policy that decisions are made under.
+
+pub(crate) mod backoff;
+mod routes;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use self::backoff::Backoff;
+pub(crate) use self::routes::{RoutingRule, Traffic};
+use super::ids::{ProviderName, Source};
+use super::message::filter::Screen;
+use super::message::needs::Abilities;
+use super::time::Timestamp;
+use super::vocabulary::Channel;
+
+/// Everything in the configuration that a decision can depend on.
+#[derive(Clone, Debug)]
+pub(crate) struct Rules {
+    pub(crate) screen: Screen,
+    pub(crate) providers: BTreeMap<ProviderName, ProviderRules>,
+    pub(crate) routes: BTreeMap<Channel, Vec<ProviderName>>,
+    /// The first that matches is used in place of the channel's route.
+    pub(crate) routing: Vec<RoutingRule>,
+    pub(crate) retry: RetryRules,
+    pub(crate) breaker: BreakerRules,
+    pub(crate) lease: Duration,
+    pub(crate) queued_after: Duration,
+    pub(crate) give_up_after: Duration,
+    pub(crate) replay: ReplayRules,
+    pub(crate) retention: RetentionRules,
+    pub(crate) subscribers: Vec<Subscriber>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ProviderRules {
+    pub(crate) abilities: Abilities,
+    pub(crate) rate: Rate,
+    pub(crate) concurrency: usize,
+    pub(crate) timeout: Duration,
+    /// Whether a message that never gets a receipt is sent once more before we give up.
+    pub(crate) resends_unconfirmed: bool,
+}
+
+/// Calls a second, and how many may be made at once after a quiet spell.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rate {
+    pub(crate) per_second: f64,
+    pub(crate) burst: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BreakerRules {
+    pub(crate) failures: u32,
+    pub(crate) probe_every: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RetryRules {
+    pub(crate) max_attempts: u32,
+    pub(crate) max_copies: u32,
+    pub(crate) max_age: Duration,
+    pub(crate) transport_retries: u32,
+    pub(crate) unknown_grace: Duration,
+    pub(crate) backoff: Backoff,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ReplayRules {
+    pub(crate) batch_size: u32,
+    pub(crate) stagger: Duration,
+    pub(crate) max_replays: u32,
+}
+
+impl ReplayRules {
+    /// When the message at `index` of a batch is due. The index past the last one starts the next batch.
+    pub(crate) fn due(self, batch_start: Timestamp, index: usize) -> Timestamp {
+        batch_start + self.duration(index as u64)
+    }
+
+    /// How long replaying `count` messages takes while the provider stays healthy.
+    pub(crate) fn duration(self, count: u64) -> Duration {
+        self.stagger.saturating_mul(u32::try_from(count).unwrap_or(u32::MAX))
+    }
+}
+
+/// How long after a message closes its content, and the message itself, are kept.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RetentionRules {
+    pub(crate) content: Duration,
+    pub(crate) messages: Duration,
+}
+
+/// An application that is called back when a message closes.
+#[derive(Clone, Debug)]
+pub(crate) struct Subscriber {
+    pub(crate) name: String,
+    /// `None` means every source.
+    pub(crate) sources: Option<Vec<Source>>,
+}
+
+impl Subscriber {
+    pub(crate) fn hears_about(&self, source: &Source) -> bool {
+        self.sources.as_ref().is_none_or(|wanted| wanted.contains(source))
+    }
+}
+
+impl Rules {
+    pub(crate) fn abilities(&self, provider: &ProviderName) -> Option<&Abilities> {
+        self.providers.get(provider).map(|rules| &rules.abilities)
+    }
+
+    /// How long a last copy is saved for a provider that shows no sign of life.
+    pub(crate) fn last_copy_saved_for(&self) -> Duration {
+        self.breaker.probe_every.saturating_mul(20)
+    }
+}
+
+#[cfg(test)]
+impl Rules {
+    /// The default settings, with gateways named `main` and `backup` on every route.
+    pub(crate) fn example() -> Self {
+        let names = [ProviderName::from("main"), ProviderName::from("backup")];
+        let provider = ProviderRules {
+            abilities: Abilities::new(Channel::ALL, super::message::needs::Needs::EVERYTHING),
+            rate: Rate { per_second: 50.0, burst: 50 },
+            concurrency: 32,
+            timeout: Duration::from_secs(10),
+            resends_unconfirmed: false,
+        };
+        Self {
+            screen: Screen { production: true, ..Screen::default() },
+            providers: names.iter().map(|name| (name.clone(), provider.clone())).collect(),
+            routes: Channel::ALL.iter().map(|channel| (*channel, names.to_vec())).collect(),
+            routing: Vec::new(),
+            retry: RetryRules {
+                max_attempts: 50,
+                max_copies: 3,
+                max_age: Duration::from_hours(72),
+                transport_retries: 2,
+                unknown_grace: Duration::from_secs(30),
+                backoff: Backoff::default(),
+            },
+            breaker: BreakerRules { failures: 5, probe_every: Duration::from_secs(30) },
+            lease: Duration::from_secs(60),
+            queued_after: Duration::from_mins(15),
+            give_up_after: Duration::from_hours(72),
+            replay: ReplayRules { batch_size: 100, stagger: Duration::from_millis(200), max_replays: 3 },
+            retention: RetentionRules {
+                content: Duration::from_hours(7 * 24),
+                messages: Duration::from_hours(90 * 24),
+            },
+            subscribers: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,328 @@
+//! The part of a message that changes. Only the lifecycle changes it.
+
+pub(crate) mod copies;
+pub(crate) mod queue;
+
+use serde::{Deserialize, Serialize};
+
+use self::copies::{Avoided, PossibleCopy};
+use self::queue::{Lane, Queue};
+use super::attempt::Lease;
+use super::cause::Cause;
+use super::ids::{CorrelationId, MessageId, ProviderName, ReplayId, Source};
+use super::message::country::Country;
+use super::message::needs::Needs;
+use super::message::recipient::RecipientKey;
+use super::rules::Traffic;
+use super::time::Timestamp;
+use super::vocabulary::{Channel, Priority, Reason, State};
+
+/// An expired message is no longer wanted, and an invalid one can never be sent.
+pub(crate) const REPLAYABLE: [Reason; 4] =
+    [Reason::Exhausted, Reason::Rejected, Reason::Unconfirmed, Reason::Unreadable];
+
+/// Where a message stands, and all that the next decision about it needs.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Message {
+    pub(crate) id: MessageId,
+    /// Rises by one with every change, so that a writer can tell whether its copy is still the latest.
+    pub(crate) version: u64,
+    pub(crate) state: State,
+    pub(crate) reason: Option<Reason>,
+    pub(crate) channel: Channel,
+    pub(crate) priority: Priority,
+    pub(crate) source: Source,
+    pub(crate) country: Option<Country>,
+    /// The provider that it was last tried on.
+    pub(crate) provider: Option<ProviderName>,
+    /// A short label for its last failed attempt.
+    pub(crate) error: Option<String>,
+    /// Why it closed undelivered or, while it is open, why its last attempt failed.
+    pub(crate) cause: Option<Cause>,
+    /// Its place in its [`Queue`]; for a dead letter, the earliest automatic replay.
+    pub(crate) due_at: Timestamp,
+    /// When the present wait began: first due while `PENDING`, accepted while `QUEUED`.
+    pub(crate) due_since: Timestamp,
+    pub(crate) expires_at: Option<Timestamp>,
+    pub(crate) closed_at: Option<Timestamp>,
+    /// Rises with every change, so that it orders corrections.
+    pub(crate) updated_at: Timestamp,
+    pub(crate) progress: Progress,
+    /// Its stored row could not be read, and the rest of this is what could be made out.
+    pub(crate) damaged: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// The state machine's own memory, which no query looks into. It is stored as JSON under these
+/// names, so a field may be added but never renamed. `needs`, `size` and `events` are always written,
+/// so JSON without them is not one of these.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// `None` once erased.
+    pub(crate) recipient: Option<RecipientKey>,
+    pub(crate) needs: Needs,
+    /// Roughly the bytes of its content.
+    pub(crate) size: usize,
+    /// Its `send_at`, if that was still to come when it was submitted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) scheduled_for: Option<Timestamp>,
+    /// Entries in its timeline.
+    pub(crate) events: u32,
+    /// Attempts ever started, which numbers them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) attempts: u32,
+    /// Attempts that count toward `retry.max_attempts`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) spent: u32,
+    /// Times that it has backed off, which sets the next wait.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) setbacks: u32,
+    /// Failures that were a provider's fault, which set its detour.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) faults: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) detour: u8,
+    /// The end of the grace after an unknown outcome, which even a probe respects.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) grace_until: Option<Timestamp>,
+    /// Whether the provider must be asked about its unknown attempt before it is sent again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) inquiring: bool,
+    /// Times that the reconciler has looked at it since it was accepted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) follow_ups: u32,
+    /// An attempt with no result yet. It outlives a close by an early webhook.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) lease: Option<Lease>,
+    #[serde(default, rename = "doubt", skip_serializing_if = "is_default")]
+    pub(crate) unknown_attempt: Option<UnknownAttempt>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) handoffs: Vec<Handoff>,
+    /// Providers before the last that it was tried on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tried_before: Vec<ProviderName>,
+    /// Idempotency keys that a provider has accepted or rejected.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) keys_used: u32,
+    /// An earlier send was given up without word, so the next may be a second copy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) unconfirmed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) possible_duplicate: bool,
+    /// Automatic replays so far.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) replays: u32,
+    /// Set from its release by a replay until it is next tried.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) replaying: Option<Replaying>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) resent: Option<Resent>,
+    /// Hashes of the receipts and results already applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) seen: Vec<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) copies: Vec<PossibleCopy>,
+    /// The possible copies that people's replays have allowed it in all, where that passes `retry.max_copies`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) copies_granted: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) avoided: Avoided,
+    /// Someone in its cc or bcc was erased, so news of its copies is kept without addresses.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) copy_erased: bool,
+    /// This was made anew when the stored one could not be read, so its past is unknown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) rebuilt: bool,
+    /// What a later version wrote.
+    #[serde(flatten)]
+    pub(crate) from_later_versions: serde_json::Map<String, serde_json::Value>,
+}
+
+/// An attempt with an unknown outcome that nothing has settled since.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct UnknownAttempt {
+    pub(crate) provider: ProviderName,
+    pub(crate) attempt: u32,
+    /// When this provider first saw the present idempotency key.
+    pub(crate) since: Timestamp,
+}
+
+/// A provider's taking of the message, under one correlation ID.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Handoff {
+    pub(crate) provider: ProviderName,
+    pub(crate) attempt: u32,
+    /// `None` while only a receipt with our own ID has told of it.
+    pub(crate) correlation_id: Option<CorrelationId>,
+    #[serde(rename = "standing")]
+    pub(crate) status: HandoffStatus,
+    /// Why it bounced, or was handed back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) cause: Option<Cause>,
+}
+
+/// The highest thing known about a handoff. It only rises, so the order of receipts cannot matter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum HandoffStatus {
+    Open,
+    /// Handed back, unknown to the provider, or given up on.
+    WrittenOff,
+    SoftBounce,
+    HandedOver,
+    Delivered,
+    HardBounce,
+}
+
+/// What a stopped replay needs in order to put a message back.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Replaying {
+    pub(crate) replay: ReplayId,
+    pub(crate) reason: Reason,
+}
+
+/// Support's latest resend of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Resent {
+    pub(crate) copy: MessageId,
+    pub(crate) at: Timestamp,
+}
+
+impl Message {
+    pub(crate) fn traffic(&self) -> Traffic<'_> {
+        Traffic { channel: self.channel, priority: self.priority, source: &self.source, country: self.country }
+    }
+
+    pub(crate) fn lane(&self) -> Lane {
+        Lane {
+            priority: self.priority,
+            channel: self.channel,
+            source: self.source.clone(),
+            country: self.country,
+            needs: self.progress.needs,
+            detour: self.progress.detour,
+            avoided: self.progress.avoided,
+        }
+    }
+
+    /// When it could first have been sent, which time to delivery is measured from.
+    pub(crate) fn first_due(&self) -> Timestamp {
+        self.progress.scheduled_for.unwrap_or(self.id.created_at())
+    }
+
+    /// `None` once it has closed.
+    pub(crate) fn queue(&self) -> Option<Queue> {
+        match self.state {
+            State::Pending if self.progress.lease.is_some() => Some(Queue::Leased),
+            State::Pending if self.progress.inquiring => Some(Queue::Inquiry),
+            State::Pending => Some(Queue::Send(self.lane())),
+            State::Queued if self.progress.follow_ups == 0 => Some(Queue::Receipt),
+            State::Queued => Some(Queue::FollowUp),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn newest_handoff(&self) -> Option<&Handoff> {
+        self.progress.handoffs.iter().max_by_key(|handoff| handoff.attempt)
+    }
+
+    pub(crate) fn correlation_id(&self) -> Option<&CorrelationId> {
+        self.newest_handoff()?.correlation_id.as_ref()
+    }
+
+    pub(crate) fn was_tried_on(&self, provider: &ProviderName) -> bool {
+        self.provider.as_ref() == Some(provider) || self.progress.tried_before.contains(provider)
+    }
+
+    pub(crate) fn is_known_as(&self, provider: &ProviderName, id: &CorrelationId) -> bool {
+        self.progress
+            .handoffs
+            .iter()
+            .any(|handoff| handoff.provider == *provider && handoff.correlation_id.as_ref() == Some(id))
+    }
+
+    /// Whether the recipient could have, or yet get, a copy without our sending again.
+    fn may_have_left(&self) -> bool {
+        let p = &self.progress;
+        p.lease.is_some()
+            || p.unknown_attempt.is_some()
+            || !p.copies.is_empty()
+            || p.unconfirmed
+            || p.possible_duplicate
+            || p.handoffs.iter().any(|handoff| handoff.status != HandoffStatus::WrittenOff)
+    }
+
+    pub(crate) fn is_cancellable(&self) -> bool {
+        self.state == State::Pending && !self.may_have_left()
+    }
+
+    /// Whether the recipient has it, or may have, for all that is known.
+    pub(crate) fn has_left(&self) -> bool {
+        self.state != State::Cancelled && self.may_have_left()
+    }
+
+    pub(crate) fn is_unreadable(&self) -> bool {
+        self.damaged || self.progress.rebuilt || self.reason == Some(Reason::Unreadable)
+    }
+
+    pub(crate) fn is_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|expires_at| expires_at <= now)
+    }
+
+    pub(crate) fn is_erased(&self) -> bool {
+        self.progress.recipient.is_none() && !self.damaged
+    }
+
+    pub(crate) fn is_replayable(&self) -> bool {
+        self.state == State::DeadLetter
+            && self.reason.is_some_and(|reason| REPLAYABLE.contains(&reason))
+            && self.progress.resent.is_none()
+            && !self.progress.rebuilt
+            && !self.is_erased()
+    }
+
+    /// A probe ignores backoff, but not `send_at`, a replay's stagger or a grace.
+    pub(crate) fn can_probe(&self, now: Timestamp) -> bool {
+        self.due_since <= now && self.progress.grace_until.is_none_or(|until| until <= now)
+    }
+
+    /// The key that a provider deduplicates by. It changes only once the provider has given its
+    /// verdict on the last one, so that a deliberate second send is not swallowed.
+    pub(crate) fn idempotency_key(&self) -> String {
+        match self.progress.keys_used {
+            0 => self.id.to_string(),
+            used => format!("{}-{used}", self.id),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Message {
+    /// An SMS from `shop` that is waiting, and due.
+    pub(crate) fn example() -> Self {
+        let key = RecipientKey::of_text("+525500000101");
+        Self {
+            id: MessageId::default(),
+            version: 1,
+            state: State::Pending,
+            reason: None,
+            channel: Channel::Sms,
+            priority: Priority::Normal,
+            source: "shop".into(),
+            country: None,
+            provider: None,
+            error: None,
+            cause: None,
+            due_at: Timestamp::EARLIEST,
+            due_since: Timestamp::EARLIEST,
+            expires_at: None,
+            closed_at: None,
+            updated_at: Timestamp::EARLIEST,
+            progress: Progress { recipient: Some(key), ..Progress::default() },
+            damaged: false,
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! What messages say: a body, and each attachment's bytes. It is read outside any lock, since it can be large.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::db::pools::Purpose;
+use super::db::sql::{cells, sql};
+use super::db::transaction::{Row, Tx};
+use super::db::writes::Writes;
+use super::db::{Database, StoreError};
+use super::suppressions;
+use crate::domain::cause::Cause;
+use crate::domain::ids::MessageId;
+use crate::domain::message::address::Mailbox;
+use crate::domain::message::content::Content;
+use crate::domain::message::recipient::RecipientKey;
+use crate::domain::message::submission::{Attachment, Template, numbers};
+use crate::domain::screening::Suppressed;
+
+/// How this version writes a part. One in any other format, or under a key, cannot be read here.
+const FORMAT: u16 = 1;
+const BODY: &str = "body";
+
+/// A message's content, or why there is none: retention or erasure has taken it, or it is unreadable.
+pub(crate) type Kept = Result<Content, Cause>;
+
+/// The part `body`, as JSON under these names. A field from a later version is passed over, and stays in the row.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Body<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reply_to: Option<Mailbox>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    cc: Vec<Mailbox>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    bcc: Vec<Mailbox>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subject: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    html: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    headers: Cow<'a, BTreeMap<String, String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<StoredAttachment>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    template: Option<StoredTemplate>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredAttachment {
+    filename: String,
+    content_type: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTemplate {
+    name: String,
+    language: Option<String>,
+    #[serde(default, with = "numbers")]
+    variables: Value,
+}
+
+fn attachment_part(place: usize) -> String {
+    format!("attachment/{place}")
+}
+
+fn parts_of(content: &Content) -> impl Iterator<Item = (String, Vec<u8>)> {
+    let described = |file: &Attachment| StoredAttachment {
+        filename: file.filename.clone(),
+        content_type: file.content_type.clone(),
+    };
+    let body = Body {
+        from: content.from.as_deref().map(Cow::from),
+        reply_to: content.reply_to.clone(),
+        cc: content.cc.clone(),
+        bcc: content.bcc.clone(),
+        subject: content.subject.as_deref().map(Cow::from),
+        text: content.text.as_deref().map(Cow::from),
+        html: content.html.as_deref().map(Cow::from),
+        headers: Cow::Borrowed(&content.headers),
+        attachments: content.attachments.iter().map(described).collect(),
+        template: content.template.clone().map(|Template { name, language, variables }| StoredTemplate {
+            name,
+            language,
+            variables,
+        }),
+    };
+    // The facade has checked the base64. A part that is missing makes the content unreadable, never wrong.
+    let files = content
+        .attachments
+        .iter()
+        .enumerate()
+        .filter_map(|(place, file)| Some((attachment_part(place), file.bytes().ok()?)));
+    serde_json::to_vec(&body).ok().map(|json| (BODY.to_owned(), json)).into_iter().chain(files)
+}
+
+/// A part is `None` if it cannot be read.
+fn assembled(mut parts: BTreeMap<String, Option<Vec<u8>>>) -> Option<Content> {
+    let body: Body = serde_json::from_slice(&parts.remove(BODY)??).ok()?;
+    let file = |(place, file): (usize, StoredAttachment)| {
+        Some(Attachment::new(file.filename, file.content_type, &parts.remove(&attachment_part(place))??))
+    };
+    Some(Content {
+        from: body.from.map(Cow::into_owned),
+        reply_to: body.reply_to,
+        cc: body.cc,
+        bcc: body.bcc,
+        subject: body.subject.map(Cow::into_owned),
+        text: body.text.map(Cow::into_owned),
+        html: body.html.map(Cow::into_owned),
+        headers: body.headers.into_owned(),
+        attachments: body.attachments.into_iter().enumerate().map(file).collect::<Option<_>>()?,
+        template: body.template.map(|StoredTemplate { name, language, variables }| Template {
+            name,
+            language,
+            variables,
+        }),
+    })
+}
+
+pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = (MessageId, Cow<'a, Content>)>) {
+    let rows = new.flat_map(|(id, content)| {
+        parts_of(&content).map(|(part, data)| cells![id, part, FORMAT, data]).collect::<Vec<_>>()
+    });
+    writes.insert("remito_contents", "message_id, part, format, data", rows);
+}
+
+/// A message that has none is left out.
+async fn read(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<MessageId, Kept>, StoreError> {
+    let query = "SELECT message_id, part, format, key_id, data FROM remito_contents WHERE message_id IN ?";
+    let part = |row: &mut Row| {
+        let (id, part, known) = (row.get()?, row.or(String::new()), row.or(0) == FORMAT);
+        let in_the_clear = row.or_none::<String>().is_none();
+        Ok((id, part, row.or_none().filter(|_| known && in_the_clear)))
+    };
+    let mut parts = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for (id, part, data) in tx.all_among(query, ids, part).await? {
+        parts.entry(id).or_default().insert(part, data);
+    }
+    Ok(parts.into_iter().map(|(id, parts)| (id, assembled(parts).ok_or(Cause::Unreadable))).collect())
+}
+
+pub(crate) async fn of(database: &Database, id: MessageId) -> Result<Kept, StoreError> {
+    Ok(read(&database.read().await?, &[id]).await?.remove(&id).unwrap_or(Err(Cause::ContentGone)))
+}
+
+/// The content of messages that are about to leave, and what the list says of their copies.
+pub(crate) async fn for_sending(
+    database: &Database,
+    ids: &[MessageId],
+) -> Result<(BTreeMap<MessageId, Kept>, Suppressed), StoreError> {
+    let tx = database.begin_for(Purpose::Work).await?;
+    let contents = read(&tx, ids).await?;
+    let copies = contents.values().flatten().flat_map(Content::copies).map(RecipientKey::of_mailbox);
+    let suppressed = suppressions::among(&tx, &copies.collect::<Vec<_>>()).await?;
+    Ok((contents, suppressed))
+}
+
+/// False once retention or erasure has removed it.
+pub(crate) async fn is_kept(database: &Database, id: MessageId) -> Result<bool, StoreError> {
+    let query = sql!("SELECT count(*) FROM remito_contents WHERE message_id = ?", id);
+    Ok(database.read().await?.value(query).await? == Some(true))
+}
+
+/// Has `edit` change the body's JSON. If it gives nothing, the whole content goes.
+pub(super) async fn edit_body(
+    tx: &Tx,
+    id: MessageId,
+    edit: impl FnOnce(String) -> Option<String>,
+) -> Result<(), StoreError> {
+    let stored = sql!("SELECT data FROM remito_contents WHERE message_id = ? AND part = ?", id, BODY);
+    let body = tx.first(stored, |row| Ok(row.or_none::<Vec<u8>>())).await?.flatten();
+    let change = match body.and_then(|bytes| String::from_utf8(bytes).ok()).and_then(edit) {
+        Some(json) => {
+            sql!("UPDATE remito_contents SET data = ? WHERE message_id = ? AND part = ?", json.into_bytes(), id, BODY)
+        }
+        None => sql!("DELETE FROM remito_contents WHERE message_id = ?", id),
+    };
+    tx.run(change).await.map(drop)
+}

@@ -1,0 +1,45 @@
+//! What can go wrong with the database.
+
+use std::sync::Arc;
+
+use sea_orm::DbErr;
+
+/// Why the database did not do as asked. Nothing that gave one of these was acknowledged.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum StoreError {
+    #[error("database: {0}")]
+    Database(Arc<dyn std::error::Error + Send + Sync>),
+    #[error("the database did not answer in time")]
+    Unresponsive,
+    #[error("the database is read-only")]
+    ReadOnly,
+    #[error("someone else holds a lock on a row or table that is needed")]
+    Locked,
+    /// With a bit for each kind of assumption that did not hold.
+    #[error("someone else changed what this was decided on")]
+    Outdated(u8),
+    #[error("too many operations are waiting for the database")]
+    Overloaded,
+    #[error("the database holds an unreadable {0}")]
+    Unreadable(&'static str),
+    #[error("the database's encoding is {0}, which cannot hold every character; use one created with ENCODING 'UTF8'")]
+    Encoding(String),
+    #[error("the database was written by a newer version of Remito (it has migration {0}); upgrade this one")]
+    NewerSchema(String),
+}
+
+impl From<DbErr> for StoreError {
+    fn from(error: DbErr) -> Self {
+        Self::Database(Arc::new(error))
+    }
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        match error.as_database_error().and_then(|error| error.code()).as_deref() {
+            Some("25006") => Self::ReadOnly,
+            Some("55P03") => Self::Locked,
+            _ => Self::Database(Arc::new(error)),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Connections, transactions and statements. Nothing here knows a table.
+
+pub(super) mod cell;
+pub(super) mod connection;
+mod entities;
+mod error;
+pub(super) mod pools;
+pub(super) mod sql;
+pub(super) mod transaction;
+mod write_lock;
+pub(super) mod writes;
+
+use std::sync::Arc;
+
+pub(crate) use self::error::StoreError;
+use self::pools::{Pools, Purpose};
+use self::transaction::Tx;
+use crate::clock::Clock;
+
+/// An open database, and the clock that its times come from.
+#[derive(Clone)]
+pub(crate) struct Database {
+    pub(super) pools: Arc<Pools>,
+    clock: Clock,
+}
+
+impl Database {
+    pub(super) fn new(pools: Pools, clock: Clock) -> Self {
+        Self { pools: Arc::new(pools), clock }
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    pub(super) async fn read(&self) -> Result<Tx, StoreError> {
+        self.begin_for(Purpose::Lookup).await
+    }
+
+    pub(super) async fn begin_for(&self, purpose: Purpose) -> Result<Tx, StoreError> {
+        let tx = self.begin_when_needed(purpose).await?;
+        tx.begun().await.map(|()| tx.timed_now())
+    }
+
+    /// On PostgreSQL it takes no connection until its first statement.
+    pub(super) async fn begin_when_needed(&self, purpose: Purpose) -> Result<Tx, StoreError> {
+        Tx::new(self.pools.clone(), self.clock.clone(), purpose).await
+    }
+
+    /// How often the open connections were given up as dead or read-only.
+    pub(crate) fn connections_replaced(&self) -> u64 {
+        self.pools.replacements()
+    }
+
+    pub(crate) async fn close(&self) {
+        self.pools.close().await;
+    }
+}

@@ -1,0 +1,88 @@
+//! What was submitted, less its content: the table `remito_messages`.
+
+use std::collections::BTreeMap;
+
+use super::db::StoreError;
+use super::db::cell::Json;
+use super::db::sql::{Table, cells, sql};
+use super::db::transaction::{Row, Tx};
+use super::db::writes::Writes;
+use super::states::{self, Place};
+use crate::domain::admission::{Admission, Envelope};
+use crate::domain::ids::MessageId;
+use crate::domain::message::recipient::RecipientKey;
+use crate::domain::view::Record;
+use crate::domain::vocabulary::Channel;
+
+const WRITTEN: &str = "id, source, channel, recipient, recipient_key, external_id, idempotency_key, fingerprint, \
+    send_at, created_at, resend_of, metadata";
+
+/// What [`envelope`] reads, from `remito_messages m`.
+const ENVELOPE: &str =
+    "m.id, m.source, m.channel, m.recipient, m.external_id, m.metadata, m.send_at, m.created_at, m.resend_of";
+
+fn envelope(row: &mut Row) -> Result<Envelope, StoreError> {
+    let id: MessageId = row.get()?;
+    Ok(Envelope {
+        id,
+        source: row.or("".into()),
+        channel: row.or(Channel::Email),
+        to: row.or_none(),
+        external_id: row.or_none(),
+        metadata: row.or_none::<Json<_>>().map(|json| json.0).unwrap_or_default(),
+        send_at: row.or_none(),
+        created_at: row.or(id.created_at()),
+        resend_of: row.or_none(),
+    })
+}
+
+/// `keyless` are those that have given up their idempotency key already.
+pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admission> + Clone, keyless: &[MessageId]) {
+    let row = |admission: &Admission| {
+        let envelope = &admission.envelope;
+        let idempotency = admission.idempotency.as_ref().filter(|_| !keyless.contains(&envelope.id));
+        cells![
+            envelope.id,
+            &envelope.source,
+            envelope.channel,
+            &envelope.to,
+            admission.recipient_key,
+            &envelope.external_id,
+            idempotency.map(|idempotency| &idempotency.key),
+            idempotency.map(|idempotency| idempotency.fingerprint),
+            envelope.send_at,
+            envelope.created_at,
+            envelope.resend_of,
+            envelope.metadata.json(),
+        ]
+    };
+    writes.insert("remito_messages", WRITTEN, new.clone().map(row));
+    let copies =
+        new.flat_map(|it| it.content.copies().map(|copy| cells![RecipientKey::of_mailbox(copy), it.envelope.id]));
+    writes.insert("remito_copies", "recipient_key, message_id", copies);
+}
+
+/// Newest first.
+pub(super) async fn records(tx: &Tx, ids: &[MessageId]) -> Result<Vec<Record>, StoreError> {
+    let mut records = Vec::with_capacity(ids.len());
+    for ids in ids.chunks(1024) {
+        let from = |place: Place| {
+            let (columns, table) = (place.columns(), place.table());
+            let query = format!(
+                "SELECT {ENVELOPE}, {columns} FROM {table} s CROSS JOIN remito_messages m WHERE m.id = s.id AND s.id IN ?"
+            );
+            sql!(query, Table::of(ids))
+        };
+        let read = |row: &mut Row| Ok(Record { envelope: envelope(row)?, message: states::read(row)?.message });
+        records.extend(tx.all(from(Place::Open).then(sql!("UNION ALL")).then(from(Place::History)), read).await?);
+    }
+    records.sort_by_key(|record| std::cmp::Reverse(record.envelope.id));
+    Ok(records)
+}
+
+/// Each message's `to`, where it can be read.
+pub(super) async fn recipients(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<MessageId, String>, StoreError> {
+    let read = |row: &mut Row| Ok(Some(row.get()?).zip(row.or_none()));
+    let found = tx.all_among("SELECT id, recipient FROM remito_messages WHERE id IN ?", ids, read).await?;
+    Ok(found.into_iter().flatten().collect())
+}
