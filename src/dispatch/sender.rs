@@ -73,7 +73,7 @@ impl Sender {
             Ok(outgoing) => self.call_and_repeat(&lease, &outgoing?, message.priority).await,
             Err(_) => not_called("database away", Cause::Interrupted),
         };
-        Some((AttemptResult { message, lease, reply }, slot))
+        Some((AttemptResult { id: message.id, lease, reply }, slot))
     }
 
     async fn call_and_repeat(&self, lease: &Lease, outgoing: &Outgoing, priority: Priority) -> Reply {
@@ -140,7 +140,7 @@ impl Sender {
         while let Err(error) = queued.committed().await {
             counted.get_or_insert_with(|| self.unrecorded.token());
             if self.store.clock().now() > result.lease.until + RECORD_FOR {
-                return tracing::error!(message_id = %result.message.id, %error, "an attempt's result was not recorded");
+                return tracing::error!(message_id = %result.id, %error, "an attempt's result was not recorded");
             }
             tokio::time::sleep(doubled(RECORD_AGAIN_AFTER, failures, LONGEST_GAP_TO_RECORD)).await;
             failures += 1;
@@ -176,8 +176,8 @@ fn not_called(code: &str, cause: Cause) -> Reply {
 }
 
 /// The provider's own words may quote the message, so only its status and code are logged.
-fn log(AttemptResult { message, lease, reply }: &AttemptResult) {
-    let (id, provider, attempt, outcome) = (message.id, &lease.provider, lease.attempt, reply.outcome.kind());
+fn log(AttemptResult { id, lease, reply }: &AttemptResult) {
+    let (provider, attempt, outcome) = (&lease.provider, lease.attempt, reply.outcome.kind());
     match &reply.outcome {
         Outcome::Accepted(correlation_id) => {
             tracing::info!(message_id = %id, correlation_id = correlation_id.as_str(), %provider, attempt, "accepted");

@@ -111,10 +111,10 @@ impl Audit {
     }
 
     pub(super) fn note_result(&mut self, report: AttemptResult) {
-        if let Some((latest, recorded)) = self.leases.get_mut(&report.message.id) {
+        if let Some((latest, recorded)) = self.leases.get_mut(&report.id) {
             *recorded |= *latest == report.lease;
         }
-        let before = &self.seen[&report.message.id];
+        let before = &self.seen[&report.id];
         self.failures.note_result(&report, &before.to, self.store.clock().now());
         self.result = Some((report, before.message.clone(), before.events.len()));
     }
@@ -205,7 +205,7 @@ impl Audit {
     /// A result that lost its lease changes nothing, but its correlation ID is kept.
     fn check_result(&mut self) {
         let Some((report, before, known)) = self.result.take() else { return };
-        let Seen { name, message: after, events, .. } = &self.seen[&report.message.id];
+        let Seen { name, message: after, events, .. } = &self.seen[&report.id];
         if let Some(id) = report.reply.outcome.correlation_id() {
             assert!(after.is_known_as(&report.lease.provider, id), "{name} lost its correlation ID {id}");
         }

@@ -204,7 +204,7 @@ impl World {
     async fn record(&mut self, worker: usize) -> Done {
         let place = self.chance.usize(..self.workers[worker].reports.len());
         let report = self.workers[worker].reports[place].clone();
-        let (name, attempt) = (self.audit.name(report.message.id), report.lease.attempt);
+        let (name, attempt) = (self.audit.name(report.id), report.lease.attempt);
         self.tell(format_args!("worker {worker} records attempt {attempt} of {name}: {:?}", report.reply.outcome));
         self.allowed(self.workers[worker].store.record(report.clone().into()).await.committed().await)?;
         if !self.answer_is_lost() {

@@ -22,7 +22,7 @@ const MOST: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Assumption {
-    /// A leased message is as its sender last saw it.
+    /// A message in flight is as this instance last wrote it.
     Unchanged,
     KeyUnused,
     NotSuppressed,

@@ -22,9 +22,9 @@ use super::unit::UnitOfWork;
 use super::watch::QueueWatch;
 use crate::domain::admission::{self, Admission};
 use crate::domain::attempt::{Lease, Reply};
+use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::Input;
 use crate::domain::schedule::Observation;
-use crate::domain::state::Message;
 
 /// A failure that took this long was a wait, and each half of its batch would wait as long again.
 const SLOW_FAILURE: Duration = Duration::from_secs(5);
@@ -34,8 +34,7 @@ const TIME_TO_DRAW: Duration = Duration::from_millis(200);
 /// How a sender's attempt ended.
 #[derive(Clone, Debug)]
 pub(crate) struct AttemptResult {
-    /// As it was when it was leased.
-    pub(crate) message: Message,
+    pub(crate) id: MessageId,
     pub(crate) lease: Lease,
     pub(crate) reply: Reply,
 }
@@ -198,13 +197,9 @@ async fn decide(
         readiness::store_and_remove_probe(unit, *bytes).await?;
     }
     let mut results = Results { admitted: admissions::admit(unit, &sorted.admissions).await?, ..Results::default() };
-    // Receipts have to be read for, and then the results' messages come along at no cost.
-    if sorted.deliveries.is_empty() && unit.assumptions.allow(Assumption::Unchanged, sorted.results.len()) {
-        sorted.results.iter().for_each(|result| unit.assume(&result.message));
-    } else {
-        let echoed = sorted.deliveries.iter().flat_map(|it| &it.receipts).filter_map(|receipt| receipt.message_id);
-        unit.lock_free(sorted.results.iter().map(|result| result.message.id).chain(echoed).collect()).await?;
-    }
+    let echoed = sorted.deliveries.iter().flat_map(|it| &it.receipts).filter_map(|receipt| receipt.message_id);
+    let unknown = unit.assume(sorted.results.iter().map(|result| result.id).chain(echoed).collect());
+    unit.lock_free(unknown).await?;
     results.recorded = sorted.results.iter().map(|result| record(unit, result)).collect();
     results.filed = receipts::file(unit, &sorted.deliveries).await?;
     receipts::apply_early(unit).await?;
@@ -215,16 +210,13 @@ async fn decide(
     Ok(results)
 }
 
-fn record(
-    unit: &mut UnitOfWork<'_>,
-    AttemptResult { message, lease, reply }: &AttemptResult,
-) -> Result<(), StoreError> {
-    if unit.is_busy(message.id) {
+fn record(unit: &mut UnitOfWork<'_>, AttemptResult { id, lease, reply }: &AttemptResult) -> Result<(), StoreError> {
+    if unit.is_busy(*id) {
         return Err(StoreError::Locked);
     }
-    let _ = unit.apply(message.id, Input::Report { lease: lease.clone(), reply: reply.clone() });
+    let _ = unit.apply(*id, Input::Report { lease: lease.clone(), reply: reply.clone() });
     // Even a result that came too late for its message is news of the provider.
-    let (message, recipient) = (message.id, unit.message(message.id).and_then(|message| message.progress.recipient));
+    let (message, recipient) = (*id, unit.message(*id).and_then(|message| message.progress.recipient));
     unit.news
         .observe(&lease.provider, Observation::Call { message, recipient, lease: lease.clone(), reply: reply.clone() });
     Ok(())

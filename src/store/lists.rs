@@ -118,6 +118,9 @@ async fn by_envelope(tx: &Tx, filter: &MessageFilter, newest: &mut Newest) -> Re
         let query = sql!(format!("SELECT m.id, {} FROM remito_messages m WHERE true", column_of_m("list_key")))
             .and("m.external_id = ?", filter.external_id.as_ref())
             .and("m.recipient_key = ?", filter.recipient)
+            // These two are asked again of the list key. Here they save reading it.
+            .and("m.source || '' = ?", filter.source.as_ref())
+            .and("m.channel = ?", filter.channel)
             .and("m.id < ?", before);
         let rows = tx.all(query.then(sql!("ORDER BY m.id DESC LIMIT ?", at_once)), id_and_key).await?;
         before = rows.last().map(|(id, _)| *id).filter(|_| rows.len() == at_once);

@@ -19,6 +19,7 @@ mod envelopes;
 pub(crate) mod erasure;
 mod events;
 mod grants;
+mod in_flight;
 #[cfg(test)]
 pub(crate) mod inspection;
 pub(crate) mod keys;

@@ -175,12 +175,19 @@ impl<'a> UnitOfWork<'a> {
         Ok(())
     }
 
-    /// Holds a leased message as its sender has it. Nothing is written if it has changed since.
-    pub(super) fn assume(&mut self, message: &Message) {
-        self.held.entry(message.id).or_insert_with(|| {
-            self.assumptions.versions.push((message.id, message.version));
-            Held { message: message.clone(), stored_in: Some(Place::Open), changed: false }
-        });
+    /// Holds those of these messages that this instance remembers, and returns the others. Nothing is written if
+    /// one has changed since.
+    pub(super) fn assume(&mut self, mut ids: Vec<MessageId>) -> Vec<MessageId> {
+        if self.assumptions.allow(Assumption::Unchanged, ids.len()) {
+            ids.retain(|id| {
+                let remembered = self.watch.in_flight.take(*id).filter(|_| !self.held.contains_key(id));
+                let Some(message) = remembered else { return true };
+                self.assumptions.versions.push((*id, message.version));
+                self.held.insert(*id, Held { message, stored_in: Some(Place::Open), changed: false });
+                false
+            });
+        }
+        ids
     }
 
     /// A held message that this unit has no change to write for.
@@ -274,6 +281,7 @@ impl<'a> UnitOfWork<'a> {
     pub(super) async fn commit_flushed(self, purpose: Purpose) -> Result<(), StoreError> {
         let now = self.now();
         self.tx.commit().await?;
+        self.watch.in_flight.note(self.held.into_values().map(|held| held.message));
         self.news.tell(self.database, self.watch, purpose, now).await;
         self.watch.learn(&self.heads_found, &self.waiting);
         Ok(())

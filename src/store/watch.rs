@@ -8,6 +8,7 @@ use tokio::sync::Notify;
 
 use super::db::pools::Purpose;
 use super::db::{Database, StoreError};
+use super::in_flight::InFlight;
 use super::{providers, queues};
 use crate::domain::ids::ProviderName;
 use crate::domain::rules::Rules;
@@ -21,6 +22,7 @@ const INQUIRIES_AT_ONCE: usize = 256;
 pub(crate) struct QueueWatch {
     rules: Rules,
     known: Mutex<Known>,
+    pub(super) in_flight: InFlight,
     news: Notify,
     /// Where the next poll goes on from, while there are more lanes than one takes in. Polls take turns by it.
     next_lanes: tokio::sync::Mutex<Option<String>>,
@@ -42,7 +44,7 @@ impl QueueWatch {
     pub(super) fn new(rules: Rules) -> Self {
         let outlook = Outlook { capacity: Capacity::new(&rules, INQUIRIES_AT_ONCE), ..Outlook::default() };
         let known = Mutex::new(Known { outlook, ..Known::default() });
-        Self { rules, known, news: Notify::new(), next_lanes: Default::default() }
+        Self { rules, known, in_flight: InFlight::default(), news: Notify::new(), next_lanes: Default::default() }
     }
 
     pub(super) fn rules(&self) -> &Rules {

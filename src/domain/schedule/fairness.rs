@@ -23,6 +23,15 @@ pub(crate) type Waiting = BTreeMap<Lane, VecDeque<Candidate>>;
 const ROUND: [Priority; 7] =
     [Priority::High, Priority::Normal, Priority::High, Priority::Low, Priority::High, Priority::Normal, Priority::High];
 
+/// How many of `calls` a priority would get if it and all that are `present` had enough waiting.
+pub(super) fn share_of(calls: usize, priority: Priority, present: impl Iterator<Item = Priority>) -> usize {
+    let turns = |priority| ROUND.iter().filter(|turn| **turn == priority).count();
+    match priority {
+        Priority::Critical => calls,
+        _ => (calls * turns(priority)).div_ceil(present.map(turns).sum::<usize>().max(1)),
+    }
+}
+
 /// Where one provider's turns have got to. It is kept between claims, so the shares hold even one token at a time.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Turns {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::breaker::ProbeChoice;
 use super::bucket::{Bucket, Draw};
 use super::capacity::Capacity;
-use super::fairness::Turns;
+use super::fairness::{Turns, share_of};
 use super::heads::Heads;
 use super::provider_state::{Allowance, ProviderStates};
 use super::routing::Routing;
@@ -23,8 +23,8 @@ use crate::domain::vocabulary::Priority;
 const MOST_PER_CLAIM: usize = 256;
 /// The lanes of one priority that a claim reads for one provider.
 const LANES_AT_ONCE: usize = 8;
-/// How much more than it can take a claim reads of one priority, since it does not know which lanes are short.
-const READ_AHEAD: usize = 3;
+/// How much more than its share a claim reads of each source, since it does not know which lanes are short.
+const READ_AHEAD: usize = 2;
 /// How soon to look again for a message to probe with.
 const PROBE_SEARCH_GAP: Duration = Duration::from_secs(1);
 /// While slots and tokens are plentiful, a new message may leave ahead of one that has been due for less than
@@ -178,6 +178,7 @@ impl<'a, 'o> Scheduler<'a, 'o> {
             groups.entry((provider, lane.priority)).or_default().push((lane, head));
         }
         let (mut reads, unserved) = (Vec::new(), Turns::default());
+        let present: Vec<_> = groups.keys().copied().collect();
         for ((provider, priority), mut lanes) in groups {
             let budget = self.slots(provider, priority).min(tokens.get(provider).copied().unwrap_or(0));
             // Each source's oldest lane comes before anyone's second.
@@ -186,9 +187,14 @@ impl<'a, 'o> Scheduler<'a, 'o> {
             let mut ranked: Vec<_> = by_source.flat_map(|own| own.iter().enumerate()).collect();
             ranked.sort_by_key(|(rank, _)| *rank);
             ranked.truncate(budget.min(LANES_AT_ONCE));
-            let limit = (READ_AHEAD * budget).div_ceil(ranked.len().max(1)).min(budget);
-            reads.extend(ranked.into_iter().map(|(_, (lane, head))| {
-                let due_by = self.routing().due_by(lane, provider, false);
+
+            let rivals = present.iter().filter(|(to, _)| *to == provider).map(|(_, priority)| *priority);
+            let sources = ranked.iter().filter(|(rank, _)| *rank == 0).count().max(1);
+            let for_each_source = (READ_AHEAD * share_of(budget, priority, rivals)).div_ceil(sources).min(budget);
+            reads.extend(ranked.iter().map(|(_, (lane, head))| {
+                let own_lanes = ranked.iter().filter(|(_, (other, _))| other.source == lane.source).count();
+                let (due_by, limit) =
+                    (self.routing().due_by(lane, provider, false), for_each_source.div_ceil(own_lanes));
                 (provider, QueueRead { queue: Queue::Send((*lane).clone()), head: *head, due_by, limit })
             }));
         }
