@@ -116,7 +116,8 @@ async fn claim(Dispatcher { sender, work }: Dispatcher, heartbeat: Heartbeat) {
     let mut failures = FailureLog::with("claiming messages");
     while !stop.is_cancelled() {
         heartbeat.beat();
-        let next = store.watch().next_claim(store.clock().now()).filter(|_| sender.unrecorded.len() < MOST_UNRECORDED);
+        store.watch().allow_leases(sender.unrecorded.len() < MOST_UNRECORDED);
+        let next = store.watch().next_claim(store.clock().now());
         let next = next.unwrap_or(Timestamp::LATEST);
         if next > store.clock().now() {
             tokio::select! {

@@ -9,8 +9,9 @@ use uuid::Uuid;
 
 use super::assumptions::Assumption;
 use super::cancels::{self, MOST_REPLACED, Scheduled, occasion};
+use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
-use super::db::transaction::{Row, Tx};
+use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::unit::UnitOfWork;
 use super::{contents, envelopes, notices};

@@ -127,7 +127,7 @@ impl BatchWriter {
         unit.never_wait_for_messages();
         unit.assumptions = disproved.allowed_at(unit.now());
 
-        let leasing = sends && (!postgres || database.pools.has_connections_to_spare());
+        let leasing = sends && watch.allows_leases() && (!postgres || database.pools.has_connections_to_spare());
         let at_admission = AtAdmission::plan(&unit, if leasing { &sorted.admissions } else { &[] });
         let mut wanted = at_admission.tokens();
         let mut grants = if sorted.claim || !postgres || wanted.is_empty() {

@@ -7,8 +7,9 @@ use utoipa::ToSchema;
 
 use super::db::cell::Json;
 use super::db::pools::Purpose;
+use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
-use super::db::transaction::{Row, Tx};
+use super::db::transaction::Tx;
 use super::db::writes::Writes;
 use super::db::{Database, StoreError};
 use super::envelopes;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::db::StoreError;
+use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
-use super::db::transaction::Row;
 use super::db::transaction::Tx;
 use super::states::column_of_m;
 use super::unit::UnitOfWork;

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::db::pools::Purpose;
+use super::db::row::Row;
 use super::db::sql::{cells, sql};
-use super::db::transaction::{Row, Tx};
+use super::db::transaction::Tx;
 use super::db::writes::Writes;
 use super::db::{Database, StoreError};
 use super::suppressions;

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::db::StoreError;
 use super::db::cell::Json;
+use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
-use super::db::transaction::{Row, Tx};
+use super::db::transaction::Tx;
 use super::db::writes::Writes;
 use super::states::{self, Place};
 use crate::domain::admission::{Admission, Envelope};

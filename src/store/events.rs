@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::db::StoreError;
 use super::db::cell::{Cell, Json};
+use super::db::row::Row;
 use super::db::sql::cells;
-use super::db::transaction::{Row, Tx};
+use super::db::transaction::Tx;
 use super::db::writes::{CHECKED, Writes};
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;

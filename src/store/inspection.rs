@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::db::pools::Purpose;
+use super::db::row::Row;
 use super::db::sql::sql;
-use super::db::transaction::Row;
 use super::db::{Database, StoreError};
 use super::{envelopes, providers};
 use crate::domain::ids::{MessageId, ProviderName};

@@ -7,8 +7,9 @@ use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder
 use serde::Serialize;
 
 use self::row::{Column, Entity, Model};
+use super::db::advisory::Job;
 use super::db::pools::Purpose;
-use super::db::transaction::{Job, Tx};
+use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use crate::domain::access::{Caller, Role};
 use crate::domain::ids::Source;

@@ -6,8 +6,9 @@
 use std::cmp::Reverse;
 
 use super::db::pools::Purpose;
+use super::db::row::Row;
 use super::db::sql::{Sql, Table, sql};
-use super::db::transaction::{Row, Tx};
+use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::sizes::{self, Extent};
 use super::states::{ListKey, Place, column_of_m};

@@ -9,8 +9,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use sea_orm::{ConnectionTrait, DbErr};
 
 use super::db::pools::Purpose;
+use super::db::row::Row;
 use super::db::sql::{Sql, Table, sql};
-use super::db::transaction::{Row, Tx};
+use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use crate::domain::message::content::LARGEST_MESSAGE;
 use crate::domain::message::pending_order::{self, Reference, RowOutline};

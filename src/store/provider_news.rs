@@ -1,4 +1,5 @@
-//! What a unit learns about providers. It reaches their rows after the unit's commit, and only if it changes their health.
+//! What a unit learns about providers. It reaches their rows after the unit's commit, and only if it changes their
+//! health.
 
 use std::collections::BTreeMap;
 

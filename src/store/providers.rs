@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::db::cell::Json;
 use super::db::pools::Purpose;
+use super::db::row::Row;
 use super::db::sql::{Sql, Table, cells, sql};
-use super::db::transaction::{Row, Tx};
+use super::db::transaction::Tx;
 use super::db::writes::{CHECKED, Writes};
 use super::db::{Database, StoreError};
 use super::set_aside::{self, Origin};

@@ -1,8 +1,9 @@
 //! Reading the queues of open messages.
 
 use super::db::StoreError;
+use super::db::row::Row;
 use super::db::sql::{Sql, sql};
-use super::db::transaction::{Row, Tx};
+use super::db::transaction::Tx;
 use super::states::{self, AFTER_LANES, BEFORE_LANES, Found, Place};
 use crate::domain::schedule::{Heads, QueueRead};
 use crate::domain::state::queue::Queue;

@@ -1,9 +1,11 @@
 //! Replay jobs, and the dead letters that each has taken.
 
+use super::db::advisory::Job;
 use super::db::cell::{Json, stored_as};
 use super::db::pools::Purpose;
+use super::db::row::Row;
 use super::db::sql::{Sql, Table, sql};
-use super::db::transaction::{Job, Row, Tx};
+use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::states;
 use crate::domain::ids::{Actor, MessageId, ReplayId};

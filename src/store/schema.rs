@@ -7,9 +7,11 @@ use sea_orm::{
     ConnectionTrait, DatabaseConnection, DbErr, RuntimeErr, SqliteTransactionMode, TransactionOptions, TransactionTrait,
 };
 
+use super::db::advisory::Job;
 use super::db::pools::{Engine, Purpose};
+use super::db::row::Row;
 use super::db::sql::{Table, sql};
-use super::db::transaction::{Job, Row, Tx};
+use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 
 /// The names of the migrations that this database has yet to get.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::db::row::Row;
 use super::db::sql::sql;
-use super::db::transaction::{Row, Tx};
+use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::envelopes::records;
 use super::events;

@@ -1,6 +1,7 @@
 //! How large messages are, learnt without reading them, so that an answer's room is taken first.
 
-use super::db::transaction::{Row, Tx};
+use super::db::row::Row;
+use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use crate::answer_budget;
 use crate::domain::ids::MessageId;

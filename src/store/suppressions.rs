@@ -4,8 +4,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::db::pools::Purpose;
+use super::db::row::Row;
 use super::db::sql::sql;
-use super::db::transaction::{Row, Tx};
+use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use crate::domain::ids::{Actor, MessageId};
 use crate::domain::lifecycle::Suppress;

@@ -38,6 +38,7 @@ pub(super) struct Known {
     /// These count our own changes, so that a slower poll cannot overwrite one.
     state_changes: u64,
     bucket_changes: u64,
+    no_leases: bool,
 }
 
 impl QueueWatch {
@@ -61,7 +62,16 @@ impl QueueWatch {
 
     /// The earliest time at which a claim could take something.
     pub(crate) fn next_claim(&self, now: Timestamp) -> Option<Timestamp> {
-        self.ask(now, |scheduler| scheduler.next_claim())
+        self.ask(now, |scheduler| scheduler.next_claim()).filter(|_| self.allows_leases())
+    }
+
+    /// While they are not allowed, no claim is called for and no message is leased as it is stored.
+    pub(crate) fn allow_leases(&self, allowed: bool) {
+        self.known().no_leases = !allowed;
+    }
+
+    pub(super) fn allows_leases(&self) -> bool {
+        !self.known().no_leases
     }
 
     /// Waits until [`QueueWatch::next_claim`] may have a different answer.

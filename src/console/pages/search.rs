@@ -74,9 +74,9 @@ pub(in crate::console) async fn show(v: Visit) -> PageResult {
 
 /// Only a recipient or an external ID can match more than a page of messages.
 fn older_than(v: &Visit, query: &str, last: &MessageView) -> String {
-    let clue = match last.external_id.as_deref() {
+    let term = match last.external_id.as_deref() {
         Some(id) if id == query || Recipient::recognise(query).is_none() => ("external_id", Some(id)),
         _ => ("recipient", Some(query)),
     };
-    v.link("/messages", [clue, ("before", Some(&last.id.to_string()))])
+    v.link("/messages", [term, ("before", Some(&last.id.to_string()))])
 }

@@ -263,7 +263,8 @@ impl<'a> Change<'a> {
     }
 
     fn finish(mut self) -> Transition {
-        // However an unknown attempt was settled, nothing is left to ask, and a message that waited to would never leave.
+        // However an unknown attempt was settled, nothing is left to ask, and a message that waited to would never
+        // leave.
         self.message.progress.inquiring &= self.message.progress.unknown_attempt.is_some();
         // No provider may be called for it, so no claim would ever come to close it.
         let spent = self.copies().left() == 0 && self.copies().are_spent(self.now);

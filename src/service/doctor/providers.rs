@@ -54,9 +54,9 @@ pub(super) async fn examine(
 }
 
 /// What the running service has seen of it, if that is a cause for worry.
-fn state(name: &ProviderName, gate: &ProviderState, rules: &ProviderRules, now: Timestamp) -> Option<Diagnosis> {
-    let silent = rules.abilities.gives_receipts && gate.last_accepted_at.is_some() && gate.last_webhook_at.is_none();
-    Some(Diagnosis::Doubtful(match (gate.health(now), &gate.pause, &gate.last_error) {
+fn state(name: &ProviderName, state: &ProviderState, rules: &ProviderRules, now: Timestamp) -> Option<Diagnosis> {
+    let silent = rules.abilities.gives_receipts && state.last_accepted_at.is_some() && state.last_webhook_at.is_none();
+    Some(Diagnosis::Doubtful(match (state.health(now), &state.pause, &state.last_error) {
         (_, Some(pause), _) => {
             format!("{} paused it ({}); `remito providers resume {name}` ends that", pause.by, pause.reason)
         }

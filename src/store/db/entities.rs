@@ -4,6 +4,7 @@ use sea_orm::{DbBackend, EntityTrait, FromQueryResult, QueryTrait, Select, Value
 
 use super::StoreError;
 use super::cell::Cell;
+use super::row::{Row, passing_over};
 use super::sql::{Argument, Sql};
 use super::transaction::Tx;
 
@@ -28,11 +29,11 @@ impl Tx {
         select: Select<E>,
         convert: impl Fn(E::Model) -> Option<T>,
     ) -> Result<Vec<T>, StoreError> {
-        let read = |row: super::transaction::Row| {
+        let read = |row: Row| {
             let model = E::Model::from_query_result(&row.into_query_result(), "")?;
             convert(model).ok_or(StoreError::Unreadable(std::any::type_name::<T>()))
         };
-        Ok(self.rows(sql_of(&select)?).await?.filter_map(|row| super::transaction::passing_over(read(row))).collect())
+        Ok(self.rows(sql_of(&select)?).await?.filter_map(|row| passing_over(read(row))).collect())
     }
 
     /// Returns the number of rows changed.

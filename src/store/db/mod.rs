@@ -1,10 +1,12 @@
 //! Connections, transactions and statements. Nothing here knows a table.
 
+pub(super) mod advisory;
 pub(super) mod cell;
 pub(super) mod connection;
 mod entities;
 mod error;
 pub(super) mod pools;
+pub(super) mod row;
 pub(super) mod sql;
 pub(super) mod transaction;
 mod write_lock;

@@ -1,7 +1,6 @@
-//! A database transaction, and the rows that it reads.
+//! A database transaction.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
@@ -9,12 +8,12 @@ use uuid::Uuid;
 
 use super::StoreError;
 use super::cell::{Cell, FromColumn, ToCell};
-use super::connection::{Connection, RawRow};
+use super::connection::Connection;
 use super::pools::{Pools, Purpose, SQLITE_BUSY_TIMEOUT};
+use super::row::{Row, passing_over};
 use super::sql::{Sql, Table, sql};
 use crate::clock::Clock;
 use crate::domain::time::Timestamp;
-use crate::telemetry::log_limit::LogLimit;
 
 /// Rows in one statement. On SQLite each size is a prepared statement that stays in memory.
 const ROWS_AT_ONCE_ON_SQLITE: usize = 64;
@@ -200,23 +199,6 @@ impl Tx {
         query.then(sql!(self.dialect("", "FOR UPDATE SKIP LOCKED")))
     }
 
-    /// Makes this the only transaction at `job` until it ends.
-    pub(in crate::store) async fn exclude_others(&self, job: Job) -> Result<(), StoreError> {
-        self.take_advisory_locks([job.key()]).await
-    }
-
-    /// As [`Tx::exclude_others`], for work that is divided into 256 parts.
-    pub(in crate::store) async fn exclude_others_from(&self, parts: BTreeSet<u8>) -> Result<(), StoreError> {
-        self.take_advisory_locks(parts.into_iter().map(|part| ADVISORY_LOCKS + 0x100 + i64::from(part))).await
-    }
-
-    async fn take_advisory_locks(&self, keys: impl IntoIterator<Item = i64>) -> Result<(), StoreError> {
-        if self.postgres {
-            self.run(sql!("SELECT pg_advisory_xact_lock(item) FROM ? AS given", Table::of(keys))).await?;
-        }
-        Ok(())
-    }
-
     /// Returns the number of rows changed.
     pub(in crate::store) async fn run(&self, sql: Sql) -> Result<u64, StoreError> {
         self.connection().await?.execute(sql).await
@@ -319,71 +301,4 @@ impl Tx {
 fn is_about_the_connection(error: &(dyn std::error::Error + 'static)) -> bool {
     let code = error.downcast_ref::<sqlx::Error>().and_then(|error| error.as_database_error()?.code());
     code.is_none_or(|code| code.starts_with("08") || code.starts_with("57P"))
-}
-
-pub(super) fn passing_over<T>(read: Result<T, StoreError>) -> Option<T> {
-    static LOG: LazyLock<LogLimit> = LazyLock::new(Default::default);
-    let note = |error: &StoreError| {
-        if let Some(left_out) = LOG.allow() {
-            tracing::warn!(%error, record = std::any::type_name::<T>(), left_out, "a row was passed over");
-        }
-    };
-    read.inspect_err(note).ok()
-}
-
-/// "remito" in ASCII, which keeps our advisory locks apart from an application's.
-const ADVISORY_LOCKS: i64 = 0x7265_6d69_746f_0000;
-
-/// Work that instances take turns at.
-#[derive(Clone, Copy)]
-pub(in crate::store) enum Job {
-    Migration = 0,
-    FirstKey = 1,
-    Replays = 3,
-}
-
-impl Job {
-    pub(in crate::store) fn key(self) -> i64 {
-        ADVISORY_LOCKS + self as i64
-    }
-}
-
-/// A row, read from left to right.
-pub(in crate::store) struct Row {
-    inner: RawRow,
-    next: usize,
-    /// Whether [`Row::or`] or [`Row::or_none`] has met a value that it could not read.
-    pub(in crate::store) damaged: bool,
-}
-
-impl Row {
-    fn new(inner: RawRow) -> Self {
-        Self { inner, next: 0, damaged: false }
-    }
-
-    pub(super) fn into_query_result(self) -> sea_orm::QueryResult {
-        match self.inner {
-            RawRow::Sqlite(row) => row.into(),
-            RawRow::Postgres(row) => row.into(),
-        }
-    }
-
-    pub(in crate::store) fn optional<T: FromColumn>(&mut self) -> Result<Option<T>, StoreError> {
-        self.next += 1;
-        T::read(&self.inner, self.next - 1)
-    }
-
-    pub(in crate::store) fn get<T: FromColumn>(&mut self) -> Result<T, StoreError> {
-        self.optional()?.ok_or(StoreError::Unreadable(std::any::type_name::<T>()))
-    }
-
-    /// As [`Row::optional`], for a row that must be shown or set aside whatever it holds.
-    pub(in crate::store) fn or_none<T: FromColumn>(&mut self) -> Option<T> {
-        self.optional().inspect_err(|_| self.damaged = true).ok().flatten()
-    }
-
-    /// As [`Row::get`], likewise.
-    pub(in crate::store) fn or<T: FromColumn>(&mut self, stand_in: T) -> T {
-        self.get().inspect_err(|_| self.damaged = true).unwrap_or(stand_in)
-    }
 }
