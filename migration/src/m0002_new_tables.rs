@@ -10,9 +10,11 @@ const ON_POSTGRES: &str = "DROP INDEX remito_events_correlation; \
         WHERE correlation_id IS NOT NULL; \
     ALTER TABLE remito_open SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000)";
 
-/// Lets a critical row go ahead of a backlog. It comes last, since inserts wait from here until the commit.
-const CRITICAL_ROWS: &str = "CREATE INDEX remito_pending_critical ON pending_notifications (id) \
-    WHERE lower(trim(priority)) = 'critical' OR extra {names critical}";
+/// These let a critical row, and another source's, go ahead of a backlog. They come last, since inserts wait from
+/// here until the commit. A source is cut short so that no insert can be too long for the index.
+const PENDING_ROWS: &str = "CREATE INDEX remito_pending_critical ON pending_notifications (id) \
+        WHERE lower(trim(priority)) = 'critical' OR extra {names critical}; \
+    CREATE INDEX remito_pending_sources ON pending_notifications ((coalesce(substr(trim(source), 1, 200), '')), id)";
 
 pub(crate) struct Migration;
 
@@ -29,6 +31,6 @@ impl MigrationTrait for Migration {
         if manager.get_database_backend() == DbBackend::Postgres {
             crate::run(manager, ON_POSTGRES).await?;
         }
-        crate::run(manager, CRITICAL_ROWS).await
+        crate::run(manager, PENDING_ROWS).await
     }
 }

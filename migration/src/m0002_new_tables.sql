@@ -143,6 +143,8 @@ CREATE TABLE remito_buckets (
     name       text NOT NULL PRIMARY KEY,
     -- In nanoseconds since the Unix epoch.
     full_at    bigint NOT NULL,
+    -- How long it takes to fill, by the settings of the last draw.
+    fill       bigint NOT NULL,
     last_grant bigint NOT NULL
 ) {clustered};
 

@@ -1,6 +1,7 @@
 //! `[routes]` and `[[routing]]`, checked against what each provider can do.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 
 use super::settings::RoutingEntry;
 use super::values::List;
@@ -9,7 +10,7 @@ use crate::domain::access::name_fault;
 use crate::domain::ids::{ProviderName, Source};
 use crate::domain::message::country::Country;
 use crate::domain::rules::{ProviderRules, RoutingRule};
-use crate::domain::vocabulary::Channel;
+use crate::domain::vocabulary::{Channel, UnknownWord};
 
 type Providers = BTreeMap<ProviderName, ProviderRules>;
 
@@ -93,19 +94,20 @@ fn listed_route(
 }
 
 fn routing_rule(key: &str, entry: &RoutingEntry, providers: &Providers) -> Result<RoutingRule, ConfigError> {
+    let channel = word(&entry.channel).map_err(|problem| ConfigError::at(format_args!("{key}.channel"), problem))?;
     let providers_key = format!("{key}.providers");
     if entry.providers.is_empty() {
         return Err(ConfigError::at(providers_key, "must name at least one provider"));
     }
-    if entry.channel == Channel::Email && entry.countries.is_some() {
+    if channel == Channel::Email && entry.countries.is_some() {
         return Err(ConfigError::at(format_args!("{key}.countries"), "can never match, since an email has no country"));
     }
     Ok(RoutingRule {
-        channel: entry.channel,
-        priorities: condition(key, "priorities", entry.priorities.as_ref(), |priority| Ok(*priority))?,
+        channel,
+        priorities: condition(key, "priorities", entry.priorities.as_ref(), |priority| word(priority))?,
         sources: condition(key, "sources", entry.sources.as_ref(), |name| source(name))?,
         countries: condition(key, "countries", entry.countries.as_ref(), |code| country(code))?,
-        providers: listed_route(&providers_key, &entry.providers, entry.channel, providers)?,
+        providers: listed_route(&providers_key, &entry.providers, channel, providers)?,
     })
 }
 
@@ -122,11 +124,20 @@ fn condition<T, U>(
     listed.map(all).transpose().map_err(|problem| ConfigError::at(format_args!("{key}.{field}"), problem))
 }
 
+fn word<T: FromStr<Err = UnknownWord>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|error: UnknownWord| error.to_string())
+}
+
 fn source(name: &str) -> Result<Source, String> {
     let source = Source::from(name);
-    match name_fault(name).is_none() || source.is_sql() || ["cli", "admin"].contains(&name) {
+    match name_fault(name).is_none()
+        || source.is_sql() && !name.ends_with([':', '*'])
+        || ["cli", "admin"].contains(&name)
+    {
         true => Ok(source),
-        false => Err(format!("{name:?} can never match: a source is a key's name, cli, sql or sql:NAME")),
+        false => {
+            Err(format!("{name:?} can never match: a source is a key's name, cli, sql or sql:NAME, with no wildcard"))
+        }
     }
 }
 
@@ -135,6 +146,6 @@ fn country(code: &str) -> Result<Country, String> {
     if country.exists() {
         Ok(country)
     } else {
-        Err(format!("{code:?} can never match: no phone number has that country"))
+        Err(format!("{code:?} can never match: no phone number has that country; the codes are ISO's, such as GB"))
     }
 }

@@ -7,7 +7,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::values::{HttpUrl, List, Schedule, Span};
-use crate::domain::vocabulary::{Channel, Priority};
+use crate::domain::vocabulary::Channel;
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -66,10 +66,12 @@ impl Default for Settings {
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RoutingEntry {
-    pub(crate) channel: Channel,
-    pub(crate) priorities: Option<List<Priority>>,
+    #[serde(default)]
+    pub(crate) channel: String,
+    pub(crate) priorities: Option<List<String>>,
     pub(crate) sources: Option<List<String>>,
     pub(crate) countries: Option<List<String>>,
+    #[serde(default)]
     pub(crate) providers: List<String>,
 }
 

@@ -169,6 +169,8 @@ fn a_routing_rule_that_is_wrong_or_can_never_match_is_named() {
         (rule("countries = ['+52']"), "routing[0].countries: \"+52\": expected a two-letter"),
         (rule("sources = []"), "routing[0].sources: is empty"),
         (rule("sources = ['shop *']"), "routing[0].sources: \"shop *\" can never match"),
+        (rule("sources = ['sql:*']"), "routing[0].sources: \"sql:*\" can never match"),
+        (rule("").replace("channel = 'sms'", ""), "routing[0].channel"),
         (rule("priorities = ['urgent']"), "routing[0].priorities"),
         (rule("country = 'MX'"), "routing[0]"),
         (rule("") + &rule("sources = ['shop']"), "routing[1]: can never match"),

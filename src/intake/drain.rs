@@ -15,7 +15,7 @@ use crate::domain::message::pending_row::{PendingRow, Request};
 use crate::domain::message::submission::FieldError;
 use crate::domain::rules::backoff::doubled;
 use crate::store;
-use crate::store::pending::MOST_ROWS;
+use crate::store::pending::{MOST_ROWS, PendingSource};
 use crate::store::{Admitted, Store, StoreError, UnitOfWork};
 use crate::supervisor::Heartbeat;
 use crate::telemetry::failure_log::FailureLog;
@@ -64,6 +64,9 @@ pub(crate) struct Drain {
     /// The oldest row when it was last passed over and, until that is logged, since when.
     stuck: Option<(i64, Option<Instant>)>,
     highest_taken: i64,
+    /// Whether the last turn took the oldest rows and left a backlog. The next is then one source's.
+    behind: bool,
+    next_source: Option<PendingSource>,
     log: LogLimit,
 }
 
@@ -76,6 +79,8 @@ impl Drain {
             unfinished: HashMap::new(),
             stuck: None,
             highest_taken: i64::MIN,
+            behind: false,
+            next_source: None,
             log: LogLimit::default(),
         }
     }
@@ -88,7 +93,7 @@ impl Drain {
     /// Deals with some rows and deletes them, in one transaction.
     pub(crate) async fn turn(&mut self) -> Result<Turn, StoreError> {
         let (store, now) = (self.store.clone(), Instant::now());
-        let Some((oldest, _)) = store::pending::range(&store, store.pending_seen()).await? else {
+        let Some((oldest, newest)) = store::pending::range(&store, store.pending_seen()).await? else {
             self.postponed.clear();
             self.unfinished.clear();
             return Ok(Turn::Idle);
@@ -98,14 +103,21 @@ impl Drain {
         let left: Vec<_> = self.postponed.iter().filter(|(_, (until, _))| now < *until).map(|(id, _)| *id).collect();
         let mut unit = store.begin().await?;
         unit.never_wait_for_messages();
-        let rows = store::pending::lock(&unit, &left, self.limit).await?;
+        let mut rows =
+            if std::mem::take(&mut self.behind) { self.lock_next_source(&unit, &left).await? } else { Vec::new() };
+        let in_order = rows.is_empty();
+        if in_order {
+            rows = store::pending::lock(&unit, &left, self.limit).await?;
+        }
         if rows.is_empty() {
             self.note_stuck(oldest);
             return Ok(Turn::Idle);
         }
         match self.deal_with(unit, &rows).await {
             Ok(done) => {
-                self.highest_taken = rows.iter().rfind(|row| !row.critical).map_or(self.highest_taken, |row| row.id);
+                if let Some(last) = rows.iter().rfind(|row| in_order && !row.critical) {
+                    (self.highest_taken, self.behind) = (last.id, newest.saturating_sub(last.id) > rows.len() as i64);
+                }
                 self.limit = MOST_ROWS.min(2 * self.limit);
                 done.iter().for_each(|id| _ = self.postponed.remove(id));
                 let unbroken = done.iter().zip(oldest..).take_while(|(id, expected)| **id == *expected).last();
@@ -117,6 +129,16 @@ impl Drain {
             }
             Err(error) => self.narrow(&rows, error),
         }
+    }
+
+    /// Sources take turns, so that one's backlog does not keep another's rows from the scheduler.
+    async fn lock_next_source(&mut self, unit: &UnitOfWork<'_>, left: &[i64]) -> Result<Vec<RowOutline>, StoreError> {
+        if self.next_source.is_none() {
+            self.next_source = store::pending::next_source(unit, None).await?;
+        }
+        let Some(source) = self.next_source else { return Ok(Vec::new()) };
+        self.next_source = store::pending::next_source(unit, Some(source)).await?;
+        store::pending::lock_of(unit, source, left, self.limit).await
     }
 
     /// Logs a row that is passed over, once, when that has gone on for longer than another instance's turn.

@@ -13,22 +13,33 @@ pub(super) async fn draw(
     terms: Draw,
     wanted: usize,
 ) -> Result<(usize, Bucket), StoreError> {
-    let (Draw { start, limit, cost }, (greatest, least)) = (terms, tx.dialect(("max", "min"), ("greatest", "least")));
+    let (Draw { start, limit, cost, fill }, (greatest, least)) =
+        (terms, tx.dialect(("max", "min"), ("greatest", "least")));
     // This is `Bucket::tokens`, which only the database can apply to the row as it is.
-    let from = || sql!(format!("{greatest}(remito_buckets.full_at, ?)"), start);
+    let from = || {
+        let stored = format!(
+            "CASE WHEN remito_buckets.fill = ? THEN remito_buckets.full_at ELSE {least}(remito_buckets.full_at, ?) END"
+        );
+        sql!(format!("{greatest}({stored}, ?)"), fill, limit, start)
+    };
     let granted =
         || sql!(format!("{least}(?, {greatest}(0, (? -"), wanted, limit).then(from()).then(sql!(") / ?))", cost));
     let first = wanted.min(Bucket::default().tokens(terms));
     let full_at = start.saturating_add(cost.saturating_mul(first as i64));
-    let upsert =
-        sql!("INSERT INTO remito_buckets (name, full_at, last_grant) VALUES (?, ?, ?)", provider, full_at, first)
-            .then(sql!("ON CONFLICT (name) DO UPDATE SET last_grant ="))
-            .then(granted())
-            .then(sql!(", full_at ="))
-            .then(from())
-            .then(sql!("+ ? *", cost))
-            .then(granted())
-            .then(sql!("RETURNING last_grant, full_at"));
+    let upsert = sql!(
+        "INSERT INTO remito_buckets (name, fill, full_at, last_grant) VALUES (?, ?, ?, ?)",
+        provider,
+        fill,
+        full_at,
+        first
+    )
+    .then(sql!("ON CONFLICT (name) DO UPDATE SET fill = excluded.fill, last_grant ="))
+    .then(granted())
+    .then(sql!(", full_at ="))
+    .then(from())
+    .then(sql!("+ ? *", cost))
+    .then(granted())
+    .then(sql!("RETURNING last_grant, full_at"));
     let drawn = tx.apart(upsert, |row| Ok((row.get()?, Bucket(row.get()?)))).await?.pop();
     drawn.ok_or(StoreError::Unreadable("bucket"))
 }

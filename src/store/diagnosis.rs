@@ -7,11 +7,12 @@ use super::db::pools::{CONNECTION_LIMIT, Pools, sqlite_file};
 use super::db::sql::sql;
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
-use super::{providers, schema, set_aside};
+use super::{providers, queues, schema, set_aside};
 use crate::clock::Clock;
 use crate::domain::ids::Actor;
 use crate::domain::rules::Rules;
 use crate::domain::schedule::ProviderStates;
+use crate::domain::state::queue::Lane;
 use crate::domain::time::Timestamp;
 
 /// A locked table must not hold the doctor up for ever.
@@ -58,6 +59,8 @@ pub(crate) struct Activity {
     pub(crate) providers: ProviderStates,
     /// The rows that could not be read.
     pub(crate) set_aside: u64,
+    /// The lanes that hold messages which no provider on their route can carry.
+    pub(crate) unrouted: Vec<Lane>,
     /// When a running service last reconciled.
     pub(crate) reconciled_at: Option<Timestamp>,
     /// The latest time at which any process stored a message or reconciled, by that process's clock.
@@ -131,7 +134,11 @@ async fn activity(tx: &Tx, rules: &Rules) -> Result<Activity, StoreError> {
     let scheduled = "SELECT ended_at FROM remito_reconciliations WHERE actor = ? ORDER BY id DESC LIMIT 1";
     let reconciled_at = tx.value(sql!(scheduled, Actor::reconciler())).await?;
     let stored_at = tx.value(sql!("SELECT created_at FROM remito_messages ORDER BY id DESC LIMIT 1")).await?;
+    let (heads, _) = queues::heads(tx, None).await?;
+    let unrouted =
+        heads.lanes().filter(|(lane, _)| lane.carriers(rules).next().is_none()).map(|(lane, _)| lane.clone());
     Ok(Activity {
+        unrouted: unrouted.collect(),
         providers: providers::states_in(tx, rules).await?,
         set_aside: set_aside::count_in(tx).await?,
         reconciled_at,

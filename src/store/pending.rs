@@ -26,6 +26,47 @@ const MOST_PAGES: usize = 25;
 const CANCEL_WITHIN: i64 = 10_000;
 const MOST_EARLIER: usize = 1000;
 
+/// The expression of the index on sources, letter for letter.
+const SOURCE: &str = "coalesce(substr(trim(source), 1, 200), '')";
+
+/// A source, known by the ID of its newest row, since its name may be any bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PendingSource(i64);
+
+impl PendingSource {
+    fn name(self) -> Sql {
+        sql!(format!("(SELECT {SOURCE} FROM pending_notifications WHERE id = ?)"), self.0)
+    }
+}
+
+/// The source whose name follows that of `after`, or else the first. `None` past the last.
+pub(crate) async fn next_source(tx: &Tx, after: Option<PendingSource>) -> Result<Option<PendingSource>, StoreError> {
+    let later = after.map_or(sql!(""), |after| sql!(format!("WHERE {SOURCE} >")).then(after.name()));
+    let query = sql!(format!(
+        "SELECT id FROM pending_notifications WHERE {SOURCE} <= (SELECT {SOURCE} FROM pending_notifications"
+    ))
+    .then(later)
+    .then(sql!(format!("ORDER BY {SOURCE} LIMIT 1) ORDER BY {SOURCE} DESC, id DESC LIMIT 1")));
+    Ok(tx.value(query).await?.map(PendingSource))
+}
+
+/// As [`lock`], for the oldest rows of one source. Only a source's own rows can depend on each other.
+pub(crate) async fn lock_of(
+    tx: &Tx,
+    source: PendingSource,
+    postponed: &[i64],
+    limit: usize,
+) -> Result<Vec<RowOutline>, StoreError> {
+    let own = || sql!(format!("{SOURCE} =")).then(source.name());
+    let query = Terms(tx).select_outlines().then(own()).then(sql!(
+        "AND id NOT IN ? ORDER BY id LIMIT ?",
+        Table::of(postponed),
+        MOST_ROWS
+    ));
+    let rows = tx.all(tx.locking_free_rows(query), outline).await?;
+    Ok(pending_order::choose(&rows, &earlier_rows(tx, &rows, own()).await?, limit))
+}
+
 /// The pieces of SQL that describe a row.
 struct Terms<'a>(&'a Tx);
 
@@ -107,7 +148,7 @@ pub(crate) async fn lock(tx: &Tx, postponed: &[i64], limit: usize) -> Result<Vec
     if let Some(last) = critical.keys().next_back().copied() {
         // What must come before a critical row goes ahead with it.
         let rows: Vec<_> = critical.values().cloned().collect();
-        let chosen = pending_order::choose(&rows, &earlier_rows(tx, &rows).await?, MOST_ROWS);
+        let chosen = pending_order::choose(&rows, &earlier_rows(tx, &rows, sql!("true")).await?, MOST_ROWS);
         let held = rows.iter().filter(|row| !chosen.contains(row));
         if chosen.len() < rows.len() {
             let related = free(sql!("id < ? AND trim(external_id) IN ?", last, known_references(held))).await?;
@@ -128,7 +169,7 @@ pub(crate) async fn lock(tx: &Tx, postponed: &[i64], limit: usize) -> Result<Vec
         let last = oldest.last().map(|row| row.id).filter(|_| oldest.len() == MOST_ROWS);
         let rows: BTreeMap<_, _> = oldest.into_iter().map(|row| (row.id, row)).chain(critical.clone()).collect();
         let rows: Vec<_> = rows.into_values().collect();
-        let chosen = pending_order::choose(&rows, &earlier_rows(tx, &rows).await?, limit);
+        let chosen = pending_order::choose(&rows, &earlier_rows(tx, &rows, sql!("true")).await?, limit);
         match last.filter(|_| chosen.is_empty()) {
             Some(last) => after = last,
             None => return Ok(chosen),
@@ -137,8 +178,8 @@ pub(crate) async fn lock(tx: &Tx, postponed: &[i64], limit: usize) -> Result<Vec
     Ok(Vec::new())
 }
 
-/// The other rows that come before one of `rows`, and may have to be dealt with before it.
-async fn earlier_rows(tx: &Tx, rows: &[RowOutline]) -> Result<Vec<RowOutline>, StoreError> {
+/// The other rows `among` some that come before one of `rows`, and may have to be dealt with before it.
+async fn earlier_rows(tx: &Tx, rows: &[RowOutline], among: Sql) -> Result<Vec<RowOutline>, StoreError> {
     let referring = || rows.iter().filter(|row| row.reference != Reference::None);
     let Some(last) = referring().next_back() else { return Ok(Vec::new()) };
     let terms = Terms(tx);
@@ -154,7 +195,8 @@ async fn earlier_rows(tx: &Tx, rows: &[RowOutline]) -> Result<Vec<RowOutline>, S
     };
     let query = terms
         .select_outlines()
-        .then(sql!(format!("id < ? AND ({} AND", terms.withdraws()), last.id))
+        .then(among)
+        .then(sql!(format!("AND id < ? AND ({} AND", terms.withdraws()), last.id))
         .then(related(referring().collect()))
         .then(sql!("OR"))
         .then(related(referring().filter(|row| row.withdraws).collect()))

@@ -26,6 +26,8 @@ pub(super) struct Stored {
     pub(super) name: ProviderName,
     pub(super) state: ProviderState,
     pub(super) bucket: Bucket,
+    /// As [`Draw::fill`](crate::domain::schedule::Draw::fill), for the last draw.
+    pub(super) bucket_fill: Option<i64>,
     version: u64,
     /// One that is not starts afresh, but stays paused if it was.
     pub(super) readable: bool,
@@ -37,10 +39,13 @@ fn select<'a>(names: impl IntoIterator<Item = &'a ProviderName>) -> Sql {
     let (accepted, webhook) = (heard("accepted"), heard("webhook"));
     sql!(format!(
         "SELECT given.name, p.state, p.version, p.stops, p.paused, {accepted}, {webhook}, \
-         (SELECT full_at FROM remito_buckets WHERE name = given.name) FROM ("
+         b.full_at, b.fill FROM ("
     ))
     .then(Sql::joined(names.into_iter().map(|name| sql!("SELECT CAST(? AS text) AS name", name)), "UNION ALL"))
-    .then(sql!(") AS given LEFT JOIN remito_provider_states p ON p.name = given.name"))
+    .then(sql!(
+        ") AS given LEFT JOIN remito_provider_states p ON p.name = given.name \
+            LEFT JOIN remito_buckets b ON b.name = given.name"
+    ))
 }
 
 fn stored(row: &mut Row, now: Timestamp) -> Result<Stored, StoreError> {
@@ -53,7 +58,14 @@ fn stored(row: &mut Row, now: Timestamp) -> Result<Stored, StoreError> {
     }
     state.stops = stops;
     state.heard_from(row.or_none(), row.or_none());
-    Ok(Stored { name, state, version, readable, bucket: Bucket(row.or_none().unwrap_or(0)) })
+    Ok(Stored {
+        name,
+        state,
+        version,
+        readable,
+        bucket: Bucket(row.or_none().unwrap_or(0)),
+        bucket_fill: row.or_none(),
+    })
 }
 
 pub(super) async fn read<'a>(

@@ -4,6 +4,7 @@ use super::db::StoreError;
 use super::db::row::Row;
 use super::db::sql::{Sql, sql};
 use super::db::transaction::Tx;
+use super::set_aside;
 use super::states::{self, AFTER_LANES, BEFORE_LANES, Found, Place};
 use crate::domain::schedule::{Heads, QueueRead};
 use crate::domain::state::queue::Queue;
@@ -88,9 +89,8 @@ pub(super) async fn lock_due(tx: &Tx, reads: &[&QueueRead]) -> Result<Vec<Due>, 
     let mut all = Vec::with_capacity(reads.len());
     for reads in reads.chunks(READS_AT_ONCE) {
         let (mut found, mut next): (Vec<_>, _) = (reads.iter().map(|_| Due::default()).collect(), Vec::new());
-        for (place, message, behind, later) in
-            tx.all(Sql::joined(reads.iter().enumerate().map(query), "UNION ALL"), read).await?
-        {
+        let all_due = || tx.all(Sql::joined(reads.iter().enumerate().map(query), "UNION ALL"), read);
+        for (place, message, behind, later) in set_aside::past_damaged_ids(tx, Place::Open, all_due).await? {
             match (found.get_mut(place), message) {
                 (Some(due), Some(message)) => due.locked.push(message),
                 _ => next.push((place, behind, later)),

@@ -6,7 +6,7 @@ use super::db::cell::ToCell;
 use super::db::sql::sql;
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
-use super::states::{HISTORY_COLUMNS, OPEN_COLUMNS, Place};
+use super::states::Place;
 use crate::domain::ids::MessageId;
 use crate::domain::state::Progress;
 
@@ -18,6 +18,31 @@ pub(super) struct Origin {
 
 const INSERT: &str = "INSERT INTO remito_set_aside (id, origin, row_key, message_id, set_aside_at, original)";
 
+/// SQLite lets any value into any column, and JSON has no bytes.
+fn as_json_on_sqlite(columns: &str) -> String {
+    let field = |name| format!("'{name}', CASE typeof({name}) WHEN 'blob' THEN quote({name}) ELSE {name} END");
+    format!("json_object({})", columns.split(',').map(str::trim).map(field).collect::<Vec<_>>().join(", "))
+}
+
+/// Runs a read of messages. If it meets a row whose ID is none, which only SQLite allows, those rows are moved out
+/// and it is run again. Nothing says any more whose they were.
+pub(super) async fn past_damaged_ids<T, F>(tx: &Tx, place: Place, read: impl Fn() -> F) -> Result<T, StoreError>
+where
+    F: Future<Output = Result<T, StoreError>>,
+{
+    match read().await {
+        Err(StoreError::Unreadable(_)) if !tx.is_postgres() => {}
+        found => return found,
+    }
+    let (table, whole) = (place.table(), as_json_on_sqlite(place.stored_columns()));
+    let damaged = format!("FROM {table} WHERE typeof(id) <> 'blob' OR length(id) <> 16");
+    tracing::error!(table, "rows whose IDs could not be read are set aside");
+    tx.run(sql!(format!("{INSERT} SELECT randomblob(16), ?, quote(id), NULL, ?, {whole} {damaged}"), table, tx.now()))
+        .await?;
+    tx.run(sql!(format!("DELETE {damaged}"))).await?;
+    read().await
+}
+
 /// Keeps a copy of a row that is about to be rewritten or removed.
 pub(super) async fn keep_original(
     tx: &Tx,
@@ -25,14 +50,11 @@ pub(super) async fn keep_original(
     key: impl ToCell + Display + Clone,
     message: Option<MessageId>,
 ) -> Result<(), StoreError> {
-    let names = || columns.split(',').map(str::trim);
-    // SQLite lets any value into any column, and JSON has no bytes.
-    let field = |name| format!("'{name}', CASE typeof({name}) WHEN 'blob' THEN quote({name}) ELSE {name} END");
-    let whole = format!("json_object({})", names().map(field).collect::<Vec<_>>().join(", "));
+    let whole = as_json_on_sqlite(columns);
     let copy = format!(
         "{INSERT} SELECT ?, ?, ?, ?, ?, {} FROM {table} found WHERE {} = ? {}",
         tx.dialect(&*whole, "CAST(to_json(found) AS text)"),
-        names().next().unwrap_or_default(),
+        columns.split(',').next().unwrap_or_default(),
         // A callback is met again each time that it is tried.
         "AND NOT EXISTS (SELECT 1 FROM remito_set_aside WHERE origin = 'remito_owed_callbacks' AND row_key = ?)"
     );
@@ -51,7 +73,7 @@ pub(super) async fn keep_content(tx: &Tx, id: MessageId) -> Result<(), StoreErro
 
 /// Keeps the damaged row that says where a message stands, and returns what its other rows say of its progress.
 pub(super) async fn keep_state(tx: &Tx, id: MessageId, place: Place) -> Result<Progress, StoreError> {
-    let columns = if place == Place::Open { OPEN_COLUMNS } else { HISTORY_COLUMNS };
+    let columns = place.stored_columns();
     keep_original(tx, &Origin { table: place.table(), columns }, id, Some(id)).await?;
     let query = "SELECT (SELECT recipient_key FROM remito_messages WHERE id = ?), \
         (SELECT CAST(sum(octet_length(data)) AS bigint) FROM remito_contents WHERE message_id = ?), \

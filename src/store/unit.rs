@@ -157,7 +157,8 @@ impl<'a> UnitOfWork<'a> {
     /// Locks the messages of one table that match `condition` and that nobody else holds.
     pub(super) async fn lock_where(&mut self, place: Place, condition: Sql) -> Result<Vec<MessageId>, StoreError> {
         let query = sql!(format!("SELECT {} FROM {} s WHERE", place.columns(), place.table())).then(condition);
-        let found = self.tx.all(self.tx.locking_free_rows(query), states::read).await?;
+        let read = || self.tx.all(self.tx.locking_free_rows(query.clone()), states::read);
+        let found = set_aside::past_damaged_ids(&self.tx, place, read).await?;
         let ids = found.iter().map(|found| found.message.id).collect();
         self.hold(found).await.map(|()| ids)
     }

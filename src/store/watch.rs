@@ -12,7 +12,7 @@ use super::in_flight::InFlight;
 use super::{providers, queues};
 use crate::domain::ids::ProviderName;
 use crate::domain::rules::Rules;
-use crate::domain::schedule::{Bucket, Capacity, Heads, Outlook, ProviderState, Scheduler, Turns};
+use crate::domain::schedule::{Bucket, Capacity, Draw, Heads, Outlook, ProviderState, Scheduler, Turns};
 use crate::domain::state::queue::Queue;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Priority;
@@ -142,15 +142,21 @@ impl QueueWatch {
             heads.lower_all(&more);
         }
         let stored = providers::read(&tx, self.rules.providers.keys()).await?;
+        let now = tx.now();
         drop(tx);
         let unreadable: Vec<_> = stored.iter().filter(|stored| !stored.readable).map(|it| it.name.clone()).collect();
         {
             let known = &mut *self.known();
             heads.lower_all(if last.is_some() { &known.outlook.heads } else { &known.since_poll });
             known.outlook.heads = heads;
-            for providers::Stored { name, mut state, bucket, .. } in stored {
+            for providers::Stored { name, mut state, bucket, bucket_fill, .. } in stored {
                 if known.bucket_changes == changes.1 {
-                    known.outlook.buckets.insert(name.clone(), bucket);
+                    // Under other settings it says nothing of when the next token is. A draw brings it into line.
+                    let fill = self.rules.providers.get(&name).map(|it| Draw::between(it.rate, now, now).fill);
+                    known
+                        .outlook
+                        .buckets
+                        .insert(name.clone(), if bucket_fill == fill { bucket } else { Bucket::default() });
                 }
                 if known.state_changes == changes.0 {
                     let ours = known.outlook.providers.remove(&name).unwrap_or_default();

@@ -71,6 +71,7 @@ on_both_databases! {
         for query in &needed {
             database.run(query).await;
         }
+        database.run("CREATE VIEW report AS SELECT count(*) AS messages FROM remito_states").await;
         Ran::of(&mut migrate(database)).await.succeeded();
         for query in &needed {
             assert!(database.connection().await.execute_unprepared(query).await.is_err(), "{query}");

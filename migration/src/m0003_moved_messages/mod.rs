@@ -32,7 +32,12 @@ impl MigrationTrait for Migration {
     async fn up(&self, manager: &SchemaManager) -> Result<(), DbErr> {
         let mut rest = Move::default();
         while rest.step(manager.get_connection()).await?.is_some() {}
-        crate::run(manager, "DROP TABLE remito_old_states; DROP TABLE remito_old_messages").await
+        let drop = "DROP TABLE remito_old_states; DROP TABLE remito_old_messages";
+        // They are empty, so a view that someone made on them is no reason to stop.
+        let unless_in_use =
+            format!("DO $$ BEGIN {drop}; EXCEPTION WHEN dependent_objects_still_exist THEN NULL; END $$");
+        crate::run(manager, if manager.get_database_backend() == DbBackend::Postgres { &unless_in_use } else { drop })
+            .await
     }
 }
 

@@ -38,6 +38,12 @@ impl Change<'_> {
         if !self.message.state.is_closed() {
             self.close(State::DeadLetter, Some(Reason::Unreadable), None);
         }
+        // A later receipt decides the state anew from the handoffs, so a delivery must be among them.
+        if let (State::Sent, Some(provider)) = (self.message.state, self.message.provider.clone()) {
+            let status =
+                if self.message.reason.is_some() { HandoffStatus::HandedOver } else { HandoffStatus::Delivered };
+            self.handoff(&provider, None, 0).status = status;
+        }
         self.message.closed_at.get_or_insert(self.now);
         let event = self.record(EventKind::SetAside, &Actor::reconciler());
         (event.note, event.cause) = (Some(Note::SetAside), Some(Cause::Unreadable));

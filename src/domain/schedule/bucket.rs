@@ -34,6 +34,8 @@ pub(crate) struct Draw {
     pub(crate) start: i64,
     pub(crate) limit: i64,
     pub(crate) cost: i64,
+    /// How long an empty bucket takes to fill. One that was drawn from under other settings is at most empty.
+    pub(crate) fill: i64,
 }
 
 impl Draw {
@@ -41,13 +43,13 @@ impl Draw {
     /// could refill before it is made.
     pub(crate) fn between(rate: Rate, earliest: Timestamp, latest: Timestamp) -> Self {
         let limit = nanos(latest).saturating_add(nanos_to_fill(rate));
-        Self { start: nanos(earliest), limit, cost: nanos_per_token(rate) }
+        Self { start: nanos(earliest), limit, cost: nanos_per_token(rate), fill: nanos_to_fill(rate) }
     }
 }
 
 impl Bucket {
     /// How many tokens a draw on these terms could have.
-    pub(crate) fn tokens(self, Draw { start, limit, cost }: Draw) -> usize {
+    pub(crate) fn tokens(self, Draw { start, limit, cost, .. }: Draw) -> usize {
         usize::try_from(limit.saturating_sub(self.0.max(start)) / cost).unwrap_or(0)
     }
 

@@ -29,6 +29,11 @@ pub(super) fn examine(found: &Result<Found, StoreError>, now: Timestamp) -> Vec<
     let mut findings = vec![access(database), schema(database), clock(database, now)];
     findings.extend(limits(&database.engine));
     findings.extend(database.activity.as_ref().map(|activity| service(activity, now)));
+    findings.extend(database.activity.iter().flat_map(|activity| activity.unrouted.first()).map(|lane| {
+        let (priority, channel, source) = (lane.priority, lane.channel, &lane.source);
+        let found = format!("some waiting messages have no provider, such as {priority} {channel} from {source}");
+        Check::new(Verdict::Warning, "database", format_args!("{found}; give them one in [routes] or [[routing]]"))
+    }));
     findings.extend(database.activity.as_ref().map(|activity| activity.set_aside).filter(|rows| *rows > 0).map(
         |rows| {
             let advice = "look at them in remito_set_aside, and delete each entry when you are done with it";

@@ -9,11 +9,13 @@ use uuid::Uuid;
 use super::cell::{Cell, ToCell};
 
 /// SQL with a `?` for each argument. An argument is a value or a whole [`Table`].
+#[derive(Clone)]
 pub(in crate::store) struct Sql {
     text: Cow<'static, str>,
     arguments: Vec<Argument>,
 }
 
+#[derive(Clone)]
 pub(in crate::store) enum Argument {
     Value(Cell),
     Table(Table),
@@ -83,6 +85,7 @@ macro_rules! cells {
 pub(in crate::store) use cells;
 
 /// Rows that stand in a statement as a subquery. The first column is never null.
+#[derive(Clone)]
 pub(in crate::store) struct Table {
     /// Names, separated by commas.
     columns: &'static str,

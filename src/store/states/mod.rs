@@ -20,9 +20,9 @@ use crate::domain::vocabulary::{Channel, Priority, Reason, State};
 /// How this version writes a row. One in any other format is set aside.
 const FORMAT: u16 = 1;
 
-pub(super) const OPEN_COLUMNS: &str = "id, state, waits_for, channel, priority, source, country, due_at, due_since, \
+const OPEN_COLUMNS: &str = "id, state, waits_for, channel, priority, source, country, due_at, due_since, \
     expires_at, provider, error, cause, updated_at, version, format, queue, list_key, progress";
-pub(super) const HISTORY_COLUMNS: &str = "id, state, reason, channel, priority, source, country, closed_at, due_at, \
+const HISTORY_COLUMNS: &str = "id, state, reason, channel, priority, source, country, closed_at, due_at, \
     expires_at, provider, error, cause, updated_at, version, format, replays, swept, list_key, progress";
 
 /// The number of columns that [`read`] takes.
@@ -46,6 +46,13 @@ impl Place {
         match self {
             Self::Open => "remito_open",
             Self::History => "remito_history",
+        }
+    }
+
+    pub(super) fn stored_columns(self) -> &'static str {
+        match self {
+            Self::Open => OPEN_COLUMNS,
+            Self::History => HISTORY_COLUMNS,
         }
     }
 
@@ -94,6 +101,9 @@ pub(super) fn read(row: &mut Row) -> Result<Found, StoreError> {
         _ => (State::DeadLetter, None),
     };
     let (state, reason): (_, Option<Reason>) = (row.or(likely_state), row.or_none());
+    // An open message has not ended, whatever its row says.
+    let misplaced = place == Place::Open && state.is_closed();
+    let state = if misplaced { likely_state } else { state };
     let mut message = Message {
         id,
         version,
@@ -115,7 +125,8 @@ pub(super) fn read(row: &mut Row) -> Result<Found, StoreError> {
         progress: row.or(Json(Progress::default())).0,
         damaged: false,
     };
-    message.damaged = row.damaged || format != FORMAT || Place::of(&message) != place || message.queue() != queue;
+    message.damaged =
+        row.damaged || misplaced || format != FORMAT || Place::of(&message) != place || message.queue() != queue;
     Ok(Found { message, place })
 }
 

@@ -44,6 +44,19 @@ on_both_databases! {
         assert_eq!(database.count("remito_messages").await, 4);
     }
 
+    async fn damage_neither_makes_a_delivery_nor_undoes_one(database: &Database) {
+        let app = App::start(database).await;
+        let ids = three_waiting(&app).await;
+        damage(database, "remito_open", "state = 'SENT'", &ids[0]).await;
+        app.jump(minutes(1)).await;
+        assert_eq!((&*app.standing(&ids[0]).await, app.count("PENDING").await), ("DEAD_LETTER/unreadable", 0));
+
+        let correlation_id = app.reaches(&ids[1], "SENT").await["correlation_id"].clone();
+        damage(database, "remito_history", "progress = '{'", &ids[1]).await;
+        app.webhook(json!({"type": "message.bounced", "data": {"correlation_id": correlation_id, "bounce": "soft"}})).await.expect(200);
+        assert_eq!(app.standing(&ids[1]).await, "SENT");
+    }
+
     async fn spoilt_content_stays_where_it_is_and_can_be_replayed_once_mended(database: &Database) {
         let app = App::start(database).await;
         let ids = three_waiting(&app).await;
@@ -111,4 +124,16 @@ on_both_databases! {
         assert_eq!(app.timeline(&id).await, "submitted unreadable delivered");
         assert_eq!(app.reaches(&id, "SENT").await["unreadable"], true);
     }
+}
+
+#[tokio::test]
+async fn a_row_whose_id_is_spoilt_stops_no_other() {
+    let database = Database::sqlite();
+    let app = App::start(&database).await;
+    damage(&database, "remito_open", "id = 'spoilt'", &three_waiting(&app).await[0]).await;
+    app.jump(minutes(1)).await;
+    assert_eq!(
+        (app.count("SENT").await, database.count("remito_set_aside WHERE original LIKE '%spoilt%'").await),
+        (2, 1)
+    );
 }

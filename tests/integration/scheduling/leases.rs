@@ -60,6 +60,20 @@ on_both_databases! {
         assert_eq!((&*app.standing(&id).await, database.count("remito_open").await), ("SENT", 0));
     }
 
+    async fn a_higher_rate_counts_from_the_restart(database: &Database) {
+        let app = App::with(database, json!({"providers": {"main": {"rate": 0.1, "burst": 6}}})).await;
+        app.submit_all(emails(7)).await;
+        all_sent(&app, 6).await;
+        let app = app.restart(json!({"providers": {"main": {"rate": 10, "burst": 10}}})).await;
+        let refilled = async || {
+            app.clock.advance(std::time::Duration::from_millis(1));
+            (app.count("SENT").await == 7).then_some(())
+        };
+        let restarted_at = app.clock.now();
+        eventually("the last has left", refilled).await;
+        assert!(app.clock.now() < restarted_at + seconds(5));
+    }
+
     async fn a_healthy_providers_row_is_never_written(database: &Database) {
         let app = App::start(database).await;
         app.submit_all(emails(40)).await;

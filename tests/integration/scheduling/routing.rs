@@ -48,6 +48,9 @@ on_both_databases! {
         let app = app.restart(json!({"routing": [{"channel": "sms", "countries": ["MX"], "providers": ["backup"]}]})).await;
         assert_eq!(app.reaches(&ids[0], "QUEUED").await["provider"], "backup");
         assert_eq!(app.standing(&ids[1]).await, "PENDING");
+
+        let app = app.restart(json!({"routes": {"sms": null}})).await;
+        assert!(app.command(&["doctor"]).await.stdout.contains("no provider, such as normal sms from admin"));
     }
 
     async fn a_message_that_no_rule_or_route_takes_is_refused(database: &Database) {

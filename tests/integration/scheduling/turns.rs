@@ -17,6 +17,18 @@ on_both_databases! {
         assert_eq!((&*app.standing(&notice).await, app.count("SENT").await), ("SENT", 6));
     }
 
+    async fn nor_does_its_row_wait_for_anothers_rows(database: &Database) {
+        let app = App::start(database).await;
+        app.post("/v1/providers/main/pause", json!({})).await.expect(200);
+        insert(database, "(channel, recipient, text_body, external_id, source) \
+            WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n <= 3000) \
+            SELECT 'email', 'ana@example.com', 'Hi', 'row' || n, \
+            CASE WHEN n > 3000 THEN 'shop' WHEN n > 1500 THEN 'billing' ELSE 'notices' END FROM numbers ORDER BY n").await;
+        let ahead = "remito_messages WHERE id < (SELECT id FROM remito_messages WHERE source = 'sql:shop')";
+        assert!(database.count(ahead).await <= 1200, "{}", database.count(ahead).await);
+        assert_eq!(app.count("PENDING").await, 3001);
+    }
+
     async fn more_sources_than_one_poll_takes_in_are_all_served(database: &Database) {
         let app = App::with(database, json!({"providers": {"main": {"rate": 100_000, "concurrency": 64}}})).await;
         app.post("/v1/providers/main/pause", json!({})).await.expect(200);
