@@ -82,6 +82,18 @@ impl Sender {
             unit.commit().await?;
         }
         let (idempotency_key, expires_at) = (message.idempotency_key(), message.expires_at);
-        Ok(Some(Outgoing { id: message.id, idempotency_key, channel: message.channel, to, content, expires_at }))
+        let is_last_attempt = message.is_on_last_attempt(self.store.rules(), self.store.clock().now());
+        let abilities = self.store.rules().abilities(&lease.provider);
+        let options = content.options_for(&lease.provider, abilities.and_then(|able| able.reserved_fields.as_ref()));
+        Ok(Some(Outgoing {
+            id: message.id,
+            idempotency_key,
+            channel: message.channel,
+            to,
+            content,
+            options,
+            expires_at,
+            is_last_attempt,
+        }))
     }
 }

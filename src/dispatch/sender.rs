@@ -9,10 +9,11 @@ use tokio_util::task::TaskTracker;
 use super::loading::Loaded;
 use crate::domain::attempt::{Lease, Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::ids::ProviderName;
+use crate::domain::ids::{MessageId, ProviderName};
 use crate::domain::lifecycle::Input;
 use crate::domain::receipt::LookupAnswer;
 use crate::domain::rules::backoff::{doubled, transport_delay};
+use crate::domain::state::Message;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Priority;
 use crate::providers::{Lookup, Outgoing, Providers};
@@ -68,19 +69,19 @@ impl Sender {
     /// `None` if there was nothing to send, and so nothing is left to record.
     pub(crate) async fn attempt(&self, Loaded { leased, content, screening }: Loaded) -> Option<(AttemptResult, Slot)> {
         let outgoing = self.outgoing(&leased, content, screening).await;
-        let Leased { lease, message, slot, .. } = leased;
+        let Leased { mut lease, message, slot, .. } = leased;
         let reply = match outgoing {
-            Ok(outgoing) => self.call_and_repeat(&lease, &outgoing?, message.priority).await,
+            Ok(outgoing) => self.call_and_repeat(&mut lease, &outgoing?, &message).await,
             Err(_) => not_called("database away", Cause::Interrupted),
         };
         Some((AttemptResult { id: message.id, lease, reply }, slot))
     }
 
-    async fn call_and_repeat(&self, lease: &Lease, outgoing: &Outgoing, priority: Priority) -> Reply {
+    async fn call_and_repeat(&self, lease: &mut Lease, outgoing: &Outgoing, message: &Message) -> Reply {
         let mut reply = self.call(lease, outgoing).await;
         for repeats in 0..self.store.rules().retry.transport_retries {
             let worth_repeating = reply.outcome == Outcome::Failed(Scope::Provider) && !lease.probe;
-            if !worth_repeating || self.wait_to_repeat(lease, outgoing, priority, repeats).await.is_none() {
+            if !worth_repeating || self.wait_to_repeat(lease, message, repeats).await.is_none() {
                 break;
             }
             reply = self.call(lease, outgoing).await;
@@ -95,7 +96,7 @@ impl Sender {
         self.store.rules().providers.get(provider).map_or(Duration::ZERO, |provider| provider.timeout)
     }
 
-    async fn call(&self, lease: &Lease, outgoing: &Outgoing) -> Reply {
+    async fn call(&self, lease: &mut Lease, outgoing: &Outgoing) -> Reply {
         let clock = self.store.clock();
         let now = clock.now();
         // Any amount of time may have passed since the claim.
@@ -105,29 +106,53 @@ impl Sender {
         let Some(provider) = self.providers.get(&lease.provider).filter(|_| now < lease.until) else {
             return not_called("lease lapsed before the call", Cause::Interrupted);
         };
-        let deadline = lease.until.min(now + self.timeout(&lease.provider) + TIMEOUT_SLACK);
+        let longest = self.store.rules().abilities(&lease.provider).and_then(|abilities| abilities.longest_call);
+        let deadline = now + longest.unwrap_or(self.timeout(&lease.provider)) + TIMEOUT_SLACK;
         let started = Instant::now();
-        let reply = clock.before(deadline, provider.send(outgoing)).await;
+        let reply = match longest {
+            None => clock.before(deadline.min(lease.until), provider.send(outgoing)).await,
+            Some(_) => tokio::select! {
+                reply = clock.before(deadline, provider.send(outgoing)) => reply,
+                () = self.keep_lease(outgoing.id, lease) => None,
+            },
+        };
         if let Some(counts) = self.metrics.provider(&lease.provider) {
             counts.count_call(started.elapsed());
         }
         reply.unwrap_or_else(|| Reply::new(Outcome::Unknown).with_code("timeout").because(Cause::Timeout))
     }
 
-    /// Takes a token and waits for its time. `None` if the call should not be repeated.
-    async fn wait_to_repeat(&self, lease: &Lease, outgoing: &Outgoing, priority: Priority, repeats: u32) -> Option<()> {
+    /// Extends a lease whenever half of it is left, and ends once it has lapsed or been lost.
+    async fn keep_lease(&self, id: MessageId, lease: &mut Lease) {
+        let (clock, length) = (self.store.clock(), self.store.rules().lease);
+        let mut next_try = lease.until - length / 2;
+        while next_try < lease.until {
+            clock.sleep_until(next_try).await;
+            let attempt = lease.attempt;
+            let extending = async { store::leases::extend(self.store.begin().await?, id, attempt).await };
+            match clock.before(lease.until, extending).await {
+                Some(Ok(Some(until))) => (lease.until, next_try) = (until, until - length / 2),
+                Some(Err(_)) => next_try = clock.now() + length / 16,
+                Some(Ok(None)) | None => return,
+            }
+        }
+        clock.sleep_until(lease.until).await;
+    }
+
+    /// Takes its tokens and waits for their time. `None` if the call should not be repeated.
+    async fn wait_to_repeat(&self, lease: &Lease, message: &Message, repeats: u32) -> Option<()> {
         let clock = self.store.clock();
         let earliest = clock.now() + transport_delay(repeats);
-        let latest =
-            (lease.until - self.timeout(&lease.provider)).min(outgoing.expires_at.unwrap_or(Timestamp::LATEST));
+        let latest = (lease.until - self.timeout(&lease.provider)).min(message.expires_at.unwrap_or(Timestamp::LATEST));
         // Tokens that are booked far ahead leave a debt, which a critical message would have to wait out.
-        let book_by = if priority == Priority::Critical { latest } else { latest.min(earliest + BOOK_AHEAD) };
-        let at = store::repeats::book(&self.store, self.store.watch(), &lease.provider, (earliest, book_by))
+        let book_by = if message.priority == Priority::Critical { latest } else { latest.min(earliest + BOOK_AHEAD) };
+        let cost = self.store.rules().cost(&lease.provider, message.progress.extra_parts);
+        let at = store::repeats::book(&self.store, self.store.watch(), &lease.provider, (earliest, book_by), cost)
             .await
             .ok()??;
         self.stop.run_until_cancelled(self.resting.track_future(clock.sleep_until(at))).await?;
         // Its recipient may have been erased meanwhile, or a receipt may have closed it.
-        let message = store::repeats::message(&self.store, outgoing.id).await.ok()??;
+        let message = store::repeats::message(&self.store, message.id).await.ok()??;
         (clock.now() <= latest && !message.is_erased() && !message.state.is_closed()).then_some(())
     }
 

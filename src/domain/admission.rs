@@ -4,17 +4,22 @@ use uuid::Uuid;
 
 use crate::domain::ids::{MessageId, Source};
 use crate::domain::message::address::{AddressError, Mailbox};
+use crate::domain::message::checks;
 use crate::domain::message::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY};
 use crate::domain::message::country::Country;
 use crate::domain::message::metadata::Metadata;
 use crate::domain::message::needs::Needs;
 use crate::domain::message::recipient::{Recipient, RecipientKey};
-use crate::domain::message::submission::{FieldError, NewMessage};
+use crate::domain::message::segments::segments;
+use crate::domain::message::submission::{ANY_BYTES, FieldError, NewMessage};
 use crate::domain::rules::{Rules, Traffic};
 use crate::domain::state::queue::Lane;
 use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Channel, Priority};
+
+/// What 1,600 characters take in UTF-16. A provider refuses a longer text, which must not hold up others for long.
+const MOST_SEGMENTS: usize = 24;
 
 /// The facts about a message that never change and that outlive its content.
 #[derive(Clone, Debug)]
@@ -63,18 +68,21 @@ pub(crate) fn admit(
     rules: &Rules,
     now: Timestamp,
 ) -> Result<Admission, FieldError> {
-    let mut m = content::well_formed(message)?;
+    let mut m = checks::well_formed(message)?;
     if !rules.providers.keys().any(|provider| rules.serves(provider, m.channel)) {
         return Err(FieldError::new("channel", format!("no provider is configured for {}", m.channel)));
     }
     // It says what to do with other messages, so it is no part of this one's fingerprint.
     let replace = std::mem::take(&mut m.replace);
     let mut idempotency = m.idempotency_key.take().map(|key| Idempotency { key, fingerprint: fingerprint(&m) });
-    let mailbox = |field: &str, text: &str| text.parse::<Mailbox>().map_err(|error| address_fault(field, &error));
-    if let (Channel::Email, Some(from)) = (m.channel, &m.from) {
-        mailbox("from", from)?;
+    if let (Channel::Email, Some(from)) = (m.channel, &mut m.from) {
+        *from = from.parse::<Mailbox>().map_err(|error| address_fault("from", &error))?.into();
     }
-    let reply_to = m.reply_to.as_deref().map(|text| mailbox("reply_to", text)).transpose()?;
+    let reply_to =
+        m.reply_to.as_deref().unwrap_or_default().parse().map_err(|error| address_fault("reply_to", &error))?;
+    for file in m.attachments.iter_mut().filter(|file| file.content_type.is_empty()) {
+        file.content_type = mime_guess::from_path(&file.filename).first_raw().unwrap_or(ANY_BYTES).to_owned();
+    }
     let (recipient, cc, bcc) = match recipients(&m, rules) {
         Ok((to, cc, bcc)) => (Ok(to), cc, bcc),
         Err(error) => (Err(error), Vec::new(), Vec::new()),
@@ -89,6 +97,10 @@ pub(crate) fn admit(
         html: m.html,
         headers: m.headers,
         attachments: m.attachments,
+        media: m.media,
+        tags: m.tags,
+        untracked: !m.tracking,
+        provider_options: m.provider_options,
         template: m.template,
     };
     if size(&content) > LARGEST_MESSAGE {
@@ -97,7 +109,10 @@ pub(crate) fn admit(
     let country = recipient.as_ref().ok().and_then(Country::of);
     let traffic = Traffic { channel: m.channel, priority: m.priority, source, country };
     match (&recipient, &mut idempotency) {
-        (Ok(to), _) => check_carried(rules, traffic, Needs::of(to, &content))?,
+        (Ok(to), _) => {
+            check_carried(rules, traffic, Needs::of(m.channel, to, &content))?;
+            check_options(rules, traffic, &content)?;
+        }
         // A repeat of the refused request finds this record, while a corrected one can still use
         // the key. No submitted key holds a line break.
         (Err(_), Some(Idempotency { key, fingerprint })) => *key = format!("{key}\n{fingerprint}"),
@@ -155,7 +170,7 @@ impl Admission {
                 channel: remains.channel,
                 to: Some(to),
                 external_id: remains.external_id.map(|id| text::tidy(id.trim(), LONGEST_KEY)),
-                metadata: match content::check_metadata(&remains.metadata) {
+                metadata: match checks::check_object("metadata", &remains.metadata) {
                     Ok(()) => Metadata::new(&remains.metadata),
                     Err(_) => Metadata::default(),
                 },
@@ -179,7 +194,15 @@ impl Admission {
     }
 
     pub(crate) fn needs(&self) -> Needs {
-        self.recipient.as_ref().map(|to| Needs::of(to, &self.content)).unwrap_or_default()
+        self.recipient.as_ref().map(|to| Needs::of(self.envelope.channel, to, &self.content)).unwrap_or_default()
+    }
+
+    /// What some providers' rates count it as: the segments of an SMS, or the recipients of an email.
+    pub(crate) fn parts(&self) -> usize {
+        match (self.envelope.channel, &self.content.text) {
+            (Channel::Sms, Some(text)) if self.content.media.is_empty() => segments(text).min(MOST_SEGMENTS),
+            _ => 1 + self.content.copies().count(),
+        }
     }
 
     /// The lane that it will wait in, if it could be sent at `now`.
@@ -209,7 +232,9 @@ pub(crate) fn size(content: &Content) -> usize {
     let attachments = content.attachments.iter().map(|attachment| attachment.content.len());
     let headers = content.headers.iter().map(|(name, value)| name.len() + value.len());
     let variables = content.template.iter().map(|template| template.variables.to_string().len());
-    bodies.chain(attachments).chain(headers).chain(variables).sum()
+    let options = content.provider_options.values().map(|options| options.to_string().len());
+    let media = content.media.iter().map(|media| media.url.len());
+    bodies.chain(attachments).chain(headers).chain(variables).chain(options).chain(media).sum()
 }
 
 fn fingerprint(message: &NewMessage) -> Uuid {
@@ -252,4 +277,26 @@ fn check_carried(rules: &Rules, traffic: Traffic<'_>, needs: Needs) -> Result<()
     let Traffic { channel, .. } = traffic;
     let unrouted = || format!("no [[routing]] rule matches this message, and [routes] has no provider for {channel}");
     Err(first_complaint.unwrap_or_else(|| FieldError::new("channel", unrouted())))
+}
+
+/// Refuses options that no provider on the route would use, or that would change what they may not.
+fn check_options(rules: &Rules, traffic: Traffic<'_>, content: &Content) -> Result<(), FieldError> {
+    for (name, options) in &content.provider_options {
+        let field = format!("provider_options.{}", text::tidy(name, 60));
+        let Some(abilities) = rules.abilities(&name.as_str().into()) else {
+            return Err(FieldError::new(field, "is not the name of a provider in the settings"));
+        };
+        let Some(reserved) = &abilities.reserved_fields else {
+            return Err(FieldError::new(field, "names a provider that takes no options"));
+        };
+        if let Some(path) = options.as_object().and_then(|options| reserved.first_in(options)) {
+            let problem = "cannot be set: it could change the recipients, the sender, the content, the time or the IDs";
+            return Err(FieldError::new(format!("{field}.{}", text::tidy(&path, 120)), problem));
+        }
+    }
+    let used = rules.route(traffic).iter().any(|provider| content.provider_options.contains_key(provider.as_str()));
+    match used || content.provider_options.is_empty() {
+        true => Ok(()),
+        false => Err(FieldError::new("provider_options", "names no provider on this message's route")),
+    }
 }

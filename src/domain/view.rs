@@ -9,7 +9,7 @@ use crate::domain::cause::Cause;
 use crate::domain::ids::{Actor, CorrelationId, MessageId, ProviderName, Source};
 use crate::domain::message::content::Content;
 use crate::domain::message::metadata::Metadata;
-use crate::domain::message::submission::Template;
+use crate::domain::message::submission::{Media, Template};
 use crate::domain::state::Message;
 use crate::domain::state::queue::Queue;
 use crate::domain::time::Timestamp;
@@ -171,6 +171,8 @@ pub(crate) struct ContentView {
     pub(crate) html: Option<String>,
     pub(crate) template: Option<Template>,
     pub(crate) attachment_names: Option<Vec<String>>,
+    pub(crate) media: Option<Vec<Media>>,
+    pub(crate) tags: Option<Vec<String>>,
 }
 
 impl From<Content> for ContentView {
@@ -178,7 +180,7 @@ impl From<Content> for ContentView {
         let listed = |items: Vec<String>| Some(items).filter(|items| !items.is_empty());
         Self {
             from: content.from,
-            reply_to: content.reply_to.map(String::from),
+            reply_to: content.reply_to.written(),
             cc: listed(content.cc.into_iter().map(String::from).collect()),
             bcc: listed(content.bcc.into_iter().map(String::from).collect()),
             subject: content.subject,
@@ -186,6 +188,8 @@ impl From<Content> for ContentView {
             html: content.html,
             template: content.template,
             attachment_names: listed(content.attachments.into_iter().map(|file| file.filename).collect()),
+            media: Some(content.media).filter(|media| !media.is_empty()),
+            tags: listed(content.tags),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use sea_orm::{ConnectionTrait, DbErr};
 
-use crate::domain::message::content;
+use crate::domain::message::checks;
 use crate::domain::message::submission::{FieldError, NewMessage, numbers};
 use crate::store::pending::{self, NewRow};
 
@@ -37,7 +37,7 @@ pub enum EnqueueError {
 /// # }
 /// ```
 pub async fn enqueue(transaction: &impl ConnectionTrait, message: NewMessage) -> Result<(), EnqueueError> {
-    let message = content::well_formed(message)?;
+    let message = checks::well_formed(message)?;
     let extra = serde_json::to_string(&message).and_then(|json| numbers::parse(&json));
     let mut extra = extra.map_err(|error| FieldError::new("body", error))?;
     if let Some(fields) = extra.as_object_mut() {
@@ -56,7 +56,7 @@ pub async fn enqueue(transaction: &impl ConnectionTrait, message: NewMessage) ->
 /// Cancels, if your transaction commits, the enqueued messages with this external ID that are
 /// still waiting.
 pub async fn withdraw(transaction: &impl ConnectionTrait, external_id: &str) -> Result<(), EnqueueError> {
-    let external_id = Some(content::required_line("external_id", external_id)?);
+    let external_id = Some(checks::required_line("external_id", external_id)?);
     let row = NewRow { action: "cancel", channel: None, recipient: None, external_id, extra: None };
     Ok(pending::insert(transaction, row).await?)
 }

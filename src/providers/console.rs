@@ -28,7 +28,12 @@ pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>
 #[async_trait]
 impl Provider for Console {
     fn abilities(&self) -> Abilities {
-        Abilities { reaches_people: false, gives_receipts: false, ..Abilities::new(Channel::ALL, Needs::EVERYTHING) }
+        Abilities {
+            reaches_people: false,
+            gives_receipts: false,
+            reserved_fields: Some(Default::default()),
+            ..Abilities::new(Channel::ALL, Needs::EVERYTHING)
+        }
     }
 
     async fn send(&self, message: &Outgoing) -> Reply {
@@ -44,7 +49,7 @@ fn render(message: &Outgoing) -> String {
     let content = &message.content;
     let mut lines = vec![format!("--- {} {} ---", message.channel, message.id), format!("To: {}", message.to)];
     lines.extend(content.from.iter().map(|from| format!("From: {from}")));
-    lines.extend(content.reply_to.iter().map(|mailbox| format!("Reply-To: {mailbox}")));
+    lines.extend(content.reply_to.written().map(|list| format!("Reply-To: {list}")));
     lines.extend(content.cc.iter().map(|mailbox| format!("Cc: {mailbox}")));
     lines.extend(content.bcc.iter().map(|mailbox| format!("Bcc: {mailbox}")));
     lines.extend(content.headers.iter().map(|(name, value)| format!("{name}: {value}")));
@@ -54,6 +59,13 @@ fn render(message: &Outgoing) -> String {
     }
     lines.extend(
         content.attachments.iter().map(|file| format!("Attachment: {} ({})", file.filename, file.content_type)),
+    );
+    lines.extend(content.media.iter().map(|media| format!("Media: {}", media.url)));
+    lines.extend(content.tags.iter().map(|tag| format!("Tag: {tag}")));
+    lines.extend(content.untracked.then(|| "Tracking: off".to_owned()));
+    lines.extend(
+        (!message.options.is_empty())
+            .then(|| format!("Options: {}", numbers::to_json(&message.options.clone().into()))),
     );
     for body in [&content.text, &content.html].into_iter().flatten() {
         lines.push(String::new());

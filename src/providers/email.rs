@@ -10,12 +10,13 @@ use crate::config::ConfigError;
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
-use crate::domain::message::address::Mailbox;
+use crate::domain::message::address::{Mailbox, is_atom, quoted};
 use crate::domain::message::content::Content;
 use crate::domain::message::needs::{Abilities, Need};
 use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::message::submission::Template;
-use crate::domain::receipt::{Receipt, ReceiptKind};
+use crate::domain::receipt::Receipt;
+use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::vocabulary::Channel;
 
 /// What a provider carries that holds templates and fills them by name. Its templates have one
@@ -34,14 +35,18 @@ impl DefaultSender {
         from.map(Self).map_err(|error| setup.config.fault("from", error))
     }
 
+    pub(super) fn get(&self) -> Option<&Mailbox> {
+        self.0.as_ref()
+    }
+
     pub(super) fn is_set(&self) -> bool {
         self.0.is_some()
     }
 
     /// Those of a provider that carries everything in an ordinary email, and `more`.
     pub(super) fn abilities(&self, more: impl IntoIterator<Item = Need>) -> Abilities {
-        let ordinary =
-            [Need::Subject, Need::Html, Need::Copies, Need::ReplyTo, Need::Headers, Need::Attachments, Need::OwnSender];
+        use Need::*;
+        let ordinary = [Subject, Html, Copies, ReplyTo, SeveralReplyTo, Headers, Attachments, InlineParts, OwnSender];
         let carries = ordinary.into_iter().chain(more).chain(self.is_set().then_some(Need::DefaultSender));
         Abilities::new(&[Channel::Email], carries.collect())
     }
@@ -89,17 +94,13 @@ pub(super) fn bare(mailbox: &Mailbox) -> String {
     }
 }
 
-pub(super) fn for_lettre(mailbox: &Mailbox) -> lettre::message::Mailbox {
-    let address = bare(mailbox);
-    let domain = address.rsplit_once('@').map_or("", |(_, domain)| domain);
-    // Both parts were checked when the mailbox was parsed.
-    let address = lettre::Address::new_dangerous(mailbox.local_part(), domain);
-    lettre::message::Mailbox::new(mailbox.name().map(str::to_owned), address)
-}
-
 /// `Name <address>`, with the name quoted where a comma or the like would make it two addresses.
 pub(super) fn written(mailbox: &Mailbox) -> String {
-    for_lettre(mailbox).to_string()
+    match mailbox.name() {
+        None => bare(mailbox),
+        Some(name) if name.split(' ').all(is_atom) => format!("{name} <{}>", bare(mailbox)),
+        Some(name) => format!("{} <{}>", quoted(name), bare(mailbox)),
+    }
 }
 
 pub(super) fn each_written(mailboxes: &[&Mailbox]) -> Vec<String> {
@@ -139,18 +140,19 @@ pub(super) fn for_each_recipient(receipt: Receipt, addresses: &Value) -> Vec<Rec
 /// A bounce in Amazon SES's terms, which Resend passes on. A permanent one that comes from a
 /// suppression list was never tried, so it shows nothing about the recipient.
 pub(super) fn ses_bounce(kind: &str, subtype: &str, answer: &str) -> Receipt {
-    const SUBTYPES: &str = "General NoEmail Suppressed OnAccountSuppressionList MailboxFull MessageTooLarge \
-        ContentRejected AttachmentRejected Undetermined";
-    let cause = match subtype {
-        _ if subtype.contains("Suppress") => Some(Cause::ProviderSuppressed),
-        "MailboxFull" => Some(Cause::MailboxFull),
-        "MessageTooLarge" => Some(Cause::TooLarge),
-        "ContentRejected" | "AttachmentRejected" => Some(Cause::SpamPolicy),
-        _ => None,
+    const SUBTYPES: &str = "General NoEmail Suppressed OnAccountSuppressionList OnTenantSuppressionList \
+        EmailValidationSuppressed UnsubscribedRecipient MailboxFull MessageTooLarge ContentRejected AttachmentRejected \
+        Undetermined";
+    let class = match subtype {
+        _ if subtype.contains("Suppress") || subtype == "UnsubscribedRecipient" => {
+            BounceClass::Other(Cause::ProviderSuppressed)
+        }
+        "MailboxFull" => BounceClass::Other(Cause::MailboxFull),
+        "MessageTooLarge" => BounceClass::Other(Cause::TooLarge),
+        "ContentRejected" | "AttachmentRejected" => BounceClass::Other(Cause::SpamPolicy),
+        _ if !kind.eq_ignore_ascii_case("permanent") => BounceClass::Temporary,
+        "NoEmail" => BounceClass::NoSuchRecipient,
+        _ => BounceClass::Permanent,
     };
-    let kind = match kind.eq_ignore_ascii_case("permanent") && cause != Some(Cause::ProviderSuppressed) {
-        true => ReceiptKind::permanent_bounce(answer),
-        false => ReceiptKind::SoftBounce,
-    };
-    Receipt::new(kind).with_code(code::known(SUBTYPES, subtype)).explained_by(answer).because(cause)
+    Receipt::bounce(class, answer, code::known(SUBTYPES, subtype))
 }

@@ -13,6 +13,9 @@ mod hmac_keys;
 mod http;
 mod json;
 mod mailgun;
+mod mime;
+mod oauth2;
+mod options;
 mod postmark;
 mod resend;
 mod sendgrid;
@@ -29,6 +32,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde_json::{Map, Value};
 
 pub(crate) use self::webhook::{Item, Webhook, WebhookError, WebhookRequest};
 use crate::clock::Clock;
@@ -94,7 +98,11 @@ pub(crate) struct Outgoing {
     pub(crate) channel: Channel,
     pub(crate) to: Recipient,
     pub(crate) content: Content,
+    /// Its `provider_options` for this provider, none of which is a reserved field.
+    pub(crate) options: Map<String, Value>,
     pub(crate) expires_at: Option<Timestamp>,
+    /// Whether it should now leave without a copy that the provider puts off.
+    pub(crate) is_last_attempt: bool,
 }
 
 /// Which message a provider is being asked about.
@@ -122,7 +130,7 @@ impl Lookup {
                 ReceiptKind::InTransit => 0,
                 ReceiptKind::Deferred => 1,
                 ReceiptKind::Returned(_) => 2,
-                ReceiptKind::SoftBounce => 3,
+                ReceiptKind::SoftBounce | ReceiptKind::OptedOut => 3,
                 ReceiptKind::Delivered => 4,
                 ReceiptKind::HardBounce => 5,
             };

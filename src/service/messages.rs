@@ -10,7 +10,7 @@ use crate::domain::admission::Admission;
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::{Input, Refusal};
-use crate::domain::message::content::required_line;
+use crate::domain::message::checks::required_line;
 use crate::domain::message::search_terms::SearchTerms;
 use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::{MessageView, Record, Trace};

@@ -7,7 +7,7 @@ use super::outbox::require;
 use super::{Outbox, OutboxError};
 use crate::domain::access::{Caller, Right};
 use crate::domain::ids::ProviderName;
-use crate::domain::message::content::required_line;
+use crate::domain::message::checks::required_line;
 use crate::domain::schedule::{Health, LastError, Pause, ProviderState};
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Channel;

@@ -150,7 +150,7 @@ impl BatchWriter {
             let results = decide(&mut unit, &sorted, at_admission, &mut grants).await?;
             unit.flush().await?;
             if !postgres {
-                grants.give_back(&unit).await?;
+                grants.settle(&unit).await?;
             }
             Ok(results)
         };
@@ -173,8 +173,8 @@ impl BatchWriter {
         // On SQLite the draw was part of the transaction. A database that is away has no use for tokens.
         if postgres && !matches!(written, Err(Failure::Final(_))) {
             written.is_err().then(|| grants.unspend());
-            if let (true, Ok(tx)) = (grants.has_any_left(), database.begin_when_needed(Purpose::GroupCommit).await) {
-                let _ = grants.give_back(&tx).await;
+            if let (true, Ok(tx)) = (grants.is_unsettled(), database.begin_when_needed(Purpose::GroupCommit).await) {
+                let _ = grants.settle(&tx).await;
             }
         }
         let failure = grants.failure.take();

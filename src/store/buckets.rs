@@ -44,14 +44,16 @@ pub(super) async fn draw(
     drawn.ok_or(StoreError::Unreadable("bucket"))
 }
 
-/// Returns the bucket as that leaves it.
-pub(super) async fn give_back(
+/// Gives back tokens that were drawn and not spent, or takes those spent beyond the draw. Returns the bucket as that
+/// leaves it.
+pub(super) async fn settle(
     tx: &Tx,
     provider: &ProviderName,
     terms: Draw,
-    unused: usize,
+    drawn: usize,
+    spent: usize,
 ) -> Result<Bucket, StoreError> {
     let update = "UPDATE remito_buckets SET full_at = full_at - ? WHERE name = ? RETURNING full_at";
-    let update = sql!(update, terms.cost.saturating_mul(unused as i64), provider);
+    let update = sql!(update, terms.cost.saturating_mul(drawn as i64 - spent as i64), provider);
     Ok(tx.apart(update, |row| Ok(Bucket(row.get()?))).await?.pop().unwrap_or_default())
 }

@@ -53,7 +53,12 @@ pub(super) async fn claim(unit: &mut UnitOfWork<'_>, grants: &mut Grants) -> Res
         match (provider, read.queue) {
             (Some(provider), Queue::Send(lane)) => {
                 let untouched = ids.into_iter().filter_map(|id| unit.unchanged(id));
-                let candidates = untouched.map(|it| Candidate { id: it.id, due_at: it.due_at, size: it.progress.size });
+                let candidates = untouched.map(|it| Candidate {
+                    id: it.id,
+                    due_at: it.due_at,
+                    size: it.progress.size,
+                    cost: unit.rules().cost(provider, it.progress.extra_parts),
+                });
                 waiting.entry(provider).or_default().insert(lane, candidates.collect());
             }
             _ => claimed.inquiries.extend(ids.into_iter().filter_map(|id| inquire(unit, id))),

@@ -18,7 +18,7 @@ use crate::domain::ids::MessageId;
 use crate::domain::message::address::Mailbox;
 use crate::domain::message::content::Content;
 use crate::domain::message::recipient::RecipientKey;
-use crate::domain::message::submission::{Attachment, Template, numbers};
+use crate::domain::message::submission::{Attachment, Media, Template, empty, numbers};
 use crate::domain::screening::Suppressed;
 
 /// How this version writes a part. One in any other format, or under a key, cannot be read here.
@@ -35,7 +35,7 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     from: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reply_to: Option<Mailbox>,
+    reply_to: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     cc: Vec<Mailbox>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -50,6 +50,14 @@ struct Body<'a> {
     headers: Cow<'a, BTreeMap<String, String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     attachments: Vec<StoredAttachment>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    media: Vec<StoredMedia>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tags: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    untracked: bool,
+    #[serde(with = "numbers", skip_serializing_if = "Value::is_null")]
+    provider_options: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     template: Option<StoredTemplate>,
 }
@@ -58,6 +66,14 @@ struct Body<'a> {
 struct StoredAttachment {
     filename: String,
     content_type: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content_id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredMedia {
+    url: String,
+    filename: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,10 +92,11 @@ fn parts_of(content: &Content) -> impl Iterator<Item = (String, Vec<u8>)> {
     let described = |file: &Attachment| StoredAttachment {
         filename: file.filename.clone(),
         content_type: file.content_type.clone(),
+        content_id: file.content_id.clone(),
     };
     let body = Body {
         from: content.from.as_deref().map(Cow::from),
-        reply_to: content.reply_to.clone(),
+        reply_to: content.reply_to.written(),
         cc: content.cc.clone(),
         bcc: content.bcc.clone(),
         subject: content.subject.as_deref().map(Cow::from),
@@ -87,6 +104,10 @@ fn parts_of(content: &Content) -> impl Iterator<Item = (String, Vec<u8>)> {
         html: content.html.as_deref().map(Cow::from),
         headers: Cow::Borrowed(&content.headers),
         attachments: content.attachments.iter().map(described).collect(),
+        media: content.media.iter().cloned().map(|Media { url, filename }| StoredMedia { url, filename }).collect(),
+        tags: content.tags.clone(),
+        untracked: content.untracked,
+        provider_options: Some(content.provider_options.clone()).filter(|options| !options.is_empty()).into(),
         template: content.template.clone().map(|Template { name, language, variables }| StoredTemplate {
             name,
             language,
@@ -106,11 +127,12 @@ fn parts_of(content: &Content) -> impl Iterator<Item = (String, Vec<u8>)> {
 fn assembled(mut parts: BTreeMap<String, Option<Vec<u8>>>) -> Option<Content> {
     let body: Body = serde_json::from_slice(&parts.remove(BODY)??).ok()?;
     let file = |(place, file): (usize, StoredAttachment)| {
-        Some(Attachment::new(file.filename, file.content_type, &parts.remove(&attachment_part(place))??))
+        let bytes = parts.remove(&attachment_part(place))??;
+        Some(Attachment { content_id: file.content_id, ..Attachment::new(file.filename, file.content_type, &bytes) })
     };
     Some(Content {
         from: body.from.map(Cow::into_owned),
-        reply_to: body.reply_to,
+        reply_to: body.reply_to.unwrap_or_default().parse().ok()?,
         cc: body.cc,
         bcc: body.bcc,
         subject: body.subject.map(Cow::into_owned),
@@ -118,6 +140,10 @@ fn assembled(mut parts: BTreeMap<String, Option<Vec<u8>>>) -> Option<Content> {
         html: body.html.map(Cow::into_owned),
         headers: body.headers.into_owned(),
         attachments: body.attachments.into_iter().enumerate().map(file).collect::<Option<_>>()?,
+        media: body.media.into_iter().map(|StoredMedia { url, filename }| Media { url, filename }).collect(),
+        tags: body.tags,
+        untracked: body.untracked,
+        provider_options: empty::fields_of(body.provider_options)?,
         template: body.template.map(|StoredTemplate { name, language, variables }| Template {
             name,
             language,

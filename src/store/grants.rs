@@ -18,7 +18,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 struct Grant {
     terms: Draw,
     drawn: usize,
-    left: usize,
+    spent: usize,
     bucket: Bucket,
 }
 
@@ -41,7 +41,7 @@ impl Grants {
         for (drawn, provider, rate, terms) in join_all(draws.collect::<Vec<_>>()).await {
             match drawn {
                 Ok((drawn, bucket)) => {
-                    _ = grants.by_provider.insert(provider, Grant { terms, drawn, left: drawn, bucket })
+                    _ = grants.by_provider.insert(provider, Grant { terms, drawn, spent: 0, bucket })
                 }
                 Err(error) => {
                     watch.learn_bucket(provider, Bucket::empty_until(rate, now + PAUSE_AFTER_FAILURE));
@@ -53,25 +53,30 @@ impl Grants {
     }
 
     pub(super) fn left(&self) -> Tokens {
-        self.by_provider.iter().map(|(provider, grant)| (provider.clone(), grant.left)).collect()
+        self.by_provider
+            .iter()
+            .map(|(provider, grant)| (provider.clone(), grant.drawn.saturating_sub(grant.spent)))
+            .collect()
     }
 
-    pub(super) fn spend(&mut self, provider: &ProviderName) {
-        self.by_provider.get_mut(provider).into_iter().for_each(|grant| grant.left = grant.left.saturating_sub(1));
+    pub(super) fn spend(&mut self, provider: &ProviderName, cost: usize) {
+        self.by_provider.get_mut(provider).into_iter().for_each(|grant| grant.spent += cost);
     }
 
     /// For a batch that makes no call after all.
     pub(super) fn unspend(&mut self) {
-        self.by_provider.values_mut().for_each(|grant| grant.left = grant.drawn);
+        self.by_provider.values_mut().for_each(|grant| grant.spent = 0);
     }
 
-    pub(super) fn has_any_left(&self) -> bool {
-        self.by_provider.values().any(|grant| grant.left > 0)
+    pub(super) fn is_unsettled(&self) -> bool {
+        self.by_provider.values().any(|grant| grant.spent != grant.drawn)
     }
 
-    pub(super) async fn give_back(&mut self, tx: &Tx) -> Result<(), StoreError> {
-        for (provider, grant) in self.by_provider.iter_mut().filter(|(_, grant)| grant.left > 0) {
-            grant.bucket = buckets::give_back(tx, provider, grant.terms, std::mem::take(&mut grant.left)).await?;
+    /// Gives back what was not spent, and pays for what was spent beyond the draw.
+    pub(super) async fn settle(&mut self, tx: &Tx) -> Result<(), StoreError> {
+        for (provider, grant) in self.by_provider.iter_mut().filter(|(_, grant)| grant.spent != grant.drawn) {
+            let drawn = std::mem::replace(&mut grant.drawn, grant.spent);
+            grant.bucket = buckets::settle(tx, provider, grant.terms, drawn, grant.spent).await?;
         }
         Ok(())
     }

@@ -16,6 +16,7 @@ use crate::domain::message::recipient::Recipient;
 use crate::domain::schedule::{ProviderStates, Tokens};
 use crate::domain::state::Message;
 use crate::domain::state::queue::Queue;
+use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Channel, Priority, Reason};
 
 /// A message to send now.
@@ -53,14 +54,14 @@ pub(super) fn take(
     let input = Input::Claim { provider, probe, barred, alive_at: state.and_then(|state| state.alive_at()) };
     let message = unit.apply(id, input).ok().filter(|message| message.queue() == Some(Queue::Leased))?.clone();
     let lease = message.progress.lease.clone()?;
-    grants.spend(&lease.provider);
+    grants.spend(&lease.provider, unit.rules().cost(&lease.provider, message.progress.extra_parts));
     unit.assumptions.stops.insert(lease.provider.clone(), state.map_or(0, |state| state.stops));
     Some(Leased { lease, message, to, content: None, slot })
 }
 
-/// The new messages that may be leased as they are stored, each with its provider.
+/// The new messages that may be leased as they are stored, each with its provider and its cost in tokens.
 #[derive(Default)]
-pub(super) struct AtAdmission<'a>(Vec<(&'a Admission, ProviderName)>);
+pub(super) struct AtAdmission<'a>(Vec<(&'a Admission, ProviderName, usize)>);
 
 impl<'a> AtAdmission<'a> {
     pub(super) fn plan(unit: &UnitOfWork<'_>, admissions: &[&'a Admission]) -> Self {
@@ -69,12 +70,13 @@ impl<'a> AtAdmission<'a> {
         }
         let lanes: Vec<_> = admissions.iter().map(|admission| admission.lane_if_due(unit.now())).collect();
         let providers = unit.watch.ask(unit.now(), |scheduler| scheduler.at_admission(&lanes));
-        Self(admissions.iter().zip(providers).filter_map(|(admission, to)| Some((*admission, to?.clone()))).collect())
+        let planned = admissions.iter().zip(providers).filter_map(|(admission, to)| Some((*admission, to?)));
+        Self(planned.map(|(new, to)| (new, to.clone(), unit.rules().cost(to, new.parts() - 1))).collect())
     }
 
     pub(super) fn tokens(&self) -> Tokens {
         let mut tokens = Tokens::new();
-        self.0.iter().for_each(|(_, provider)| *tokens.entry(provider.clone()).or_default() += 1);
+        self.0.iter().for_each(|(_, provider, cost)| *tokens.entry(provider.clone()).or_default() += cost);
         tokens
     }
 
@@ -90,8 +92,8 @@ impl<'a> AtAdmission<'a> {
         let healthy = |provider| providers.get(provider).is_none_or(|state| state.takes_calls(unit.now()));
         let open: Vec<_> =
             wanted.iter().filter(|(to, wanted)| granted.get(*to) >= Some(wanted) && healthy(*to)).collect();
-        for (admission, provider) in
-            self.0.into_iter().filter(|(_, provider)| open.iter().any(|(to, _)| *to == provider))
+        for (admission, provider, _) in
+            self.0.into_iter().filter(|(_, provider, _)| open.iter().any(|(to, _)| *to == provider))
         {
             let id = admission.envelope.id;
             let Some(&Message { priority, ref progress, .. }) = unit.message(id).filter(|it| it.progress.events == 0)
@@ -137,4 +139,16 @@ pub(crate) async fn give_up_unsendable(
         set_aside::keep_content(unit, id).await?;
     }
     Ok(())
+}
+
+/// Returns when the lease now ends. `None` if it has been lost.
+pub(crate) async fn extend(
+    mut unit: UnitOfWork<'_>,
+    id: MessageId,
+    attempt: u32,
+) -> Result<Option<Timestamp>, StoreError> {
+    unit.lock([id]).await?;
+    let extended = unit.apply(id, Input::ExtendLease { attempt }).ok();
+    let until = extended.and_then(|message| Some(message.progress.lease.as_ref()?.until));
+    unit.commit().await.map(|()| until)
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::domain::text;
 
-const FIELDS: [&str; 22] = [
+const FIELDS: [&str; 26] = [
     "channel",
     "to",
     "from",
@@ -16,6 +16,10 @@ const FIELDS: [&str; 22] = [
     "html",
     "headers",
     "attachments",
+    "media",
+    "tags",
+    "tracking",
+    "provider_options",
     "template",
     "template.name",
     "template.language",

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::column::Column;
 use super::times::Calendar;
+use crate::domain::message::address::split_list;
 use crate::domain::message::submission::{FieldError, NewMessage, numbers};
 use crate::domain::text::tidy;
 
@@ -31,12 +32,21 @@ impl<'a> Draft<'a> {
             _ if trimmed.is_empty() => Value::Null,
             Column::Field("channel" | "priority") => trimmed.to_lowercase().into(),
             Column::Field("send_at" | "expires_at") => self.calendar.read(trimmed).map_err(fault)?.to_string().into(),
-            Column::Field("replace") => yes_or_no(trimmed).map_err(fault)?.into(),
+            Column::Field("replace" | "tracking") => yes_or_no(trimmed).map_err(fault)?.into(),
             Column::Field("to") => trimmed.into(),
-            Column::Field("cc" | "bcc") if !trimmed.starts_with('[') => addresses(trimmed).into(),
+            Column::Field("cc" | "bcc") if !trimmed.starts_with('[') => split_list(trimmed).into(),
+            Column::Field("tags") if !trimmed.starts_with('[') => {
+                trimmed.split([',', ';', '\n']).filter(|tag| !tag.trim().is_empty()).collect()
+            }
+            // A comma can be part of an address, though not at its end.
+            Column::Field("media") if !trimmed.starts_with('[') => {
+                let urls = trimmed.split_whitespace().map(|url| url.trim_end_matches([',', ';']));
+                urls.filter(|url| !url.is_empty()).map(|url| Value::from_iter([("url", url)])).collect()
+            }
             Column::Field("template") if !trimmed.starts_with('{') => Value::from_iter([("name", trimmed)]),
             Column::Field(
-                "cc" | "bcc" | "headers" | "attachments" | "template" | "template.variables" | "metadata",
+                "cc" | "bcc" | "headers" | "attachments" | "media" | "tags" | "provider_options" | "template"
+                | "template.variables" | "metadata",
             ) => json()?,
             _ => text.into(),
         };
@@ -49,7 +59,9 @@ impl<'a> Draft<'a> {
             Column::Ignored => {}
             _ if value.is_null() => {}
             Column::Field("headers" | "metadata") if value.as_array().is_some_and(Vec::is_empty) => {}
-            Column::Field("replace") if !value.is_boolean() => return self.write(column, &numbers::to_json(&value)),
+            Column::Field("replace" | "tracking") if !value.is_boolean() => {
+                return self.write(column, &numbers::to_json(&value));
+            }
             Column::Entry("template.variables", name) if name.bytes().all(|byte| byte.is_ascii_digit()) => {
                 let place = name.parse().ok().filter(|place| *place > 0);
                 let place = place.ok_or_else(|| FieldError::new(column.to_string(), "variables count from 1"))?;
@@ -95,14 +107,4 @@ fn yes_or_no(word: &str) -> Result<bool, String> {
         "false" | "no" | "0" => Ok(false),
         _ => Err(format!("{:?} is not one of true, false, yes, no, 1, 0", tidy(word, 60))),
     }
-}
-
-/// Splits at commas, semicolons and line breaks, but not inside a quoted name.
-fn addresses(list: &str) -> Vec<&str> {
-    let mut quoted = false;
-    let separates = |c| {
-        quoted ^= c == '"';
-        !quoted && matches!(c, ',' | ';' | '\n')
-    };
-    list.split(separates).map(str::trim).filter(|address| !address.is_empty()).collect()
 }

@@ -23,9 +23,9 @@ pub(super) struct MessageFlags {
     /// The sender, in place of the provider's configured one
     #[arg(long, value_name = "SENDER")]
     from: Option<String>,
-    /// Where replies to an email go
+    /// Where replies to an email go; may be repeated
     #[arg(long, value_name = "ADDRESS")]
-    reply_to: Option<String>,
+    reply_to: Vec<String>,
     /// Gets a visible copy; may be repeated
     #[arg(long, value_name = "ADDRESS")]
     cc: Vec<String>,
@@ -47,6 +47,21 @@ pub(super) struct MessageFlags {
     /// A file to attach; may be repeated
     #[arg(long, alias = "attachments", value_name = "FILE")]
     attachment: Vec<PathBuf>,
+    /// An image that the HTML shows as cid: and the file's name; may be repeated
+    #[arg(long, value_name = "FILE")]
+    inline: Vec<PathBuf>,
+    /// An image or document for MMS or WhatsApp, or a JSON list of them; may be repeated
+    #[arg(long, value_name = "URL")]
+    media: Vec<String>,
+    /// A label for the provider's statistics; may be repeated
+    #[arg(long, alias = "tags")]
+    tag: Vec<String>,
+    /// false turns off the provider's tracking of opens and clicks [default: true]
+    #[arg(long, value_name = "BOOL")]
+    tracking: Option<String>,
+    /// Fields for a provider's request, such as {"main": {"ip_pool_name": "receipts"}}
+    #[arg(long, value_name = "JSON")]
+    provider_options: Option<String>,
     /// A template that the provider holds
     #[arg(long, value_name = "NAME")]
     template: Option<String>,
@@ -82,17 +97,21 @@ pub(super) struct MessageFlags {
 impl MessageFlags {
     pub(super) fn draft(self, calendar: &Calendar) -> anyhow::Result<Draft<'_>> {
         let mut draft = Draft::new(calendar);
-        let joined = |addresses: Vec<String>| Some(addresses.join(","));
+        let joined = |addresses: Vec<String>| Some(addresses.join(", "));
         for (field, text) in [
             ("channel", self.channel),
             ("to", self.to),
             ("from", self.from),
-            ("reply_to", self.reply_to),
+            ("reply_to", joined(self.reply_to)),
             ("cc", joined(self.cc)),
             ("bcc", joined(self.bcc)),
             ("subject", self.subject),
             ("text", self.text),
             ("html", self.html),
+            ("media", Some(self.media.join(" "))),
+            ("tags", Some(self.tag.join(","))),
+            ("tracking", self.tracking),
+            ("provider_options", self.provider_options),
             ("template", self.template),
             ("template.language", self.template_language),
             ("priority", self.priority),
@@ -115,7 +134,12 @@ impl MessageFlags {
             }
         }
         let attach = |path: &PathBuf| attachment(path).with_context(|| format!("--attachment {}", path.display()));
-        let attachments = self.attachment.iter().map(attach).collect::<anyhow::Result<Vec<_>>>()?;
+        let show = |path: &PathBuf| {
+            let file = attachment(path).with_context(|| format!("--inline {}", path.display()))?;
+            Ok(Attachment { content_id: Some(file.filename.clone()), ..file })
+        };
+        let attachments = self.attachment.iter().map(attach).chain(self.inline.iter().map(show));
+        let attachments = attachments.collect::<anyhow::Result<Vec<_>>>()?;
         draft.set(&Column::Field("attachments"), serde_json::to_value(attachments)?)?;
         Ok(draft)
     }

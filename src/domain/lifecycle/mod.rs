@@ -40,6 +40,10 @@ pub(crate) enum Input {
         /// When the provider was last seen to work.
         alive_at: Option<Timestamp>,
     },
+    /// The sender of the attempt with this number is still in its call.
+    ExtendLease {
+        attempt: u32,
+    },
     /// The filter or the list took these off it, just before it left.
     DropCopies(Vec<(Mailbox, Reason)>),
     /// The sender of the attempt with this number found its content gone or unreadable, and made no call.
@@ -187,6 +191,7 @@ pub(crate) fn begin(admission: &Admission, screening: &Screening, cx: Context<'_
             recipient: Some(admission.recipient_key),
             needs: admission.needs(),
             size: admission::size(&admission.content),
+            extra_parts: admission.parts() - 1,
             scheduled_for: Some(due_at).filter(|due_at| *due_at > cx.now),
             ..Progress::default()
         },
@@ -218,6 +223,7 @@ pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<T
         Input::SetAside(found) => change.set_aside(*found),
         _ if message.damaged => Err(Refusal::Stale),
         Input::Claim { provider, probe, barred, alive_at } => change.claim(provider, probe, barred, alive_at),
+        Input::ExtendLease { attempt } => change.extend_lease(attempt),
         Input::DropCopies(dropped) => {
             change.drop_copies(&dropped, &Actor::dispatcher());
             if change.events.is_empty() { Err(Refusal::Duplicate) } else { Ok(()) }

@@ -50,7 +50,9 @@ impl Change<'_> {
             event.correlation_id = Some(alias.clone());
             event.note = Some(Note::Alias { id: alias.clone() });
         }
-        if fresh {
+        // With copies, an event that names nobody may be about any of them.
+        let whose_is_known = copy.is_some() || self.is_certainly_about_to(receipt);
+        if fresh && whose_is_known {
             self.suppress_after(receipt.kind, copy, actor);
         }
         self.mark_if_taken_twice(actor);
@@ -66,6 +68,12 @@ impl Change<'_> {
         live.count() < MOST_HANDOFFS
             || status == HandoffStatus::Delivered && self.message.state != State::Sent
             || status > HandoffStatus::WrittenOff && !self.message.state.is_closed()
+    }
+
+    fn is_certainly_about_to(&self, receipt: &Receipt) -> bool {
+        let progress = &self.message.progress;
+        !progress.needs.contains(Need::Copies)
+            || receipt.recipient.as_deref().map(RecipientKey::of_text) == progress.recipient
     }
 
     /// The cc or bcc address that a receipt is about, if it is not about `to`. With no copies,
@@ -264,6 +272,7 @@ impl Change<'_> {
         let cause = match kind {
             ReceiptKind::HardBounce => SuppressionCause::HardBounce,
             ReceiptKind::Complained => SuppressionCause::Complaint,
+            ReceiptKind::OptedOut => SuppressionCause::OptOut,
             _ => return,
         };
         let key = copy.as_deref().map(RecipientKey::of_text).or(self.message.progress.recipient);
@@ -277,7 +286,7 @@ fn status_after(kind: ReceiptKind) -> Option<HandoffStatus> {
     match kind {
         ReceiptKind::InTransit | ReceiptKind::Deferred => Some(HandoffStatus::Open),
         ReceiptKind::Returned(_) => Some(HandoffStatus::WrittenOff),
-        ReceiptKind::SoftBounce => Some(HandoffStatus::SoftBounce),
+        ReceiptKind::SoftBounce | ReceiptKind::OptedOut => Some(HandoffStatus::SoftBounce),
         ReceiptKind::Delivered => Some(HandoffStatus::Delivered),
         ReceiptKind::HardBounce => Some(HandoffStatus::HardBounce),
         ReceiptKind::Complained | ReceiptKind::Note => None,
@@ -291,6 +300,7 @@ fn describe(kind: ReceiptKind) -> (EventKind, &'static str) {
         ReceiptKind::Delivered => (EventKind::Delivered, "delivered"),
         ReceiptKind::HardBounce => (EventKind::Bounced, "hard bounce"),
         ReceiptKind::SoftBounce => (EventKind::Bounced, "soft bounce"),
+        ReceiptKind::OptedOut => (EventKind::Bounced, "opted out"),
         ReceiptKind::Complained => (EventKind::Complained, "complained"),
         ReceiptKind::Returned(_) => (EventKind::Returned, "returned"),
         ReceiptKind::Note => (EventKind::Reported, "reported"),

@@ -54,6 +54,17 @@ impl Change<'_> {
         Ok(())
     }
 
+    pub(super) fn extend_lease(&mut self, attempt: u32) -> Decided {
+        let waits_for_it = self.message.queue() == Some(Queue::Leased);
+        let lease = self.message.progress.lease.as_mut().filter(|lease| lease.attempt == attempt);
+        let lease = lease.ok_or(Refusal::Stale)?;
+        lease.until = lease.until.max(self.now + self.rules.lease);
+        if waits_for_it {
+            self.message.due_at = lease.until;
+        }
+        Ok(())
+    }
+
     pub(super) fn unsendable(&mut self, attempt: u32, cause: Cause) -> Decided {
         let actor = Actor::dispatcher();
         self.message.progress.lease.take_if(|lease| lease.attempt == attempt).ok_or(Refusal::Stale)?;

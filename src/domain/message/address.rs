@@ -1,11 +1,19 @@
-//! Email addresses and phone numbers, as people type them.
+//! Email addresses, as people type and paste them.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::ops::Deref;
 use std::str::FromStr;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
+use idna::uts46::{AsciiDenyList, DnsLength, Hyphens, Uts46};
 use serde::{Deserialize, Serialize};
 
 use crate::domain::cause::Cause;
+use crate::domain::text;
+
+/// Japanese carriers that gave out addresses with a dot beside another, or before the `@`.
+const LOOSE_WITH_DOTS: [&str; 3] = ["docomo.ne.jp", "ezweb.ne.jp", "au.com"];
 
 /// Why text names nobody who could be reached.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -37,37 +45,64 @@ impl AddressError {
     }
 }
 
-/// An email address with an optional display name. It displays as it was given.
+/// An email address with an optional display name. It displays as it was given, less what came along with a paste.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Mailbox {
     given: String,
     name: Option<String>,
-    address: lettre::Address,
+    address: String,
     ascii_domain: String,
 }
 
 impl Mailbox {
     /// The longest line that a mail header may have.
     const LONGEST: usize = 998;
+    /// RFC 5321's limit for a whole address. Its 64 for the local part is left to servers, since real ones pass it.
+    const LONGEST_LOCAL_PART: usize = 254;
 
     pub(crate) fn name(&self) -> Option<&str> {
         self.name.as_deref()
     }
 
-    /// The bare address, as given.
+    /// The bare address.
     pub(crate) fn address(&self) -> &str {
-        self.address.as_ref()
+        &self.address
     }
 
+    /// In quotes only if it needs them.
     pub(crate) fn local_part(&self) -> &str {
-        self.address.user()
+        self.address.rsplit_once('@').map_or("", |(local_part, _)| local_part)
     }
 
     /// In lower case, and in Punycode where it has accents.
     pub(crate) fn ascii_domain(&self) -> &str {
         &self.ascii_domain
     }
+}
+
+/// RFC 5322's `atext`, to which RFC 6532 adds all that is not ASCII.
+pub(crate) fn is_atom(text: &str) -> bool {
+    let fits = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-/=?^_`{|}~".contains(c) || !c.is_ascii();
+    !text.is_empty() && text.chars().all(|c| fits(c) && !c.is_whitespace())
+}
+
+pub(crate) fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+/// What a quoted string holds. `None` if this is not one.
+fn unquoted(text: &str) -> Option<String> {
+    let mut inside = text.strip_prefix('"')?.strip_suffix('"')?.chars();
+    let mut held = String::new();
+    while let Some(c) = inside.next() {
+        held.push(match c {
+            '\\' => inside.next()?,
+            '"' => return None,
+            other => other,
+        });
+    }
+    Some(held)
 }
 
 fn display_name(text: &str) -> Result<Option<String>, AddressError> {
@@ -81,21 +116,72 @@ fn display_name(text: &str) -> Result<Option<String>, AddressError> {
     Ok(Some(name).filter(|name| !name.is_empty()))
 }
 
+/// A name and an address, from `Name <address>`, `address (Name)` or an address alone.
+fn name_and_address(text: &str) -> Result<(Option<String>, &str), AddressError> {
+    if let Some((name, address)) = text.strip_suffix('>').and_then(|rest| rest.rsplit_once('<')) {
+        return Ok((display_name(name.trim_matches(is_blank))?, address));
+    }
+    match text.strip_suffix(')').and_then(|rest| rest.split_once(" (")) {
+        Some((address, name)) if !name.contains('@') => Ok((display_name(name.trim())?, address)),
+        _ => Ok((None, text)),
+    }
+}
+
+fn is_blank(c: char) -> bool {
+    c.is_whitespace() || text::is_invisible(c)
+}
+
+/// An address without the link or the quotation marks around it, and with each accent written in one way.
+fn unwrapped(pasted: &str) -> String {
+    let visible = text::as_seen(pasted);
+    let marks = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’'), ('«', '»')];
+    let inside = |(open, close)| visible.trim().strip_prefix(open)?.strip_suffix(close);
+    let address = marks.into_iter().find_map(inside).unwrap_or(&visible).trim().trim_end_matches('.');
+    let address = match address.split_at_checked("mailto:".len()) {
+        // A link that goes on to name copies or a subject is more than an address.
+        Some((scheme, link)) if scheme.eq_ignore_ascii_case("mailto:") && !link.contains('?') => {
+            percent_encoding::percent_decode_str(link.trim()).decode_utf8_lossy()
+        }
+        _ => Cow::Borrowed(address),
+    };
+    // Word processors curl the apostrophe of o'brien.
+    ComposingNormalizerBorrowed::new_nfc().normalize(&address).replace('’', "'")
+}
+
+/// As SMTP writes it.
+fn local_part(given: &str, domain: &str) -> Option<String> {
+    let is_plain = |text: &str| text.split('.').all(is_atom);
+    let loose = || (LOOSE_WITH_DOTS.contains(&domain) && is_atom(&given.replace('.', ""))).then(|| given.to_owned());
+    let held = if is_plain(given) { given.to_owned() } else { unquoted(given).or_else(loose)? };
+    let fits = (1..=Mailbox::LONGEST_LOCAL_PART).contains(&held.len()) && !held.contains(char::is_control);
+    fits.then(|| if is_plain(&held) { held } else { quoted(&held) })
+}
+
 impl FromStr for Mailbox {
     type Err = AddressError;
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
-        let given = text.trim();
+        let given = text.trim_start_matches(is_blank).trim_end_matches(|c| is_blank(c) || ",;.".contains(c));
         if given.len() > Self::LONGEST || given.contains(char::is_control) {
             return Err(AddressError::Mailbox);
         }
-        let (name, bare) = match given.strip_suffix('>').and_then(|rest| rest.rsplit_once('<')) {
-            Some((name, bare)) => (display_name(name.trim())?, bare.trim()),
-            None => (None, given),
+        let (name, pasted) = name_and_address(given)?;
+        let unwrapped = unwrapped(pasted);
+        let (user, domain) = unwrapped.rsplit_once('@').ok_or(AddressError::Mailbox)?;
+        let ascii_domain =
+            Uts46::new().to_ascii(domain.as_bytes(), AsciiDenyList::STD3, Hyphens::CheckFirstLast, DnsLength::Verify);
+        let ascii_domain = ascii_domain.map_err(|_| AddressError::Mailbox)?.into_owned();
+        let address = format!("{}@{domain}", local_part(user, &ascii_domain).ok_or(AddressError::Mailbox)?);
+        let given = match &name {
+            _ if address == pasted.trim() && !given.ends_with(')') => given.to_owned(),
+            Some(name) if name.split(' ').all(is_atom) => format!("{name} <{address}>"),
+            Some(name) => format!("{} <{address}>", quoted(name)),
+            None => address.clone(),
         };
-        let address: lettre::Address = bare.parse().map_err(|_| AddressError::Mailbox)?;
-        let ascii_domain = idna::domain_to_ascii_strict(address.domain()).map_err(|_| AddressError::Mailbox)?;
-        Ok(Self { given: given.to_owned(), name, address, ascii_domain })
+        // It is stored as it displays, and must be read back.
+        (given.len() <= Self::LONGEST)
+            .then_some(Self { given, name, address, ascii_domain })
+            .ok_or(AddressError::Mailbox)
     }
 }
 
@@ -119,33 +205,59 @@ impl fmt::Display for Mailbox {
     }
 }
 
-/// A phone number in E.164: a plus sign and up to fifteen digits.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Phone(String);
+/// Splits at commas, semicolons and line breaks, but not inside a name.
+pub(crate) fn split_list(list: &str) -> Vec<&str> {
+    let (mut entries, mut start) = (Vec::new(), 0);
+    let (mut quoted, mut escaped, mut has_address) = (false, false, false);
+    for (place, c) in list.char_indices() {
+        quoted ^= c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+        has_address |= !quoted && matches!(c, '@' | '＠');
+        // Before any address, a comma is part of a name such as Ruiz, Ana.
+        if !quoted && (matches!(c, ';' | '\n') || c == ',' && has_address) {
+            entries.push(&list[start..place]);
+            (start, has_address) = (place + 1, false);
+        }
+    }
+    entries.push(&list[start..]);
+    let trimmed = entries.into_iter().map(|entry| entry.trim_matches(|c| is_blank(c) || c == ','));
+    trimmed.filter(|entry| !entry.is_empty()).collect()
+}
 
-impl Phone {
-    pub(crate) fn as_str(&self) -> &str {
+/// Mailboxes that are written with commas between them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct MailboxList(Vec<Mailbox>);
+
+impl MailboxList {
+    /// `None` if there are none.
+    pub(crate) fn written(&self) -> Option<String> {
+        (!self.is_empty()).then(|| self.iter().map(|mailbox| mailbox.given.as_str()).collect::<Vec<_>>().join(", "))
+    }
+}
+
+impl Deref for MailboxList {
+    type Target = [Mailbox];
+
+    fn deref(&self) -> &[Mailbox] {
         &self.0
     }
 }
 
-/// Includes the typographic dashes and direction marks that come along from a contacts app.
-fn is_phone_punctuation(c: char) -> bool {
-    c.is_whitespace() && !c.is_control()
-        || matches!(c, '-' | '.' | '(' | ')' | '\u{200e}'..='\u{2015}' | '\u{202a}'..='\u{202e}')
-}
-
-impl FromStr for Phone {
+impl FromStr for MailboxList {
     type Err = AddressError;
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
-        // In "+44 (0)20 ...", the zero is dialled only from inside the country.
-        let number = text.trim().replacen("(0)", "", 1).replace(is_phone_punctuation, "");
-        let digits = number.strip_prefix('+').ok_or(AddressError::Phone)?;
-        let plausible = (7..=15).contains(&digits.len())
-            && digits.bytes().all(|byte| byte.is_ascii_digit())
-            && !digits.starts_with('0');
-        if plausible { Ok(Self(number)) } else { Err(AddressError::Phone) }
+        let several = || split_list(text).into_iter().map(str::parse).collect();
+        text.parse().map(|one| vec![one]).or_else(|_| several()).map(Self)
+    }
+}
+
+impl TryFrom<String> for MailboxList {
+    type Error = AddressError;
+
+    fn try_from(text: String) -> Result<Self, AddressError> {
+        text.parse()
     }
 }
 
@@ -174,22 +286,67 @@ mod tests {
             "a@example.com\r\nBcc: b@example.com",
             "a@[127.0.0.1]",
             "a b@example.com",
+            "a..b@example.com",
+            "a@-example.com",
+            "a@example.com (b@example.com)",
+            "mailto:a@example.com?cc=b@example.com",
+            "mailto:%22a%0D%0A%22@example.com",
         ] {
             assert_eq!(text.parse::<Mailbox>(), Err(AddressError::Mailbox), "{text:?}");
         }
     }
 
     #[test]
-    fn a_number_loses_only_its_punctuation() {
-        for (typed, number) in [
-            (" +52 (55) 0000-0101 ", "+525500000101"),
-            ("\u{202a}+52 55 0000\u{2011}0101\u{202c}", "+525500000101"),
-            ("+44 (0)20 7946 0000", "+442079460000"),
+    fn what_comes_along_with_a_paste_is_dropped() {
+        for pasted in [
+            "\u{200b}ana@example.com",
+            "\u{feff}a\u{ad}na@exam\u{2060}ple.com\u{200e}\u{a0}",
+            "ana@example.com;",
+            "ana@example.com.",
+            "'ana@example.com'",
+            "“ana@example.com”,",
+            "MAILTO:ana%40example.com",
+            "<mailto:ana@example.com>",
+            "ａｎａ＠ｅｘａｍｐｌｅ．ｃｏｍ",
+            "\"ana\"@example.com",
         ] {
-            assert_eq!(typed.parse::<Phone>().unwrap().as_str(), number);
+            assert_eq!(pasted.parse::<Mailbox>().unwrap().to_string(), "ana@example.com", "{pasted:?}");
         }
-        for typed in ["5500000101", "+0155000001", "+52", "+52550000010155000", "+52 55 CALL ME"] {
-            assert_eq!(typed.parse::<Phone>(), Err(AddressError::Phone), "{typed:?}");
+        for (pasted, shown) in [
+            ("ana@example.com (Ana Ruiz)", "Ana Ruiz <ana@example.com>"),
+            ("Ruiz, Ana <\u{200b}ana@example.com>", "\"Ruiz, Ana\" <ana@example.com>"),
+            ("o’brien@example.com", "o'brien@example.com"),
+            ("sen\u{303}ora@example.com", "señora@example.com"),
+            ("a..b.@docomo.ne.jp", "\"a..b.\"@docomo.ne.jp"),
+        ] {
+            let mailbox: Mailbox = pasted.parse().unwrap();
+            assert_eq!((mailbox.to_string().as_str(), shown.parse()), (shown, Ok(mailbox)));
         }
+    }
+
+    #[test]
+    fn an_unusual_address_that_is_real_is_kept_as_it_is() {
+        let long = format!("reply+{}@example.com", "a".repeat(100));
+        for real in [
+            "!#$%&'*+-/=?^_`{|}~@example.com",
+            "'ana@example.com",
+            "\"ana ruiz\"@example.com",
+            "\"a@b\\\"c\"@example.com",
+            "ana@ab--cd.example",
+            "संपर्क@उदाहरण.भारत",
+            "می\u{200c}نا <mina@example.com>",
+            &long,
+        ] {
+            assert_eq!(real.parse::<Mailbox>().map(String::from).as_deref(), Ok(real));
+        }
+    }
+
+    #[test]
+    fn a_list_splits_between_addresses_and_never_inside_a_name() {
+        let list: MailboxList =
+            r#"Ruiz, Ana <a@example.com>, "B, \"b@x\"" <b@example.com>;c@example.com,, "#.parse().unwrap();
+        assert_eq!(list.iter().map(Mailbox::name).collect::<Vec<_>>(), [Some("Ruiz, Ana"), Some("B, \"b@x\""), None]);
+        assert_eq!(list.written().unwrap().parse(), Ok(list));
+        assert_eq!("a@example.com, desk".parse::<MailboxList>(), Err(AddressError::Mailbox));
     }
 }

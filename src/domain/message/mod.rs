@@ -1,6 +1,7 @@
 //! What was submitted: content, recipients, checks and limits.
 
 pub(crate) mod address;
+pub(crate) mod checks;
 pub(crate) mod content;
 pub(crate) mod country;
 pub(crate) mod erasure;
@@ -9,6 +10,10 @@ pub(crate) mod metadata;
 pub(crate) mod needs;
 pub(crate) mod pending_order;
 pub(crate) mod pending_row;
+pub(crate) mod phone;
+pub(crate) mod provider_options;
 pub(crate) mod recipient;
 pub(crate) mod search_terms;
+pub(crate) mod segments;
 pub(crate) mod submission;
+pub(crate) mod variables;

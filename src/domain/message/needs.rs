@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::domain::message::content::Content;
+use crate::domain::message::provider_options::ReservedFields;
 use crate::domain::message::recipient::Recipient;
+use crate::domain::message::variables;
 use crate::domain::vocabulary::Channel;
 
 /// One thing that not every provider can carry. The numbers are stored.
@@ -34,10 +36,34 @@ pub(crate) enum Need {
     UnicodeAddress = 13,
     /// A template together with a subject.
     TemplateWithSubject = 14,
+    /// An email with neither a subject nor a template.
+    NoSubject = 15,
+    /// Attachments with a `content_id`.
+    InlineParts = 16,
+    SeveralReplyTo = 17,
+    /// More than 50 recipients in all.
+    ManyCopies = 18,
+    Tags = 19,
+    SeveralTags = 20,
+    /// A tag with anything but letters, digits, `_` and `-`.
+    FreeTags = 21,
+    NoTracking = 22,
+    Media = 23,
+    TemplateWithMedia = 24,
+    /// This and the rest are for WhatsApp alone: a variable that is null or empty.
+    BlankVariable = 25,
+    /// A variable with a line break, a tab or a long run of spaces.
+    VariableWithLayout = 26,
+    /// A variable in the Cloud API's own form.
+    TypedVariable = 27,
+    /// A variable that is any other object, or a list.
+    NestedVariable = 28,
+    /// Variables with numbers for names, which are not just 1, 2, 3 and so on.
+    IrregularNumbers = 29,
 }
 
 impl Need {
-    const ALL: [Self; 15] = [
+    const ALL: [Self; 30] = [
         Self::Template,
         Self::Subject,
         Self::Html,
@@ -53,6 +79,21 @@ impl Need {
         Self::OwnSender,
         Self::DefaultSender,
         Self::UnicodeAddress,
+        Self::NoSubject,
+        Self::InlineParts,
+        Self::SeveralReplyTo,
+        Self::ManyCopies,
+        Self::Tags,
+        Self::SeveralTags,
+        Self::FreeTags,
+        Self::NoTracking,
+        Self::Media,
+        Self::TemplateWithMedia,
+        Self::BlankVariable,
+        Self::VariableWithLayout,
+        Self::TypedVariable,
+        Self::NestedVariable,
+        Self::IrregularNumbers,
     ];
 
     /// The field to blame when a provider lacks this, and the words that follow its name.
@@ -73,26 +114,50 @@ impl Need {
             Self::OwnSender => ("from", "sends only from its configured sender"),
             Self::DefaultSender => ("from", "has no sender configured, so the message must name one"),
             Self::UnicodeAddress => ("to", "cannot reach an address with accents before the @"),
+            Self::NoSubject => ("subject", "sends no email without a subject"),
+            Self::InlineParts => ("attachments.content_id", "cannot carry inline parts"),
+            Self::SeveralReplyTo => ("reply_to", "carries only one reply address"),
+            Self::ManyCopies => ("cc", "takes at most 50 recipients in to, cc and bcc together"),
+            Self::Tags => ("tags", "cannot carry tags"),
+            Self::SeveralTags => ("tags", "carries only one tag"),
+            Self::FreeTags => ("tags", "takes only letters, digits, _ and - in a tag"),
+            Self::NoTracking => ("tracking", "cannot turn tracking off for one message"),
+            Self::Media => ("media", "cannot carry media"),
+            Self::TemplateWithMedia => ("media", "cannot carry media together with a template"),
+            Self::BlankVariable => ("template.variables", "takes no variable that is null or empty"),
+            Self::VariableWithLayout => {
+                ("template.variables", "takes no variable with a line break, a tab or more than four spaces in a row")
+            }
+            Self::TypedVariable | Self::NestedVariable => {
+                ("template.variables", "cannot fill a variable with this list or object; give it as text")
+            }
+            Self::IrregularNumbers => ("template.variables", "takes names, or the numbers from 1 with none left out"),
         }
     }
 }
 
 /// A set of [`Need`]s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct Needs(pub(crate) u16);
+pub(crate) struct Needs(pub(crate) u64);
 
 impl Needs {
-    pub(crate) const EVERYTHING: Self = Self(u16::MAX);
+    pub(crate) const EVERYTHING: Self = Self(u64::MAX);
 
-    pub(crate) fn of(to: &Recipient, content: &Content) -> Self {
+    pub(crate) fn of(channel: Channel, to: &Recipient, content: &Content) -> Self {
         let template = content.template.as_ref();
         let variables = template.map_or(&Value::Null, |template| &template.variables);
         let unicode_to = matches!(to, Recipient::Email(mailbox) if !mailbox.local_part().is_ascii());
+        let is_plain = |tag: &String| tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        let for_whatsapp = if channel == Channel::Whatsapp { variables } else { &Value::Null };
+        let any_variable = |is: fn(&Value) -> bool| variables::values(for_whatsapp).any(is);
+        let irregular = for_whatsapp.as_object().is_some_and(|named| {
+            named.keys().any(|name| variables::is_numbered(name)) && variables::by_position(named).is_none()
+        });
         [
             (Need::Subject, content.subject.is_some()),
             (Need::Html, content.html.is_some()),
             (Need::Copies, content.copies().next().is_some()),
-            (Need::ReplyTo, content.reply_to.is_some()),
+            (Need::ReplyTo, !content.reply_to.is_empty()),
             (Need::Headers, !content.headers.is_empty()),
             (Need::Attachments, !content.attachments.is_empty()),
             (Need::Template, template.is_some()),
@@ -104,6 +169,21 @@ impl Needs {
             (Need::OwnSender, content.from.is_some()),
             (Need::DefaultSender, content.from.is_none()),
             (Need::UnicodeAddress, unicode_to || content.copies().any(|copy| !copy.local_part().is_ascii())),
+            (Need::NoSubject, channel == Channel::Email && content.subject.is_none() && template.is_none()),
+            (Need::InlineParts, content.attachments.iter().any(|file| file.content_id.is_some())),
+            (Need::SeveralReplyTo, content.reply_to.len() > 1),
+            (Need::ManyCopies, content.copies().count() >= 50),
+            (Need::Tags, !content.tags.is_empty()),
+            (Need::SeveralTags, content.tags.len() > 1),
+            (Need::FreeTags, !content.tags.iter().all(is_plain)),
+            (Need::NoTracking, content.untracked),
+            (Need::Media, !content.media.is_empty()),
+            (Need::TemplateWithMedia, template.is_some() && !content.media.is_empty()),
+            (Need::BlankVariable, any_variable(variables::is_blank)),
+            (Need::VariableWithLayout, any_variable(variables::has_layout)),
+            (Need::TypedVariable, any_variable(variables::is_typed)),
+            (Need::NestedVariable, any_variable(variables::is_nested)),
+            (Need::IrregularNumbers, irregular),
         ]
         .into_iter()
         .filter_map(|(need, present)| present.then_some(need))
@@ -111,7 +191,7 @@ impl Needs {
     }
 
     pub(crate) fn contains(self, need: Need) -> bool {
-        self.0 & (1 << need as u16) != 0
+        self.0 & (1 << need as u32) != 0
     }
 
     /// The first of these needs that `offered` lacks.
@@ -122,7 +202,7 @@ impl Needs {
 
 impl FromIterator<Need> for Needs {
     fn from_iter<I: IntoIterator<Item = Need>>(needs: I) -> Self {
-        Self(needs.into_iter().fold(0, |bits, need| bits | (1 << need as u16)))
+        Self(needs.into_iter().fold(0, |bits, need| bits | (1 << need as u32)))
     }
 }
 
@@ -141,6 +221,12 @@ pub(crate) struct Abilities {
     pub(crate) deduplicates_for: Option<Duration>,
     /// The `rate` to use when none is configured.
     pub(crate) default_rate: f64,
+    /// Whether its rate counts each segment of an SMS and each recipient of an email, and not calls.
+    pub(crate) counts_parts: bool,
+    /// `None` if it takes no `provider_options`.
+    pub(crate) reserved_fields: Option<ReservedFields>,
+    /// Set if it times each step of a call itself, so that a call may outlast `timeout` and the first lease.
+    pub(crate) longest_call: Option<Duration>,
     /// The shortest gap between two of the reconciler's lookups.
     pub(crate) lookup_gap: Duration,
 }
@@ -157,6 +243,9 @@ impl Abilities {
             looks_up_our_id: false,
             deduplicates_for: None,
             default_rate: 50.0,
+            counts_parts: false,
+            reserved_fields: None,
+            longest_call: None,
             lookup_gap: Duration::from_millis(100),
         }
     }

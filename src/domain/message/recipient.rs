@@ -5,7 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::domain::message::address::{AddressError, Mailbox, Phone};
+use crate::domain::message::address::{AddressError, Mailbox};
+use crate::domain::message::phone::Phone;
 use crate::domain::text;
 use crate::domain::vocabulary::Channel;
 
@@ -26,16 +27,15 @@ impl Recipient {
 
     /// Reads an address or number however a person pasted it or a provider reported it.
     pub(crate) fn recognise(text: &str) -> Option<Self> {
-        let text = text.trim().trim_end_matches([',', ';', '.']);
-        let text = match text.split_once(':') {
-            Some((scheme, rest)) if is_link_scheme(scheme) => rest.trim(),
-            _ => text,
-        };
-        if text.contains('@') {
-            let unquoted = || text.trim_matches(['"', '\'']).parse();
+        if text.contains(['@', '＠']) || text.contains("%40") {
+            let unquoted = || text.trim().trim_end_matches([',', ';', '.']).trim_matches(['"', '\'']).parse();
             return text.parse().or_else(|_| unquoted()).ok().map(Self::Email);
         }
-        let with_plus = || format!("+{}", text.strip_prefix("00").unwrap_or(text)).parse();
+        // Providers and people leave out the plus sign.
+        let seen = text::as_seen(text);
+        let number =
+            seen.rsplit_once(':').filter(|(scheme, _)| is_link_scheme(scheme)).map_or(&*seen, |it| it.1).trim();
+        let with_plus = || format!("+{}", number.strip_prefix("00").unwrap_or(number)).parse();
         text.parse().or_else(|_| with_plus()).ok().map(Self::Phone)
     }
 
@@ -70,7 +70,7 @@ impl fmt::Display for Recipient {
 }
 
 fn is_link_scheme(scheme: &str) -> bool {
-    ["mailto", "tel", "sms", "whatsapp"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+    ["tel", "sms", "whatsapp"].iter().any(|known| scheme.trim().eq_ignore_ascii_case(known))
 }
 
 fn normalised_address(mailbox: &Mailbox) -> String {
@@ -134,6 +134,8 @@ mod tests {
             ("+5491100000101", "541100000101"),
             ("+5511980000101", "551180000101"),
             ("+2290190000101", "22990000101"),
+            ("+447700900123", "44 07700 900123"),
+            ("ana@example.com", "\u{200b}Ana@example.com"),
         ] {
             assert_eq!(RecipientKey::of_text(one), RecipientKey::of_text(other), "{one} and {other}");
         }

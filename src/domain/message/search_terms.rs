@@ -18,9 +18,8 @@ impl SearchTerms {
     /// Reads a term as it was given, and again without what comes along when it is copied out of
     /// a ticket, a log or a mail header. `None` if it is blank.
     pub(crate) fn read(query: &str) -> Option<Self> {
-        let invisible = |c: char| matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
         let given = query.trim();
-        let visible = given.replace(invisible, "");
+        let visible = given.replace(text::is_invisible, "");
         let bare = visible.trim_matches(|c: char| c.is_whitespace() || "\"'`“”‘’«»<>()[]#,;.".contains(c));
         let mut spellings = vec![given.to_owned(), visible.trim().to_owned(), bare.to_owned()];
         spellings.extend([format!("<{bare}>"), format!("#{bare}"), bare.to_lowercase(), bare.to_uppercase()]);

@@ -1,5 +1,6 @@
 //! What a provider says about a message after accepting it, in words common to all providers.
 
+pub(crate) mod bounce;
 pub(crate) mod mail_status;
 pub(crate) mod matching;
 
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::cause::Cause;
 use crate::domain::ids::{CorrelationId, MessageId};
+use crate::domain::receipt::bounce::{BounceClass, classify};
 use crate::domain::receipt::mail_status::MailStatus;
 use crate::domain::text;
 
@@ -31,27 +33,17 @@ pub(crate) enum ReceiptKind {
     /// The other side asked the provider to try later.
     Deferred,
     Delivered,
-    /// There is no such recipient, who is therefore suppressed.
+    /// There is no such recipient, who is therefore suppressed. Only [`Receipt::bounce`] decides that.
     HardBounce,
     /// Undelivered for any other reason, including all that are the sender's fault.
     SoftBounce,
     /// The recipient marked it as spam, and is therefore suppressed.
     Complained,
+    /// Undelivered, because the recipient has asked for no more messages. They are therefore suppressed.
+    OptedOut,
     Returned(Handback),
     /// Anything else, which only joins the timeline.
     Note,
-}
-
-impl ReceiptKind {
-    /// A bounce that the provider calls permanent. An enhanced status of 5.7.x (policy) or 5.2.2
-    /// (mailbox full) in its words says that the recipient exists, so those are soft.
-    pub(crate) fn permanent_bounce(words: &str) -> Self {
-        let exists = words
-            .split(|c: char| !c.is_ascii_digit() && c != '.')
-            .map(|code| code.trim_matches('.'))
-            .any(|code| code == "5.2.2" || code.strip_prefix("5.7.").is_some_and(|last| last.parse::<u16>().is_ok()));
-        if exists { Self::SoftBounce } else { Self::HardBounce }
-    }
 }
 
 /// One event from a verified webhook, or the answer to a lookup.
@@ -93,6 +85,15 @@ impl Receipt {
         }
     }
 
+    /// A bounce, hard or soft, from the provider's class and the mail server's answer. Its code is the answer's
+    /// enhanced status, or else `name`, which is the provider's own name for it.
+    pub(crate) fn bounce(class: BounceClass, answer: &str, name: &str) -> Self {
+        let status = MailStatus::read(answer);
+        let cause = classify(class, &status);
+        let kind = if cause == Cause::NoSuchRecipient { ReceiptKind::HardBounce } else { ReceiptKind::SoftBounce };
+        Self::new(kind).because(cause).with_code(name).with_code(status.code)
+    }
+
     /// `None` leaves the cause as it is.
     pub(crate) fn because(self, cause: impl Into<Option<Cause>>) -> Self {
         Self { cause: cause.into().or(self.cause), ..self }
@@ -103,7 +104,7 @@ impl Receipt {
         Self { code: text::code(code).or(self.code), ..self }
     }
 
-    /// Takes a failure's code and cause from a mail server's answer, as far as that gives them.
+    /// Takes a deferral's code and cause from a mail server's answer, as far as that gives them.
     pub(crate) fn explained_by(self, answer: &str) -> Self {
         if self.cause().is_none() {
             return self;
@@ -121,6 +122,7 @@ impl Receipt {
             ReceiptKind::Deferred => Cause::RecipientUnreachable,
             ReceiptKind::HardBounce => Cause::NoSuchRecipient,
             ReceiptKind::SoftBounce => Cause::Undeliverable,
+            ReceiptKind::OptedOut => Cause::OptedOut,
             ReceiptKind::Returned(Handback::Throttled) => Cause::RateLimited,
             ReceiptKind::Returned(Handback::Blocked) => Cause::AccessRefused,
             ReceiptKind::Returned(Handback::Passing) => Cause::ProviderError,
@@ -158,15 +160,4 @@ pub(crate) enum LookupAnswer {
     NotFound,
     /// An error, or an answer that proves nothing.
     CannotSay,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_policy_refusal_is_never_a_hard_bounce() {
-        assert_eq!(ReceiptKind::permanent_bounce("550-5.7.26 unauthenticated"), ReceiptKind::SoftBounce);
-        assert_eq!(ReceiptKind::permanent_bounce("550 5.1.1 no user at 5.7.1.9"), ReceiptKind::HardBounce);
-    }
 }

@@ -106,6 +106,13 @@ impl Subscriber {
 }
 
 impl Rules {
+    /// The tokens that one call takes, for a message with this many parts beyond one.
+    pub(crate) fn cost(&self, provider: &ProviderName, extra_parts: usize) -> usize {
+        // More than any message has, in case a stored count is damaged.
+        const MOST: usize = 256;
+        1 + self.abilities(provider).filter(|able| able.counts_parts).map_or(0, |_| extra_parts.min(MOST))
+    }
+
     pub(crate) fn abilities(&self, provider: &ProviderName) -> Option<&Abilities> {
         self.providers.get(provider).map(|rules| &rules.abilities)
     }

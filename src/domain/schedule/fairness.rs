@@ -14,6 +14,8 @@ pub(crate) struct Candidate {
     pub(crate) id: MessageId,
     pub(crate) due_at: Timestamp,
     pub(crate) size: usize,
+    /// The tokens that it takes.
+    pub(crate) cost: usize,
 }
 
 /// Each lane's candidates, oldest first.
@@ -50,13 +52,15 @@ pub(crate) struct Chosen {
 }
 
 impl Turns {
-    /// Chooses up to `tokens` of the candidates, and takes their room.
-    pub(crate) fn choose(&mut self, mut waiting: Waiting, tokens: usize, room: &mut Room) -> Chosen {
+    /// Chooses candidates while there are `tokens`, and takes their room. The last may cost more than is left, or
+    /// one that costs more than the burst would never go.
+    pub(crate) fn choose(&mut self, mut waiting: Waiting, mut tokens: usize, room: &mut Room) -> Chosen {
         let mut chosen = Chosen::default();
-        while chosen.messages.len() < tokens
+        while tokens > 0
             && let Some((lane, candidate)) = self.take(&mut waiting, *room)
         {
             if room.try_take(lane.priority, candidate.size) {
+                tokens = tokens.saturating_sub(candidate.cost);
                 chosen.messages.push((lane.priority, candidate));
             } else {
                 chosen.short_of_bytes = true;

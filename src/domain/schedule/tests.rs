@@ -39,7 +39,7 @@ impl Instance {
             numbers
                 .by_ref()
                 .take(count)
-                .map(|n| Candidate { id: MessageId(Uuid::from_u128(n)), due_at, size: 1 })
+                .map(|n| Candidate { id: MessageId(Uuid::from_u128(n)), due_at, size: 1, cost: 1 })
                 .collect()
         };
         let queues = lanes.into_iter().map(|(lane, count, seconds)| (lane, fill(count, seconds))).collect();

@@ -13,7 +13,7 @@ use super::ids::{CorrelationId, MessageId, ProviderName, ReplayId, Source};
 use super::message::country::Country;
 use super::message::needs::Needs;
 use super::message::recipient::RecipientKey;
-use super::rules::Traffic;
+use super::rules::{Rules, Traffic};
 use super::time::Timestamp;
 use super::vocabulary::{Channel, Priority, Reason, State};
 
@@ -66,6 +66,9 @@ pub(crate) struct Progress {
     pub(crate) needs: Needs,
     /// Roughly the bytes of its content.
     pub(crate) size: usize,
+    /// The segments or recipients that it has beyond one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) extra_parts: usize,
     /// Its `send_at`, if that was still to come when it was submitted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) scheduled_for: Option<Timestamp>,
@@ -270,6 +273,14 @@ impl Message {
 
     pub(crate) fn is_expired(&self, now: Timestamp) -> bool {
         self.expires_at.is_some_and(|expires_at| expires_at <= now)
+    }
+
+    /// Whether it might not be tried again, were the attempt in hand to fail.
+    pub(crate) fn is_on_last_attempt(&self, rules: &Rules, now: Timestamp) -> bool {
+        let next = now + rules.lease + rules.retry.backoff.longest();
+        self.progress.spent.saturating_add(1) >= rules.retry.max_attempts
+            || self.is_expired(next)
+            || self.due_since + rules.retry.max_age <= next
     }
 
     pub(crate) fn is_erased(&self) -> bool {

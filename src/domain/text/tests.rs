@@ -12,8 +12,9 @@ use crate::domain::message::filter::AllowPattern;
 use crate::domain::message::recipient::Recipient;
 use crate::domain::message::search_terms::SearchTerms;
 use crate::domain::message::submission::numbers;
-use crate::domain::receipt::ReceiptKind;
+use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::mail_status::{LONGEST_READ, MailStatus};
+use crate::domain::receipt::{Receipt, ReceiptKind};
 
 /// What the passes look for, and letters that are longer in another case.
 const PIECES: &[&str] = &[
@@ -108,7 +109,7 @@ fn a_megabyte_of_one_piece_is_nothing_special() {
     for piece in ["[con\ntent\n", "5.", "<a@", "ΐ"] {
         let text = piece.repeat(1024 * 1024 / piece.len());
         assert_nothing_grows(&text);
-        assert_eq!(ReceiptKind::permanent_bounce(&text), ReceiptKind::HardBounce);
+        assert_eq!(Receipt::bounce(BounceClass::Permanent, &text, "").kind, ReceiptKind::SoftBounce);
     }
 }
 

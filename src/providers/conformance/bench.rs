@@ -17,6 +17,7 @@ use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
+use crate::domain::message::content::Content;
 use crate::domain::message::needs::Needs;
 use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::receipt::{LookupAnswer, Receipt, ReceiptKind};
@@ -202,12 +203,16 @@ pub(super) fn changed(mut message: Value, changes: &Value) -> Value {
 
 pub(super) fn outgoing(message: &Value) -> Outgoing {
     let channel = serde_json::from_value(message["channel"].clone()).unwrap();
+    let mut content: Content = serde_json::from_value(message.clone()).unwrap();
+    content.untracked = message["tracking"] == false;
     Outgoing {
         id: OUR_ID.parse().unwrap(),
         idempotency_key: "the-idempotency-key".to_owned(),
         channel,
         to: Recipient::parse(channel, message["to"].as_str().unwrap()).unwrap(),
-        content: serde_json::from_value(message.clone()).unwrap(),
+        options: content.provider_options.get("main").and_then(Value::as_object).cloned().unwrap_or_default(),
+        content,
+        is_last_attempt: message["is_last_attempt"] == true,
         expires_at: serde_json::from_value(message["expires_at"].clone()).unwrap(),
     }
 }
@@ -216,7 +221,7 @@ pub(super) fn outgoing(message: &Value) -> Outgoing {
 pub(super) fn carries(provider: &dyn Provider, message: &Outgoing) -> bool {
     let abilities = provider.abilities();
     abilities.channels.contains(&message.channel)
-        && Needs::of(&message.to, &message.content).unmet_by(abilities.carries).is_none()
+        && Needs::of(message.channel, &message.to, &message.content).unmet_by(abilities.carries).is_none()
 }
 
 pub(super) async fn send(provider: &dyn Provider, message: &Outgoing) -> Reply {

@@ -5,11 +5,11 @@ use reqwest::{Certificate, Client, ClientBuilder, Identity, RequestBuilder};
 use secrecy::ExposeSecret;
 
 use super::Keys;
-use super::oauth2::Tokens;
 use crate::config::ConfigError;
 use crate::domain::attempt::Reply;
 use crate::providers::Setup;
 use crate::providers::http::{self, Answer};
+use crate::providers::oauth2::Tokens;
 
 pub(super) struct Connection {
     client: Client,
@@ -35,7 +35,7 @@ impl Connection {
             headers.insert(AUTHORIZATION, http::secret_header(setup, "api_key", &bearer)?);
         }
         let client = http::finish_client(setup, with_certificates(setup, keys)?)?;
-        let tokens = keys.oauth2.clone().map(|keys| Tokens::new(setup, client.clone(), keys));
+        let tokens = keys.oauth2.clone().map(|keys| Tokens::new(setup, client.clone(), keys, None)).transpose()?;
         Ok(Self { client, headers, tokens })
     }
 

@@ -3,7 +3,6 @@
 
 mod connection;
 mod field_path;
-mod oauth2;
 mod query;
 mod report;
 mod request;
@@ -49,7 +48,7 @@ struct Keys {
     lookup: Option<bool>,
     #[serde(default)]
     headers: BTreeMap<String, SecretString>,
-    oauth2: Option<oauth2::Keys>,
+    oauth2: Option<super::oauth2::Keys>,
     ca_file: Option<PathBuf>,
     client_certificate_file: Option<PathBuf>,
     client_key_file: Option<PathBuf>,

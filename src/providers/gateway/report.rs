@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::field_path::FieldPath;
 use crate::config::List;
+use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::domain::vocabulary::words;
 use crate::providers::json::unparsed_elements;
@@ -78,24 +79,26 @@ impl StatusMapping {
         let (status, detail) = (word(Field::Status)?, word(Field::Detail).unwrap_or_default());
         let says_hard = word(Field::Bounce).is_some_and(|kind| kind == "hard")
             || self.meaning(Field::Bounce, report) == Some(Meaning::HardBounce);
-        let kind = match self.meaning(Field::Status, report) {
-            Some(Meaning::Queued) => ReceiptKind::InTransit,
-            Some(Meaning::Deferred) => ReceiptKind::Deferred,
-            Some(Meaning::Delivered) => ReceiptKind::Delivered,
-            Some(Meaning::Bounced) if !says_hard => ReceiptKind::SoftBounce,
-            Some(Meaning::Bounced | Meaning::HardBounce) => ReceiptKind::permanent_bounce(&detail),
-            Some(Meaning::Complained) => ReceiptKind::Complained,
-            Some(Meaning::NotFound) | None => ReceiptKind::Note,
-        };
         // A status that has a meaning is a word from the settings. Any other could be anything.
-        let code = match kind {
-            ReceiptKind::Note => code::known(NOTES, status.strip_prefix("message.").unwrap_or(&status)),
-            _ => &status,
+        let named = |kind| Receipt::new(kind).with_code(&status);
+        let class = word(Field::Bounce).unwrap_or_default();
+        let receipt = match self.meaning(Field::Status, report) {
+            Some(Meaning::Queued) => named(ReceiptKind::InTransit),
+            Some(Meaning::Deferred) => named(ReceiptKind::Deferred).explained_by(&class).explained_by(&detail),
+            Some(Meaning::Delivered) => named(ReceiptKind::Delivered),
+            Some(Meaning::Bounced) if !says_hard => {
+                Receipt::bounce(BounceClass::Temporary, &format!("{detail} {class}"), &status)
+            }
+            // The protocol keeps `hard` for a recipient who does not exist.
+            Some(Meaning::Bounced | Meaning::HardBounce) => {
+                Receipt::bounce(BounceClass::NoSuchRecipient, &detail, &status)
+            }
+            Some(Meaning::Complained) => named(ReceiptKind::Complained),
+            Some(Meaning::NotFound) | None => Receipt::new(ReceiptKind::Note)
+                .with_code(code::known(NOTES, status.strip_prefix("message.").unwrap_or(&status))),
         };
-        let receipt = Receipt::new(kind)
-            .with_code(code)
-            .explained_by(&word(Field::Bounce).unwrap_or_default())
-            .explained_by(&detail)
+        let kind = receipt.kind;
+        let receipt = receipt
             .with_correlation_id(word(Field::CorrelationId).as_deref())
             .with_message_id(word(Field::Reference).as_deref())
             .with_recipient(word(Field::Recipient).as_deref())

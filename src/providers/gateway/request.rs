@@ -174,7 +174,7 @@ impl SendMapping {
             }
             "to" => message.to.to_string().into(),
             "from" => json!(content.from.as_ref().or(self.from.as_ref())),
-            "reply_to" => json!(content.reply_to),
+            "reply_to" => json!(content.reply_to.written()),
             "cc" if !content.cc.is_empty() => json!(content.cc),
             "bcc" if !content.bcc.is_empty() => json!(content.bcc),
             "subject" => json!(content.subject),

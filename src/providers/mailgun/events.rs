@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::domain::cause::Cause;
 use crate::domain::ids::CorrelationId;
+use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::domain::time::Timestamp;
 use crate::providers::hmac_keys::HmacKeys;
@@ -66,28 +67,27 @@ pub(super) fn receipt(event: &Value) -> Option<Receipt> {
         &status["description"],
     ]);
     let (name, reason) = (event["event"].as_str()?, text(&event["reason"]));
-    let (kind, detail) = match (name, text(&event["severity"]), reason) {
-        ("accepted", ..) => (ReceiptKind::InTransit, "accepted".to_owned()),
-        ("delivered", ..) => (ReceiptKind::Delivered, words),
-        ("failed", "permanent", "bounce" | "hardfail" | "generic") => (ReceiptKind::permanent_bounce(&words), words),
-        // Given up, blocked, or never tried because of Mailgun's own lists.
-        ("failed", "permanent", _) | ("rejected", ..) => (ReceiptKind::SoftBounce, words),
-        ("failed", ..) => (ReceiptKind::Deferred, words),
-        ("complained", ..) => (ReceiptKind::Complained, words),
-        (other, ..) => (ReceiptKind::Note, other.to_owned()),
+    let answer = phrase(["enhanced-code", "code", "message", "description"].map(|field| &status[field]));
+    let code = [code::known(REASONS, reason), code::known(EVENTS, name)].into_iter().find(|code| !code.is_empty());
+    let named = |kind| Receipt::new(kind).with_code(code.unwrap_or_default());
+    let bounce = |class| Receipt::bounce(class, &answer, code.unwrap_or_default());
+    let (receipt, detail) = match (name, text(&event["severity"]), reason) {
+        ("accepted", ..) => (named(ReceiptKind::InTransit), "accepted".to_owned()),
+        ("delivered", ..) => (named(ReceiptKind::Delivered), words),
+        ("rejected", ..) => (bounce(BounceClass::Other(Cause::MessageRefused)), words),
+        ("failed", "permanent", "bounce" | "hardfail" | "generic") => (bounce(BounceClass::Permanent), words),
+        ("failed", "permanent", "espblock" | "blacklisted") => (bounce(BounceClass::Other(Cause::SpamPolicy)), words),
+        ("failed", "permanent", _) if reason.starts_with("suppress-") => {
+            (bounce(BounceClass::Other(Cause::ProviderSuppressed)), words)
+        }
+        ("failed", "permanent", _) => (bounce(BounceClass::Temporary), words),
+        ("failed", ..) => (named(ReceiptKind::Deferred).explained_by(&answer), words),
+        ("complained", ..) => (named(ReceiptKind::Complained), words),
+        (other, ..) => (named(ReceiptKind::Note), other.to_owned()),
     };
     let id = CorrelationId::new(unbracketed(text(&event["message"]["headers"]["message-id"])));
     let alias = id.as_ref().and_then(|id| CorrelationId::new(&format!("<{id}>")));
-    let cause = match reason {
-        _ if reason.starts_with("suppress-") => Some(Cause::ProviderSuppressed),
-        "espblock" | "blacklisted" => Some(Cause::SpamPolicy),
-        _ => (name == "rejected").then_some(Cause::MessageRefused),
-    };
-    let receipt = Receipt { correlation_id: id, alias, ..Receipt::new(kind) }
-        .with_code(code::known(EVENTS, name))
-        .with_code(code::known(REASONS, reason))
-        .explained_by(&phrase(["enhanced-code", "code", "message", "description"].map(|field| &status[field])))
-        .because(cause)
+    let receipt = Receipt { correlation_id: id, alias, ..receipt }
         .with_message_id(event["user-variables"][ECHO_KEY].as_str())
         .with_recipient(event["recipient"].as_str());
     // An event's ID is unique only within a day.

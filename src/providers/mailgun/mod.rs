@@ -142,7 +142,7 @@ fn form(email: &Email<'_>) -> Result<Form, Reply> {
     let single = [
         ("from", Some(email::written(&email.from))),
         ("to", Some(email::written(email.to))),
-        ("h:Reply-To", content.reply_to.as_ref().map(email::written)),
+        ("h:Reply-To", content.reply_to.first().map(email::written)),
         ("subject", content.subject.clone()),
         ("text", email.text().map(str::to_owned)),
         ("html", content.html.clone()),

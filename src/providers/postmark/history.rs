@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use super::webhook;
+use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::providers::api::Api;
 use crate::providers::json::{list, phrase, text, word};
@@ -43,17 +44,14 @@ async fn search(api: &Api, stream: &str, our_id: &str) -> Option<String> {
     word(&newest["MessageID"]).filter(|_| !someone_elses)
 }
 
-/// The event does not say what kind of bounce it was. Failing its own record, only "no such mailbox" is hard.
+/// The event does not say what kind of bounce it was. Failing its own record, the server's answer decides.
 async fn bounce(api: &Api, details: &Value) -> Receipt {
     let record = match word(&details["BounceID"]) {
         Some(id) => http::fetch_json(api.get(&["bounces", &id])).await,
         None => None,
     };
-    let summary = text(&details["Summary"]);
-    let kind = match record.filter(|record| record["Type"].is_string()) {
-        Some(record) => return webhook::bounce(&record),
-        None if summary.contains(" 5.1.1 ") => ReceiptKind::permanent_bounce(summary),
-        None => ReceiptKind::SoftBounce,
-    };
-    Receipt::new(kind).with_code("Bounced").explained_by(summary)
+    match record.filter(|record| record["Type"].is_string()) {
+        Some(record) => webhook::bounce(&record),
+        None => Receipt::bounce(BounceClass::Permanent, text(&details["Summary"]), "Bounced"),
+    }
 }

@@ -79,7 +79,7 @@ impl Postmark {
             "To": email::written(email.to),
             "Cc": joined(&email.cc),
             "Bcc": joined(&email.bcc),
-            "ReplyTo": content.reply_to.as_ref().map(email::written),
+            "ReplyTo": content.reply_to.first().map(email::written),
             "Subject": content.subject,
             "TextBody": email.text(),
             "HtmlBody": content.html,

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use crate::domain::cause::Cause;
+use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::providers::hmac_keys::HmacKeys;
 use crate::providers::json::{phrase, text};
@@ -34,22 +35,22 @@ pub(super) fn read(logins: &HmacKeys, request: &WebhookRequest) -> Result<Webhoo
 /// A `Bounce` record is not always a failure: its `Type` says.
 pub(super) fn bounce(record: &Value) -> Receipt {
     let (name, answer) = (text(&record["Type"]), text(&record["Details"]));
-    let (kind, cause) = match name {
-        "HardBounce" | "BadEmailAddress" => (ReceiptKind::permanent_bounce(answer), None),
-        "Transient" | "DnsError" => (ReceiptKind::Deferred, None),
-        "SpamComplaint" => (ReceiptKind::Complained, None),
-        "SoftBounce" => (ReceiptKind::SoftBounce, None),
+    let code = code::known(BOUNCES, name);
+    let class = match name {
+        "HardBounce" => BounceClass::Permanent,
+        "BadEmailAddress" => BounceClass::NoSuchRecipient,
+        "SoftBounce" => BounceClass::Temporary,
         // A `SpamNotification` is the receiving server's verdict, and not the recipient's.
-        "Blocked" | "DMARCPolicy" | "VirusNotification" | "SpamNotification" => {
-            (ReceiptKind::SoftBounce, Some(Cause::SpamPolicy))
-        }
+        "Blocked" | "DMARCPolicy" | "VirusNotification" | "SpamNotification" => BounceClass::Other(Cause::SpamPolicy),
         // Never tried.
-        "ManuallyDeactivated" | "Unconfirmed" => (ReceiptKind::SoftBounce, Some(Cause::ProviderSuppressed)),
-        "SMTPApiError" => (ReceiptKind::SoftBounce, Some(Cause::MessageRefused)),
-        "TemplateRenderingFailed" => (ReceiptKind::SoftBounce, Some(Cause::TemplateRefused)),
-        _ => (ReceiptKind::Note, None),
+        "ManuallyDeactivated" | "Unconfirmed" => BounceClass::Other(Cause::ProviderSuppressed),
+        "SMTPApiError" => BounceClass::Other(Cause::MessageRefused),
+        "TemplateRenderingFailed" => BounceClass::Other(Cause::TemplateRefused),
+        "Transient" | "DnsError" => return Receipt::new(ReceiptKind::Deferred).with_code(code).explained_by(answer),
+        "SpamComplaint" => return Receipt::new(ReceiptKind::Complained).with_code(code),
+        _ => return Receipt::new(ReceiptKind::Note).with_code(code),
     };
-    Receipt::new(kind).with_code(code::known(BOUNCES, name)).explained_by(answer).because(cause)
+    Receipt::bounce(class, answer, code)
 }
 
 fn receipt(record: &Value) -> Option<Receipt> {

@@ -144,7 +144,7 @@ fn body(email: &Email<'_>) -> Value {
         "to": [email::written(email.to)],
         "cc": email::each_written(&email.cc),
         "bcc": email::each_written(&email.bcc),
-        "reply_to": content.reply_to.as_ref().map(email::written),
+        "reply_to": content.reply_to.first().map(email::written),
         "subject": content.subject,
         "text": email.text(),
         "html": content.html,

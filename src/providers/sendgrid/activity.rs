@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::webhook::{about, dropped, named};
+use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::providers::api::Api;
 use crate::providers::json::{list, text};
@@ -39,8 +40,8 @@ fn receipt(event: &Value) -> Receipt {
         "processed" => ReceiptKind::InTransit,
         "deferred" => ReceiptKind::Deferred,
         "delivered" => ReceiptKind::Delivered,
-        "bounced" if event["bounce_type"] == "hard" => ReceiptKind::permanent_bounce(reason),
-        "bounced" => ReceiptKind::SoftBounce,
+        "bounced" if event["bounce_type"] == "hard" => return Receipt::bounce(BounceClass::Permanent, reason, name),
+        "bounced" => return Receipt::bounce(BounceClass::Temporary, reason, name),
         "dropped" => return dropped(reason),
         _ => ReceiptKind::Note,
     };

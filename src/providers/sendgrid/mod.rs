@@ -167,7 +167,7 @@ fn body(email: &Email<'_>) -> Value {
     compact(json!({
         "personalizations": [personalization],
         "from": person(&email.from),
-        "reply_to": content.reply_to.as_ref().map(person),
+        "reply_to": content.reply_to.first().map(person),
         "subject": content.subject,
         "content": parts.collect::<Value>(),
         "attachments": attachments.collect::<Value>(),

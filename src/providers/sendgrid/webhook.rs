@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::domain::cause::Cause;
 use crate::domain::ids::CorrelationId;
+use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::{Handback, Receipt, ReceiptKind};
 use crate::providers::json::{phrase, text, unparsed_elements};
 use crate::providers::{ECHO_KEY, Item, WebhookError, WebhookRequest, code};
@@ -71,14 +72,14 @@ pub(super) fn dropped(reason: &str) -> Receipt {
 }
 
 fn bounce(event: &Value, words: &str) -> Receipt {
-    let refused_for_now = matches!(text(&event["type"]), "blocked" | "expired");
-    let class = text(&event["bounce_classification"]);
-    let senders_fault =
-        ["Reputation", "Content", "Frequency", "Technical"].iter().any(|fault| class.starts_with(fault));
-    let kind =
-        if refused_for_now || senders_fault { ReceiptKind::SoftBounce } else { ReceiptKind::permanent_bounce(words) };
-    let cause = matches!(class, "Reputation" | "Content").then_some(Cause::SpamPolicy);
-    named(kind, "bounce").because(cause).explained_by(words)
+    let class = match (text(&event["type"]), text(&event["bounce_classification"])) {
+        (_, "Reputation" | "Content") => BounceClass::Other(Cause::SpamPolicy),
+        ("blocked" | "expired", _) => BounceClass::Temporary,
+        (_, class) if class.starts_with("Frequency") || class.starts_with("Technical") => BounceClass::Temporary,
+        (_, "Invalid Address") => BounceClass::NoSuchRecipient,
+        _ => BounceClass::Permanent,
+    };
+    Receipt::bounce(class, words, "bounce")
 }
 
 fn receipt(event: &Value) -> Option<Receipt> {

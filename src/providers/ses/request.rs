@@ -1,6 +1,5 @@
 //! The body of SES's SendEmail, whose addresses and headers must be ASCII.
 
-use lettre::message::header::{Header, HeaderName, HeaderValue, Headers, Sender};
 use serde_json::{Value, json};
 
 use crate::domain::attempt::Reply;
@@ -9,6 +8,7 @@ use crate::domain::message::submission::numbers;
 use crate::providers::ECHO_KEY;
 use crate::providers::email::{self, Email};
 use crate::providers::json::compact;
+use crate::providers::mime::header::{self, mailbox as address};
 
 pub(super) fn body(email: &Email<'_>, configuration_set: Option<&str>) -> Result<Value, Reply> {
     let addresses = |mailboxes: &[&Mailbox]| mailboxes.iter().copied().map(address).collect::<Value>();
@@ -40,11 +40,8 @@ fn content(email: &Email<'_>) -> Result<Value, Reply> {
             ("Simple", json!({"Subject": utf8(content.subject.as_deref().unwrap_or_default()), "Body": body}))
         }
     };
-    let header = |(name, value): (&String, &String)| {
-        let checked = HeaderName::new_from_ascii(name.clone()).map_err(|_| email::malformed())?;
-        Ok(json!({"Name": name, "Value": in_ascii(HeaderValue::new(checked, value.clone()))}))
-    };
-    fields["Headers"] = content.headers.iter().map(header).collect::<Result<_, Reply>>()?;
+    let header = |(name, value): (&String, &String)| json!({"Name": name, "Value": header::custom(value)});
+    fields["Headers"] = content.headers.iter().map(header).collect();
     fields["Attachments"] = Value::from_iter(content.attachments.iter().map(|file| {
         json!({
             "RawContent": file.content,
@@ -55,15 +52,4 @@ fn content(email: &Email<'_>) -> Result<Value, Reply> {
         })
     }));
     Ok(json!({kind: compact(fields)}))
-}
-
-fn address(mailbox: &Mailbox) -> String {
-    in_ascii(Sender::from(email::for_lettre(mailbox)).display())
-}
-
-/// A header's value on one line, with MIME's encoded words for whatever is not ASCII.
-fn in_ascii(header: HeaderValue) -> String {
-    let mut alone = Headers::new();
-    alone.insert_raw(header);
-    alone.to_string().split_once(": ").map(|(_, value)| value.replace("\r\n", "")).unwrap_or_default()
 }

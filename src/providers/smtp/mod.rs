@@ -1,9 +1,10 @@
 //! The `smtp` provider. SMTP gives no receipts, so a message is closed once the server has it.
 //!
-//! The commands are given one by one, and not through lettre's transport, whose errors do not say
-//! how far a message got. That decides whether it may have left, and whose fault a refusal is.
+//! The commands are given one by one, since how far a message got decides whether it may have left, and whose fault
+//! a refusal is.
 
-mod mime;
+mod connection;
+mod login;
 mod refusal;
 mod server;
 
@@ -12,36 +13,44 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use lettre::transport::smtp::client::AsyncSmtpConnection;
-use lettre::transport::smtp::commands::{Data, Mail, Rcpt};
-use lettre::transport::smtp::extension::{Extension, MailBodyParameter, MailParameter};
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use self::connection::{Connection, Fault, Timer};
 use self::refusal::Stage;
 use self::server::Server;
 use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
-use super::{Diagnosis, Outgoing, Provider, Setup};
+use super::{Diagnosis, Outgoing, Provider, Setup, mime, oauth2};
 use crate::clock::Clock;
-use crate::config::ConfigError;
+use crate::config::{ConfigError, Span};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
 use crate::domain::message::address::Mailbox;
 use crate::domain::message::needs::{Abilities, Need};
-use crate::domain::time::Timestamp;
+
+/// For each step, unless `timeout` is set. A relay may check a name or an address with another server first.
+const STEP_TIMEOUT: Duration = Duration::from_secs(30);
+/// RFC 5321's wait for the answer to a message. Giving up sooner makes duplicates.
+const DATA_TIMEOUT: Duration = Duration::from_mins(10);
+/// A whole call takes at most this many steps' time, besides that wait.
+const MOST_STEPS: u32 = 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Keys {
     url: SecretString,
     ca_file: Option<PathBuf>,
+    data_timeout: Option<Span>,
+    oauth2: Option<oauth2::Keys>,
 }
 
 struct Smtp {
     server: Server,
     sender: DefaultSender,
-    timeout: Duration,
+    /// For all that comes before the end of the data.
+    time_to_write: Duration,
+    data_timeout: Duration,
     clock: Clock,
     checkup: Checkup,
 }
@@ -49,93 +58,137 @@ struct Smtp {
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let keys: Keys = setup.config.own_keys()?;
     let sender = DefaultSender::new(setup)?;
+    let step = setup.config.shared.timeout.map_or(STEP_TIMEOUT, |span| span.0);
+    let data_timeout = keys.data_timeout.map_or(DATA_TIMEOUT, |span| span.0);
+    if data_timeout.is_zero() {
+        return Err(setup.config.fault("data_timeout", "must be longer than zero"));
+    }
     Ok(Arc::new(Smtp {
-        server: Server::new(setup, &keys.url, keys.ca_file.as_deref())?,
+        server: Server::new(setup, &keys, Timer { clock: setup.clock.clone(), limit: step })?,
         checkup: Checkup::new(setup).wants_sender(sender.is_set()),
         sender,
-        timeout: setup.config.shared.timeout(),
+        time_to_write: step.saturating_mul(MOST_STEPS),
+        data_timeout,
         clock: setup.clock.clone(),
     }))
 }
 
 impl Smtp {
-    /// Runs the steps before the message itself leaves. They end ahead of the timeout, which is what
-    /// tells a failure from an unknown outcome.
-    async fn in_time<T>(&self, start: Timestamp, steps: impl Future<Output = Result<T, Reply>>) -> Result<T, Reply> {
-        let done = self.clock.before(start + self.timeout.mul_f64(0.8), steps).await;
-        done.unwrap_or_else(|| Err(timed_out(Outcome::Failed(Scope::Provider))))
-    }
-
     async fn deliver(&self, message: &Outgoing) -> Result<Reply, Reply> {
         let start = self.clock.now();
         let email = self.sender.address(message)?;
         let message_id = format!("{}@{}", email.id, email.from.ascii_domain());
         let mail = mime::compose(&email, &message_id, start).ok_or_else(email::malformed)?;
-        let addressed = self.in_time(start, async {
-            let mut connection = self.server.connection().await?;
-            let refused_copies = address(&mut connection, &email, mail.is_ascii()).await?;
-            Ok((connection, refused_copies))
-        });
-        let (mut connection, refused_copies) = addressed.await?;
+        let written = self.clock.before(start + self.time_to_write, self.write(&email, mail, message.is_last_attempt));
+        let too_slow = || Err(Stage::Data.refused(Fault::Broken(std::io::ErrorKind::TimedOut.into())));
+        let (mut connection, refused_copies) = written.await.unwrap_or_else(too_slow)?;
 
-        let answer = self.clock.before(start + self.timeout, connection.message(&mail)).await;
-        let answer = answer.ok_or_else(|| timed_out(Outcome::Unknown))?;
-        let answer = answer.map_err(|error| Stage::Message.refused(&error))?;
-        self.server.keep(connection).await;
+        let answer = connection.end_data(self.data_timeout).await;
+        if !matches!(answer, Err(Fault::Broken(_))) {
+            self.server.keep(connection).await;
+        }
+        let answer = answer.map_err(|fault| refusal::about_whom(Stage::Message.refused(fault), &email))?;
         let mut reply = Reply::new(Outcome::Accepted(message_id.as_str().into()));
         reply.refused_copies = refused_copies;
-        Ok(reply.with_status(answer.code().into()).with_detail(&answer.message().collect::<Vec<_>>().join("; ")))
+        Ok(reply.with_status(answer.code).with_detail(&answer.words()))
     }
-}
 
-fn timed_out(outcome: Outcome) -> Reply {
-    Reply::new(outcome).because(Cause::Timeout).with_code("timeout")
-}
-
-/// Gives the envelope, up to the server's go-ahead. A copy that it refuses does not stop the
-/// message, and comes back with its cause.
-async fn address(
-    connection: &mut AsyncSmtpConnection,
-    email: &Email<'_>,
-    in_ascii: bool,
-) -> Result<Vec<(Mailbox, Cause)>, Reply> {
-    let refused = |stage: Stage| move |error| stage.refused(&error);
-    let envelope = |mailbox| email::for_lettre(mailbox).email;
-    let copies = || email.cc.iter().chain(&email.bcc).copied();
-    // The body is always encoded, so only an address can be outside ASCII.
-    let parameters = match in_ascii && copies().all(|copy| copy.local_part().is_ascii()) {
-        true => Vec::new(),
-        false if connection.server_info().supports_feature(Extension::SmtpUtfEight) => {
-            vec![MailParameter::SmtpUtfEight, MailParameter::Body(MailBodyParameter::EightBitMime)]
-        }
-        false => {
-            return Err(Reply::new(Outcome::Rejected(None)).because(Cause::Undeliverable).with_code("no SMTPUTF8"));
-        }
-    };
-    connection.command(Mail::new(Some(envelope(&email.from)), parameters)).await.map_err(refused(Stage::Sender))?;
-    connection.command(Rcpt::new(envelope(email.to), Vec::new())).await.map_err(refused(Stage::Recipient))?;
-    let mut refused_copies = Vec::new();
-    for copy in copies() {
-        match connection.command(Rcpt::new(envelope(copy), Vec::new())).await {
-            Ok(_) => {}
-            Err(error) if error.status().is_some() => {
-                let cause = Stage::Recipient.refused(&error).cause().unwrap_or(Cause::Undeliverable);
-                refused_copies.push((copy.clone(), cause));
+    /// The steps after which the message has certainly not left.
+    async fn write(
+        &self,
+        email: &Email<'_>,
+        mail: Vec<u8>,
+        is_last: bool,
+    ) -> Result<(Connection, RefusedCopies), Reply> {
+        let mut connection = self.server.connection().await?;
+        match address(&mut connection, email, &mail, is_last).await {
+            Ok(refused_copies) => {
+                connection.write_data(&mail).await.map_err(|error| Stage::Data.refused(error.into()))?;
+                Ok((connection, refused_copies))
             }
-            Err(error) => return Err(refused(Stage::Recipient)(error)),
+            Err(reply) => {
+                connection.quit();
+                Err(refusal::about_whom(reply, email))
+            }
         }
     }
-    match connection.command(Data).await.map_err(refused(Stage::Data))? {
-        // After any other answer, the server would read the message's lines as commands.
-        go_ahead if go_ahead.has_code(354) => Ok(refused_copies),
-        other => Err(Reply::new(Outcome::Failed(Scope::Provider)).with_status(other.code().into())),
+
+    /// Names the sender as both ends of a message, and gives no data. Postfix keeps its refusal of our name or our
+    /// sender until a recipient is named.
+    async fn try_envelope(&self, connection: &mut Connection) -> Result<(), Reply> {
+        let sender = self.sender.get().map(email::bare).filter(|sender| sender.is_ascii());
+        let from = connection.command(&format!("MAIL FROM:<{}>", sender.as_deref().unwrap_or_default())).await;
+        let to = async {
+            from.map_err(|fault| Stage::Sender.refused(fault))?;
+            let to = connection.command(&format!("RCPT TO:<{}>", sender.as_deref().unwrap_or("postmaster"))).await;
+            to.map(drop).map_err(|fault| Stage::Recipient.refused(fault))
+        };
+        // A no-reply address often has no mailbox, and a relay need not take mail for it.
+        to.await.or_else(|reply| match reply.outcome {
+            Outcome::Blocked | Outcome::Failed(Scope::Provider) => Err(reply),
+            Outcome::Failed(Scope::Sender) if sender.is_some() => Err(reply),
+            _ => Ok(()),
+        })
     }
+}
+
+type RefusedCopies = Vec<(Mailbox, Cause)>;
+
+/// Gives the envelope, up to the server's go-ahead. A copy that it refuses for good does not stop the message, and
+/// comes back with its cause. One that it puts off has the whole message wait, unless this is its last attempt.
+async fn address(
+    connection: &mut Connection,
+    email: &Email<'_>,
+    mail: &[u8],
+    is_last: bool,
+) -> Result<RefusedCopies, Reply> {
+    let copies = [&email.cc[..], &email.bcc].concat();
+    let mut from = format!("MAIL FROM:<{}>", email::bare(&email.from));
+    if connection.offers("SIZE").is_some() {
+        from += &format!(" SIZE={}", mail.len());
+    }
+    // The body is always in ASCII, so only an address can be outside it.
+    if !mail.is_ascii() || copies.iter().any(|copy| !copy.local_part().is_ascii()) {
+        let lacking = || Reply::new(Outcome::Rejected(None)).because(Cause::Undeliverable).with_code("no SMTPUTF8");
+        connection.offers("SMTPUTF8").ok_or_else(lacking)?;
+        from += " SMTPUTF8 BODY=8BITMIME";
+    }
+    connection.command(&from).await.map_err(|fault| Stage::Sender.refused(fault))?;
+    name_recipient(connection, email.to).await?;
+    let mut refused_copies = Vec::new();
+    for copy in copies {
+        let Err(reply) = name_recipient(connection, copy).await else { continue };
+        match reply.status {
+            // The first closes the connection.
+            Some(421) | None => return Err(reply),
+            // A server that takes no more recipients for one message will say the same next time.
+            Some(400..500) if !is_last && !refusal::is_full(&reply) => return Err(reply),
+            _ => refused_copies.push((copy.clone(), reply.cause().unwrap_or(Cause::Undeliverable))),
+        }
+    }
+    match connection.exchange("DATA").await {
+        // After any other answer, the server would read the message's lines as commands.
+        Ok(go_ahead) if go_ahead.code == 354 => Ok(refused_copies),
+        Ok(other) => Err(Stage::Data.refused(Fault::Refused(other))),
+        Err(error) => Err(Stage::Data.refused(error.into())),
+    }
+}
+
+async fn name_recipient(connection: &mut Connection, mailbox: &Mailbox) -> Result<(), Reply> {
+    let answer = connection.command(&format!("RCPT TO:<{}>", email::bare(mailbox))).await;
+    answer.map(drop).map_err(|fault| Stage::Recipient.refused(fault))
 }
 
 #[async_trait]
 impl Provider for Smtp {
     fn abilities(&self) -> Abilities {
-        Abilities { gives_receipts: false, default_rate: 10.0, ..self.sender.abilities([Need::UnicodeAddress]) }
+        Abilities {
+            gives_receipts: false,
+            default_rate: 10.0,
+            longest_call: Some(self.time_to_write.saturating_mul(2).saturating_add(self.data_timeout)),
+            // Remito adds no tracking of its own.
+            ..self.sender.abilities([Need::UnicodeAddress, Need::NoSubject, Need::ManyCopies, Need::NoTracking])
+        }
     }
 
     async fn send(&self, message: &Outgoing) -> Reply {
@@ -143,14 +196,22 @@ impl Provider for Smtp {
     }
 
     async fn diagnose(&self) -> Vec<Diagnosis> {
-        self.checkup.report(match self.in_time(self.clock.now(), self.server.connection()).await {
-            Ok(connection) if connection.is_encrypted() || self.server.is_local() => {
-                Diagnosis::Fine("the server accepts the connection, and the login if there is one".to_owned())
+        let tried = async {
+            let mut connection = self.server.new_connection().await?;
+            let (is_encrypted, envelope) = (connection.is_encrypted, self.try_envelope(&mut connection).await);
+            connection.quit();
+            envelope.map(|()| is_encrypted)
+        };
+        self.checkup.report(match tried.await {
+            Ok(is_encrypted) if is_encrypted || self.server.is_local() => {
+                Diagnosis::Fine("the server accepts the connection, and the login and the sender if set".to_owned())
             }
             Ok(_) => Diagnosis::Doubtful(
                 "the server answers, but the connection is not encrypted; use smtps://, or add ?tls=required to url"
                     .to_owned(),
             ),
+            Err(reply) if reply.outcome == Outcome::Failed(Scope::Sender) => self.checkup.unreachable("from", &reply),
+            Err(reply) if reply.code.as_deref() == Some("no token") => self.checkup.unreachable("oauth2", &reply),
             Err(reply) => self.checkup.unreachable("url", &reply),
         })
     }

@@ -2,78 +2,100 @@
 
 use std::net::IpAddr;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use lettre::transport::smtp::Error;
-use lettre::transport::smtp::authentication::{Credentials, Mechanism};
-use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, TlsParameters};
-use lettre::transport::smtp::commands::Rset;
-use lettre::transport::smtp::extension::ClientId;
 use percent_encoding::percent_decode_str;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use tokio::sync::Mutex;
-use url::Url;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
+use tokio_rustls::rustls::{ClientConfig, crypto};
+use url::{Host, Url};
 
+use super::Keys;
+use super::connection::{Connection, Fault, Timer};
+use super::login::Login;
 use super::refusal::Stage;
-use crate::clock::Clock;
 use crate::config::ConfigError;
 use crate::domain::attempt::Reply;
 use crate::domain::time::Timestamp;
-use crate::providers::Setup;
+use crate::providers::oauth2::Tokens;
+use crate::providers::{Setup, http};
 
 /// After this a firewall may have forgotten the connection, and using it would hang.
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
 
+#[derive(Clone, Copy, PartialEq)]
 enum Encryption {
-    None,
     /// STARTTLS, if the server offers it.
-    Opportunistic(TlsParameters),
+    Opportunistic,
     /// STARTTLS, or no mail.
-    Required(TlsParameters),
+    Required,
     /// TLS from the first byte.
-    Implicit(TlsParameters),
+    Implicit,
 }
 
 pub(super) struct Server {
     host: String,
     port: u16,
-    encryption: Encryption,
-    login: Option<Credentials>,
-    our_name: ClientId,
+    tls: Option<(Encryption, TlsConnector, ServerName<'static>)>,
+    login: Option<Login>,
+    /// `None` if this machine has no name that a strict server would take.
+    our_name: Option<String>,
     /// With when each was last used. There are never more than the calls that were in flight at once.
-    idle: Mutex<Vec<(AsyncSmtpConnection, Timestamp)>>,
-    clock: Clock,
+    idle: Mutex<Vec<(Connection, Timestamp)>>,
+    timer: Timer,
 }
 
 impl Server {
-    pub(super) fn new(setup: &Setup<'_>, url: &SecretString, ca_file: Option<&Path>) -> Result<Self, ConfigError> {
+    pub(super) fn new(setup: &Setup<'_>, keys: &Keys, timer: Timer) -> Result<Self, ConfigError> {
         let malformed = || {
             let forms = "smtps://user:password@host or smtp://host:587?tls=required (or opportunistic, or none)";
             setup.config.fault("url", format_args!("expected {forms}, with symbols in the password percent-encoded"))
         };
         // A bare # or / in the password would make the user pass for the host.
         let is_whole = |url: &Url| url.fragment().is_none() && !url.path().contains('@');
-        let url = url.expose_secret().trim().parse::<Url>().ok().filter(is_whole).ok_or_else(malformed)?;
+        let url = keys.url.expose_secret().trim().parse::<Url>().ok().filter(is_whole).ok_or_else(malformed)?;
         let host = url.host_str().ok_or_else(malformed)?.trim_matches(['[', ']']).to_owned();
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let login = url.password().map(|password| Credentials::new(decoded(url.username()), decoded(password)));
-        let tls = || tls_parameters(setup, &host, ca_file);
+        let user = decoded(url.username());
+        let login = match (&keys.oauth2, url.password()) {
+            (None, None) if user.is_empty() => None,
+            (None, None) => return Err(malformed()),
+            (None, Some(password)) => Some(Login::Password { user, password: decoded(password).into() }),
+            (Some(oauth2), None) if !user.is_empty() => {
+                let client = http::finish_client(setup, http::client_builder(setup))?;
+                Some(Login::Token { tokens: Box::new(Tokens::new(setup, client, oauth2.clone(), Some(&user))?), user })
+            }
+            (Some(_), _) => {
+                let form = "with oauth2, expected the mailbox and no password, as in smtp://ana%40example.com@host:587";
+                return Err(setup.config.fault("url", form));
+            }
+        };
         let (encryption, usual_port) = match (url.scheme(), url.query()) {
-            _ if login.is_none() && !url.username().is_empty() => return Err(malformed()),
-            ("smtps", None | Some("tls=required")) => (Encryption::Implicit(tls()?), 465),
-            ("smtp", Some("tls=required")) => (Encryption::Required(tls()?), 587),
-            ("smtp", Some("tls=opportunistic")) => (Encryption::Opportunistic(tls()?), 587),
+            ("smtps", None | Some("tls=required")) => (Some(Encryption::Implicit), 465),
+            ("smtp", Some("tls=required")) => (Some(Encryption::Required), 587),
+            ("smtp", Some("tls=opportunistic")) => (Some(Encryption::Opportunistic), 587),
+            // A token opens the whole mailbox.
+            ("smtp", None) if keys.oauth2.is_some() => (Some(Encryption::Required), 587),
             // A password is not sent in the clear to a server that could have hidden it.
-            ("smtp", None) if login.is_some() => (Encryption::Opportunistic(tls()?), 587),
-            ("smtp", None | Some("tls=none")) => (Encryption::None, 25),
+            ("smtp", None) if login.is_some() => (Some(Encryption::Opportunistic), 587),
+            ("smtp", None | Some("tls=none")) => (None, 25),
             _ => return Err(malformed()),
         };
-        let our_name = match url.path().trim_matches('/') {
-            "" => ClientId::default(),
-            name => ClientId::Domain(name.to_owned()),
+        let tls = encryption.map(|encryption| {
+            let name = ServerName::try_from(host.clone()).map_err(|_| malformed())?;
+            Ok::<_, ConfigError>((encryption, connector(setup, keys.ca_file.as_deref())?, name))
+        });
+        let our_name = match decoded(url.path().trim_matches('/')) {
+            name if name.is_empty() => hostname::get().ok().and_then(|name| qualified(name.to_str()?)),
+            name if name.bytes().all(|byte| byte.is_ascii_graphic()) => Some(name),
+            _ => return Err(malformed()),
         };
-        let (port, clock) = (url.port().unwrap_or(usual_port), setup.clock.clone());
-        Ok(Self { host, port, encryption, login, our_name, idle: Mutex::default(), clock })
+        let (port, tls) = (url.port().unwrap_or(usual_port), tls.transpose()?);
+        Ok(Self { host, port, tls, login, our_name, idle: Mutex::default(), timer })
     }
 
     pub(super) fn is_local(&self) -> bool {
@@ -81,53 +103,92 @@ impl Server {
     }
 
     /// One that is ready for a message: a kept one that still answers, or else a new one.
-    pub(super) async fn connection(&self) -> Result<AsyncSmtpConnection, Reply> {
-        while let Some(mut kept) = self.take_idle().await {
-            if kept.command(Rset).await.is_ok() {
+    pub(super) async fn connection(&self) -> Result<Connection, Reply> {
+        if let Some(mut kept) = self.take_idle().await {
+            if kept.command("RSET").await.is_ok() {
                 return Ok(kept);
             }
+            // The others are older, and each could take a step's time to fail.
+            self.idle.lock().await.clear();
         }
-        self.connect().await.map_err(|error| Stage::Greeting.refused(&error))
+        self.new_connection().await
     }
 
-    /// For a connection whose message was accepted. Any other is dropped, since it may be anywhere
-    /// in the conversation.
-    pub(super) async fn keep(&self, connection: AsyncSmtpConnection) {
-        self.idle.lock().await.push((connection, self.clock.now()));
+    pub(super) async fn new_connection(&self) -> Result<Connection, Reply> {
+        let mut connection = self.connect().await.map_err(|fault| Stage::Greeting.refused(fault))?;
+        if let Some(login) = &self.login {
+            login.perform(&mut connection).await?;
+        }
+        Ok(connection)
     }
 
-    async fn take_idle(&self) -> Option<AsyncSmtpConnection> {
-        let mut idle = self.idle.lock().await;
-        idle.retain(|(_, used)| self.clock.now() < *used + LONGEST_IDLE);
+    /// For a connection whose last command was answered, and on which no message is being written.
+    pub(super) async fn keep(&self, connection: Connection) {
+        self.idle.lock().await.push((connection, self.timer.clock.now()));
+    }
+
+    async fn take_idle(&self) -> Option<Connection> {
+        let (mut idle, now) = (self.idle.lock().await, self.timer.clock.now());
+        idle.extract_if(.., |(_, used)| *used + LONGEST_IDLE <= now).for_each(|(connection, _)| connection.quit());
         idle.pop().map(|(connection, _)| connection)
     }
 
-    async fn connect(&self) -> Result<AsyncSmtpConnection, Error> {
-        let implicit = match &self.encryption {
-            Encryption::Implicit(tls) => Some(tls.clone()),
-            _ => None,
-        };
-        let address = (self.host.as_str(), self.port);
-        let mut connection = AsyncSmtpConnection::connect_tokio1(address, None, &self.our_name, implicit, None).await?;
-        match &self.encryption {
-            Encryption::Opportunistic(_) if !connection.can_starttls() => {}
-            Encryption::Opportunistic(tls) | Encryption::Required(tls) => {
-                connection.starttls(tls.clone(), &self.our_name).await?;
-            }
-            Encryption::None | Encryption::Implicit(_) => {}
+    async fn connect(&self) -> Result<Connection, Fault> {
+        let mut connection = Connection::open(&self.host, self.port, self.timer.clone()).await?;
+        if let Some((Encryption::Implicit, tls, name)) = &self.tls {
+            connection = connection.encrypt(tls, name).await?;
         }
-        if let Some(login) = &self.login {
-            connection.auth(&[Mechanism::Plain, Mechanism::Login], login).await?;
+        let our_name = self.our_name.clone().unwrap_or_else(|| address_literal(connection.our_address));
+        connection.greeting().await?;
+        connection.introduce(&our_name).await?;
+        match (&self.tls, connection.offers("STARTTLS")) {
+            (None | Some((Encryption::Implicit, ..)), _) | (Some((Encryption::Opportunistic, ..)), None) => {}
+            (Some(_), None) => return Err(Fault::Lacks("the server does not offer STARTTLS")),
+            (Some((_, tls, name)), Some(_)) => {
+                connection.command("STARTTLS").await?;
+                connection = connection.encrypt(tls, name).await?;
+                connection.introduce(&our_name).await?;
+            }
         }
         Ok(connection)
     }
 }
 
-fn tls_parameters(setup: &Setup<'_>, host: &str, ca_file: Option<&Path>) -> Result<TlsParameters, ConfigError> {
-    let mut tls = TlsParameters::builder(host.to_owned());
-    if let Some(path) = ca_file {
-        let authority = Certificate::from_pem(&setup.read_certificates("ca_file", path)?);
-        tls = tls.add_root_certificate(authority.map_err(|error| setup.config.fault("ca_file", error))?);
+/// RFC 5321 asks for a fully qualified domain in `EHLO`, or else an address.
+fn qualified(name: &str) -> Option<String> {
+    let is_label = |label: &str| !label.is_empty() && label.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
+    let Ok(Host::Domain(name)) = Host::parse(name) else { return None };
+    (name.contains('.') && name.split('.').all(is_label) && !name.starts_with("localhost.")).then_some(name)
+}
+
+fn address_literal(address: IpAddr) -> String {
+    match address.to_canonical() {
+        IpAddr::V4(address) => format!("[{address}]"),
+        IpAddr::V6(address) => format!("[IPv6:{address}]"),
     }
-    tls.build().map_err(|error| setup.config.fault("url", error))
+}
+
+fn connector(setup: &Setup<'_>, ca_file: Option<&Path>) -> Result<TlsConnector, ConfigError> {
+    let pem = ca_file.map(|path| setup.read_certificates("ca_file", path)).transpose()?.unwrap_or_default();
+    let provider = Arc::new(crypto::aws_lc_rs::default_provider());
+    let authorities = CertificateDer::pem_slice_iter(&pem).flatten();
+    let fault = |error| setup.config.fault(if ca_file.is_some() { "ca_file" } else { "url" }, error);
+    let verifier =
+        rustls_platform_verifier::Verifier::new_with_extra_roots(authorities, provider.clone()).map_err(fault)?;
+    let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(fault)?;
+    Ok(Arc::new(config.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_domain_is_a_name_for_ehlo() {
+        assert_eq!(qualified("App-1.example.com").as_deref(), Some("app-1.example.com"));
+        for name in ["vm", "vm.", "my_host.example.com", "localhost.localdomain", "10.0.0.1", ""] {
+            assert_eq!(qualified(name), None, "{name}");
+        }
+        assert_eq!(address_literal("::1".parse().unwrap()), "[IPv6:::1]");
+    }
 }

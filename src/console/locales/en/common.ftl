@@ -155,6 +155,8 @@ field-subject = Subject
 field-template = Template
 field-variables = Variables
 field-attachments = Attachments
+field-media = Images and documents
+field-tags = Tags
 
 ## Time
 

@@ -155,6 +155,8 @@ field-subject = Asunto
 field-template = Plantilla
 field-variables = Variables
 field-attachments = Adjuntos
+field-media = Imágenes y documentos
+field-tags = Etiquetas
 
 ## Time
 

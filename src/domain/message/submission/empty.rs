@@ -15,6 +15,14 @@ pub(super) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
+pub(super) fn yes() -> bool {
+    true
+}
+
+pub(super) fn or_yes<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or(true))
+}
+
 /// An object's fields. It has none if it is `null`, or `[]` as PHP writes an empty map.
 pub(crate) fn fields_of(value: Value) -> Option<Map<String, Value>> {
     match value {
@@ -25,7 +33,7 @@ pub(crate) fn fields_of(value: Value) -> Option<Map<String, Value>> {
     }
 }
 
-pub(super) fn metadata<'de, D: Deserializer<'de>>(from: D) -> Result<Map<String, Value>, D::Error> {
+pub(super) fn object<'de, D: Deserializer<'de>>(from: D) -> Result<Map<String, Value>, D::Error> {
     fields_of(numbers::deserialize(from)?).ok_or_else(|| Error::custom("expected an object"))
 }
 

@@ -30,7 +30,7 @@ use crate::domain::vocabulary::{Channel, Priority};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(
-    description = "A message to send. It needs a channel, a recipient and one of `text`, `html`, `template` or `attachments`."
+    description = "A message to send. It needs a channel, a recipient and one of `text`, `html`, `template`, `attachments` or `media`."
 )]
 #[schema(examples(json!({"channel": "email", "to": "ana@example.com", "subject": "Your booking", "text": "Court 2 is yours"})))]
 #[non_exhaustive]
@@ -43,7 +43,7 @@ pub struct NewMessage {
     /// The sender, in place of the provider's configured one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
-    /// Where replies to an email go.
+    /// Where replies to an email go: one address, or several with commas between them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to: Option<String>,
     /// Addresses that get a visible copy. Their fate never changes the message's state.
@@ -71,6 +71,23 @@ pub struct NewMessage {
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
     #[schema(nullable)]
     pub attachments: Vec<Attachment>,
+    /// Images and documents for MMS, at most 10, or for WhatsApp, one. The provider fetches them.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[schema(nullable)]
+    pub media: Vec<Media>,
+    /// Labels for the provider's own statistics. At most 10, each of up to 128 ASCII characters.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[schema(nullable)]
+    pub tags: Vec<String>,
+    /// False turns off the provider's tracking of opens and clicks. True leaves it as the provider has it.
+    #[serde(default = "empty::yes", deserialize_with = "empty::or_yes", skip_serializing_if = "bool::clone")]
+    #[schema(nullable)]
+    pub tracking: bool,
+    /// Fields to merge into a provider's request, under that provider's name in the settings. At most 16 KB.
+    #[serde(default, deserialize_with = "empty::object", skip_serializing_if = "Map::is_empty")]
+    #[serde(serialize_with = "numbers::serialize")]
+    #[schema(value_type = Option<Object>)]
+    pub provider_options: Map<String, Value>,
     /// A template that the provider holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template: Option<Template>,
@@ -91,7 +108,7 @@ pub struct NewMessage {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
     /// Anything that you want back in callbacks. It never reaches the provider. At most 16 KB.
-    #[serde(default, deserialize_with = "empty::metadata", skip_serializing_if = "Map::is_empty")]
+    #[serde(default, deserialize_with = "empty::object", skip_serializing_if = "Map::is_empty")]
     #[serde(serialize_with = "numbers::serialize")]
     #[schema(value_type = Option<Object>)]
     pub metadata: Map<String, Value>,
@@ -116,6 +133,10 @@ impl NewMessage {
             html: None,
             headers: BTreeMap::new(),
             attachments: Vec::new(),
+            media: Vec::new(),
+            tags: Vec::new(),
+            tracking: true,
+            provider_options: Map::new(),
             template: None,
             priority: Priority::default(),
             send_at: None,
@@ -136,8 +157,13 @@ impl NewMessage {
     /// idempotency keys depend on it, so it must not change from one version to the next.
     pub(crate) fn canonical(&self) -> String {
         let mut rounded = serde_json::to_value(self).unwrap_or_default();
+        // The first release wrote this type for a file that was given none.
+        for file in rounded.get_mut("attachments").and_then(Value::as_array_mut).into_iter().flatten() {
+            file.as_object_mut().map(|file| file.entry("content_type").or_insert(ANY_BYTES.into()));
+        }
         rounded.sort_all_objects();
         let free_form = self.template.iter().map(|template| &template.variables).chain(self.metadata.values());
+        let free_form = free_form.chain(self.provider_options.values());
         free_form.flat_map(numbers::beyond_floats).fold(rounded.to_string(), |text, number| text + " " + number)
     }
 }
@@ -149,25 +175,52 @@ impl NewMessage {
 pub struct Attachment {
     /// The name that the recipient sees.
     pub filename: String,
-    /// Its media type.
-    #[serde(default = "any_bytes")]
+    /// Its media type. If this is blank, the type is guessed from the name.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "String::is_empty")]
+    #[schema(nullable)]
     pub content_type: String,
     /// Its bytes, in base64.
     pub content: String,
+    /// Makes it an inline part, which the HTML shows as `cid:` and this ID.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content_id: Option<String>,
 }
 
-fn any_bytes() -> String {
-    "application/octet-stream".to_owned()
-}
+pub(crate) const ANY_BYTES: &str = "application/octet-stream";
 
 impl Attachment {
     /// An attachment from raw bytes.
     pub fn new(filename: impl Into<String>, content_type: impl Into<String>, bytes: &[u8]) -> Self {
-        Self { filename: filename.into(), content_type: content_type.into(), content: BASE64_STANDARD.encode(bytes) }
+        let content = BASE64_STANDARD.encode(bytes);
+        Self { filename: filename.into(), content_type: content_type.into(), content, content_id: None }
     }
 
     pub(crate) fn bytes(&self) -> Result<Vec<u8>, base64::DecodeError> {
         BASE64_STANDARD.decode(&self.content)
+    }
+
+    /// Its media type without parameters such as `charset`.
+    pub(crate) fn bare_type(&self) -> &str {
+        self.content_type.split(';').next().unwrap_or_default().trim()
+    }
+}
+
+/// An image or a document that the provider fetches. Remito never does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Media {
+    /// Its public `https` or `http` address.
+    pub url: String,
+    /// The name that the recipient sees, where the channel shows one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filename: Option<String>,
+}
+
+impl Media {
+    /// Media with no name of its own.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self { url: url.into(), filename: None }
     }
 }
 

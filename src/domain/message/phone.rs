@@ -1,0 +1,149 @@
+//! Phone numbers, as people type and paste them. What is particular to a country comes from libphonenumber's data.
+
+use std::str::FromStr;
+
+use phonenumber::metadata::{DATABASE, Metadata};
+
+use super::address::AddressError;
+use crate::domain::text;
+
+/// No number is this long, however it is spaced.
+const LONGEST_TEXT: usize = 998;
+
+/// A phone number in E.164: a plus sign and up to fifteen digits.
+///
+/// A number that the data does not know is still taken, since the data is always a little old.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Phone(String);
+
+impl Phone {
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// The countries that share the calling code at the start of `digits`, and the digits after it.
+fn countries_of(digits: &str) -> Option<(Vec<&'static Metadata>, &str)> {
+    (1..=3).find_map(|length| {
+        let (code, national) = digits.split_at_checked(length)?;
+        Some((DATABASE.by_code(&code.parse::<u16>().ok()?)?, national))
+    })
+}
+
+/// Whether the digits have the form of a whole number in their country, in use or not.
+fn has_known_form(digits: &str) -> bool {
+    countries_of(digits).is_some_and(|(countries, national)| {
+        let whole = |found: &str| found == national;
+        let mut patterns = countries.iter().map(|country| country.descriptors().general().national_number());
+        patterns.any(|pattern| pattern.find(national).is_some_and(|found| whole(found.as_str())))
+    })
+}
+
+/// The number without the prefix that is dialled only from inside its country, if it has one.
+fn without_trunk_prefix(digits: &str) -> Option<String> {
+    let (countries, national) = countries_of(digits)?;
+    let prefix =
+        countries.iter().filter_map(|country| country.national_prefix()).find(|it| national.starts_with(it))?;
+    if has_known_form(digits) {
+        return None;
+    }
+    let plainly = format!("{}{}", &digits[..digits.len() - national.len()], &national[prefix.len()..]);
+    // Argentina's 15 and Brazil's carrier codes take more than cutting.
+    let by_its_rules = || Some(phonenumber::parse(None, format!("+{digits}")).ok()?.to_string().split_off(1));
+    Some(plainly).filter(|it| has_known_form(it)).or_else(|| by_its_rules().filter(|it| has_known_form(it)))
+}
+
+/// ASCII's, or one of the scripts in which numbers are commonly typed.
+fn digit(c: char) -> Option<char> {
+    let zeros = ['0', '\u{660}', '\u{6f0}', '\u{966}', '\u{9e6}'];
+    zeros.into_iter().find_map(|zero| char::from_digit(u32::from(c).checked_sub(zero.into())?, 10))
+}
+
+fn is_punctuation(c: char) -> bool {
+    c.is_whitespace() && !c.is_control()
+        || matches!(c, '-' | '.' | '/' | '(' | ')' | '\u{2010}'..='\u{2015}' | '\u{2212}')
+}
+
+fn digits(written: &str) -> Option<String> {
+    written.chars().filter(|c| !is_punctuation(*c)).map(digit).collect()
+}
+
+fn read(pasted: &str) -> Option<String> {
+    let seen = text::as_seen(pasted);
+    // A spreadsheet keeps the plus sign behind an apostrophe.
+    let written = seen.trim_matches(|c: char| c.is_whitespace() || "'\"‘’“”,;".contains(c));
+    let is_link = |scheme: &str| ["tel", "sms", "whatsapp"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+    let written = written.split_once(':').filter(|(scheme, _)| is_link(scheme)).map_or(written, |(_, rest)| rest);
+    let written = written.trim_start_matches(is_punctuation);
+    let after_plus = written.strip_prefix('+');
+    let number = after_plus.or(written.strip_prefix("00"))?;
+    let mut found = digits(number)?;
+    // In "+44 (0)20 ...", the zero is dialled only from inside the country. In "+39 (0)6 ..." it is always dialled.
+    if number.contains("(0)") && !has_known_form(&found) {
+        found = digits(&number.replacen("(0)", "", 1))?;
+    }
+    let found = without_trunk_prefix(&found).unwrap_or(found);
+    // In some countries 00 starts other things than a call abroad.
+    (after_plus.is_some() || has_known_form(&found)).then_some(found)
+}
+
+impl FromStr for Phone {
+    type Err = AddressError;
+
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        let digits = Some(text).filter(|text| text.len() <= LONGEST_TEXT).and_then(read);
+        let plausible = |digits: &String| (7..=15).contains(&digits.len()) && !digits.starts_with('0');
+        digits.filter(plausible).map(|digits| Self(format!("+{digits}"))).ok_or(AddressError::Phone)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_loses_its_punctuation_and_its_trunk_prefix() {
+        for (typed, number) in [
+            (" +52 (55) 0000-0101 ", "+525500000101"),
+            ("\u{202a}+52 55 0000\u{2011}0101\u{202c}", "+525500000101"),
+            ("'+52 55\u{200b}0000 0101", "+525500000101"),
+            ("whatsapp:+52 1 55 0000 0101", "+5215500000101"),
+            ("0052 55 0000 0101", "+525500000101"),
+            ("＋８１ ０９０－１２３４－５６７８", "+819012345678"),
+            ("+٢٠ ٠١٠٠١٢٣٤٥٦٧", "+201001234567"),
+            ("+44 (0)20 7946 0000", "+442079460000"),
+            ("(+44) 07700 900123", "+447700900123"),
+            ("+49 030/123456", "+4930123456"),
+            ("+36 06 20 123 4567", "+36201234567"),
+            ("+7 8 912 345-67-89", "+79123456789"),
+            ("+1 1 202 555 0143", "+12025550143"),
+            ("+54 011 15-2345-6789", "+5491123456789"),
+            ("+39 (0)2 1234 5678", "+390212345678"),
+        ] {
+            assert_eq!(typed.parse::<Phone>().map(|phone| phone.0).as_deref(), Ok(number), "{typed}");
+        }
+        for typed in ["5500000101", "+0155000001", "+52", "+52550000010155000", "+52 55 CALL ME", "0011 44 7700 900123"]
+        {
+            assert_eq!(typed.parse::<Phone>(), Err(AddressError::Phone), "{typed:?}");
+        }
+    }
+
+    #[test]
+    fn no_real_number_is_changed_and_a_trunk_prefix_before_one_is_dropped() {
+        let mut checked = 0;
+        for country in DATABASE.iter() {
+            let kinds = country.descriptors();
+            let examples = [kinds.mobile(), kinds.fixed_line(), kinds.toll_free()];
+            for example in examples.into_iter().filter_map(|kind| kind?.example()).filter(|it| it.len() >= 7) {
+                let code = country.country_code();
+                let real = Ok(Phone(format!("+{code}{example}")));
+                assert_eq!(format!("+{code} {example}").parse(), real);
+                if country.national_prefix() == Some("0") && !has_known_form(&format!("{code}0{example}")) {
+                    assert_eq!(format!("+{code} 0{example}").parse(), real);
+                }
+                checked += 1;
+            }
+        }
+        assert!(checked > 500, "{checked}");
+    }
+}

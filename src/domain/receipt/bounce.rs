@@ -1,0 +1,68 @@
+//! The one rule for whether a bounce is hard, whoever reports it.
+//!
+//! A hard bounce suppresses its recipient for good, so it takes evidence that there is no such recipient. In doubt
+//! a bounce is soft.
+
+use super::mail_status::MailStatus;
+use crate::domain::cause::Cause;
+
+/// How the provider itself classes a failure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum BounceClass {
+    /// It says that the address or number does not exist.
+    NoSuchRecipient,
+    /// It says only that the failure will last, which is as true of a block list as of a wrong address.
+    Permanent,
+    /// It says that the failure may pass, or that it gave up trying.
+    Temporary,
+    /// It names another cause.
+    Other(Cause),
+}
+
+/// Why a message bounced. The bounce is hard if, and only if, this is [`Cause::NoSuchRecipient`].
+pub(crate) fn classify(class: BounceClass, answer: &MailStatus<'_>) -> Cause {
+    match (class, answer.cause()) {
+        (BounceClass::Other(cause), _) if cause != Cause::NoSuchRecipient => cause,
+        (_, Some(cause)) if cause != Cause::NoSuchRecipient => cause,
+        _ if answer.is_temporary() => Cause::Undeliverable,
+        (BounceClass::NoSuchRecipient, _) | (BounceClass::Permanent, Some(_)) => Cause::NoSuchRecipient,
+        _ => Cause::Undeliverable,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cause(class: BounceClass, answer: &str) -> Cause {
+        classify(class, &MailStatus::read(answer))
+    }
+
+    #[test]
+    fn each_labelled_answer_has_its_cause() {
+        let labelled = include_str!("../../../fixtures/providers/bounces.tsv");
+        let rows = labelled.lines().filter(|line| !line.starts_with('#')).map(|line| line.split_once('\t').unwrap());
+        let wrong: Vec<_> = rows
+            .map(|(label, answer)| (label, cause(BounceClass::Permanent, answer).as_str(), answer))
+            .filter(|(label, found, _)| label != found)
+            .collect();
+        assert!(wrong.is_empty(), "{wrong:#?}");
+    }
+
+    #[test]
+    fn the_providers_class_is_evidence_only_where_the_answer_does_not_gainsay_it() {
+        use BounceClass::*;
+        for (class, answer, expected) in [
+            (NoSuchRecipient, "", Cause::NoSuchRecipient),
+            (NoSuchRecipient, "550 refused", Cause::NoSuchRecipient),
+            (NoSuchRecipient, "554 listed at a block list", Cause::SpamPolicy),
+            (NoSuchRecipient, "452 try later", Cause::Undeliverable),
+            (Permanent, "", Cause::Undeliverable),
+            (Temporary, "550 5.1.1 no such user", Cause::Undeliverable),
+            (Temporary, "452 4.2.2 full", Cause::MailboxFull),
+            (Other(Cause::ProviderSuppressed), "550 5.1.1 no such user", Cause::ProviderSuppressed),
+        ] {
+            assert_eq!(cause(class, answer), expected, "{class:?}: {answer}");
+        }
+    }
+}

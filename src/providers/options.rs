@@ -1,0 +1,26 @@
+//! Puts a message's `provider_options` into a request. Where both have a field, the option wins.
+
+use serde_json::{Map, Value};
+
+use super::json::filling;
+
+/// Objects are merged field by field. Any other value, a list too, takes the place of what was there.
+pub(super) fn merged(mut body: Value, options: &Map<String, Value>) -> Value {
+    for (name, option) in options {
+        body[name] = match (body[name].take(), option) {
+            (ours @ Value::Object(_), Value::Object(theirs)) => merged(ours, theirs),
+            _ => option.clone(),
+        };
+    }
+    body
+}
+
+/// For a request that is a form. A list repeats its field, and a null takes the field away.
+pub(super) fn merged_form(mut form: Vec<(String, String)>, options: &Map<String, Value>) -> Vec<(String, String)> {
+    form.retain(|(name, _)| !options.contains_key(name));
+    for (name, option) in options {
+        let values = option.as_array().map_or(std::slice::from_ref(option), Vec::as_slice);
+        form.extend(values.iter().filter(|value| !value.is_null()).map(|value| (name.clone(), filling(value))));
+    }
+    form
+}
