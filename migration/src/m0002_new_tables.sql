@@ -180,3 +180,15 @@ CREATE INDEX remito_notices_external ON remito_notices (external_id, id);
 
 -- The first release's erasure left this hash of an address behind.
 UPDATE remito_audit_trail SET recipient_key = NULL WHERE subject IS NULL;
+
+-- 0 for an entry of the first release, which took almost any permanent failure for a hard bounce.
+ALTER TABLE remito_suppressions ADD COLUMN confirmed bigint NOT NULL DEFAULT 0;
+
+-- The first release keyed some spellings of a recipient apart, such as a number with its trunk prefix. A row here
+-- names a table whose keys are still to be brought into line, and says how far that has got.
+CREATE TABLE remito_rekeying (
+    name         text NOT NULL PRIMARY KEY,
+    done_through {uuid}
+);
+INSERT INTO remito_rekeying (name) SELECT 'remito_messages' WHERE EXISTS (SELECT 1 FROM remito_old_messages);
+INSERT INTO remito_rekeying (name) SELECT 'remito_suppressions' WHERE EXISTS (SELECT 1 FROM remito_suppressions);

@@ -79,6 +79,8 @@ fn api_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(replays::stop))
         .routes(routes!(suppressions::list, suppressions::add))
         .routes(routes!(suppressions::lift))
+        .routes(routes!(suppressions::doubtful))
+        .routes(routes!(suppressions::lift_doubtful))
         .routes(routes!(callbacks::given_up))
         .routes(routes!(callbacks::retry))
         .routes(routes!(operations::providers))

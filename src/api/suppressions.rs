@@ -10,6 +10,7 @@ use super::extract::{Fields, Named, Params};
 use super::problem::Problem;
 use crate::domain::access::Caller;
 use crate::service::Outbox;
+use crate::service::doubtful::{DoubtfulPage, LiftDoubtful};
 use crate::service::suppressions::{NewSuppression, Suppression, SuppressionPage};
 
 /// List suppressions
@@ -72,4 +73,36 @@ pub(super) async fn lift(
     Named(recipient): Named<String>,
 ) -> Result<Json<Lifted>, Problem> {
     Ok(Json(Lifted { lifted: outbox.lift_suppression(&caller, &recipient).await? }))
+}
+
+/// List doubtful suppressions
+///
+/// Those that the first release made for a bounce that is not hard by today's rule.
+#[utoipa::path(
+    get, path = "/v1/doubtful-suppressions", tag = "Suppressions", operation_id = "list_doubtful_suppressions",
+    params(("cursor" = Option<String>, Query, description = "The last page's `next_cursor`.")),
+    responses((status = 200, description = "One page.", body = DoubtfulPage))
+)]
+pub(super) async fn doubtful(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    mut params: Params,
+) -> Result<Json<DoubtfulPage>, Problem> {
+    Ok(Json(outbox.doubtful_suppressions(&caller, params.text("cursor").as_deref()).await?))
+}
+
+/// Lift doubtful suppressions
+///
+/// One page of them. Repeat with `cursor` until `next_cursor` is null. It needs an admin key.
+#[utoipa::path(
+    post, path = "/v1/doubtful-suppressions/lift", tag = "Suppressions", operation_id = "lift_doubtful_suppressions",
+    request_body = LiftDoubtful,
+    responses((status = 200, description = "Those that were lifted.", body = DoubtfulPage))
+)]
+pub(super) async fn lift_doubtful(
+    State(outbox): State<Outbox>,
+    caller: Caller,
+    Fields(wanted): Fields<LiftDoubtful>,
+) -> Result<Json<DoubtfulPage>, Problem> {
+    Ok(Json(outbox.lift_doubtful(&caller, wanted).await?))
 }

@@ -7,6 +7,7 @@ use super::output::{Output, counted, or_dash, remark, table_or};
 use crate::domain::access::Caller;
 use crate::domain::vocabulary::Channel;
 use crate::service::Outbox;
+use crate::service::doubtful::{DoubtfulPage, LiftDoubtful};
 use crate::service::suppressions::{NewSuppression, Suppression};
 
 #[derive(clap::Subcommand)]
@@ -38,6 +39,15 @@ pub(super) enum Command {
         /// An email address, or a phone number with its country code
         recipient: String,
     },
+    /// List those that the first release made without evidence that the recipient does not exist
+    Doubtful {
+        /// Lift those whose bounce is on record, and is soft by today's rule
+        #[arg(long)]
+        lift: bool,
+        /// Also lift those whose bounce is no longer on record
+        #[arg(long, requires = "lift")]
+        unrecorded: bool,
+    },
 }
 
 pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
@@ -62,6 +72,32 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
             let lifted = outbox.lift_suppression(caller, &recipient).await?;
             let count = counted(lifted.len() as u64, "suppression");
             output.show(&json!({"lifted": lifted}), |_| format!("Lifted {count}. What was stopped is not sent again."))
+        }
+        Command::Doubtful { lift, unrecorded } => {
+            let mut all = DoubtfulPage::default();
+            loop {
+                let cursor = all.next_cursor.take();
+                let page = match lift {
+                    true => outbox.lift_doubtful(caller, LiftDoubtful { unrecorded, cursor }).await?,
+                    false => outbox.doubtful_suppressions(caller, cursor.as_deref()).await?,
+                };
+                all.suppressions.extend(page.suppressions);
+                all.next_cursor = page.next_cursor;
+                if all.next_cursor.is_none() {
+                    break;
+                }
+            }
+            let rows = all.suppressions.iter().map(|entry| {
+                let [who, channel, _, since, _, note] = row(&entry.suppression);
+                [who, channel, entry.doubt.to_owned(), since, note]
+            });
+            let header = ["RECIPIENT", "CHANNEL", "DOUBT", "SINCE", "NOTE"];
+            output.show(&all, |_| table_or("No doubtful suppressions.", header, rows))?;
+            if lift {
+                let count = counted(all.suppressions.len() as u64, "suppression");
+                remark(format_args!("Lifted {count}. What was stopped is not sent again."));
+            }
+            Ok(())
         }
     }
 }

@@ -3,6 +3,7 @@
 
 pub(crate) mod callbacks;
 pub(crate) mod doctor;
+pub(crate) mod doubtful;
 pub(crate) mod erasure;
 mod error;
 pub(crate) mod export;

@@ -44,7 +44,7 @@ pub(crate) struct SuppressionPage {
     pub(crate) next_cursor: Option<String>,
 }
 
-fn cursor_after(last: &Suppression) -> String {
+pub(super) fn cursor_after(last: &Suppression) -> String {
     format!(
         "{}.{}.{}",
         last.created_at.millis(),
@@ -53,9 +53,12 @@ fn cursor_after(last: &Suppression) -> String {
     )
 }
 
-fn read_cursor(cursor: &str) -> Option<(Timestamp, RecipientKey, Option<Channel>)> {
-    let [at, key, channel] = cursor.split('.').collect::<Vec<_>>()[..] else { return None };
-    Some((Timestamp::from_millis(at.parse().ok()?), RecipientKey(key.parse().ok()?), channel.parse().ok()))
+pub(super) fn read_cursor(cursor: &str) -> Result<(Timestamp, RecipientKey, Option<Channel>), FieldError> {
+    let read = || {
+        let [at, key, channel] = cursor.split('.').collect::<Vec<_>>()[..] else { return None };
+        Some((Timestamp::from_millis(at.parse().ok()?), RecipientKey(key.parse().ok()?), channel.parse().ok()))
+    };
+    read().ok_or_else(|| FieldError::new("cursor", "is not one that a page gave"))
 }
 
 fn recognise(text: &str) -> Result<Recipient, FieldError> {
@@ -73,9 +76,8 @@ impl Outbox {
         limit: usize,
     ) -> Result<SuppressionPage, OutboxError> {
         require(caller, Right::Support)?;
-        let after =
-            |cursor| read_cursor(cursor).ok_or_else(|| FieldError::new("cursor", "is not one that a page gave"));
-        let filter = SuppressionFilter { search: search.and_then(text::detail), after: cursor.map(after).transpose()? };
+        let after = cursor.map(read_cursor).transpose()?;
+        let filter = SuppressionFilter { search: search.and_then(text::detail), unconfirmed: false, after };
         let mut suppressions = store::suppressions::page(&self.store, &filter, limit + 1).await?;
         Ok(SuppressionPage { next_cursor: paging::cut(&mut suppressions, limit).map(cursor_after), suppressions })
     }
@@ -111,7 +113,7 @@ impl Outbox {
             unit.commit().await?;
             return Ok((suppression, true));
         }
-        drop(unit);
+        unit.commit().await?;
         let earlier = store::suppressions::of(&self.store, recipient.key()).await?;
         Ok((earlier.into_iter().find(|earlier| earlier.channel == new.channel).unwrap_or(suppression), false))
     }

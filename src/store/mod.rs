@@ -36,6 +36,7 @@ mod queues;
 mod readiness;
 pub(crate) mod receipts;
 pub(crate) mod reconciliations;
+mod rekeying;
 pub(crate) mod repeats;
 pub(crate) mod replays;
 pub(crate) mod retention;

@@ -87,6 +87,7 @@ pub(crate) async fn migrate(
     if !missing.is_empty() {
         retrying(|| in_turn(database, Step::ApplyAll)).await?;
     }
+    super::rekeying::finish(database).await?;
     Ok(missing)
 }
 

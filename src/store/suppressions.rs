@@ -1,5 +1,7 @@
 //! The suppression list.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -8,15 +10,18 @@ use super::db::row::Row;
 use super::db::sql::sql;
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
+use super::events;
 use crate::domain::ids::{Actor, MessageId};
 use crate::domain::lifecycle::Suppress;
 use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::screening::Suppressed;
 use crate::domain::state::Message;
 use crate::domain::time::Timestamp;
+use crate::domain::timeline::event::Event;
 use crate::domain::vocabulary::{Channel, SuppressionCause};
 
 const COLUMNS: &str = "recipient_key, channel, recipient, cause, note, message_id, actor, created_at";
+const UNCONFIRMED: &str = "confirmed = 0 AND cause = 'hard_bounce'";
 pub(crate) const EVERY_CHANNEL: &str = "any";
 
 /// Someone who is not written to.
@@ -50,15 +55,19 @@ fn suppression(row: &mut Row) -> Result<Suppression, StoreError> {
     })
 }
 
-/// False if the recipient was suppressed on that channel already.
+/// False if the recipient was suppressed on that channel already. That entry is then no longer in doubt.
 pub(crate) async fn add(tx: &Tx, s: &Suppression) -> Result<bool, StoreError> {
-    let insert =
-        format!("INSERT INTO remito_suppressions ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING");
+    let insert = format!(
+        "INSERT INTO remito_suppressions ({COLUMNS}, confirmed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1) ON CONFLICT DO NOTHING"
+    );
     let channel = s.channel.map_or(EVERY_CHANNEL, Channel::as_str);
-    Ok(tx
-        .run(sql!(insert, s.key, channel, &s.recipient, s.cause, &s.note, s.message_id, &s.actor, s.created_at))
-        .await?
-        == 1)
+    let insert = sql!(insert, s.key, channel, &s.recipient, s.cause, &s.note, s.message_id, &s.actor, s.created_at);
+    let added = tx.run(insert).await? == 1;
+    if !added {
+        let confirm = "UPDATE remito_suppressions SET confirmed = 1 WHERE recipient_key = ? AND channel = ?";
+        tx.run(sql!(confirm, s.key, channel)).await?;
+    }
+    Ok(added)
 }
 
 /// Adds the recipients whose bounces and complaints the state machine has just seen.
@@ -98,11 +107,28 @@ pub(crate) async fn remove(tx: &Tx, key: RecipientKey) -> Result<Vec<Suppression
     .await
 }
 
+/// Removes one entry, unless it has been confirmed since it was read.
+pub(crate) async fn remove_unconfirmed(tx: &Tx, s: &Suppression) -> Result<bool, StoreError> {
+    let delete = format!("DELETE FROM remito_suppressions WHERE recipient_key = ? AND channel = ? AND {UNCONFIRMED}");
+    Ok(tx.run(sql!(delete, s.key, s.channel.map_or(EVERY_CHANNEL, Channel::as_str))).await? == 1)
+}
+
+/// The timelines of the messages that caused these entries, as far as they are kept.
+pub(crate) async fn timelines(
+    database: &Database,
+    entries: &[Suppression],
+) -> Result<BTreeMap<MessageId, Vec<Event>>, StoreError> {
+    let ids: Vec<_> = entries.iter().filter_map(|entry| entry.message_id).collect();
+    events::of(&database.begin_for(Purpose::Search).await?, &ids).await
+}
+
 /// Which suppressions to list.
 #[derive(Debug, Default)]
 pub(crate) struct SuppressionFilter {
     /// A whole recipient in any spelling, or part of an address.
     pub(crate) search: Option<String>,
+    /// Only the first release's entries for hard bounces.
+    pub(crate) unconfirmed: bool,
     /// Continues after the entry with this time, key and channel.
     pub(crate) after: Option<(Timestamp, RecipientKey, Option<Channel>)>,
 }
@@ -126,6 +152,9 @@ pub(crate) async fn page(
         let whole = Recipient::recognise(search).map(|recipient| recipient.key());
         let either = format!("AND (recipient_key = ? OR {})", tx.contains("lower(recipient)"));
         query = query.then(sql!(either, whole, search.trim().to_lowercase()));
+    }
+    if filter.unconfirmed {
+        query = query.then(sql!(format!("AND {UNCONFIRMED}")));
     }
     if let Some((at, key, channel)) = filter.after {
         query = query.then(sql!(

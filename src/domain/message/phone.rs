@@ -1,8 +1,11 @@
 //! Phone numbers, as people type and paste them. What is particular to a country comes from libphonenumber's data.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
+use std::sync::{LazyLock, OnceLock};
 
 use phonenumber::metadata::{DATABASE, Metadata};
+use regex::Regex;
 
 use super::address::AddressError;
 use crate::domain::text;
@@ -22,28 +25,39 @@ impl Phone {
     }
 }
 
-/// The countries that share the calling code at the start of `digits`, and the digits after it.
-fn countries_of(digits: &str) -> Option<(Vec<&'static Metadata>, &str)> {
-    (1..=3).find_map(|length| {
-        let (code, national) = digits.split_at_checked(length)?;
-        Some((DATABASE.by_code(&code.parse::<u16>().ok()?)?, national))
-    })
+/// What the countries that share a calling code have between them.
+struct Plan {
+    countries: Vec<&'static Metadata>,
+    /// Matches a whole national number. It is compiled when it is first needed.
+    form: OnceLock<Option<Regex>>,
+}
+
+static PLANS: LazyLock<BTreeMap<String, Plan>> = LazyLock::new(|| {
+    let plan =
+        |code: u16| Some((code.to_string(), Plan { countries: DATABASE.by_code(&code)?, form: OnceLock::new() }));
+    (1..1000).filter_map(plan).collect()
+});
+
+/// The plan of the calling code at the start of `digits`, and the digits after it.
+fn plan_of(digits: &str) -> Option<(&'static Plan, &str)> {
+    (1..=3).find_map(|length| Some((PLANS.get(digits.get(..length)?)?, digits.get(length..)?)))
 }
 
 /// Whether the digits have the form of a whole number in their country, in use or not.
 fn has_known_form(digits: &str) -> bool {
-    countries_of(digits).is_some_and(|(countries, national)| {
-        let whole = |found: &str| found == national;
-        let mut patterns = countries.iter().map(|country| country.descriptors().general().national_number());
-        patterns.any(|pattern| pattern.find(national).is_some_and(|found| whole(found.as_str())))
-    })
+    let Some((plan, national)) = plan_of(digits) else { return false };
+    let compile = || {
+        let patterns = plan.countries.iter().map(|country| country.descriptors().general().national_number().as_str());
+        Regex::new(&format!("(?x-u)^(?:{})$", patterns.collect::<Vec<_>>().join("|"))).ok()
+    };
+    plan.form.get_or_init(compile).as_ref().is_some_and(|form| form.is_match(national))
 }
 
 /// The number without the prefix that is dialled only from inside its country, if it has one.
 fn without_trunk_prefix(digits: &str) -> Option<String> {
-    let (countries, national) = countries_of(digits)?;
-    let prefix =
-        countries.iter().filter_map(|country| country.national_prefix()).find(|it| national.starts_with(it))?;
+    let (plan, national) = plan_of(digits)?;
+    let mut prefixes = plan.countries.iter().filter_map(|country| country.national_prefix());
+    let prefix = prefixes.find(|prefix| national.starts_with(prefix))?;
     if has_known_form(digits) {
         return None;
     }

@@ -5,6 +5,9 @@
 
 use super::mail_status::MailStatus;
 use crate::domain::cause::Cause;
+use crate::domain::message::erasure::Subject;
+use crate::domain::timeline::event::{Event, EventKind};
+use crate::domain::vocabulary::Channel;
 
 /// How the provider itself classes a failure.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,6 +30,47 @@ pub(crate) fn classify(class: BounceClass, answer: &MailStatus<'_>) -> Cause {
         _ if answer.is_temporary() => Cause::Undeliverable,
         (BounceClass::NoSuchRecipient, _) | (BounceClass::Permanent, Some(_)) => Cause::NoSuchRecipient,
         _ => Cause::Undeliverable,
+    }
+}
+
+/// Why a suppression that the first release made for a hard bounce may be wrong.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Doubt {
+    /// The bounce is soft by [`classify`], for this cause.
+    Soft(Cause),
+    /// The provider's words are no longer kept, or it gave none.
+    Unrecorded,
+}
+
+impl Doubt {
+    /// Judges by the timeline of the message that bounced. `None` if the suppression is sound.
+    pub(crate) fn about(channel: Channel, recipient: Option<&str>, timeline: &[Event]) -> Option<Self> {
+        let recipient = recipient.map(Subject::new);
+        let words = |kinds: &'static [EventKind]| {
+            timeline.iter().filter(|event| kinds.contains(&event.kind)).filter_map(|event| event.detail.as_deref())
+        };
+        let names_them = |words: &&str| recipient.as_ref().is_some_and(|recipient| recipient.is_named_in(words));
+        let mut answers: Vec<_> = words(&[EventKind::CopyReported]).filter(names_them).collect();
+        if answers.is_empty() {
+            answers.extend(words(&[EventKind::Bounced, EventKind::Rejected]));
+        }
+        let causes: Vec<_> = answers.iter().map(|it| classify(BounceClass::Permanent, &MailStatus::read(it))).collect();
+        // A complaint about the same message could not make a second entry.
+        let complained = timeline.iter().any(|event| event.kind == EventKind::Complained);
+        match causes.last() {
+            _ if complained || causes.contains(&Cause::NoSuchRecipient) => None,
+            // A number's evidence is an error code, and not a mail server's words.
+            None | Some(Cause::Undeliverable) if channel != Channel::Email => None,
+            Some(cause) => Some(Self::Soft(*cause)),
+            None => Some(Self::Unrecorded),
+        }
+    }
+
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Soft(cause) => cause.as_str(),
+            Self::Unrecorded => "unrecorded",
+        }
     }
 }
 

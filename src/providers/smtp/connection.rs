@@ -140,8 +140,12 @@ impl Connection {
 
     /// The server may scan the message before it answers, so this step has a limit of its own.
     pub(super) async fn end_data(&mut self, limit: Duration) -> Result<Answer, Fault> {
-        self.write(b".\r\n").await?;
-        succeeded(Timer { limit, ..self.timer.clone() }.run(read_answer(&mut self.stream)).await?)
+        let timer = Timer { limit, ..self.timer.clone() };
+        let answered = async {
+            self.write(b".\r\n").await?;
+            read_answer(&mut self.stream).await
+        };
+        succeeded(timer.run(answered).await?)
     }
 
     /// Takes leave without waiting for the answer, which could change nothing.

@@ -5,9 +5,12 @@
 #[path = "../../../src/providers/conformance/counterparts/mod.rs"]
 mod counterparts;
 mod email;
+mod fields;
 mod first_message;
 mod lookups;
 mod phone;
 mod proxy;
 mod rig;
+mod smtp;
 mod spellings;
+mod suppressions;

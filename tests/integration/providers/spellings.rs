@@ -24,7 +24,7 @@ async fn send_file(app: &App, database: &Database, name: &str, contents: String)
 }
 
 /// Submits over HTTP, in a batch, in `extra`, from Rust and in a file.
-async fn submit_every_way(app: &App, database: &Database, message: &str) {
+pub async fn submit_every_way(app: &App, database: &Database, message: &str) {
     post(app, "/v1/messages", message.to_owned()).await.expect(202);
     let batch = post(app, "/v1/messages/batch", format!(r#"{{"messages":[{message}]}}"#)).await;
     assert_eq!(batch.expect(200)["results"][0]["status"], 202);
@@ -34,7 +34,7 @@ async fn submit_every_way(app: &App, database: &Database, message: &str) {
 }
 
 /// The API's answer about each of the `count` messages, once they are sent.
-async fn sent(app: &App, count: usize) -> Vec<Answer> {
+pub async fn sent(app: &App, count: usize) -> Vec<Answer> {
     let all_closed = async || {
         // The command goes by the real time, which the service's clock has to pass.
         app.jump(seconds(1)).await;

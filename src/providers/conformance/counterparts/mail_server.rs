@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
 use super::fixtures;
@@ -14,19 +14,14 @@ use super::fixtures;
 pub(crate) struct MailServer {
     pub(crate) port: u16,
     output: Lines<BufReader<ChildStdout>>,
-    _process: Child,
+    process: Child,
 }
 
 impl MailServer {
     /// `None`, after saying that the test is skipped, if aiosmtpd is not installed.
     pub(crate) async fn start(options: &[&OsStr]) -> Option<Self> {
         let Some(python) = python_with_aiosmtpd().await else {
-            let missing = "Python's aiosmtpd is not installed (Debian: python3-aiosmtpd)";
-            assert!(std::env::var("CI").as_deref() != Ok("true"), "{missing}");
-            let notice = format!("SKIPPED {}: {missing}\n", std::thread::current().name().unwrap_or("a test"));
-            // Not eprintln, which the test runner would swallow.
-            std::io::stderr().write_all(notice.as_bytes()).unwrap();
-            return None;
+            return skip("Python's aiosmtpd is not installed (Debian: python3-aiosmtpd)");
         };
         let mut process = Command::new(python)
             .arg(fixtures::path("smtp/server.py"))
@@ -37,9 +32,14 @@ impl MailServer {
             .spawn()
             .unwrap();
         let output = BufReader::new(process.stdout.take().unwrap()).lines();
-        let mut server = Self { port: 0, output, _process: process };
+        let mut server = Self { port: 0, output, process };
         server.port = serde_json::from_value(server.next_report().await).unwrap();
         Some(server)
+    }
+
+    /// Lets it answer the messages to `slow@`.
+    pub(crate) async fn finish_scanning(&mut self) {
+        self.process.stdin.as_mut().unwrap().write_all(b"\n").await.unwrap();
     }
 
     /// The next message that it received, as Python's `email` package read it.
@@ -56,5 +56,14 @@ async fn python_with_aiosmtpd() -> Option<&'static str> {
             return Some(python);
         }
     }
+    None
+}
+
+/// Says that a test is skipped for want of something that CI must have.
+pub(super) fn skip<T>(missing: &str) -> Option<T> {
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{missing}");
+    let notice = format!("SKIPPED {}: {missing}\n", std::thread::current().name().unwrap_or("a test"));
+    // Not eprintln, which the test runner would swallow.
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
     None
 }

@@ -6,6 +6,7 @@ pub(crate) mod authority;
 pub(crate) mod fixtures;
 pub(crate) mod in_house;
 pub(crate) mod mail_server;
+pub(crate) mod postfix;
 pub(crate) mod signing;
 pub(crate) mod sns;
 pub(crate) mod stand_in;
