@@ -1,6 +1,6 @@
 //! What the email adapters share: who a message is from and to, and how addresses are written.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -22,6 +22,9 @@ use crate::domain::vocabulary::Channel;
 /// What a provider carries that holds templates and fills them by name. Its templates have one
 /// language each, so a message's is only a note.
 pub(super) const TEMPLATES: [Need; 3] = [Need::Template, Need::NamedVariables, Need::TemplateWithoutLanguage];
+
+/// What a provider carries that takes as many tags as a message can have, with any of their characters.
+pub(super) const ANY_TAGS: [Need; 3] = [Need::Tags, Need::SeveralTags, Need::FreeTags];
 
 /// More than one message can have. An event's words are repeated for each recipient that it names.
 const MOST_RECIPIENTS: usize = 256;
@@ -84,6 +87,24 @@ impl Email<'_> {
         let bodiless = self.content.html.is_none() && self.content.template.is_none();
         self.content.text.as_deref().or(bodiless.then_some(" "))
     }
+
+    /// Where replies go, with each address named once.
+    pub(super) fn reply_addresses(&self) -> Vec<&Mailbox> {
+        let mut named = BTreeSet::new();
+        self.content.reply_to.iter().filter(|mailbox| named.insert(RecipientKey::of_mailbox(mailbox))).collect()
+    }
+
+    /// The message's headers less those `left_out`, which are in lower case and separated by white space. One that
+    /// ends in `*` covers every name that starts so.
+    pub(super) fn headers_except(&self, left_out: &str) -> BTreeMap<&str, &str> {
+        let is_left_out = |name: &str| {
+            let name = name.to_ascii_lowercase();
+            let covers = |it: &str| it.strip_suffix('*').map_or(it == name, |start| name.starts_with(start));
+            left_out.split_whitespace().any(covers)
+        };
+        let headers = self.content.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        headers.filter(|(name, _)| !is_left_out(name)).collect()
+    }
 }
 
 /// The bare address, with a domain that has accents in Punycode, which every mail system takes.
@@ -105,6 +126,11 @@ pub(super) fn written(mailbox: &Mailbox) -> String {
 
 pub(super) fn each_written(mailboxes: &[&Mailbox]) -> Vec<String> {
     mailboxes.iter().copied().map(written).collect()
+}
+
+/// The mailboxes with commas between them, or `None` if there are none.
+pub(super) fn joined(mailboxes: &[&Mailbox]) -> Option<String> {
+    (!mailboxes.is_empty()).then(|| each_written(mailboxes).join(", "))
 }
 
 /// Whether a provider's sentence holds this address.

@@ -104,6 +104,14 @@ pub(super) fn seconds(text: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(text.trim().parse::<f64>().ok()?.clamp(0.0, 1e9)).ok()
 }
 
+/// A date as mail and HTTP write it, or in RFC 3339.
+pub(super) fn date(text: &str) -> Option<Timestamp> {
+    let parser = jiff::fmt::rfc2822::DateTimeParser::new().relaxed_weekday(true);
+    // Providers write `UTC`, which is no zone in RFC 2822.
+    let date = parser.parse_timestamp(text.trim().replace(" UTC", " +0000")).or_else(|_| text.trim().parse()).ok()?;
+    Some(Timestamp::from_millis(date.as_millisecond()))
+}
+
 /// A Unix time in seconds or milliseconds, which its size tells apart.
 pub(super) fn unix_time(text: &str) -> Option<Timestamp> {
     let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite())?;
@@ -126,12 +134,8 @@ impl Answer {
 
     /// `Retry-After`, in seconds or as a date.
     pub(super) fn retry_after(&self, now: Timestamp) -> Option<Duration> {
-        let text = self.header("retry-after")?.trim();
-        if let Some(wait) = seconds(text) {
-            return Some(wait);
-        }
-        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
-        Some(Timestamp::from_millis(date.as_millisecond()).since(now))
+        let text = self.header("retry-after")?;
+        seconds(text).or_else(|| Some(date(text)?.since(now)))
     }
 
     /// A success. Without an ID there is no telling whether the message was taken.
@@ -188,9 +192,9 @@ impl Answer {
         reply.with_retry_after(wait)
     }
 
-    /// [`Answer::paced`] by the `X-RateLimit-*` headers, whose reset is a Unix time.
+    /// [`Answer::paced`] by the `X-RateLimit-*` headers, whose reset is a Unix time or a date.
     pub(super) fn paced_by_reset_time(&self, reply: Reply, now: Timestamp) -> Reply {
-        let reset = self.header("x-ratelimit-reset").and_then(unix_time).map(|reset| reset.since(now));
-        self.paced(reply, "x-ratelimit-remaining", reset)
+        let reset = self.header("x-ratelimit-reset").and_then(|text| unix_time(text).or_else(|| date(text)));
+        self.paced(reply, "x-ratelimit-remaining", reset.map(|reset| reset.since(now)))
     }
 }

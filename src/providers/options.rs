@@ -7,12 +7,20 @@ use super::json::filling;
 /// Objects are merged field by field. Any other value, a list too, takes the place of what was there.
 pub(super) fn merged(mut body: Value, options: &Map<String, Value>) -> Value {
     for (name, option) in options {
-        body[name] = match (body[name].take(), option) {
+        let name = spelled_as_in(&body, name);
+        body[&name] = match (body[&name].take(), option) {
             (ours @ Value::Object(_), Value::Object(theirs)) => merged(ours, theirs),
             _ => option.clone(),
         };
     }
     body
+}
+
+/// Some providers read names in any letter case, so a second spelling of a field could displace what ours holds.
+fn spelled_as_in(body: &Value, name: &str) -> String {
+    let folded = |name: &str| name.to_uppercase().to_lowercase();
+    let mut names = body.as_object().filter(|fields| !fields.contains_key(name)).into_iter().flat_map(Map::keys);
+    names.find(|ours| folded(ours) == folded(name)).map_or(name, String::as_str).to_owned()
 }
 
 /// For a request that is a form. A list repeats its field, and a null takes the field away.

@@ -1,4 +1,4 @@
-//! Mailgun's events, which its webhooks and its Events API write alike.
+//! Mailgun's events, which its webhooks, its Logs and its Events API write nearly alike.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::domain::time::Timestamp;
 use crate::providers::hmac_keys::HmacKeys;
-use crate::providers::json::{phrase, text};
+use crate::providers::json::{phrase, text, tree};
 use crate::providers::{ECHO_KEY, Item, Webhook, WebhookError, WebhookRequest, code};
 
 /// Longer than Mailgun's eight hours of retries. A signature is good for twice this, which must
@@ -58,16 +58,15 @@ pub(super) fn unbracketed(id: &str) -> &str {
 
 pub(super) fn receipt(event: &Value) -> Option<Receipt> {
     let status = &event["delivery-status"];
-    let words = phrase([
-        &event["reason"],
-        &event["reject"]["reason"],
-        &status["code"],
-        &status["enhanced-code"],
-        &status["message"],
-        &status["description"],
-    ]);
     let (name, reason) = (event["event"].as_str()?, text(&event["reason"]));
-    let answer = phrase(["enhanced-code", "code", "message", "description"].map(|field| &status[field]));
+    let said = |fields: &[&str]| Vec::from_iter(fields.iter().map(|field| &status[*field]));
+    let text_of_reply = said(&["message", "description"]);
+    // Where Mailgun gave up, the code and message are its own, and the server's are the last ones.
+    let gave_up = reason == "old" || phrase(text_of_reply.clone()).is_empty();
+    let rest = [text_of_reply, said(if gave_up { &["last-code", "last-message"] } else { &[] })].concat();
+    let answer = phrase([said(&["enhanced-code", "bounce-code", "code"]), rest.clone()].concat());
+    let reasons = vec![&event["reason"], &event["reject"]["reason"]];
+    let words = phrase([reasons, said(&["code", "enhanced-code", "bounce-code"]), rest].concat());
     let code = [code::known(REASONS, reason), code::known(EVENTS, name)].into_iter().find(|code| !code.is_empty());
     let named = |kind| Receipt::new(kind).with_code(code.unwrap_or_default());
     let bounce = |class| Receipt::bounce(class, &answer, code.unwrap_or_default());
@@ -75,7 +74,9 @@ pub(super) fn receipt(event: &Value) -> Option<Receipt> {
         ("accepted", ..) => (named(ReceiptKind::InTransit), "accepted".to_owned()),
         ("delivered", ..) => (named(ReceiptKind::Delivered), words),
         ("rejected", ..) => (bounce(BounceClass::Other(Cause::MessageRefused)), words),
-        ("failed", "permanent", "bounce" | "hardfail" | "generic") => (bounce(BounceClass::Permanent), words),
+        ("failed", "permanent", "bounce" | "hardfail" | "generic") if status["bounce-type"] != "soft" => {
+            (bounce(BounceClass::Permanent), words)
+        }
         ("failed", "permanent", "espblock" | "blacklisted") => (bounce(BounceClass::Other(Cause::SpamPolicy)), words),
         ("failed", "permanent", _) if reason.starts_with("suppress-") => {
             (bounce(BounceClass::Other(Cause::ProviderSuppressed)), words)
@@ -87,9 +88,12 @@ pub(super) fn receipt(event: &Value) -> Option<Receipt> {
     };
     let id = CorrelationId::new(unbracketed(text(&event["message"]["headers"]["message-id"])));
     let alias = id.as_ref().and_then(|id| CorrelationId::new(&format!("<{id}>")));
+    // Logs have the variables as JSON in a string.
+    let in_text = event["user-variables"].as_str().and_then(tree);
     let receipt = Receipt { correlation_id: id, alias, ..receipt }
-        .with_message_id(event["user-variables"][ECHO_KEY].as_str())
+        .with_message_id(in_text.as_ref().unwrap_or(&event["user-variables"])[ECHO_KEY].as_str())
         .with_recipient(event["recipient"].as_str());
     // An event's ID is unique only within a day.
-    Some(receipt.with_event_id(Some(&phrase([&event["id"], &event["timestamp"]]))).with_detail(&detail))
+    let event_id = phrase(["id", "timestamp", "@timestamp"].map(|field| &event[field]));
+    Some(receipt.with_event_id(Some(&event_id)).with_detail(&detail))
 }

@@ -1,6 +1,7 @@
-//! The `mailgun` provider: the Messages API, its webhooks, and the Events API.
+//! The `mailgun` provider: the Messages API, its webhooks, and its Logs.
 
 mod events;
+mod history;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,20 +10,33 @@ use async_trait::async_trait;
 use reqwest::multipart::{Form, Part};
 use secrecy::SecretString;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::api::{Api, Login};
 use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
 use super::hmac_keys::HmacKeys;
 use super::http::Answer;
-use super::json::{list, text};
-use super::{Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
+use super::{
+    Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http, options,
+};
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
 use crate::domain::message::needs::{Abilities, Need};
 use crate::domain::message::submission::numbers;
 use crate::domain::receipt::LookupAnswer;
+use crate::domain::text;
+use crate::domain::time::Timestamp;
+
+const RESERVED_FIELDS: &str = "from to cc bcc recipient-variables subject text html amp-html template t:variables \
+    attachment inline message h:* o:testmode o:deliverytime* o:time-zone-localize o:archive-to o:skip-verification \
+    o:suppress-headers v:outbox_id";
+
+/// Headers that do what a reserved field does.
+const STEERING_HEADERS: &str = "x-mailgun-drop-message x-mailgun-deliver-by x-mailgun-delivery-time-optimize-period \
+    x-mailgun-time-zone-localize x-mailgun-variables x-mailgun-recipient-variables x-mailgun-template-* \
+    x-mailgun-archive-to x-mailgun-skip-verification x-mailgun-suppress-headers x-mailgun-sid";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -65,22 +79,38 @@ impl Mailgun {
         if answer.is_success() {
             return answer.accepted(said["id"].as_str().map(events::unbracketed));
         }
-        let words = text(&said["message"]);
-        let reply = answer.explained(now, meaning(answer.status, words), "", words);
-        let spelled_out = words.split_once("try again after ").and_then(|(_, rest)| rest.split_once(" second"));
-        answer.paced(reply, "x-ratelimit-remaining", spelled_out.and_then(|(count, _)| http::seconds(count)))
+        let words = said["message"].as_str().map_or_else(|| text::decode(&answer.body), Into::into);
+        let wait = wait_named_in(&words, now);
+        let reply = answer.explained(now, meaning(answer.status, &words, wait.is_some()), "", &words);
+        answer.paced(reply, "x-ratelimit-remaining", wait)
     }
 }
 
+/// Reads `try again after 120 seconds`, or `try again after Mon, 25 Aug 2025 07:00:31 UTC`.
+fn wait_named_in(words: &str, now: Timestamp) -> Option<Duration> {
+    let (_, rest) = words.split_once("ry again after ")?;
+    let rest: Vec<_> = rest.split_whitespace().take(6).map(|word| word.trim_end_matches(['.', ';', ')'])).collect();
+    if let Some(date) = (1..=rest.len()).rev().find_map(|length| http::date(&rest[..length].join(" "))) {
+        return Some(date.since(now));
+    }
+    let [count, unit, ..] = rest[..] else { return None };
+    let (_, seconds) = [("second", 1), ("minute", 60), ("hour", 3600)].into_iter().find(|it| unit.starts_with(it.0))?;
+    Some(http::seconds(count)? * seconds)
+}
+
 /// Mailgun has no error codes, and a restriction on the domain can come as a 400.
-fn meaning(status: u16, words: &str) -> Option<(Outcome, Cause)> {
+fn meaning(status: u16, words: &str, names_a_wait: bool) -> Option<(Outcome, Cause)> {
     let says = |phrase| words.contains(phrase);
     Some(match status {
+        // Its own status for a domain's limit on recipients.
+        420 => (Outcome::Throttled, Cause::RateLimited),
+        400 | 403 if names_a_wait && says("limit") => (Outcome::Throttled, Cause::RateLimited),
         // A sandbox domain or a free account reaches only the recipients on its list.
         400 | 403 if says("test purposes") => (Outcome::Failed(Scope::Recipient), Cause::RecipientNotAllowed),
         400 | 403 if says("large batches") => (Outcome::Failed(Scope::Message), Cause::MessageRefused),
         400 | 403 if says("not allowed to send") && says("limit") => (Outcome::Blocked, Cause::QuotaSpent),
         400 | 403 if says("not allowed to send") => (Outcome::Blocked, Cause::AccessRefused),
+        400 if says("from parameter") => (Outcome::Failed(Scope::Sender), Cause::SenderRefused),
         400 if says("to parameter") => (Outcome::Rejected(None), Cause::InvalidAddress),
         400 if says("template") => (Outcome::Rejected(None), Cause::TemplateRefused),
         404 if says("Domain not found") => (Outcome::Blocked, Cause::Misconfigured),
@@ -91,13 +121,19 @@ fn meaning(status: u16, words: &str) -> Option<(Outcome, Cause)> {
 #[async_trait]
 impl Provider for Mailgun {
     fn abilities(&self) -> Abilities {
-        let more = email::TEMPLATES.into_iter().chain([Need::TemplateWithSubject, Need::UnicodeAddress]);
-        let lookup_gap = Duration::from_millis(500);
-        Abilities { looks_up_correlation_id: true, default_rate: 10.0, lookup_gap, ..self.sender.abilities(more) }
+        use Need::{ManyCopies, NoSubject, NoTracking, TemplateWithSubject, UnicodeAddress};
+        let more = [TemplateWithSubject, UnicodeAddress, NoSubject, ManyCopies, NoTracking];
+        Abilities {
+            reserved_fields: Some(RESERVED_FIELDS.split_whitespace().collect()),
+            looks_up_correlation_id: true,
+            default_rate: 10.0,
+            lookup_gap: Duration::from_millis(500),
+            ..self.sender.abilities(email::TEMPLATES.into_iter().chain(email::ANY_TAGS).chain(more))
+        }
     }
 
     async fn send(&self, message: &Outgoing) -> Reply {
-        match self.sender.address(message).and_then(|email| form(&email)) {
+        match self.sender.address(message).and_then(|email| form(&email, &message.options)) {
             Ok(form) => {
                 let request = self.api.post(&["v3", &self.domain, "messages"]).multipart(form);
                 http::hand_over(request, |answer| answer.paced_by_reset_time(self.reply(answer), self.api.now())).await
@@ -106,14 +142,9 @@ impl Provider for Mailgun {
         }
     }
 
-    /// Events show up late and are soon forgotten, so finding none proves nothing.
     async fn look_up(&self, question: &Lookup) -> LookupAnswer {
         let Some(id) = &question.correlation_id else { return LookupAnswer::CannotSay };
-        let request =
-            self.api.get(&["v3", &self.domain, "events"]).query(&[("message-id", id.as_str()), ("limit", "300")]);
-        let found = http::fetch_json(request).await.unwrap_or_default();
-        let events = list(&found["items"]).iter().filter_map(events::receipt);
-        question.answer_from(events.filter(|event| event.correlation_id.as_ref() == Some(id)))
+        question.answer_from(history::events(&self.api, &self.domain, question.message_id, id).await)
     }
 
     async fn read_webhook(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
@@ -136,13 +167,13 @@ impl Provider for Mailgun {
     }
 }
 
-fn form(email: &Email<'_>) -> Result<Form, Reply> {
+fn form(email: &Email<'_>, options: &Map<String, Value>) -> Result<Form, Reply> {
     let content = email.content;
     let template = content.template.as_ref();
     let single = [
         ("from", Some(email::written(&email.from))),
         ("to", Some(email::written(email.to))),
-        ("h:Reply-To", content.reply_to.first().map(email::written)),
+        ("h:Reply-To", email::joined(&email.reply_addresses())),
         ("subject", content.subject.clone()),
         ("text", email.text().map(str::to_owned)),
         ("html", content.html.clone()),
@@ -152,12 +183,28 @@ fn form(email: &Email<'_>) -> Result<Form, Reply> {
     let copies = |field, mailboxes| email::each_written(mailboxes).into_iter().map(move |copy| (field, Some(copy)));
     let fields = single.into_iter().chain(copies("cc", &email.cc)).chain(copies("bcc", &email.bcc));
     let fields = fields.filter_map(|(name, value)| Some((name.to_owned(), value?)));
-    let headers = content.headers.iter().map(|(name, value)| (format!("h:{name}"), value.clone()));
+    let tracking_headers = if content.untracked { "x-mailgun-track*" } else { "" };
+    let headers = email.headers_except(&format!("{STEERING_HEADERS} {tracking_headers}"));
+    let headers = headers.into_iter().map(|(name, value)| (format!("h:{name}"), value.to_owned()));
+    let tags = content.tags.iter().map(|tag| ("o:tag".to_owned(), tag.clone()));
+    // The last two override what the domain has.
+    let switches = ["o:tracking", "o:tracking-clicks", "o:tracking-opens"].into_iter().filter(|_| content.untracked);
+    let switches = switches.map(|name| (name.to_owned(), "no".to_owned()));
     let echo = (format!("v:{ECHO_KEY}"), email.id.to_string());
-    let mut form = fields.chain(headers).chain([echo]).fold(Form::new(), |form, (name, value)| form.text(name, value));
+    let fields = fields.chain(headers).chain(tags).chain(switches).chain([echo]).collect();
+    let mut form = Form::new();
+    for (name, value) in options::merged_form(fields, options) {
+        // A part's name is a quoted string, in which a backslash could disguise a reserved one.
+        if name.contains('\\') {
+            return Err(email::malformed());
+        }
+        form = form.text(name, value);
+    }
     for file in &content.attachments {
         let part = file.bytes().ok().and_then(|bytes| Part::bytes(bytes).mime_str(&file.content_type).ok());
-        form = form.part("attachment", part.ok_or_else(email::malformed)?.file_name(file.filename.clone()));
+        // Mailgun makes an inline part's name its content ID.
+        let (field, name) = file.content_id.as_ref().map_or(("attachment", &file.filename), |id| ("inline", id));
+        form = form.part(field, part.ok_or_else(email::malformed)?.file_name(name.clone()));
     }
     Ok(form)
 }

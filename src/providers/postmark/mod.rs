@@ -17,14 +17,21 @@ use super::hmac_keys::HmacKeys;
 use super::http::Answer;
 use super::json::{compact, text};
 use super::{
-    Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http,
+    Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http, options,
 };
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::message::needs::Abilities;
+use crate::domain::message::needs::{Abilities, Need};
 use crate::domain::message::submission::numbers::Exact;
 use crate::domain::receipt::LookupAnswer;
+
+/// The stream decides where events go, and is where a lookup searches.
+const RESERVED_FIELDS: &str =
+    "From To Cc Bcc ReplyTo Subject TextBody HtmlBody Headers Attachments Template* MessageStream Metadata.outbox_id";
+
+/// Headers that do what a reserved field does.
+const STEERING_HEADERS: &str = "x-pm-message-stream x-pm-metadata-outbox_id";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -65,21 +72,26 @@ pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>
 impl Postmark {
     fn body(&self, email: &Email<'_>) -> Value {
         let content = email.content;
-        let joined = |mailboxes| Some(email::each_written(mailboxes).join(", ")).filter(|text| !text.is_empty());
-        let headers = content.headers.iter().map(|(name, value)| json!({"Name": name, "Value": value}));
-        let attachments = content
-            .attachments
-            .iter()
-            .map(|file| json!({"Name": file.filename, "Content": file.content, "ContentType": file.content_type}));
+        let tracking_headers = if content.untracked { "x-pm-track*" } else { "" };
+        let headers = email.headers_except(&format!("{STEERING_HEADERS} {tracking_headers}"));
+        let headers = headers.into_iter().map(|(name, value)| json!({"Name": name, "Value": value}));
+        let attachments = content.attachments.iter().map(|file| {
+            compact(json!({
+                "Name": file.filename,
+                "Content": file.content,
+                "ContentType": file.content_type,
+                "ContentID": file.content_id.as_ref().map(|id| format!("cid:{id}")),
+            }))
+        });
         let template = content.template.as_ref();
         // An alias starts with a letter.
         let template_id = template.and_then(|template| template.name.parse::<u64>().ok());
         compact(json!({
             "From": email::written(&email.from),
             "To": email::written(email.to),
-            "Cc": joined(&email.cc),
-            "Bcc": joined(&email.bcc),
-            "ReplyTo": content.reply_to.first().map(email::written),
+            "Cc": email::joined(&email.cc),
+            "Bcc": email::joined(&email.bcc),
+            "ReplyTo": email::joined(&email.reply_addresses()),
             "Subject": content.subject,
             "TextBody": email.text(),
             "HtmlBody": content.html,
@@ -88,6 +100,9 @@ impl Postmark {
             "TemplateId": template_id,
             "TemplateAlias": template.filter(|_| template_id.is_none()).map(|template| &template.name),
             "TemplateModel": template.map(email::named_variables),
+            "Tag": content.tags.first(),
+            "TrackOpens": content.untracked.then_some(false),
+            "TrackLinks": content.untracked.then_some("None"),
             "MessageStream": self.stream,
             "Metadata": {ECHO_KEY: email.id},
         }))
@@ -116,8 +131,9 @@ impl Postmark {
             400 | 401 => Some((Outcome::Failed(Scope::Sender), Cause::SenderRefused)),
             100 => Some((Outcome::Failed(Scope::Provider), Cause::ProviderError)),
             429 => Some((Outcome::Throttled, Cause::RateLimited)),
+            300 if words.contains("'From'") => Some((Outcome::Failed(Scope::Sender), Cause::SenderRefused)),
             300 if words.contains("'To'") => Some((Outcome::Rejected(None), Cause::InvalidAddress)),
-            300 | 411 => Some((Outcome::Rejected(None), Cause::MessageRefused)),
+            300 | 402 | 403 | 411 => Some((Outcome::Rejected(None), Cause::MessageRefused)),
             INACTIVE => Some((Outcome::Rejected(None), Cause::ProviderSuppressed)),
             1101 => Some((Outcome::Rejected(None), Cause::TemplateRefused)),
             _ => None,
@@ -129,14 +145,20 @@ impl Postmark {
 #[async_trait]
 impl Provider for Postmark {
     fn abilities(&self) -> Abilities {
-        Abilities { looks_up_correlation_id: true, looks_up_our_id: true, ..self.sender.abilities(email::TEMPLATES) }
+        let more = [Need::NoSubject, Need::Tags, Need::FreeTags, Need::NoTracking];
+        Abilities {
+            reserved_fields: Some(RESERVED_FIELDS.split_whitespace().collect()),
+            looks_up_correlation_id: true,
+            looks_up_our_id: true,
+            ..self.sender.abilities(email::TEMPLATES.into_iter().chain(more))
+        }
     }
 
     async fn send(&self, message: &Outgoing) -> Reply {
         let path: &[_] = if message.content.template.is_some() { &["email", "withTemplate"] } else { &["email"] };
         match self.sender.address(message) {
             Ok(email) => {
-                let request = self.api.post(path).json(&Exact(&self.body(&email)));
+                let request = self.api.post(path).json(&Exact(&options::merged(self.body(&email), &message.options)));
                 http::hand_over(request, |answer| self.reply(&email, answer)).await
             }
             Err(reply) => reply,

@@ -13,7 +13,7 @@ use crate::providers::{ECHO_KEY, Item, Webhook, WebhookError, WebhookRequest, co
 const RECORDS: &str = "Delivery Bounce SpamComplaint Open Click SubscriptionChange";
 const BOUNCES: &str = "HardBounce BadEmailAddress Transient DnsError SpamComplaint SoftBounce Blocked DMARCPolicy \
     VirusNotification SpamNotification ManuallyDeactivated Unconfirmed SMTPApiError TemplateRenderingFailed \
-    AutoResponder AddressChange ChallengeVerification Subscribe Unsubscribe Unknown";
+    AutoResponder AddressChange ChallengeVerification Subscribe Unsubscribe OpenRelayTest InboundError Unknown";
 
 pub(super) fn read(logins: &HmacKeys, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
     if logins.is_empty() {

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
+use super::tags;
 use crate::domain::cause::Cause;
+use crate::domain::receipt::mail_status::MailStatus;
 use crate::domain::receipt::{Handback, Receipt, ReceiptKind};
 use crate::providers::json::{list, phrase, text};
 use crate::providers::{ECHO_KEY, code, email};
@@ -20,22 +22,37 @@ pub(super) fn receipts(event: &Value, event_id: &str) -> Option<Vec<Receipt>> {
     let explanation = [&bounce["subType"], &bounce["message"], &data["suppressed"]["message"], reason];
     let words = phrase(explanation.into_iter().chain(list(&bounce["diagnosticCode"])));
     let receipt = match name {
-        "bounced" => {
-            let answer = phrase(list(&bounce["diagnosticCode"]).iter().chain([&bounce["message"]]));
-            email::ses_bounce(text(&bounce["type"]), text(&bounce["subType"]), &answer)
-        }
+        "bounced" => email::ses_bounce(text(&bounce["type"]), text(&bounce["subType"]), &answer(bounce)),
         "failed" if text(reason).contains("quota") => {
             named(ReceiptKind::Returned(Handback::Blocked), name).because(Cause::QuotaSpent)
         }
         "complained" => named(ReceiptKind::Complained, name),
         _ => named(progress(name), name),
     };
+    let receipt = if tags::names_whom_it_is_about(data) { receipt } else { suppressing_nobody(receipt) };
     let receipt = receipt
         .with_correlation_id(data["email_id"].as_str())
         .with_message_id(data["tags"][ECHO_KEY].as_str())
         .with_event_id(Some(event_id))
         .with_detail(if words.is_empty() { name } else { &words });
     Some(email::for_each_recipient(receipt, &data["to"]))
+}
+
+/// The mail server's answer. The `message` is Resend's stock advice, whose talk of reputation or spam says nothing of
+/// this bounce, so it counts only where it stands alone and says that there is no such recipient.
+fn answer(bounce: &Value) -> String {
+    let (replies, advice) = (phrase(list(&bounce["diagnosticCode"])), text(&bounce["message"]));
+    let is_plain = replies.is_empty() && MailStatus::read(advice).cause() == Some(Cause::NoSuchRecipient);
+    if is_plain { advice.to_owned() } else { replies }
+}
+
+/// For an event that may be about another of the message's recipients.
+fn suppressing_nobody(receipt: Receipt) -> Receipt {
+    match receipt.kind {
+        ReceiptKind::HardBounce => Receipt { kind: ReceiptKind::SoftBounce, ..receipt }.because(Cause::Undeliverable),
+        ReceiptKind::Complained => Receipt { kind: ReceiptKind::Note, ..receipt },
+        _ => receipt,
+    }
 }
 
 /// A lookup shows only the last event of any recipient, and no bounce's cause.

@@ -1,6 +1,7 @@
 //! The `resend` provider, which honours idempotency keys and signs as Standard Webhooks.
 
 mod events;
+mod tags;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use secrecy::SecretString;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::api::{Api, Login};
 use super::checkup::Checkup;
@@ -17,20 +18,26 @@ use super::http::Answer;
 use super::json::{compact, text};
 use super::standard_webhooks::{self, Secret};
 use super::{
-    Diagnosis, ECHO_KEY, Item, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http,
+    Diagnosis, Item, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http, options,
 };
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
 use crate::domain::message::needs::{Abilities, Need};
-use crate::domain::message::submission::Template;
 use crate::domain::message::submission::numbers::Exact;
+use crate::domain::message::submission::{ANY_BYTES, Template};
 use crate::domain::receipt::LookupAnswer;
 
 const ERRORS: &str = "validation_error invalid_idempotency_key missing_api_key restricted_api_key invalid_api_key \
     not_found method_not_allowed concurrent_idempotent_requests invalid_idempotent_request missing_required_field \
     invalid_attachment invalid_from_address invalid_access invalid_parameter invalid_region rate_limit_exceeded \
     daily_quota_exceeded monthly_quota_exceeded security_error application_error internal_server_error";
+
+const RESERVED_FIELDS: &str =
+    "from to cc bcc reply_to replyTo subject html text react template headers attachments scheduled_at scheduledAt";
+
+/// Resend sends through Amazon SES, where these say who sends and where events go.
+const STEERING_HEADERS: &str = "x-ses-*";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -89,20 +96,25 @@ impl Resend {
 #[async_trait]
 impl Provider for Resend {
     fn abilities(&self) -> Abilities {
+        let more = [Need::TemplateWithSubject, Need::Tags, Need::SeveralTags];
         Abilities {
+            reserved_fields: Some(RESERVED_FIELDS.split_whitespace().collect()),
             looks_up_correlation_id: true,
             deduplicates_for: Some(Duration::from_hours(24)),
             default_rate: 2.0,
             // Lookups spend the same rate limit as sends.
             lookup_gap: Duration::from_secs(2),
-            ..self.sender.abilities(email::TEMPLATES.into_iter().chain([Need::TemplateWithSubject]))
+            ..self.sender.abilities(email::TEMPLATES.into_iter().chain(more))
         }
     }
 
     async fn send(&self, message: &Outgoing) -> Reply {
         let request = self.api.post(&["emails"]).header("idempotency-key", &message.idempotency_key);
         match self.sender.address(message) {
-            Ok(email) => http::hand_over(request.json(&Exact(&body(&email))), |answer| self.reply(answer)).await,
+            Ok(email) => {
+                let request = request.json(&Exact(&body(&email, &message.options)));
+                http::hand_over(request, |answer| self.reply(answer)).await
+            }
             Err(reply) => reply,
         }
     }
@@ -132,25 +144,37 @@ impl Provider for Resend {
     }
 }
 
-fn body(email: &Email<'_>) -> Value {
+fn body(email: &Email<'_>, options: &Map<String, Value>) -> Value {
     let content = email.content;
-    let attachments = content
-        .attachments
-        .iter()
-        .map(|file| json!({"filename": file.filename, "content": file.content, "content_type": file.content_type}));
+    let attachments = content.attachments.iter().map(|file| {
+        compact(json!({
+            "filename": file.filename,
+            "content": file.content,
+            // Resend may drop a message whose file has a type at odds with its name. Given none, it goes by the name.
+            "content_type": Some(&file.content_type).filter(|_| file.bare_type() != ANY_BYTES),
+            "content_id": file.content_id,
+        }))
+    });
+    let reply_to = match &email.reply_addresses()[..] {
+        [one] => json!(email::written(one)),
+        others => json!(email::each_written(others)),
+    };
     let filled = |template: &Template| json!({"id": template.name, "variables": email::named_variables(template)});
-    compact(json!({
+    let body = compact(json!({
         "from": email::written(&email.from),
         "to": [email::written(email.to)],
         "cc": email::each_written(&email.cc),
         "bcc": email::each_written(&email.bcc),
-        "reply_to": content.reply_to.first().map(email::written),
+        "reply_to": reply_to,
         "subject": content.subject,
         "text": email.text(),
         "html": content.html,
-        "headers": Some(&content.headers).filter(|headers| !headers.is_empty()),
+        "headers": Some(email.headers_except(STEERING_HEADERS)).filter(|headers| !headers.is_empty()),
         "attachments": attachments.collect::<Value>(),
         "template": content.template.as_ref().map(filled),
-        "tags": [{"name": ECHO_KEY, "value": email.id}],
-    }))
+        "tags": tags::of_message(email),
+    }));
+    let mut body = options::merged(body, options);
+    body["tags"] = tags::with_ours(email, &body["tags"]);
+    body
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::webhook::{about, dropped, named};
+use super::webhook::{about, cancelled, dropped, named};
 use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::providers::api::Api;
@@ -43,6 +43,7 @@ fn receipt(event: &Value) -> Receipt {
         "bounced" if event["bounce_type"] == "hard" => return Receipt::bounce(BounceClass::Permanent, reason, name),
         "bounced" => return Receipt::bounce(BounceClass::Temporary, reason, name),
         "dropped" => return dropped(reason),
+        "cancel_drop" => return cancelled(),
         _ => ReceiptKind::Note,
     };
     named(kind, name).explained_by(reason)

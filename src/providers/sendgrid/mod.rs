@@ -18,15 +18,25 @@ use super::email::{self, DefaultSender, Email};
 use super::http::Answer;
 use super::json::{compact, list, phrase, text};
 use super::{
-    Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http,
+    Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http, options,
 };
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::message::address::Mailbox;
-use crate::domain::message::needs::Abilities;
+use crate::domain::message::address::{Mailbox, quoted};
+use crate::domain::message::needs::{Abilities, Need};
 use crate::domain::message::submission::numbers::Exact;
 use crate::domain::receipt::LookupAnswer;
+
+/// Events have the custom arguments beside their own fields, so those that say what happened to whom are reserved too.
+const RESERVED_FIELDS: &str = "personalizations to cc bcc from reply_to reply_to_list subject content attachments \
+    headers template_id dynamic_template_data sections substitutions send_at mail_settings.sandbox_mode \
+    mail_settings.bypass_* mail_settings.bcc mail_settings.footer mail_settings.spam_check \
+    tracking_settings.subscription_tracking.text tracking_settings.subscription_tracking.html \
+    custom_args.outbox_id custom_args.event custom_args.email custom_args.sg_*";
+
+/// SendGrid refuses a message with any of these.
+const REFUSED_HEADERS: &str = "x-sg-id x-sg-eid received dkim-signature";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -78,6 +88,9 @@ impl Sendgrid {
             403 if field == "from" || words.contains("Sender Identity") => {
                 (Some((Outcome::Failed(Scope::Sender), Cause::SenderRefused)), field)
             }
+            400 if field == "from" || field.starts_with("from.") => {
+                (Some((Outcome::Failed(Scope::Sender), Cause::SenderRefused)), field)
+            }
             400 if field.contains(".to.") => (Some((Outcome::Rejected(None), Cause::InvalidAddress)), field),
             400 if field == "template_id" => (Some((Outcome::Rejected(None), Cause::TemplateRefused)), field),
             _ => (None, field),
@@ -89,7 +102,9 @@ impl Sendgrid {
 /// A path such as `personalizations.0.to.0.email`, or empty if it has any name but the request's own.
 fn field_path(path: &str) -> &str {
     const NAMES: &str = "personalizations to cc bcc from reply_to email name subject content type value attachments \
-        filename disposition headers template_id dynamic_template_data custom_args";
+        filename disposition headers template_id dynamic_template_data custom_args reply_to_list content_id \
+        categories tracking_settings click_tracking open_tracking enable mail_settings asm group_id \
+        ip_pool_name batch_id";
     let is_name = |step: &str| !code::known(NAMES, step).is_empty();
     let mut steps = path.split('.').zip(std::iter::once("").chain(path.split('.')));
     let is_ours = steps.all(|(step, before)| is_name(step) || is_name(before) && !code::number(step, 2).is_empty());
@@ -99,13 +114,15 @@ fn field_path(path: &str) -> &str {
 #[async_trait]
 impl Provider for Sendgrid {
     fn abilities(&self) -> Abilities {
+        let more = email::TEMPLATES.into_iter().chain(email::ANY_TAGS).chain([Need::ManyCopies, Need::NoTracking]);
         Abilities {
+            reserved_fields: Some(RESERVED_FIELDS.split_whitespace().collect()),
             looks_up_correlation_id: self.looks_up,
             default_rate: 100.0,
             // Email Activity allows six requests a minute.
             lookup_gap: Duration::from_secs(10),
             // A dynamic template ignores the subject of the request.
-            ..self.sender.abilities(email::TEMPLATES)
+            ..self.sender.abilities(more)
         }
     }
 
@@ -114,7 +131,8 @@ impl Provider for Sendgrid {
             Ok(email) => email,
             Err(reply) => return reply,
         };
-        let request = self.api.post(&["v3", "mail", "send"]).json(&Exact(&body(&email)));
+        let body = options::merged(body(&email), &message.options);
+        let request = self.api.post(&["v3", "mail", "send"]).json(&Exact(&body));
         http::hand_over(request, |answer| answer.paced_by_reset_time(self.reply(answer), self.api.now())).await
     }
 
@@ -143,11 +161,20 @@ fn person(mailbox: &Mailbox) -> Value {
     compact(json!({"email": email::bare(mailbox), "name": mailbox.name()}))
 }
 
+/// SendGrid takes no bare comma or semicolon in a recipient's name. In a sender's, it would show the quotes.
+fn recipient(mailbox: &Mailbox) -> Value {
+    let mut person = person(mailbox);
+    if let Some(name) = mailbox.name().filter(|name| name.contains([',', ';'])) {
+        person["name"] = quoted(name).into();
+    }
+    person
+}
+
 fn body(email: &Email<'_>) -> Value {
     let content = email.content;
-    let people = |mailboxes: &[&Mailbox]| mailboxes.iter().copied().map(person).collect::<Value>();
+    let people = |mailboxes: &[&Mailbox]| mailboxes.iter().copied().map(recipient).collect::<Value>();
     let personalization = compact(json!({
-        "to": [person(email.to)],
+        "to": [recipient(email.to)],
         "cc": people(&email.cc),
         "bcc": people(&email.bcc),
         "dynamic_template_data": content.template.as_ref().map(email::named_variables),
@@ -157,21 +184,32 @@ fn body(email: &Email<'_>) -> Value {
     let parts = [("text/plain", email.text()), ("text/html", content.html.as_deref())];
     let parts = parts.into_iter().filter_map(|(kind, value)| Some(json!({"type": kind, "value": value?})));
     let attachments = content.attachments.iter().map(|file| {
-        json!({
+        compact(json!({
             "content": file.content,
             "filename": file.filename,
-            "type": file.content_type,
-            "disposition": "attachment",
-        })
+            "type": file.bare_type(),
+            "disposition": if file.content_id.is_some() { "inline" } else { "attachment" },
+            "content_id": file.content_id,
+        }))
     });
+    // A request may have only one of the two fields.
+    let (reply_to, reply_to_list) = match &email.reply_addresses()[..] {
+        [one] => (Some(person(one)), Vec::new()),
+        others => (None, others.iter().copied().map(person).collect()),
+    };
+    let untracked =
+        || json!({"click_tracking": {"enable": false, "enable_text": false}, "open_tracking": {"enable": false}});
     compact(json!({
         "personalizations": [personalization],
         "from": person(&email.from),
-        "reply_to": content.reply_to.first().map(person),
+        "reply_to": reply_to,
+        "reply_to_list": reply_to_list,
         "subject": content.subject,
         "content": parts.collect::<Value>(),
         "attachments": attachments.collect::<Value>(),
-        "headers": Some(&content.headers).filter(|headers| !headers.is_empty()),
+        "headers": Some(email.headers_except(REFUSED_HEADERS)).filter(|headers| !headers.is_empty()),
         "template_id": content.template.as_ref().map(|template| &template.name),
+        "categories": content.tags,
+        "tracking_settings": content.untracked.then(untracked),
     }))
 }

@@ -13,7 +13,7 @@ use crate::providers::{ECHO_KEY, Item, WebhookError, WebhookRequest, code};
 
 /// The webhook's names for events, and Email Activity's.
 const EVENTS: &str = "processed deferred delivered bounce bounced dropped spamreport open click unsubscribe \
-    group_unsubscribe group_resubscribe";
+    group_unsubscribe group_resubscribe cancel_drop";
 
 pub(super) struct VerificationKeys(Vec<ParsedPublicKey>);
 
@@ -71,6 +71,11 @@ pub(super) fn dropped(reason: &str) -> Receipt {
     named(kind, "dropped").because(cause)
 }
 
+/// Its batch was cancelled at SendGrid, or stayed paused for too long, so no other event will come.
+pub(super) fn cancelled() -> Receipt {
+    named(ReceiptKind::SoftBounce, "cancel_drop").because(Cause::MessageRefused)
+}
+
 fn bounce(event: &Value, words: &str) -> Receipt {
     let class = match (text(&event["type"]), text(&event["bounce_classification"])) {
         (_, "Reputation" | "Content") => BounceClass::Other(Cause::SpamPolicy),
@@ -91,6 +96,7 @@ fn receipt(event: &Value) -> Option<Receipt> {
         "delivered" => (named(ReceiptKind::Delivered, name), &*words),
         "bounce" => (bounce(event, &words), &*words),
         "dropped" => (dropped(reason), reason),
+        "cancel_drop" => (cancelled(), &*words),
         "spamreport" => (named(ReceiptKind::Complained, name), &*words),
         _ => (named(ReceiptKind::Note, name), name),
     };
