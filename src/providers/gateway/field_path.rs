@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::providers::json;
+use crate::providers::{json, options};
 
 /// Names with dots between them, such as `data.items.0.id`, where a number is a place in a list.
 /// An empty path says that the gateway has no such field.
@@ -30,6 +30,15 @@ impl FieldPath {
         }
     }
 
+    /// The names up to the first list, which an option could only replace as a whole.
+    pub(super) fn names(&self) -> Vec<&str> {
+        self.steps().take_while(|step| place(step).is_none()).collect()
+    }
+
+    pub(super) fn steps(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
     /// The string, number or boolean here.
     pub(super) fn word_in(&self, document: &Value) -> Option<String> {
         let found = self.0.iter().try_fold(document, |within, step| match within {
@@ -50,6 +59,14 @@ impl FieldPath {
     pub(super) fn write(&self, document: &mut Value, value: Value) {
         if !self.is_empty() && !value.is_null() {
             *self.0.iter().fold(document, |within, step| make_room(within, step)) = value;
+        }
+    }
+
+    /// Merges fields into the object here. For the empty path that is the whole document.
+    pub(super) fn merge(&self, document: &mut Value, fields: &Map<String, Value>) {
+        if !fields.is_empty() {
+            let here = self.0.iter().fold(document, |within, step| make_room(within, step));
+            *here = options::merged(if here.is_object() { here.take() } else { Map::new().into() }, fields);
         }
     }
 }

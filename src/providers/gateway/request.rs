@@ -11,6 +11,7 @@ use super::connection::header_name;
 use super::field_path::FieldPath;
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::message::needs::{Abilities, Need, Needs};
+use crate::domain::message::provider_options::ReservedFields;
 use crate::domain::message::submission::numbers::Exact;
 use crate::domain::vocabulary::Channel;
 use crate::providers::http::Answer;
@@ -35,6 +36,16 @@ const FIELDS: [(&str, &str, Option<Need>); 15] = [
     ("template_language", "template.language", None),
     ("template_variables", "template.variables", Some(Need::ListedVariables)),
 ];
+
+/// As [`FIELDS`], but each gives way where the settings have another use for its usual path.
+const OPTIONAL_FIELDS: [(&str, &str, Option<Need>); 3] = [
+    ("media", "media", Some(Need::Media)),
+    ("tags", "tags", Some(Need::Tags)),
+    ("tracking", "tracking", Some(Need::NoTracking)),
+];
+
+/// The name in `send.fields` of the object into which options are merged. Unless it is mapped, that is the body.
+const OPTIONS: &str = "provider_options";
 
 /// The `send` table.
 #[derive(Deserialize)]
@@ -75,17 +86,34 @@ struct AttachmentFields {
     filename: FieldPath,
     content_type: FieldPath,
     content: FieldPath,
+    content_id: Option<FieldPath>,
+}
+
+impl AttachmentFields {
+    fn has_another_use_for(&self, path: &FieldPath) -> bool {
+        [&self.filename, &self.content_type, &self.content].into_iter().any(|theirs| path.collides_with(theirs))
+    }
+
+    fn content_id(&self) -> FieldPath {
+        let usual = || Some("content_id".into()).filter(|usual| !self.has_another_use_for(usual));
+        self.content_id.clone().or_else(usual).unwrap_or_default()
+    }
 }
 
 impl Default for AttachmentFields {
     fn default() -> Self {
-        Self { filename: "filename".into(), content_type: "content_type".into(), content: "content".into() }
+        Self {
+            filename: "filename".into(),
+            content_type: "content_type".into(),
+            content: "content".into(),
+            content_id: None,
+        }
     }
 }
 
 pub(super) struct SendMapping {
     url: String,
-    /// With a path for every one of [`FIELDS`].
+    /// With a path for every one of [`FIELDS`] and [`OPTIONAL_FIELDS`].
     keys: Keys,
     idempotency_header: HeaderName,
     from: Option<String>,
@@ -95,6 +123,16 @@ impl SendMapping {
     pub(super) fn new(setup: &Setup<'_>, base_url: &HttpUrl, mut keys: Keys) -> Result<Self, ConfigError> {
         for (name, usual_path, _) in FIELDS {
             keys.fields.entry(name.to_owned()).or_insert_with(|| usual_path.into());
+        }
+        for (name, usual_path, _) in OPTIONAL_FIELDS {
+            let usual = FieldPath::from(usual_path);
+            let is_taken =
+                keys.constants.contains_key(usual_path) || keys.fields.values().any(|path| path.collides_with(&usual));
+            keys.fields.entry(name.to_owned()).or_insert(if is_taken { FieldPath::default() } else { usual });
+        }
+        // A body that is a list has no place for options.
+        if keys.fields.values().any(|path| !path.is_empty() && path.names().is_empty()) {
+            keys.fields.entry(OPTIONS.to_owned()).or_default();
         }
         let mapping = Self {
             url: super::url_of(setup, "send.path", base_url, &keys.path)?,
@@ -107,14 +145,18 @@ impl SendMapping {
 
     /// The first key that is unknown, or that would lose part of a message.
     fn fault(&self) -> Option<(String, String)> {
-        let fields = &self.keys.fields;
-        if self.keys.attachment_fields.content.is_empty() {
+        let (fields, of_attachments) = (&self.keys.fields, &self.keys.attachment_fields);
+        if of_attachments.content.is_empty() {
             return Some(("attachment_fields.content".to_owned(), "must not be empty".to_owned()));
         }
+        if of_attachments.has_another_use_for(&of_attachments.content_id()) {
+            return Some(("attachment_fields.content_id".to_owned(), "takes the place of another field".to_owned()));
+        }
+        let known: Vec<_> = FIELDS.iter().chain(&OPTIONAL_FIELDS).map(|(name, ..)| *name).chain([OPTIONS]).collect();
         fields.iter().find_map(|(name, path)| {
             let essential = matches!(name.as_str(), "to" | "text") || name == "from" && self.from.is_some();
-            let problem = if !FIELDS.iter().any(|(known, ..)| known == name) {
-                format!("unknown field, expected one of {}", FIELDS.map(|(known, ..)| known).join(", "))
+            let problem = if !known.contains(&name.as_str()) {
+                format!("unknown field, expected one of {}", known.join(", "))
             } else if essential && path.is_empty() {
                 "must not be empty".to_owned()
             } else {
@@ -134,10 +176,40 @@ impl SendMapping {
     }
 
     pub(super) fn abilities(&self) -> Abilities {
-        let lacking = FIELDS.into_iter().filter(|(name, ..)| !self.carries(name)).filter_map(|(.., need)| need);
+        let lacking = FIELDS
+            .into_iter()
+            .chain(OPTIONAL_FIELDS)
+            .filter(|(name, ..)| !self.carries(name))
+            .filter_map(|(.., need)| need);
         let unnamed = (!self.carries("template_variables")).then_some(Need::NamedVariables);
-        let lacking: Needs = lacking.chain(unnamed).collect();
-        Abilities::new(self.channels(), Needs(Needs::EVERYTHING.0 & !lacking.0))
+        let no_inline = !self.carries("attachments") || self.keys.attachment_fields.content_id().is_empty();
+        let lacking: Needs = lacking.chain(unnamed).chain(no_inline.then_some(Need::InlineParts)).collect();
+        let carries = Needs(Needs::EVERYTHING.0 & !lacking.0);
+        Abilities { reserved_fields: self.reserved_fields(), ..Abilities::new(self.channels(), carries) }
+    }
+
+    /// Where options are merged, with the empty path for the body itself. `None` if the gateway takes none.
+    fn place_of_options(&self) -> Option<FieldPath> {
+        match self.keys.fields.get(OPTIONS) {
+            None => Some(FieldPath::default()),
+            Some(path) => (!path.is_empty()).then(|| path.clone()),
+        }
+    }
+
+    /// Every mapped field, and every constant, since one may name the sender or where events go.
+    fn reserved_fields(&self) -> Option<ReservedFields> {
+        let place = self.place_of_options()?;
+        let place: Vec<_> = place.steps().collect();
+        let mapped = self.keys.fields.iter().filter(|(name, _)| *name != OPTIONS).map(|(_, path)| path.names());
+        let paths = mapped.chain(leaves(&self.keys.constants));
+        // A reserved path cannot spell a dot or a bracket in a name, so it covers all that start as that name does.
+        let step =
+            |name: &&str| name.split_once(['.', '[']).map_or((*name).to_owned(), |(start, _)| format!("{start}*"));
+        let within = paths.filter_map(|path| {
+            let below = path.strip_prefix(&place[..]).filter(|below| !below.is_empty())?;
+            Some(below.iter().map(step).collect::<Vec<_>>().join("."))
+        });
+        Some(within.collect())
     }
 
     fn channels(&self) -> &'static [Channel] {
@@ -159,6 +231,9 @@ impl SendMapping {
         let mut body = Value::Object(self.keys.constants.clone());
         for (name, path) in &self.keys.fields {
             path.write(&mut body, self.value_of(name, message));
+        }
+        if let Some(place) = self.place_of_options() {
+            place.merge(&mut body, &message.options);
         }
         client.post(&self.url).header(&self.idempotency_header, &message.idempotency_key).json(&Exact(&body))
     }
@@ -182,6 +257,9 @@ impl SendMapping {
             "html" => json!(content.html),
             "headers" if !content.headers.is_empty() => json!(content.headers),
             "attachments" if !content.attachments.is_empty() => self.attachments(message),
+            "media" if !content.media.is_empty() => json!(content.media),
+            "tags" if !content.tags.is_empty() => json!(content.tags),
+            "tracking" if content.untracked => false.into(),
             "template_name" => json!(template.map(|template| &template.name)),
             "template_language" => json!(template.map(|template| &template.language)),
             "template_variables" => json!(template.map(|template| &template.variables)),
@@ -191,11 +269,13 @@ impl SendMapping {
 
     fn attachments(&self, message: &Outgoing) -> Value {
         let paths = &self.keys.attachment_fields;
+        let content_id = paths.content_id();
         Value::from_iter(message.content.attachments.iter().map(|file| {
             let mut written = Value::Null;
             paths.filename.write(&mut written, file.filename.as_str().into());
             paths.content_type.write(&mut written, file.content_type.as_str().into());
             paths.content.write(&mut written, file.content.as_str().into());
+            content_id.write(&mut written, json!(file.content_id));
             written
         }))
     }
@@ -204,4 +284,14 @@ impl SendMapping {
         let in_header = || answer.header(&self.keys.correlation_header).map(str::to_owned);
         self.keys.correlation_id.word_in(&answer.json()).or_else(in_header)
     }
+}
+
+/// The names that lead to each value that is not an object.
+fn leaves(fields: &Map<String, Value>) -> Vec<Vec<&str>> {
+    let mut paths = Vec::new();
+    for (name, value) in fields {
+        let below = value.as_object().map_or_else(|| vec![Vec::new()], leaves);
+        paths.extend(below.into_iter().map(|below| [vec![name.as_str()], below].concat()));
+    }
+    paths
 }
