@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::bench::{ACCOUNT_FAILED, Bench, REJECTED, SENDER_FAILED, accepted, changed, found, full_email};
+use super::bench::{self, ACCOUNT_FAILED, Bench, REJECTED, SENDER_FAILED, accepted, changed, found, full_email};
 use super::counterparts::account::Account::Gateway;
 use super::counterparts::fixtures::{self, OUR_ID};
 use super::counterparts::signing::Key;
 use super::counterparts::stand_in::Answer;
-use super::suite::Expected;
+use super::suite::{Expected, assert_reserves, rich_email, takes, with_options};
 use crate::domain::cause::Cause;
 use crate::domain::receipt::LookupAnswer;
 use crate::domain::receipt::ReceiptKind::{Complained, Deferred, Delivered, HardBounce, InTransit, SoftBounce};
@@ -55,6 +55,69 @@ async fn the_request_is_the_message_as_it_was_submitted() {
     let message = changed(full_email(), &template);
     let sent = bench.request_for(&message).await.json();
     assert_eq!(sent, changed(message, &json!({"channel": "email", "reference": OUR_ID})));
+}
+
+#[tokio::test]
+async fn media_tags_tracking_and_inline_parts_go_as_they_were_submitted() {
+    let media =
+        json!([{"url": "https://example.org/a.pdf", "filename": "a.pdf"}, {"url": "https://example.org/b.png"}]);
+    let changes = rich_email(&json!({"media": media}));
+    let sent = Bench::new(Gateway).request_for(&changes).await.json();
+    assert_eq!(sent, changed(fixtures::json("gateway/send-request.json"), &changes));
+}
+
+#[tokio::test]
+async fn they_and_the_options_can_be_mapped_or_removed() {
+    let settings = |[media, tags, tracking, options, id]: [&str; 5]| {
+        format!(
+            "send.fields = {{ media = '{media}', tags = '{tags}', tracking = '{tracking}', \
+             provider_options = '{options}' }}\nsend.attachment_fields.content_id = '{id}'\n"
+        )
+    };
+    let media = json!({"media": [{"url": "https://example.org/a.png"}]});
+    let mapped = settings(["x.links", "x.labels", "x.track", "extra", "cid"]) + "send.constants.extra.tenant = 7";
+    let (bench, options) = (Bench::with(Gateway, &mapped), json!({"to": "elsewhere"}));
+    assert_reserves(&bench, &[json!({"tenant": 8})], &options);
+    let sent = bench.request_for(&rich_email(&changed(with_options(&options), &media))).await.json();
+    assert_eq!(sent["x"], json!({"links": media["media"], "labels": ["receipt", "shop-2"], "track": false}));
+    assert_eq!([&sent["attachments"][0]["cid"], &sent["to"]], ["logo", "ada@example.com"]);
+    assert_eq!(sent["extra"], json!({"tenant": 7, "to": "elsewhere"}));
+
+    let (bench, rich) = (Bench::with(Gateway, &settings([""; 5])), rich_email(&media));
+    for field in ["media", "tags", "tracking", "attachments"] {
+        assert!(!takes(&bench, &json!({field: rich[field]})), "{field}");
+    }
+    assert!(bench.provider.abilities().reserved_fields.is_none());
+    for (key, path) in [("send.fields.tags", "text"), ("send.attachment_fields.content_id", "content")] {
+        bench::assert_fault_in(key, &format!("{}{key} = '{path}'", Gateway.settings(&bench.api.url, &[])));
+    }
+}
+
+#[tokio::test]
+async fn settings_that_have_another_use_for_a_usual_path_keep_it() {
+    let settings = "send.fields = { channel = 'media', reference = 'tracking.id' }\n\
+        send.constants.tags = ['outbox']\nsend.attachment_fields.filename = 'content_id'";
+    let (bench, rich) =
+        (Bench::with(Gateway, settings), rich_email(&json!({"media": [{"url": "https://example.org"}]})));
+    let sent = bench.request_for(&json!({})).await.json();
+    assert_eq!([&sent["media"], &sent["tracking"]["id"], &sent["tags"][0]], ["email", OUR_ID, "outbox"]);
+    for field in ["media", "tags", "tracking", "attachments"] {
+        assert!(!takes(&bench, &json!({field: rich[field]})), "{field}");
+    }
+}
+
+#[tokio::test]
+async fn mapped_paths_and_constants_are_reserved() {
+    let settings = "send.fields = { to = 'people.0.address', text = 'payload.plain', cc = 'copies[]' }\n\
+        send.constants = { events = { url = 'https://example.org' } }";
+    let (bench, free) = (Bench::with(Gateway, settings), json!({"payload": {"urgent": true}, "events": {"all": true}}));
+    let reserved = [
+        json!({"people": {"1": "x"}, "payload": {"plain": "x"}, "events": {"url": "x"}, "copies[]": "x"}),
+        json!({"payload": 7, "tags": [], "reference": "x"}),
+    ];
+    assert_reserves(&bench, &reserved, &free);
+    let sent = bench.request_for(&with_options(&free)).await.json();
+    assert_eq!(sent["payload"], json!({"plain": "Thanks.", "urgent": true}));
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! The examples and the feature matrix of the manual agree with the adapters. Nothing is sent.
+//! The examples and the two matrices of the manual agree with the adapters. Nothing is sent.
 
 use std::collections::BTreeMap;
 
@@ -22,18 +22,40 @@ fn configured_by(page: &str) -> BTreeMap<String, Abilities> {
     abilities.into_iter().map(|(name, abilities)| (config.providers[&name].shared.kind.clone(), abilities)).collect()
 }
 
-#[test]
-fn the_feature_matrix_is_true_of_the_examples() {
+/// Each kind that reaches people, with its example's abilities and its cells in the first table of `section`.
+fn rows(section: &str) -> Vec<(&'static str, Abilities, Vec<&str>)> {
     let mut configured = configured_by(PROVIDERS);
     configured.extend(configured_by(GATEWAY));
-    for (kind, _) in KINDS.iter().filter(|(kind, _)| *kind != "console") {
-        let row = PROVIDERS.lines().find(|line| line.starts_with(&format!("| `{kind}` |"))).expect(kind);
-        let [_, _, channels, whole_email, templates, _, lookup, deduplicates, rate, _] =
-            row.split('|').map(str::trim).collect::<Vec<_>>()[..]
-        else {
-            panic!("{row}")
-        };
-        let abilities = &configured[*kind];
+    let kinds = KINDS.iter().map(|(kind, _)| *kind).filter(|kind| *kind != "console");
+    let row = |kind| {
+        let cells = section.lines().find_map(|line| line.strip_prefix(&format!("| `{kind}` |"))).expect(kind);
+        (kind, configured[kind].clone(), cells.trim_end().split_terminator('|').map(str::trim).collect())
+    };
+    kinds.map(row).collect()
+}
+
+#[test]
+fn the_table_of_what_each_carries_is_true_of_the_examples() {
+    let (_, section) = PROVIDERS.split_once("\n## What each carries\n").expect("the section is missing");
+    for (kind, abilities, cells) in rows(section) {
+        let has = |need| abilities.carries.contains(need);
+        let actual = [
+            has(Need::InlineParts),
+            has(Need::SeveralReplyTo),
+            has(Need::Media),
+            has(Need::Tags),
+            has(Need::NoTracking),
+            abilities.reserved_fields.is_some(),
+            has(Need::NoSubject),
+        ];
+        assert_eq!(Vec::from_iter(cells.iter().map(|cell| *cell != "no")), actual, "{kind}");
+    }
+}
+
+#[test]
+fn the_feature_matrix_is_true_of_the_examples() {
+    for (kind, abilities, cells) in rows(PROVIDERS) {
+        let [channels, whole_email, templates, _, lookup, deduplicates, rate] = cells[..] else { panic!("{cells:?}") };
         let claimed =
             [whole_email, templates, lookup, deduplicates].map(|cell| cell != "no" && !cell.contains("= true"));
         let actual = [

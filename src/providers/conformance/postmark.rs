@@ -9,7 +9,7 @@ use super::bench::{
 use super::counterparts::account::Account::Postmark;
 use super::counterparts::fixtures::{self, OUR_ID};
 use super::counterparts::stand_in::Answer;
-use super::suite::Expected;
+use super::suite::{Expected, assert_reserves, rich_email, takes, with_options};
 use crate::domain::attempt::Outcome;
 use crate::domain::cause::Cause;
 use crate::domain::receipt::LookupAnswer;
@@ -75,6 +75,35 @@ async fn the_request_is_the_documented_one() {
 }
 
 #[tokio::test]
+async fn inline_parts_reply_addresses_one_tag_and_tracking_have_their_fields() {
+    let bench = Bench::new(Postmark);
+    let headers = json!({"X-PM-Message-Stream": "other", "X-PM-TrackOpens": "true"});
+    let sent = bench.request_for(&rich_email(&json!({"tags": ["a receipt"], "headers": headers}))).await.json();
+    let more = json!({
+        "ReplyTo": "\"Desk, Front\" <desk@example.org>, club@example.org",
+        "Attachments": [{"Name": "l.png", "Content": "AA==", "ContentType": "image/png", "ContentID": "cid:logo"}],
+        "Tag": "a receipt",
+        "TrackOpens": false,
+        "TrackLinks": "None",
+    });
+    assert_eq!(sent, changed(fixtures::json("postmark/send-request.json"), &more));
+    let copies = |count| json!({"bcc": Vec::from_iter((0..count).map(|n| format!("copy{n}@example.com")))});
+    assert_eq!(
+        [json!({"tags": ["a", "b"]}), copies(50), copies(49)].map(|it| takes(&bench, &it)),
+        [false, false, true]
+    );
+}
+
+#[tokio::test]
+async fn metadata_in_any_spelling_joins_our_id() {
+    let (bench, free) = (Bench::new(Postmark), json!({"metadata": {"order": "812"}, "TrackLinks": "HtmlOnly"}));
+    let reserved = json!({"MessageStream": "x", "TemplateId": 1, "METADATA": {"Outbox_Id": "x"}, "Metadata": null});
+    assert_reserves(&bench, &[reserved], &free);
+    let sent = bench.request_for(&with_options(&free)).await.json();
+    assert_eq!((&sent["Metadata"], sent.get("metadata")), (&json!({"outbox_id": OUR_ID, "order": "812"}), None));
+}
+
+#[tokio::test]
 async fn a_template_has_its_own_path_and_goes_by_alias_or_number() {
     let bench = Bench::with(Postmark, "message_stream = 'notices'");
     let model = json!({"name": "Ana", "court": 2});
@@ -102,6 +131,9 @@ async fn the_error_code_decides_what_a_422_means() {
         assert_eq!(bench.meaning(Answer::new(422, json!({"ErrorCode": code}))).await, (outcome, cause), "{code}");
     }
     bench.assert_refuses_sender(Postmark.answer("error-422-400-sender.json")).await;
+    bench
+        .assert_refuses_sender(Answer::new(422, json!({"ErrorCode": 300, "Message": "Invalid 'From' address."})))
+        .await;
 }
 
 #[tokio::test]

@@ -2,19 +2,20 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::bench::{
-    Bench, MESSAGE_FAILED, REJECTED, SENDER_FAILED, accepted, changed, email_template, found, full_email,
+    Bench, MESSAGE_FAILED, RECIPIENT_FAILED, REJECTED, SENDER_FAILED, accepted, changed, email_template, found,
+    full_email, kinds,
 };
 use super::counterparts::account::Account::Resend;
-use super::counterparts::fixtures;
+use super::counterparts::fixtures::{self, OUR_ID};
 use super::counterparts::stand_in::Answer;
-use super::suite::Expected;
+use super::suite::{Expected, assert_reserves, rich_email, takes, with_options};
 use crate::domain::attempt::Outcome;
 use crate::domain::cause::Cause;
 use crate::domain::receipt::ReceiptKind::{
-    Complained, Deferred, Delivered, HardBounce, InTransit, Returned, SoftBounce,
+    Complained, Deferred, Delivered, HardBounce, InTransit, Note, Returned, SoftBounce,
 };
 use crate::domain::receipt::{Handback, LookupAnswer};
 
@@ -67,16 +68,107 @@ async fn the_request_is_the_documented_one() {
     assert!(request.header("user-agent").starts_with("remito/"));
     assert_eq!(request.json(), documented);
 
+    let sent = bench.request_for(&full_email()).await.json();
     let respelled = json!({
         "to": ["\"Núñez, Ana\" <ana@xn--seal-hqa.example>"],
         "cc": ["coach@example.com", "captain@example.com"],
-        "tags": documented["tags"],
+        "tags": [documented["tags"][0], {"name": "outbox_to", "value": sent["tags"][1]["value"]}],
     });
-    assert_eq!(bench.request_for(&full_email()).await.json(), changed(full_email(), &respelled));
+    assert_eq!(sent, changed(full_email(), &respelled));
 
     let templated =
         json!({"subject": null, "text": null, "template": {"id": "booked", "variables": {"name": "Ana", "court": 2}}});
     assert_eq!(bench.request_for(&email_template("booked")).await.json(), changed(documented, &templated));
+}
+
+#[tokio::test]
+async fn inline_parts_reply_addresses_and_plain_tags_have_their_fields() {
+    let bench = Bench::new(Resend);
+    let changes = json!({"tracking": null, "headers": {"X-SES-Configuration-Set": "other"}});
+    let more = json!({
+        "reply_to": ["\"Desk, Front\" <desk@example.org>", "club@example.org"],
+        "attachments": [{"filename": "l.png", "content": "AA==", "content_type": "image/png", "content_id": "logo"}],
+        "tags": [
+            {"name": "outbox_id", "value": OUR_ID},
+            {"name": "receipt", "value": "true"},
+            {"name": "shop-2", "value": "true"},
+        ],
+    });
+    let sent = bench.request_for(&rich_email(&changes)).await.json();
+    assert_eq!(sent, changed(fixtures::json("resend/send-request.json"), &more));
+    for changes in [json!({"tags": ["a b"]}), json!({"tracking": false}), json!({"subject": null})] {
+        assert!(!takes(&bench, &changes), "{changes}");
+    }
+}
+
+#[tokio::test]
+async fn a_file_of_no_known_type_is_left_for_resend_to_name() {
+    let file = json!({"filename": "a.pdf", "content": "AA=="});
+    let untyped = changed(file.clone(), &json!({"content_type": "application/octet-stream"}));
+    assert_eq!(Bench::new(Resend).request_for(&json!({"attachments": [untyped]})).await.json()["attachments"][0], file);
+}
+
+#[tokio::test]
+async fn our_id_outlasts_any_tags() {
+    let bench = Bench::new(Resend);
+    let (ours, order) = (json!({"name": "outbox_id", "value": OUR_ID}), json!({"name": "order", "value": "812"}));
+    let free = json!({"topic_id": "t", "tags": [{"name": "outbox_id", "value": "x"}, {"name": "outbox_to"}, order]});
+    assert_reserves(&bench, &[json!({"scheduled_at": "in 1 hour"})], &free);
+    for (changes, tags) in [
+        (with_options(&free), json!([ours, order])),
+        (with_options(&json!({"Tags": null})), json!([ours])),
+        (json!({"tags": ["outbox_id"]}), json!([ours])),
+    ] {
+        assert_eq!(bench.request_for(&changes).await.json()["tags"], tags, "{changes}");
+    }
+}
+
+#[tokio::test]
+async fn an_event_that_may_be_a_copys_suppresses_nobody() {
+    let bench = Bench::new(Resend);
+    let sent = bench.request_for(&json!({"cc": ["coach@example.com"]})).await.json();
+    let echoed: Value = sent["tags"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tag| (tag["name"].as_str().unwrap(), tag["value"].clone()))
+        .collect();
+    for (sample, certain, in_doubt) in
+        [("webhook-bounced-permanent.json", HardBounce, SoftBounce), ("webhook-complained.json", Complained, Note)]
+    {
+        for (named, kind) in [
+            (&["Ada <ADA@example.com>"][..], in_doubt),
+            (&["ada@example.com", "coach@example.com"], in_doubt),
+            (&["coach@example.com"], certain),
+        ] {
+            let mut event = fixtures::json(&format!("resend/{sample}"));
+            (event["data"]["to"], event["data"]["tags"]) = (json!(named), echoed.clone());
+            assert_eq!(kinds(&bench.read(event.to_string()).await), vec![Some(kind); named.len()], "{named:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn resends_advice_counts_only_where_it_is_all_there_is_and_is_plain() {
+    let (bench, advice) = (Bench::new(Resend), "Sending here again can harm your reputation.");
+    for (message, replies, cause) in [
+        (advice, json!(["smtp; 550 5.1.1 no"]), Cause::NoSuchRecipient),
+        (advice, Value::Null, Cause::Undeliverable),
+        ("The address does not exist.", json!(["smtp; 550 no"]), Cause::Undeliverable),
+        ("The address does not exist.", json!([]), Cause::NoSuchRecipient),
+    ] {
+        let mut event = fixtures::json("resend/webhook-bounced-permanent.json");
+        let bounce = &mut event["data"]["bounce"];
+        (bounce["message"], bounce["diagnosticCode"]) = (message.into(), replies);
+        assert_eq!(bench.receipt(event.to_string()).await.cause(), Some(cause), "{event}");
+    }
+}
+
+#[tokio::test]
+async fn a_trial_account_is_refused_one_recipient_at_a_time() {
+    let refusal = json!({"name": "validation_error", "message": "You can only send testing emails to yourself."});
+    let meaning = Bench::new(Resend).meaning(Answer::new(403, refusal)).await;
+    assert_eq!(meaning, (RECIPIENT_FAILED, Cause::RecipientNotAllowed));
 }
 
 /// Resend refuses a key that comes again with another payload.

@@ -9,7 +9,7 @@ use super::counterparts::account::Account::Sendgrid;
 use super::counterparts::fixtures::{self, OUR_ID};
 use super::counterparts::signing::Key;
 use super::counterparts::stand_in::Answer;
-use super::suite::Expected;
+use super::suite::{Expected, assert_reserves, rich_email, takes, with_options};
 use crate::domain::attempt::Outcome;
 use crate::domain::cause::Cause;
 use crate::domain::receipt::ReceiptKind::{
@@ -67,7 +67,7 @@ async fn the_request_is_the_documented_one() {
 
     let whole = json!({
         "personalizations": [{
-            "to": [{"email": "ana@xn--seal-hqa.example", "name": "Núñez, Ana"}],
+            "to": [{"email": "ana@xn--seal-hqa.example", "name": "\"Núñez, Ana\""}],
             "cc": [{"email": "coach@example.com"}, {"email": "captain@example.com"}],
             "bcc": [{"email": "audit@example.org"}],
             "custom_args": {"outbox_id": OUR_ID},
@@ -88,6 +88,61 @@ async fn the_request_is_the_documented_one() {
         }],
     });
     assert_eq!(bench.request_for(&full_email()).await.json(), whole);
+}
+
+#[tokio::test]
+async fn inline_parts_reply_addresses_tags_and_tracking_have_their_fields() {
+    let sent = Bench::new(Sendgrid).request_for(&rich_email(&json!({}))).await.json();
+    let inline = json!({
+        "content": "AA==",
+        "filename": "l.png",
+        "type": "image/png",
+        "disposition": "inline",
+        "content_id": "logo",
+    });
+    assert_eq!(sent["attachments"], json!([inline]));
+    let list = json!([{"email": "desk@example.org", "name": "Desk, Front"}, {"email": "club@example.org"}]);
+    assert_eq!((&sent["reply_to_list"], sent.get("reply_to")), (&list, None));
+    assert_eq!(sent["categories"], json!(["receipt", "shop-2"]));
+    let off = json!({"click_tracking": {"enable": false, "enable_text": false}, "open_tracking": {"enable": false}});
+    assert_eq!(sent["tracking_settings"], off);
+}
+
+#[tokio::test]
+async fn what_sendgrid_would_refuse_is_not_sent() {
+    let bench = Bench::new(Sendgrid);
+    let changes = json!({
+        "from": "\"Shop, Inc\" <shop@example.org>",
+        "cc": ["\"Ruiz; Ana\" <ana@example.com>", "Ben Ruiz <ben@example.com>"],
+        "headers": {"Received": "x", "DKIM-Signature": "x", "X-SG-ID": "x", "x-sg-eid": "x", "X-Kept": "x"},
+        "attachments": [{"filename": "a.csv", "content_type": "text/csv; charset=utf-8", "content": "AA=="}],
+    });
+    let sent = bench.request_for(&changes).await.json();
+    let copies = &sent["personalizations"][0]["cc"];
+    assert_eq!(
+        [&copies[0]["name"], &copies[1]["name"], &sent["from"]["name"]],
+        ["\"Ruiz; Ana\"", "Ben Ruiz", "Shop, Inc"]
+    );
+    assert_eq!((&sent["headers"], &sent["attachments"][0]["type"]), (&json!({"X-Kept": "x"}), &json!("text/csv")));
+    assert!(!takes(&bench, &json!({"subject": null})));
+}
+
+#[tokio::test]
+async fn options_join_our_settings_and_cannot_steer_the_message() {
+    let bench = Bench::new(Sendgrid);
+    let free = json!({
+        "asm": {"group_id": 7},
+        "custom_args": {"order": "812"},
+        "tracking_settings": {"ganalytics": {"enable": false}},
+    });
+    let reserved = [
+        json!({"send_at": 1, "custom_args": {"outbox_id": "x"}, "mail_settings": {"sandbox_mode": {"enable": true}}}),
+        json!({"mail_settings": {"bypass_list_management": {"enable": true}}, "custom_args": {"email": "x"}}),
+        json!({"Mail_Settings": {"bcc": {"email": "eve@example.com"}}}),
+    ];
+    assert_reserves(&bench, &reserved, &free);
+    let sent = bench.request_for(&rich_email(&with_options(&free))).await.json();
+    assert_eq!(["ganalytics", "open_tracking"].map(|name| &sent["tracking_settings"][name]["enable"]), [false; 2]);
 }
 
 #[tokio::test]
@@ -115,6 +170,8 @@ async fn a_rate_limit_is_waited_out_until_its_reset_time() {
 async fn a_refused_sender_of_one_message_holds_up_no_other() {
     let unverified = json!({"errors": [{"message": "It is no verified Sender Identity.", "field": "from"}]});
     Bench::new(Sendgrid).assert_refuses_sender(Answer::new(403, unverified)).await;
+    let invalid = json!({"errors": [{"message": "It is no valid address.", "field": "from.email"}]});
+    Bench::new(Sendgrid).assert_refuses_sender(Answer::new(400, invalid)).await;
 }
 
 #[tokio::test]
@@ -125,11 +182,12 @@ async fn an_event_brings_the_long_id_as_an_alias() {
 #[tokio::test]
 async fn what_is_not_the_recipients_fault_is_no_hard_bounce() {
     let bench = Bench::new(Sendgrid);
-    assert_eq!(bench.kind_when("webhook-bounce.json", "5.1.1", "5.7.1").await, SoftBounce);
+    assert_eq!(bench.kind_when("webhook-bounce.json", "5.1.1", "5.7.26").await, SoftBounce);
     assert_eq!(bench.kind_when("webhook-bounce.json", "Invalid Address", "Content").await, SoftBounce);
     assert_eq!(bench.kind_when("webhook-bounce.json", r#""type": "bounce""#, r#""type": "expired""#).await, SoftBounce);
     let over_quota = bench.kind_when("webhook-dropped.json", "Bounced Address", "Recipient List over Package Quota");
     assert_eq!(over_quota.await, Returned(Handback::Blocked));
+    assert_eq!(bench.kind_when("webhook-dropped.json", r#""dropped""#, r#""cancel_drop""#).await, SoftBounce);
 }
 
 #[tokio::test]
@@ -156,7 +214,8 @@ async fn a_lookup_searches_by_prefix_and_reads_the_events_before_it_closes() {
     assert_eq!(bench.api.lines(), ["GET /v3/messages?limit=1000&query=msg_id+LIKE+%22Qm7k-2PzT_aV0cLw9xYh1g%25%22"]);
 
     let bounced = json!({"event_name": "bounced", "bounce_type": "hard", "reason": "550 5.1.1 no such mailbox"});
-    for (last, kind) in [(json!({"event_name": "deferred"}), Deferred), (bounced, HardBounce)] {
+    let named = |name| json!({"event_name": name});
+    for (last, kind) in [(named("deferred"), Deferred), (named("cancel_drop"), SoftBounce), (bounced, HardBounce)] {
         let history = Answer::new(200, json!({"events": [{"event_name": "processed"}, last]}));
         let finding = bench.look_up([activity.clone().replacing("delivered", "not_delivered"), history]).await;
         assert_eq!(found(finding).kind, kind);

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::bench::{self, ACCOUNT_FAILED, Bench, PROVIDER_FAILED, REJECTED, kinds};
+use super::bench::{self, ACCOUNT_FAILED, Bench, MESSAGE_FAILED, PROVIDER_FAILED, REJECTED, changed, kinds};
 use super::counterparts::account::Account;
 use super::counterparts::fixtures::{self, OUR_ID};
 use super::counterparts::signing::{Key, Post};
-use super::counterparts::stand_in::{Answer, reserved_port};
+use super::counterparts::stand_in::{Answer, Seen, reserved_port};
 use crate::domain::attempt::Outcome;
 use crate::domain::cause::Cause;
+use crate::domain::message::needs::Need;
 use crate::domain::message::submission::numbers;
 use crate::domain::receipt::{LookupAnswer, ReceiptKind};
 use crate::providers::{Diagnosis, Item};
@@ -40,8 +41,12 @@ macro_rules! conforms {
             a_bare_status_has_its_outcome
             a_broken_call_is_unknown_only_if_it_left
             what_it_claims_to_carry_is_in_the_request
+            tracking_is_turned_off_only_when_asked
+            options_are_merged_into_the_request
+            no_option_can_replace_the_message_or_our_id
             a_long_number_reaches_the_provider_whole
             every_sample_event_is_translated
+            a_lasting_refusal_of_a_real_recipient_is_soft
             an_unknown_event_harms_no_other
             a_missing_or_wrong_signature_is_refused
             keys_rotate_and_none_verifies_nothing
@@ -155,6 +160,7 @@ pub(super) async fn a_bare_status_has_its_outcome(Expected { account, .. }: Expe
         (&[402], ACCOUNT_FAILED, Cause::QuotaSpent),
         (&[403], ACCOUNT_FAILED, Cause::AccessRefused),
         (&[301, 307, 404, 405], ACCOUNT_FAILED, Cause::Misconfigured),
+        (&[409], MESSAGE_FAILED, Cause::ProviderError),
         (&[429], Outcome::Throttled, Cause::RateLimited),
         (&[408], PROVIDER_FAILED, Cause::Timeout),
         (&[500, 502, 503], PROVIDER_FAILED, Cause::ProviderError),
@@ -187,6 +193,11 @@ pub(super) async fn what_it_claims_to_carry_is_in_the_request(Expected { account
     const MARK: &str = "marked";
     let template = |variables: Value| json!({"name": "t", "language": "es", "variables": variables});
     let alone = |template: Value| json!({"subject": null, "text": null, "template": template});
+    let file = |name, id| json!([{"filename": name, "content_type": "image/png", "content": "AA==", "content_id": id}]);
+    let media = |names: &[&str]| {
+        Value::from_iter(names.iter().map(|name| json!({"url": format!("https://example.org/{name}.png")})))
+    };
+    let crowd = (0..60).map(|n| format!("copy{n}@example.com")).chain(["marked@example.com".to_owned()]);
     let bench = Bench::new(account);
     let mut carried = 0;
     for changes in [
@@ -198,7 +209,18 @@ pub(super) async fn what_it_claims_to_carry_is_in_the_request(Expected { account
         json!({"cc": ["marked@example.com"]}),
         json!({"bcc": ["marked@example.com"]}),
         json!({"headers": {"X-Note": MARK}}),
-        json!({"text": null, "attachments": [{"filename": MARK, "content": "AA=="}]}),
+        json!({"text": null, "attachments": file(MARK, None::<&str>)}),
+        json!({"html": "<img>", "attachments": file("logo.png", Some(MARK))}),
+        json!({"reply_to": "marked@example.org, desk@example.org"}),
+        json!({"reply_to": "desk@example.org, marked@example.org"}),
+        json!({"bcc": Value::from_iter(crowd)}),
+        json!({"subject": null, "text": MARK}),
+        json!({"tags": [MARK]}),
+        json!({"tags": ["first", MARK]}),
+        json!({"tags": ["not plain: marked"]}),
+        json!({"text": null, "media": media(&[MARK])}),
+        json!({"text": MARK, "media": media(&["logo"])}),
+        json!({"subject": null, "text": null, "template": template(Value::Null), "media": media(&[MARK])}),
         alone(json!({"name": MARK})),
         alone(json!({"name": MARK, "language": "es"})),
         alone(template(json!([MARK]))),
@@ -206,13 +228,128 @@ pub(super) async fn what_it_claims_to_carry_is_in_the_request(Expected { account
         json!({"subject": null, "text": MARK, "template": template(Value::Null)}),
         json!({"subject": MARK, "text": null, "template": template(Value::Null)}),
     ] {
-        if bench::carries(&*bench.provider, &bench.message(&changes)) {
+        if takes(&bench, &changes) {
             let request = bench.request_for(&changes).await.text();
             assert!(request.contains(MARK) && request.contains(OUR_ID), "{changes} became {request}");
             carried += 1;
         }
     }
     assert!(carried >= 4, "every provider carries text and templates");
+}
+
+/// Only email is tracked, so on another channel there may be nothing to turn off.
+pub(super) async fn tracking_is_turned_off_only_when_asked(Expected { account, .. }: Expected) {
+    let bench = Bench::new(account);
+    if is_for_email(account) && bench.provider.abilities().carries.contains(Need::NoTracking) {
+        for tracking in [true, false] {
+            let request = bench.request_for(&json!({"tracking": tracking})).await.text();
+            assert_eq!(request.to_lowercase().contains("track"), !tracking, "{request}");
+        }
+    }
+}
+
+fn is_for_email(account: Account) -> bool {
+    account.message()["channel"] == "email"
+}
+
+/// The changes that give a message these options.
+pub(super) fn with_options(options: &Value) -> Value {
+    json!({"provider_options": {"main": options}})
+}
+
+/// Each part of a multipart form, from its name on, with `=` for the empty line before its value.
+pub(super) fn parts(request: &Seen) -> Vec<String> {
+    let boundary = request.header("content-type").strip_prefix("multipart/form-data; boundary=").unwrap();
+    let part = |part: &str| {
+        let named = part.strip_prefix("\r\nContent-Disposition: form-data; name=")?.strip_suffix("\r\n")?;
+        Some(named.replacen("\r\n\r\n", "=", 1))
+    };
+    request.text().split(&format!("--{boundary}")).filter_map(part).collect()
+}
+
+/// A request's body as an object, however it is encoded.
+fn fields(request: &Seen) -> Value {
+    match request.header("content-type") {
+        "application/json" => request.json(),
+        "application/x-www-form-urlencoded" => request.form(),
+        _ => parts(request).iter().filter_map(|part| part[1..].split_once('"')).collect(),
+    }
+}
+
+pub(super) async fn options_are_merged_into_the_request(Expected { account, .. }: Expected) {
+    let bench = Bench::new(account);
+    let Some(reserved) = bench.provider.abilities().reserved_fields else { return };
+    let options = json!({"added_next_year": "yes"});
+    assert_eq!(reserved.first_in(options.as_object().unwrap()), None, "a field that is unknown must pass");
+    let usual = fields(&bench.request_for(&json!({})).await);
+    let mut sent = fields(&bench.request_for(&with_options(&options)).await);
+    let added = sent.as_object_mut().unwrap().remove("added_next_year").unwrap_or_default();
+    assert!(added.to_string().contains("yes"), "{added}");
+    assert_eq!(sent, usual);
+}
+
+/// For each place in `sent` that holds `text`, an option that would replace it.
+fn options_against(sent: &Value, text: &str) -> Vec<Value> {
+    let Value::Object(fields) = sent else { return Vec::from_iter(sent.to_string().contains(text).then(|| json!([]))) };
+    let below = |(name, field): (&String, &Value)| {
+        Vec::from_iter(options_against(field, text).into_iter().map(|option| json!({name: option})))
+    };
+    fields.iter().flat_map(below).collect()
+}
+
+pub(super) async fn no_option_can_replace_the_message_or_our_id(Expected { account, .. }: Expected) {
+    let bench = Bench::new(account);
+    let Some(reserved) = bench.provider.abilities().reserved_fields else { return };
+    let is_reserved = |option: &Value| reserved.first_in(option.as_object().unwrap()).is_some();
+    let sender = if is_for_email(account) { "marked@example.org" } else { "+12025550199" };
+    let file = json!({"filename": "marked", "content_type": "image/png", "content": "AA=="});
+    let template = json!({"name": "marked", "language": "es", "variables": {"name": "marked"}});
+    for changes in [
+        json!({"text": "marked"}),
+        json!({"from": sender}),
+        json!({"subject": "marked", "html": "marked", "headers": {"X-Note": "marked"}, "attachments": [file]}),
+        json!({"cc": ["marked@example.com"], "bcc": ["marked@example.net"], "reply_to": "marked@example.org"}),
+        json!({"reply_to": "marked@example.org, desk@example.org"}),
+        json!({"media": [{"url": "https://example.org/marked.png"}]}),
+        json!({"subject": null, "text": null, "template": template}),
+    ] {
+        if takes(&bench, &changes) {
+            let sent = fields(&bench.request_for(&changes).await);
+            let options = ["marked", "ada@", "202555"].map(|text| options_against(&sent, text)).concat();
+            assert!(!options.is_empty() && options.iter().all(is_reserved), "not all are reserved: {options:?}");
+        }
+    }
+    let against_our_id = options_against(&fields(&bench.request_for(&json!({})).await), OUR_ID);
+    for option in against_our_id.iter().filter(|option| !is_reserved(option)) {
+        assert!(bench.request_for(&with_options(option)).await.text().contains(OUR_ID), "{option}");
+    }
+}
+
+/// Each field of `reserved` is refused as an option, and none of `free` is.
+#[track_caller]
+pub(super) fn assert_reserves(bench: &Bench, reserved: &[Value], free: &Value) {
+    let fields = bench.provider.abilities().reserved_fields.expect("it takes no options");
+    for (name, option) in reserved.iter().flat_map(|options| options.as_object().unwrap()) {
+        assert!(fields.first_in(&Map::from_iter([(name.clone(), option.clone())])).is_some(), "{name}: {option}");
+    }
+    assert_eq!(fields.first_in(free.as_object().unwrap()), None);
+}
+
+/// Whether the facade would let the usual message through with these changes.
+pub(super) fn takes(bench: &Bench, changes: &Value) -> bool {
+    bench::carries(&*bench.provider, &bench.message(changes))
+}
+
+/// An email with each of the fields that not every provider has, and these changes.
+pub(super) fn rich_email(changes: &Value) -> Value {
+    let logo = json!({"filename": "l.png", "content_type": "image/png", "content": "AA==", "content_id": "logo"});
+    let rich = json!({
+        "reply_to": "\"Desk, Front\" <desk@example.org>, club@example.org, DESK@example.org",
+        "attachments": [logo],
+        "tags": ["receipt", "shop-2"],
+        "tracking": false,
+    });
+    changed(rich, changes)
 }
 
 pub(super) async fn a_long_number_reaches_the_provider_whole(Expected { account, .. }: Expected) {
@@ -245,6 +382,29 @@ pub(super) async fn every_sample_event_is_translated(Expected { account, events,
             if event.contains("ada@example.com") && receipt.kind == ReceiptKind::HardBounce {
                 assert_eq!(receipt.recipient.as_deref(), Some("ada@example.com"), "{sample}");
             }
+        }
+    }
+}
+
+/// A hard bounce suppresses its recipient, so the provider's word "permanent" is not enough.
+pub(super) async fn a_lasting_refusal_of_a_real_recipient_is_soft(Expected { account, events, .. }: Expected) {
+    let bench = Bench::new(account);
+    let samples = events.iter().filter(|(_, kinds)| *kinds == [Some(ReceiptKind::HardBounce)]);
+    let mut hard = Vec::from_iter(samples.map(|(sample, _)| account.event(sample)));
+    hard.retain(|event| event.contains("no such mailbox"));
+    assert_eq!(!hard.is_empty(), is_for_email(account), "an email provider needs a sample of a hard bounce");
+    for (status, words, cause) in [
+        ("5.7.1", "this message looks like spam", Cause::SpamPolicy),
+        ("5.0.0", "your server is on a block list", Cause::SpamPolicy),
+        ("5.0.0", "rejected because of DMARC", Cause::SpamPolicy),
+        ("5.3.4", "message too large", Cause::TooLarge),
+        ("5.2.2", "user is over quota", Cause::MailboxFull),
+        ("5.4.6", "mail loop detected", Cause::RecipientUnreachable),
+    ] {
+        // Servers also give these with a status that says nothing, and with that of an unknown recipient.
+        for (event, status) in hard.iter().flat_map(|event| [status, "5.0.0", "5.1.1"].map(|status| (event, status))) {
+            let receipt = bench.receipt(event.replace("5.1.1", status).replace("no such mailbox", words)).await;
+            assert_eq!((receipt.kind, receipt.cause()), (ReceiptKind::SoftBounce, Some(cause)), "{status} {words}");
         }
     }
 }

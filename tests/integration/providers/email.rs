@@ -1,8 +1,8 @@
 //! The email providers' IDs, quotas and signatures.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::counterparts::account::Account::{self, Mailgun, Postmark, Sendgrid};
+use super::counterparts::account::Account::{self, Mailgun, Postmark, Resend, Sendgrid};
 use super::counterparts::mail_server::MailServer;
 use super::counterparts::stand_in::Answer;
 use super::rig::{Rig, app_with, deliver, suppressed, traced};
@@ -53,6 +53,48 @@ on_both_databases! {
         assert_eq!(rig.report(&rig.event("webhook-delivered.json", &message), &message).await, "SENT");
         let [entry] = &suppressed(&rig).await[..] else { panic!("expected one suppression") };
         assert_eq!(entry["recipient"], "coach@example.com");
+    }
+
+    async fn resend_suppresses_only_whom_a_complaint_is_certainly_about(database: &Database) {
+        let rig = Rig::start(database, Resend).await;
+        let mut copied = email(ADA);
+        copied["cc"] = json!(["coach@example.com"]);
+        let message = rig.once_queued(&rig.submit(copied).await).await;
+        let mut complaint: Value = rig.event("webhook-complained.json", &message).parse().unwrap();
+        complaint["data"]["tags"]["outbox_to"] = rig.api.last_request().json()["tags"][1]["value"].take();
+        assert_eq!(rig.report(&complaint.to_string(), &message).await, "QUEUED");
+        assert!(suppressed(&rig).await.is_empty());
+        rig.report(&complaint.to_string().replace(ADA, "coach@example.com"), &message).await;
+        let [entry] = &suppressed(&rig).await[..] else { panic!("expected one suppression") };
+        assert_eq!(entry["recipient"], "coach@example.com");
+    }
+
+    async fn options_reach_the_provider_and_what_it_cannot_take_is_refused_by_name(database: &Database) {
+        let rig = Rig::start(database, Sendgrid).await;
+        let with = |field: &str, value: Value| {
+            let mut message = email(ADA);
+            message[field] = value;
+            message
+        };
+        rig.once_queued(&rig.submit(with("provider_options", json!({"main": {"ip_pool_name": "p"}}))).await).await;
+        assert_eq!(rig.api.last_request().json()["ip_pool_name"], "p");
+        for (message, field) in [
+            (with("provider_options", json!({"main": {"send_at": 1}})), "provider_options.main.send_at"),
+            (with("subject", Value::Null), "subject"),
+        ] {
+            assert_eq!(rig.post("/v1/messages", message).await.field_at_fault(422), field);
+        }
+    }
+
+    async fn mailguns_420_is_waited_out(database: &Database) {
+        let rig = Rig::start(database, Mailgun).await;
+        let words = format!("recipient limit exceeded, try again after {}", rig.clock.now() + seconds(120));
+        rig.api.answer_once(Answer::new(420, json!({"message": words})));
+        let id = rig.send_to(ADA).await;
+        rig.pass(seconds(100), seconds(20)).await;
+        assert_eq!(rig.outcomes(&id).await, "throttled");
+        rig.pass(seconds(60), seconds(20)).await;
+        assert_eq!(rig.outcomes(&id).await, "throttled accepted");
     }
 
     async fn a_spent_quota_blocks_as_sendgrids_401(database: &Database) {

@@ -21,7 +21,7 @@ async fn after_lookup(database: &Database, account: Account, sample: &str) -> St
 
 on_both_databases! {
     async fn mailgun_is_asked_when_its_webhook_is_lost(database: &Database) {
-        assert_eq!(after_lookup(database, Mailgun, "lookup-events-200.json").await, "SENT");
+        assert_eq!(after_lookup(database, Mailgun, "lookup-logs-200.json").await, "SENT");
     }
 
     async fn postmark_is_asked_when_its_webhook_is_lost(database: &Database) {
