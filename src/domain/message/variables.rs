@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use super::submission::numbers::long_number;
+
 /// The values of an object whose names are 1, 2, 3 and so on, in that order. `None` for any other object.
 pub(crate) fn by_position(variables: &Map<String, Value>) -> Option<Vec<&Value>> {
     (1..=variables.len()).map(|place| variables.get(&place.to_string())).collect()
@@ -36,5 +38,6 @@ pub(crate) fn is_typed(variable: &Value) -> bool {
 
 /// A list or an object that would reach the recipient as JSON.
 pub(super) fn is_nested(variable: &Value) -> bool {
-    variable.is_array() || variable.is_object() && !is_typed(variable)
+    variable.is_array()
+        || variable.as_object().is_some_and(|fields| long_number(fields).is_none() && !is_typed(variable))
 }
