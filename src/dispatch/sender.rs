@@ -112,6 +112,8 @@ impl Sender {
         let reply = match longest {
             None => clock.before(deadline.min(lease.until), provider.send(outgoing)).await,
             Some(_) => tokio::select! {
+                // An answer that is already here is worth having, even with the lease lost.
+                biased;
                 reply = clock.before(deadline, provider.send(outgoing)) => reply,
                 () = self.keep_lease(outgoing.id, lease) => None,
             },
