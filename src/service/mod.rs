@@ -126,7 +126,12 @@ impl Service {
         self.wind_down();
         let rules = self.outbox.rules();
         let callbacks = rules.subscribers.iter().map(|_| crate::callbacks::TIMEOUT);
-        let longest_call = rules.providers.values().map(|provider| provider.timeout).chain(callbacks).max();
+        let longest_call = rules
+            .providers
+            .values()
+            .map(|provider| provider.abilities.longest_call.unwrap_or(provider.timeout))
+            .chain(callbacks)
+            .max();
         let finished = async { while self.workers.join_next().await.is_some() {} };
         if tokio::time::timeout(longest_call.unwrap_or_default() + TIME_TO_RECORD, finished).await.is_err() {
             tracing::warn!("some results were not recorded; their leases will lapse and be rescued");

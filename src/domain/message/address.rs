@@ -107,6 +107,8 @@ fn unquoted(text: &str) -> Option<String> {
 
 fn display_name(text: &str) -> Result<Option<String>, AddressError> {
     let name = match text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        // The quotation marks at its ends belong to two names.
+        Some(_) if text.contains('@') && unquoted(text).is_none() => return Err(AddressError::Mailbox),
         Some(quoted) => quoted.replace("\\\"", "\"").replace("\\\\", "\\"),
         // Unquoted, these mean that several addresses were given as one.
         None if text.contains(['<', '>']) => return Err(AddressError::Mailbox),
@@ -127,6 +129,11 @@ fn name_and_address(text: &str) -> Result<(Option<String>, &str), AddressError> 
     }
 }
 
+/// Quotation marks, bullets and dashes that come from a word processor, and are in nobody's address.
+fn is_typographic(c: char) -> bool {
+    matches!(c, '«' | '»' | '·' | '\u{2010}'..='\u{205e}' | '\u{2190}'..='\u{21ff}' | '\u{25a0}'..='\u{25ff}')
+}
+
 fn is_blank(c: char) -> bool {
     c.is_whitespace() || text::is_invisible(c)
 }
@@ -145,7 +152,8 @@ fn unwrapped(pasted: &str) -> String {
         _ => Cow::Borrowed(address),
     };
     // Word processors curl the apostrophe of o'brien.
-    ComposingNormalizerBorrowed::new_nfc().normalize(&address).replace('’', "'")
+    let address = text::as_seen(&address);
+    ComposingNormalizerBorrowed::new_nfc().normalize(address.trim_matches(is_typographic)).replace('’', "'")
 }
 
 /// As SMTP writes it.
@@ -153,7 +161,8 @@ fn local_part(given: &str, domain: &str) -> Option<String> {
     let is_plain = |text: &str| text.split('.').all(is_atom);
     let loose = || (LOOSE_WITH_DOTS.contains(&domain) && is_atom(&given.replace('.', ""))).then(|| given.to_owned());
     let held = if is_plain(given) { given.to_owned() } else { unquoted(given).or_else(loose)? };
-    let fits = (1..=Mailbox::LONGEST_LOCAL_PART).contains(&held.len()) && !held.contains(char::is_control);
+    let fits = (1..=Mailbox::LONGEST_LOCAL_PART).contains(&held.len())
+        && !held.contains(|c: char| c.is_control() || is_typographic(c));
     fits.then(|| if is_plain(&held) { held } else { quoted(&held) })
 }
 
@@ -162,6 +171,8 @@ impl FromStr for Mailbox {
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let given = text.trim_start_matches(is_blank).trim_end_matches(|c| is_blank(c) || ",;.".contains(c));
+        // Cells that were copied together have a tab between them.
+        let given = &given.replacen("\t<", " <", 1);
         if given.len() > Self::LONGEST || given.contains(char::is_control) {
             return Err(AddressError::Mailbox);
         }
@@ -179,7 +190,7 @@ impl FromStr for Mailbox {
             None => address.clone(),
         };
         // It is stored as it displays, and must be read back.
-        (given.len() <= Self::LONGEST)
+        (given.len() <= Self::LONGEST && (address == pasted || self::unwrapped(&address) == address))
             .then_some(Self { given, name, address, ascii_domain })
             .ok_or(AddressError::Mailbox)
     }
@@ -208,13 +219,14 @@ impl fmt::Display for Mailbox {
 /// Splits at commas, semicolons and line breaks, but not inside a name.
 pub(crate) fn split_list(list: &str) -> Vec<&str> {
     let (mut entries, mut start) = (Vec::new(), 0);
-    let (mut quoted, mut escaped, mut has_address) = (false, false, false);
+    let (mut quoted, mut escaped, mut in_comment, mut has_address) = (false, false, false, false);
     for (place, c) in list.char_indices() {
         quoted ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
+        in_comment = c == '(' && !quoted || in_comment && c != ')';
         has_address |= !quoted && matches!(c, '@' | '＠');
         // Before any address, a comma is part of a name such as Ruiz, Ana.
-        if !quoted && (matches!(c, ';' | '\n') || c == ',' && has_address) {
+        if !quoted && (matches!(c, ';' | '\n') || c == ',' && has_address && !in_comment) {
             entries.push(&list[start..place]);
             (start, has_address) = (place + 1, false);
         }
@@ -287,6 +299,10 @@ mod tests {
             "a@[127.0.0.1]",
             "a b@example.com",
             "a..b@example.com",
+            "\"A\" <a@example.com>, \"B\" <b@example.com>",
+            "a–b@example.com",
+            "mailto:%E2%80%8B@example.com",
+            "mailto:%EF%BC%A0x@example.com",
             "a@-example.com",
             "a@example.com (b@example.com)",
             "mailto:a@example.com?cc=b@example.com",
@@ -307,6 +323,9 @@ mod tests {
             "“ana@example.com”,",
             "MAILTO:ana%40example.com",
             "<mailto:ana@example.com>",
+            "mailto:%E2%80%8B%EF%BD%81na@example.com",
+            "“ana\u{2800}@example.com",
+            "•ana@example.com",
             "ａｎａ＠ｅｘａｍｐｌｅ．ｃｏｍ",
             "\"ana\"@example.com",
         ] {
@@ -342,11 +361,55 @@ mod tests {
     }
 
     #[test]
+    fn whatever_is_taken_is_read_back_as_the_same_address() {
+        let pieces = [
+            "a",
+            "a",
+            "@example.com",
+            "@",
+            " ",
+            "<",
+            ">",
+            "\"",
+            "'",
+            "’",
+            "“",
+            "(",
+            " (",
+            ")",
+            ".",
+            ",",
+            "\\",
+            "mailto:",
+            "%22",
+            "%27",
+            "\u{200b}",
+            "\u{303}",
+            "＞",
+        ];
+        let mut random = fastrand::Rng::with_seed(13);
+        let mut around = || (0..random.usize(0..4)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>();
+        for text in (0..20_000).map(|_| format!("{}a{}@example.com{}", around(), around(), around())) {
+            let Ok(mailbox) = text.parse::<Mailbox>() else { continue };
+            for stored in [mailbox.to_string().as_str(), mailbox.address()] {
+                assert_eq!(
+                    stored.parse::<Mailbox>().map(|again| again.address),
+                    Ok(mailbox.address.clone()),
+                    "{text:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
     fn a_list_splits_between_addresses_and_never_inside_a_name() {
         let list: MailboxList =
             r#"Ruiz, Ana <a@example.com>, "B, \"b@x\"" <b@example.com>;c@example.com,, "#.parse().unwrap();
         assert_eq!(list.iter().map(Mailbox::name).collect::<Vec<_>>(), [Some("Ruiz, Ana"), Some("B, \"b@x\""), None]);
         assert_eq!(list.written().unwrap().parse(), Ok(list));
+        for two in [r#""A" <a@example.com>, "B" <b@example.com>"#, "a@example.com (Ruiz, Ana), B\t<b@example.com>"] {
+            assert_eq!(two.parse::<MailboxList>().map(|list| list.len()), Ok(2), "{two}");
+        }
         assert_eq!("a@example.com, desk".parse::<MailboxList>(), Err(AddressError::Mailbox));
     }
 }

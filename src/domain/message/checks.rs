@@ -41,7 +41,7 @@ pub(crate) fn well_formed(mut message: NewMessage) -> Result<NewMessage, FieldEr
         // A header writes the ID in angle brackets, and a link after `cid:`.
         let bare = |id: String| id.trim().trim_start_matches("cid:").trim_matches(['<', '>']).to_owned();
         attachment.content_id = attachment.content_id.take().map(bare).filter(|id| !id.is_empty());
-        attachment.content_type.truncate(attachment.content_type.trim_end().len());
+        attachment.content_type = attachment.content_type.trim().replacen(" ;", ";", 1);
     }
     for media in &mut m.media {
         media.url = media.url.trim().to_owned();
@@ -161,7 +161,8 @@ fn check_attachments(attachments: &[Attachment]) -> Result<(), FieldError> {
         require(!attachment.filename.trim().is_empty(), &field("filename"), "is required")?;
         short_line(&field("filename"), &attachment.filename, LONGEST_KEY)?;
         short_line(&field("content_type"), &attachment.content_type, LONGEST_KEY)?;
-        let typed = attachment.content_type.is_empty() || attachment.content_type.parse::<mime::Mime>().is_ok();
+        let typed = attachment.content_type.is_empty()
+            || attachment.content_type.parse::<mime::Mime>().is_ok_and(|kind| kind.subtype() != "");
         require(typed, &field("content_type"), "must be a media type, such as application/pdf")?;
         require(attachment.bytes().is_ok(), &field("content"), "must be base64")?;
         let Some(id) = &attachment.content_id else { continue };
@@ -212,6 +213,9 @@ fn check_tags(tags: &mut Vec<String>) -> Result<(), FieldError> {
 fn check_provider_options(options: &mut Map<String, Value>) -> Result<(), FieldError> {
     options.retain(|_, fields| empty::fields_of(fields.clone()).is_none_or(|fields| !fields.is_empty()));
     check_object("provider_options", options)?;
+    let is_plain = |name: &String| name.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+    let named = options.values().filter_map(Value::as_object).flat_map(Map::keys).all(is_plain);
+    require(named, "provider_options", "a field's name must be printable ASCII, with no space, quote or backslash")?;
     let shaped = options.values().all(Value::is_object);
     require(shaped, "provider_options", "must hold an object under each provider's name")
 }

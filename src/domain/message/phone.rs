@@ -56,15 +56,18 @@ fn has_known_form(digits: &str) -> bool {
 /// The number without the prefix that is dialled only from inside its country, if it has one.
 fn without_trunk_prefix(digits: &str) -> Option<String> {
     let (plan, national) = plan_of(digits)?;
-    let mut prefixes = plan.countries.iter().filter_map(|country| country.national_prefix());
-    let prefix = prefixes.find(|prefix| national.starts_with(prefix))?;
     if has_known_form(digits) {
         return None;
     }
-    let plainly = format!("{}{}", &digits[..digits.len() - national.len()], &national[prefix.len()..]);
+    let mut prefixes = plan.countries.iter().filter_map(|country| country.national_prefix());
+    let rest = prefixes.find_map(|prefix| national.strip_prefix(prefix));
+    let plainly = rest.map(|rest| format!("{}{rest}", &digits[..digits.len() - national.len()]));
     // Argentina's 15 and Brazil's carrier codes take more than cutting.
-    let by_its_rules = || Some(phonenumber::parse(None, format!("+{digits}")).ok()?.to_string().split_off(1));
-    Some(plainly).filter(|it| has_known_form(it)).or_else(|| by_its_rules().filter(|it| has_known_form(it)))
+    let by_its_rules = || {
+        plan.countries.iter().find_map(|country| country.national_prefix_transform_rule())?;
+        Some(phonenumber::parse(None, format!("+{digits}")).ok()?.to_string().split_off(1))
+    };
+    plainly.filter(|it| has_known_form(it)).or_else(|| by_its_rules().filter(|it| has_known_form(it)))
 }
 
 /// ASCII's, or one of the scripts in which numbers are commonly typed.
@@ -132,6 +135,8 @@ mod tests {
             ("+7 8 912 345-67-89", "+79123456789"),
             ("+1 1 202 555 0143", "+12025550143"),
             ("+54 011 15-2345-6789", "+5491123456789"),
+            ("+54 11 15 2345 6789", "+5491123456789"),
+            ("+1 555 0143", "+15550143"),
             ("+39 (0)2 1234 5678", "+390212345678"),
         ] {
             assert_eq!(typed.parse::<Phone>().map(|phone| phone.0).as_deref(), Ok(number), "{typed}");

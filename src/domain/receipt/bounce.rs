@@ -100,7 +100,7 @@ mod tests {
             (NoSuchRecipient, "", Cause::NoSuchRecipient),
             (NoSuchRecipient, "550 refused", Cause::NoSuchRecipient),
             (NoSuchRecipient, "554 listed at a block list", Cause::SpamPolicy),
-            (NoSuchRecipient, "452 try later", Cause::Undeliverable),
+            (NoSuchRecipient, "452 not now", Cause::Undeliverable),
             (Permanent, "", Cause::Undeliverable),
             (Temporary, "550 5.1.1 no such user", Cause::Undeliverable),
             (Temporary, "452 4.2.2 full", Cause::MailboxFull),

@@ -7,11 +7,11 @@ pub(in crate::domain) const LONGEST_READ: usize = 4096;
 
 /// Postfix refuses an unknown sender with the status and the words of an unknown recipient.
 const ABOUT_SENDER: &str = "sender address|sender identity|sender verif|sender domain|sender unknown|unknown sender|\
-    invalid sender|sender rejected|sender refused|domain of sender|envelope sender|sender's|from address|\
+    valid sender|verification failed for|sender rejected|sender refused|domain of sender|envelope sender|sender's|from address|\
     reply to mail from|after mail from|not verified|sendasdenied";
 
 /// Words that name a cause other than a missing recipient, and outweigh any status. The first that matches counts.
-const OTHER_CAUSES: [(Cause, &str); 5] = [
+const OTHER_CAUSES: [(Cause, &str); 7] = [
     (
         Cause::MailboxFull,
         "mailbox full|mailboxfull|box is full|inbox full|folder is full|quota|out of storage|storage allocation|\
@@ -28,8 +28,11 @@ const OTHER_CAUSES: [(Cause, &str); 5] = [
         Cause::SpamPolicy,
         "spam|policy|policies|blacklist|black list|blocklist|block list|denylist|dnsbl|blocked|banned|reputation|\
          unsolicited|junk|abuse|phish|virus|malware|dmarc|dkim|spf|rbl|reverse dns|rdns|ptr|your ip|client host|helo|\
-         content rejected|not authorized|not authenticated|unauthenticated",
+         content rejected|not authorized|not authenticated|unauthenticated|is listed|was listed|listed at|filter|\
+         preferences|user reject|too many",
     ),
+    (Cause::AccessRefused, "relaying|to relay|relay denied|relay access|relay not|authentication"),
+    (Cause::RecipientUnreachable, "timed out|timeout|temporar|try again later|try later"),
 ];
 
 const NO_SUCH_RECIPIENT: &str = "no such user|no such mailbox|no such recipient|no such address|no such account|\
@@ -39,9 +42,10 @@ const NO_SUCH_RECIPIENT: &str = "no such user|no such mailbox|no such recipient|
     user not exist|user does not exist|user doesn't exist|mailbox does not exist|mailbox doesn't exist|\
     recipient does not exist|address does not exist|account does not exist|tried to reach does not exist|\
     user doesn't have a|no mailbox here|not a valid mailbox|invalid mailbox|invalid recipient|nonexistent user|\
-    non-existent user|usuario desconocido|usuario no existe|usuario inexistente";
+    non-existent user|no such email|no such e-mail|unknown account|not our customer|not a registered|\
+    usuario desconocido|usuario no existe|usuario inexistente";
 
-const UNREACHABLE: &str = "unreachable|timed out|connection refused|no mx|host not found|name not found|unrouteable";
+const UNREACHABLE: &str = "unreachable|connection refused|no mx|host not found|name not found|unrouteable";
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct MailStatus<'a> {
@@ -94,7 +98,9 @@ impl<'a> MailStatus<'a> {
             "2.3" | "3.4" => Cause::TooLarge,
             "4.6" | "4.14" => Cause::RecipientUnreachable,
             _ if other.is_some() => return other,
-            "1.1" | "1.2" | "1.6" | "1.10" => Cause::NoSuchRecipient,
+            "1.1" | "1.6" | "1.10" => Cause::NoSuchRecipient,
+            // Some servers give the status of a domain that does not exist for other things.
+            "1.2" if self.says("domain|host|destination") => Cause::NoSuchRecipient,
             // Past 7.1, a policy status is specific, and about us.
             subject if self.code.starts_with("5.7.") && !["7.0", "7.1"].contains(&subject) => Cause::SpamPolicy,
             _ if self.says(NO_SUCH_RECIPIENT) => Cause::NoSuchRecipient,

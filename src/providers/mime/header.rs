@@ -5,7 +5,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::utf8_percent_encode;
 
-use crate::domain::message::address::{Mailbox, quoted};
+use crate::domain::message::address::{Mailbox, MailboxList, quoted};
 use crate::providers::{email, http};
 
 /// RFC 2047's limit for a line with an encoded word, which is also within RFC 5322's advice for any line.
@@ -45,8 +45,14 @@ fn pieces(text: &str, bytes: usize) -> impl Iterator<Item = &str> {
 }
 
 fn encoded(text: &str, bytes_per_word: usize) -> String {
-    let words = pieces(text, bytes_per_word).map(|piece| format!("=?utf-8?b?{}?=", BASE64_STANDARD.encode(piece)));
-    words.collect::<Vec<_>>().join(" ")
+    let (mut words, mut rest) = (Vec::new(), text);
+    while let Some(most) = pieces(rest, bytes_per_word).next() {
+        // Some readers put a space between two encoded words, which does least harm beside another.
+        let end = most.rfind(' ').filter(|_| most.len() < rest.len()).map_or(most.len(), |space| space + 1);
+        words.push(format!("=?utf-8?b?{}?=", BASE64_STANDARD.encode(&rest[..end])));
+        rest = &rest[end..];
+    }
+    words.join(" ")
 }
 
 /// Free text, such as a subject.
@@ -58,6 +64,12 @@ pub(in crate::providers) fn text(text: &str) -> String {
 /// what cannot be written plainly is encoded. An encoded word is left for the reader to decode.
 pub(in crate::providers) fn custom(value: &str) -> String {
     let value = value.trim().replace('\t', " ");
+    // A name before an address is encoded whole, without its quotation marks.
+    let named = Some(&value).filter(|value| !value.is_ascii() && value.ends_with('>'));
+    if let Some(list) = named.and_then(|value| value.parse::<MailboxList>().ok()) {
+        return mailboxes(list.iter());
+    }
+    let value: String = runs(&value).map(link).collect();
     let fits = |run: &str| run.len() <= LONGEST_WORD && run.bytes().all(|byte| matches!(byte, b' '..=b'~'));
     let runs: Vec<_> = runs(&value).collect();
     let (Some(first), Some(last)) = (runs.iter().position(|it| !fits(it)), runs.iter().rposition(|it| !fits(it)))
@@ -69,9 +81,19 @@ pub(in crate::providers) fn custom(value: &str) -> String {
     format!("{}{gap}{}{}", runs[..first].concat(), encoded(middle, BYTES_PER_WORD), runs[last + 1..].concat())
 }
 
+/// A link in angle brackets cannot be an encoded word. RFC 2369 has readers pass over the spaces that let it be folded.
+fn link(run: &str) -> String {
+    let is_link = ["<http:", "<https:", "<mailto:"].iter().any(|start| run.trim_start().starts_with(start));
+    if !is_link {
+        return run.to_owned();
+    }
+    let escaped = utf8_percent_encode(run, percent_encoding::CONTROLS).to_string();
+    pieces(&escaped, LONGEST_WORD - 1).collect::<Vec<_>>().join(" ")
+}
+
 /// The address stays as it is. One with accents before the `@` needs a server with SMTPUTF8.
 pub(in crate::providers) fn mailbox(mailbox: &Mailbox) -> String {
-    /// The most that one word holds. Some readers put a space between two, so a name is cut as seldom as can be.
+    /// The most that one word holds, so that a name is cut as seldom as can be.
     const BYTES_PER_NAME_WORD: usize = 45;
     match mailbox.name() {
         Some(name) if !is_plain(name) || quoted(name).len() > LONGEST_WORD => {

@@ -34,7 +34,14 @@ pub(super) fn compose(email: &Email<'_>, message_id: &str, now: Timestamp) -> Op
 fn top_headers(email: &Email<'_>, message_id: &str, now: Timestamp) -> Option<String> {
     let content = email.content;
     let date = jiff::Timestamp::from_second(now.seconds()).ok()?.strftime("%a, %d %b %Y %H:%M:%S +0000");
-    let is_given = |name: &str| content.headers.keys().any(|given| given.eq_ignore_ascii_case(name));
+    let mut given: Vec<_> = content.headers.iter().filter(|(_, value)| !value.trim().is_empty()).collect();
+    // A mail has only one of each of these.
+    given.retain(|(name, _)| !name.eq_ignore_ascii_case("X-Outbox-Id"));
+    for single in ["Date", "Message-ID"] {
+        let mut seen = false;
+        given.retain(|(name, _)| !name.eq_ignore_ascii_case(single) || !std::mem::replace(&mut seen, true));
+    }
+    let is_given = |name: &str| given.iter().any(|(given, _)| given.eq_ignore_ascii_case(name));
     let ours = [
         ("Date", date.to_string()),
         ("Message-ID", format!("<{message_id}>")),
@@ -45,9 +52,8 @@ fn top_headers(email: &Email<'_>, message_id: &str, now: Timestamp) -> Option<St
         ("Subject", header::text(content.subject.as_deref().unwrap_or_default())),
     ];
     let ours = ours.iter().filter(|(name, value)| !value.is_empty() && !is_given(name));
-    let given = content.headers.iter().filter(|(name, _)| !name.eq_ignore_ascii_case("X-Outbox-Id"));
     let fields = ours.map(|(name, value)| folded(name, value));
-    let fields = fields.chain(given.map(|(name, value)| folded(name, &header::custom(value))));
+    let fields = fields.chain(given.iter().map(|(name, value)| folded(name, &header::custom(value))));
     // A message's own Message-ID replaces ours, and this header still leads back to it.
     Some(fields.chain([folded("X-Outbox-Id", &email.id.to_string()), folded("MIME-Version", "1.0")]).collect())
 }

@@ -109,10 +109,12 @@ impl Connection {
 
     /// What the server lists after an extension's name. `None` if it lacks the extension.
     pub(super) fn offers(&self, extension: &str) -> Option<Vec<&str>> {
-        self.extensions.iter().find_map(|line| {
+        let lines = self.extensions.iter().filter_map(|line| {
             let mut words = line.split([' ', '=']);
-            (words.next()? == extension).then(|| words.collect())
-        })
+            (words.next()? == extension).then(|| words.collect::<Vec<_>>())
+        });
+        // Older servers list logins twice, and not always alike.
+        lines.reduce(|all, more| [all, more].concat())
     }
 
     pub(super) async fn exchange(&mut self, line: &str) -> io::Result<Answer> {

@@ -100,15 +100,24 @@ impl Smtp {
         mail: Vec<u8>,
         is_last: bool,
     ) -> Result<(Connection, RefusedCopies), Reply> {
-        let mut connection = self.server.connection().await?;
-        match address(&mut connection, email, &mail, is_last).await {
-            Ok(refused_copies) => {
-                connection.write_data(&mail).await.map_err(|error| Stage::Data.refused(error.into()))?;
-                Ok((connection, refused_copies))
-            }
-            Err(reply) => {
-                connection.quit();
-                Err(refusal::about_whom(reply, email))
+        let mut kept = self.server.kept_connection().await;
+        loop {
+            let (mut connection, was_kept) = match kept.take() {
+                Some(connection) => (connection, true),
+                None => (self.server.new_connection().await?, false),
+            };
+            match address(&mut connection, email, &mail, is_last).await {
+                Ok(refused_copies) => {
+                    connection.write_data(&mail).await.map_err(|error| Stage::Data.refused(error.into()))?;
+                    return Ok((connection, refused_copies));
+                }
+                // Many servers take only so many messages on one connection.
+                Err(reply)
+                    if was_kept && (reply.status == Some(421) || reply.cause() == Some(Cause::ConnectionLost)) => {}
+                Err(reply) => {
+                    connection.quit();
+                    return Err(refusal::about_whom(reply, email));
+                }
             }
         }
     }

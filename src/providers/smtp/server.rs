@@ -102,16 +102,15 @@ impl Server {
         self.host == "localhost" || self.host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
     }
 
-    /// One that is ready for a message: a kept one that still answers, or else a new one.
-    pub(super) async fn connection(&self) -> Result<Connection, Reply> {
-        if let Some(mut kept) = self.take_idle().await {
-            if kept.command("RSET").await.is_ok() {
-                return Ok(kept);
-            }
-            // The others are older, and each could take a step's time to fail.
-            self.idle.lock().await.clear();
+    /// A kept one that still answers, and is ready for a message.
+    pub(super) async fn kept_connection(&self) -> Option<Connection> {
+        let mut kept = self.take_idle().await?;
+        if kept.command("RSET").await.is_ok() {
+            return Some(kept);
         }
-        self.new_connection().await
+        // The others are older, and each could take a step's time to fail.
+        self.idle.lock().await.clear();
+        None
     }
 
     pub(super) async fn new_connection(&self) -> Result<Connection, Reply> {

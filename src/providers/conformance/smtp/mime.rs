@@ -125,3 +125,13 @@ async fn names_and_headers_are_encoded_only_where_they_must_be() {
     }
     assert_eq!((&mail["headers"]["Reply-To"], &mail["headers"]["Message-ID"]), (&json!(reply_to), &Value::Null));
 }
+
+#[tokio::test]
+async fn a_structured_header_stays_readable() {
+    let sender = "\"Ruiz, José\" <j@example.org>";
+    let headers = json!({"Sender": sender, "List-Help": "<https://example.org/ñ>", "Date": " ", "Message-ID": "<a@b>", "message-id": "<c@d>"});
+    let Some(mail) = sent(json!({"headers": headers}), 76).await else { return };
+    let read = ["Sender", "List-Help", "Date", "Message-ID", "message-id"].map(|name| mail["headers"][name].as_str());
+    let date = "Thu, 01 Jan 2026 00:00:00 +0000";
+    assert_eq!(read, [Some(sender), Some("<https://example.org/%C3%B1>"), Some(date), Some("<a@b>"), None]);
+}

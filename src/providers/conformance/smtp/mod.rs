@@ -145,7 +145,9 @@ async fn a_connection_is_reused_until_it_is_closed_or_old() {
     let second = connection_of("ada").await;
     assert_ne!(second, first);
     client.clock.advance(Duration::from_mins(1));
-    assert_ne!(connection_of("ada").await, second);
+    let third = connection_of("tenth").await;
+    assert_ne!(third, second);
+    assert_ne!(connection_of("ada").await, third);
 }
 
 #[tokio::test]
