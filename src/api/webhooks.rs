@@ -46,7 +46,7 @@ pub(super) async fn receive(
 
 fn answer(received: Result<Received, ReceiveError>) -> Result<Response, Problem> {
     match received {
-        Ok(Received::Stored(stored)) => Ok(Json(stored).into_response()),
+        Ok(Received::Stored(shares)) => Ok(Json(Stored::total(&shares)).into_response()),
         Ok(Received::Handshake(answer)) => Ok(([(X_CONTENT_TYPE_OPTIONS, "nosniff")], answer).into_response()),
         Err(error @ ReceiveError::NoSuchProvider) => Err(Problem::new(StatusCode::NOT_FOUND, error)),
         // Why is in the log. The sender, who may be anyone, is not told.

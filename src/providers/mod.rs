@@ -12,6 +12,7 @@ mod gateway;
 mod hmac_keys;
 mod http;
 mod json;
+mod late;
 mod mailgun;
 mod mime;
 mod oauth2;
@@ -19,6 +20,7 @@ mod options;
 mod postmark;
 mod resend;
 mod sendgrid;
+#[cfg_attr(not(feature = "aws"), path = "ses/left_out.rs")]
 mod ses;
 mod smtp;
 pub(crate) mod standard_webhooks;
@@ -81,6 +83,11 @@ pub(crate) trait Provider: Send + Sync {
     /// Verifies a webhook and, only then, reads it.
     async fn read_webhook(&self, _request: &WebhookRequest) -> Result<Webhook, WebhookError> {
         Err(WebhookError::Unverified("this kind of provider sends no webhooks".into()))
+    }
+
+    /// Its own events in a webhook that came to another provider's URL, if it too can verify that.
+    fn read_shared_webhook(&self, _request: &WebhookRequest) -> Vec<Item> {
+        Vec::new()
     }
 
     /// What `remito doctor` can learn without sending anything.
@@ -200,6 +207,17 @@ impl Providers {
 
     pub(crate) fn get(&self, name: &ProviderName) -> Option<&Arc<dyn Provider>> {
         self.0.get(name)
+    }
+
+    /// What the other providers find of their own in a webhook that came to `addressee`.
+    pub(crate) fn shares_in(
+        &self,
+        request: &WebhookRequest,
+        addressee: &ProviderName,
+    ) -> Vec<(ProviderName, Vec<Item>)> {
+        let others = self.0.iter().filter(|(name, _)| *name != addressee);
+        let shares = others.map(|(name, provider)| (name, provider.read_shared_webhook(request)));
+        shares.filter(|(_, items)| !items.is_empty()).map(|(name, items)| (name.clone(), items)).collect()
     }
 
     pub(crate) fn abilities(&self) -> BTreeMap<ProviderName, Abilities> {

@@ -24,7 +24,8 @@ const PAUSES_FOR_A_HELD_MESSAGE: [u64; 8] = [4, 8, 16, 32, 64, 128, 256, 0];
 /// A webhook that was taken.
 #[derive(Debug)]
 pub(crate) enum Received {
-    Stored(Stored),
+    /// For each provider that it had events for. Several WhatsApp numbers can share one URL.
+    Stored(Vec<(ProviderName, Stored)>),
     Handshake(String),
 }
 
@@ -38,6 +39,18 @@ pub(crate) struct Stored {
     pub(crate) unmatched: usize,
     /// The first 1,000 are kept aside as they came.
     pub(crate) unreadable: usize,
+}
+
+impl Stored {
+    pub(crate) fn total(shares: &[(ProviderName, Self)]) -> Self {
+        let sum = |count: fn(&Self) -> usize| shares.iter().map(|(_, stored)| count(stored)).sum();
+        Self {
+            applied: sum(|stored| stored.applied),
+            duplicates: sum(|stored| stored.duplicates),
+            unmatched: sum(|stored| stored.unmatched),
+            unreadable: sum(|stored| stored.unreadable),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -59,12 +72,31 @@ pub(crate) async fn receive(
     request: WebhookRequest,
 ) -> Result<Received, ReceiveError> {
     let adapter = providers.get(provider).ok_or(ReceiveError::NoSuchProvider)?;
-    let webhook = adapter.read_webhook(&request).await;
-    drop(request);
-    let (mut items, nonce) = match webhook? {
+    let (items, nonce) = match adapter.read_webhook(&request).await? {
         Webhook::Handshake(answer) => return Ok(Received::Handshake(answer)),
         Webhook::Events { items, nonce } => (items, nonce),
     };
+    let others = providers.shares_in(&request, provider);
+    drop(request);
+    let mut shares = Vec::new();
+    // A webhook that is all about others says nothing of this provider's health.
+    if !items.is_empty() || others.is_empty() {
+        shares.push((provider.clone(), file_all(store, early, provider, items, nonce).await?));
+    }
+    for (other, items) in others {
+        let stored = file_all(store, early, &other, items, None).await?;
+        shares.push((other, stored));
+    }
+    Ok(Received::Stored(shares))
+}
+
+async fn file_all(
+    store: &Store,
+    early: &EarlyEvents,
+    provider: &ProviderName,
+    mut items: Vec<Item>,
+    nonce: Option<String>,
+) -> Result<Stored, StoreError> {
     // A nonce is good once, so its events cannot be split.
     let at_once = if nonce.is_some() { usize::MAX } else { EVENTS_AT_ONCE };
     let mut unreadable = 0;
@@ -85,7 +117,7 @@ pub(crate) async fn receive(
         }
         file(store, early, delivery, &mut stored).await?;
         if items.peek().is_none() {
-            return Ok(Received::Stored(stored));
+            return Ok(stored);
         }
     }
 }

@@ -18,11 +18,14 @@ impl Outbox {
         let counts = self.metrics.provider(provider).ok_or(ReceiveError::NoSuchProvider)?;
         let received = receipts::receive(&self.store, &self.providers, &self.early_events, provider, request).await;
         match &received {
-            Ok(Received::Stored(stored)) => {
-                counts.applied.add(stored.applied);
-                counts.duplicates.add(stored.duplicates);
-                counts.unmatched.add(stored.unmatched);
-                counts.unreadable.add(stored.unreadable);
+            Ok(Received::Stored(shares)) => {
+                for (owner, stored) in shares {
+                    let Some(counts) = self.metrics.provider(owner) else { continue };
+                    counts.applied.add(stored.applied);
+                    counts.duplicates.add(stored.duplicates);
+                    counts.unmatched.add(stored.unmatched);
+                    counts.unreadable.add(stored.unreadable);
+                }
             }
             Err(ReceiveError::Webhook(why)) => {
                 counts.signature_failures.add(matches!(why, WebhookError::Unverified(_)).into());

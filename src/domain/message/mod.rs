@@ -6,6 +6,7 @@ pub(crate) mod content;
 pub(crate) mod country;
 pub(crate) mod erasure;
 pub(crate) mod filter;
+pub(crate) mod media;
 pub(crate) mod metadata;
 pub(crate) mod needs;
 pub(crate) mod pending_order;

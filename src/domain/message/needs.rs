@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::domain::message::content::Content;
+use crate::domain::message::media::MediaKind;
 use crate::domain::message::provider_options::ReservedFields;
 use crate::domain::message::recipient::Recipient;
 use crate::domain::message::variables;
@@ -60,10 +61,20 @@ pub(crate) enum Need {
     NestedVariable = 28,
     /// Variables with numbers for names, which are not just 1, 2, 3 and so on.
     IrregularNumbers = 29,
+    /// Text together with media that is not an image.
+    TextWithFile = 35,
+    /// Audio together with text or a template.
+    AudioWithWords = 36,
+    /// More than 1,024 characters of text together with media.
+    LongCaption = 37,
+    /// More than 4,096 characters of text.
+    VeryLongText = 38,
+    /// More than 1,600 characters of text. This is for SMS too.
+    LongText = 39,
 }
 
 impl Need {
-    const ALL: [Self; 30] = [
+    const ALL: [Self; 35] = [
         Self::Template,
         Self::Subject,
         Self::Html,
@@ -94,6 +105,11 @@ impl Need {
         Self::TypedVariable,
         Self::NestedVariable,
         Self::IrregularNumbers,
+        Self::TextWithFile,
+        Self::AudioWithWords,
+        Self::LongCaption,
+        Self::LongText,
+        Self::VeryLongText,
     ];
 
     /// The field to blame when a provider lacks this, and the words that follow its name.
@@ -132,6 +148,11 @@ impl Need {
                 ("template.variables", "cannot fill a variable with this list or object; give it as text")
             }
             Self::IrregularNumbers => ("template.variables", "takes names, or the numbers from 1 with none left out"),
+            Self::TextWithFile => ("media", "carries text on WhatsApp only beside an image named .jpg or .png"),
+            Self::AudioWithWords => ("media", "cannot carry audio together with text or a template"),
+            Self::LongCaption => ("text", "takes at most 1,024 characters beside media on WhatsApp"),
+            Self::LongText => ("text", "takes at most 1,600 characters"),
+            Self::VeryLongText => ("text", "takes at most 4,096 characters"),
         }
     }
 }
@@ -153,6 +174,9 @@ impl Needs {
         let irregular = for_whatsapp.as_object().is_some_and(|named| {
             named.keys().any(|name| variables::is_numbered(name)) && variables::by_position(named).is_none()
         });
+        let (on_whatsapp, has_text) = (channel == Channel::Whatsapp, content.text.is_some());
+        let shown = content.media.first().filter(|_| on_whatsapp).map(MediaKind::of);
+        let longer_than = |most| content.text.as_ref().is_some_and(|text| text.chars().nth(most).is_some());
         [
             (Need::Subject, content.subject.is_some()),
             (Need::Html, content.html.is_some()),
@@ -184,6 +208,11 @@ impl Needs {
             (Need::TypedVariable, any_variable(variables::is_typed)),
             (Need::NestedVariable, any_variable(variables::is_nested)),
             (Need::IrregularNumbers, irregular),
+            (Need::TextWithFile, has_text && shown.is_some_and(|kind| kind != MediaKind::Image)),
+            (Need::AudioWithWords, shown == Some(MediaKind::Audio) && (has_text || template.is_some())),
+            (Need::LongCaption, shown.is_some() && longer_than(1024)),
+            (Need::LongText, channel != Channel::Email && longer_than(1600)),
+            (Need::VeryLongText, on_whatsapp && longer_than(4096)),
         ]
         .into_iter()
         .filter_map(|(need, present)| present.then_some(need))

@@ -89,14 +89,6 @@ impl Bench {
 
     /// `settings` is given the stand-in's URL.
     pub(super) fn configured(account: Account, settings: impl FnOnce(&str) -> String) -> Self {
-        Self::with_variables(account, settings, &[])
-    }
-
-    pub(super) fn with_variables(
-        account: Account,
-        settings: impl FnOnce(&str) -> String,
-        variables: &[(&str, &str)],
-    ) -> Self {
         let (api, clock, authority) = (StandIn::start(None), clock(), Authority::new());
         let (settings, sns) = (settings(&api.url), sns::host(&authority));
         let provider = match account {
@@ -104,8 +96,7 @@ impl Bench {
             Account::Ses => with_setup(&settings, &clock, |setup| {
                 let trusted = reqwest::Certificate::from_pem(authority.pem().as_bytes());
                 let client = http::client_builder(setup).no_proxy().dns_resolver(OnlyTo(sns.address));
-                let variable = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|set| set.1.to_owned());
-                ses::build_with(setup, client.tls_certs_only(trusted), variable)
+                ses::build_with(setup, client.tls_certs_only(trusted))
             }),
             _ => build(&settings, &clock),
         };
@@ -131,6 +122,16 @@ impl Bench {
         let reply = self.reply_to(changes, self.account.acceptance()).await;
         assert_eq!(reply.outcome, accepted(self.account));
         self.api.last_request()
+    }
+
+    /// Whether the facade would let the usual message through with these changes.
+    pub(super) fn takes(&self, changes: &Value) -> bool {
+        carries(&*self.provider, &self.message(changes))
+    }
+
+    /// Whether the facade would refuse these `provider_options`.
+    pub(super) fn reserves(&self, options: &Value) -> bool {
+        self.provider.abilities().reserved_fields.unwrap().first_in(options.as_object().unwrap()).is_some()
     }
 
     /// The outcome and the cause of a failure.

@@ -1,6 +1,7 @@
-//! The `ses` provider, apart from its SNS envelope.
+//! The `ses` provider, apart from its SNS envelope. AWS's default chain reads the process's environment, so the
+//! integration tests cover that.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::bench::{
     self, Bench, RECIPIENT_FAILED, REJECTED, SENDER_FAILED, accepted, email_template, found, full_email, kinds,
@@ -106,6 +107,7 @@ async fn the_errors_type_and_words_decide_and_not_its_status() {
         ("com.amazon#AccountSuspendedException", "", Outcome::Blocked),
         ("BadRequestException", "Configuration set <outbox> does not exist.", Outcome::Blocked),
         ("MessageRejected", "Email address is not verified. It failed the check: ada@example.com", RECIPIENT_FAILED),
+        ("ExpiredTokenException", "", Outcome::Blocked),
         ("MessageRejected", "Message contains a virus.", REJECTED),
     ] {
         let answer = Answer::new(400, json!({"Message": words})).with_header("x-amzn-errortype", kind);
@@ -114,26 +116,94 @@ async fn the_errors_type_and_words_decide_and_not_its_status() {
     let missing =
         Answer::new(404, json!({"__type": "NotFoundException", "message": "Template booked does not exist."}));
     assert_eq!(bench.reply_to(&email_template("booked"), missing).await.outcome, REJECTED);
+    let words = "Email address is not verified. It failed the check: coach@example.com";
+    let about_a_copy = Answer::new(400, json!({"__type": "MessageRejected", "message": words}));
+    assert_eq!(bench.reply_to(&json!({"cc": ["coach@example.com"]}), about_a_copy).await.outcome, RECIPIENT_FAILED);
     bench.assert_refuses_sender(Ses.answer("error-400-MessageRejected.json")).await;
 }
 
 #[tokio::test]
-async fn credentials_come_whole_from_the_settings_or_else_from_the_variables() {
-    let variables = [
-        ("AWS_REGION", "eu-west-1"),
-        ("AWS_ACCESS_KEY_ID", "FROMVARIABLES"),
-        ("AWS_SECRET_ACCESS_KEY", "secret"),
-        ("AWS_SESSION_TOKEN", "session"),
-    ];
-    let bare: fn(&str) -> String = |url| format!("kind = 'ses'\nbase_url = '{url}'\nfrom = 'notify@example.org'");
-    for (settings, credential, token) in [
-        (bare, "=FROMVARIABLES/20260101/eu-west-1/", "session"),
-        (|url| Ses.settings(url, &[]), "=THROWAWAYKEYID/20260101/us-east-1/", ""),
-    ] {
-        let request = Bench::with_variables(Ses, settings, &variables).request_for(&json!({})).await;
-        assert!(request.header("authorization").contains(credential));
-        assert_eq!(request.header("x-amz-security-token"), token);
+async fn inline_parts_reply_addresses_and_types_fit_its_fields() {
+    let long_type = "application/vnd.openxmlformats-officedocument.wordprocessingml.document";
+    let file = |content_type: &str| json!({"filename": "a", "content_type": content_type, "content": "AA=="});
+    let message = json!({
+        "reply_to": "desk@example.org, Ana <ana@example.org>",
+        "attachments": [
+            bench::changed(file("image/png"), &json!({"content_id": "logo"})),
+            file(&format!("{long_type}; charset=utf-8")),
+            file(&format!("{long_type}.and.more")),
+            file("text/csv; charset=utf-8"),
+        ],
+    });
+    let sent = Bench::new(Ses).request_for(&message).await.json();
+    assert_eq!(sent["ReplyToAddresses"], json!(["desk@example.org", "Ana <ana@example.org>"]));
+    let parts = sent["Content"]["Simple"]["Attachments"].as_array().unwrap().iter();
+    let parts = parts.map(|part| json!([part["ContentType"], part["ContentDisposition"], part["ContentId"]]));
+    let expected = json!([
+        ["image/png", "INLINE", "logo"],
+        [long_type, "ATTACHMENT", null],
+        ["application/octet-stream", "ATTACHMENT", null],
+        ["text/csv; charset=utf-8", "ATTACHMENT", null],
+    ]);
+    assert_eq!(parts.collect::<Value>(), expected);
+}
+
+#[tokio::test]
+async fn headers_that_it_refuses_or_that_steer_it_are_dropped() {
+    let headers = json!({
+        "Message-ID": "<a@example.org>",
+        "DATE": "Thu, 01 Jan 2026 00:00:00 GMT",
+        "Return-Path": "<b@example.org>",
+        "Content-Disposition": "inline",
+        "X-SES-Configuration-Set": "other",
+        "X-Empty": " ",
+        "In-Reply-To": "<c@example.org>",
+    });
+    let sent = Bench::new(Ses).request_for(&json!({"headers": headers})).await.json();
+    assert_eq!(sent["Content"]["Simple"]["Headers"], json!([{"Name": "In-Reply-To", "Value": "<c@example.org>"}]));
+}
+
+#[tokio::test]
+async fn tags_and_options_are_added_and_neither_replaces_our_id_or_turns_tracking_on() {
+    let (bench, tag) = (Bench::new(Ses), |name, value| json!({"Name": name, "Value": value}));
+    let options = json!({
+        "TenantName": "club",
+        "EmailTags": [tag("outbox_id", "theirs"), tag("season", "2026")],
+        "ConfigurationOverrides": {"Tracking": {"OpenTrackingEnabled": "ENABLED"}},
+    });
+    assert!(!bench.reserves(&options));
+    let message = json!({"tags": ["receipt", "outbox_id"], "tracking": false, "provider_options": {"main": options}});
+    let differences = json!({
+        "TenantName": "club",
+        "EmailTags": [tag("outbox_id", fixtures::OUR_ID), tag("season", "2026"), tag("receipt", "true")],
+        "ConfigurationOverrides": {"Tracking": {"OpenTrackingEnabled": "DISABLED", "ClickTrackingEnabled": "DISABLED"}},
+    });
+    let usual = fixtures::json("ses/send-request.json");
+    assert_eq!(bench.request_for(&message).await.json(), bench::changed(usual.clone(), &differences));
+    assert_eq!(bench.request_for(&json!({"provider_options": {"main": {"EmailTags": null}}})).await.json(), usual);
+
+    let ours = usual.as_object().unwrap().keys().map(String::as_str).filter(|field| *field != "EmailTags");
+    for field in ours.chain(["ReplyToAddresses", "FromEmailAddressIdentityArn", "FeedbackForwardingEmailAddress"]) {
+        assert!(bench.reserves(&json!({field: "x"})), "{field}");
     }
+}
+
+#[tokio::test]
+async fn its_limits_are_left_to_the_facade_and_its_rate_counts_recipients() {
+    let bench = Bench::new(Ses);
+    let copies = |count| json!({"bcc": (0..count).map(|n| format!("{n}@example.com")).collect::<Value>()});
+    assert!(bench.takes(&copies(49)) && !bench.takes(&copies(50)));
+    assert!(bench.takes(&json!({"subject": null})) && !bench.takes(&json!({"tags": ["two words"]})));
+    assert!(bench.provider.abilities().counts_parts);
+}
+
+#[tokio::test]
+async fn a_complaint_that_lists_several_recipients_names_none() {
+    let (bench, mut event) = (Bench::new(Ses), fixtures::json("ses/event-complaint.json"));
+    assert_eq!(bench.receipt(event.to_string()).await.recipient.as_deref(), Some("ada@example.com"));
+    event["complaint"]["complainedRecipients"].as_array_mut().unwrap().push(json!({"emailAddress": "b@example.com"}));
+    let receipt = bench.receipt(event.to_string()).await;
+    assert_eq!((receipt.kind, receipt.recipient), (Complained, None));
 }
 
 #[test]

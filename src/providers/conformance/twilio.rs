@@ -2,18 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::bench::{self, Bench, RECIPIENT_FAILED, REJECTED, accepted, changed, found};
+use super::bench::{
+    self, Bench, MESSAGE_FAILED, PROVIDER_FAILED, RECIPIENT_FAILED, REJECTED, SENDER_FAILED, accepted, changed, found,
+};
 use super::counterparts::account::Account::Twilio;
 use super::counterparts::account::TWILIO_ACCOUNT;
 use super::counterparts::fixtures;
 use super::counterparts::signing::{Key, Post, twilio_post};
-use super::counterparts::stand_in::Answer;
+use super::counterparts::stand_in::{Answer, Seen};
 use super::suite::Expected;
 use crate::domain::attempt::{Outcome, Scope};
 use crate::domain::cause::Cause;
 use crate::domain::receipt::Handback;
-use crate::domain::receipt::ReceiptKind::{Delivered, InTransit, Returned, SoftBounce};
+use crate::domain::receipt::ReceiptKind::{Delivered, InTransit, OptedOut, Returned, SoftBounce};
 use crate::domain::vocabulary::SuppressionCause;
+use crate::providers::Diagnosis;
 
 fn expected() -> Expected {
     Expected {
@@ -131,4 +134,105 @@ async fn a_lookup_reads_the_status_and_keeps_the_code() {
 
     bench.provider.look_up(&bench.question(Some("../a?b"))).await;
     assert_eq!(bench.api.last_request().line, format!("GET {path}/..%2Fa%3Fb.json"));
+}
+
+#[tokio::test]
+async fn a_code_means_the_same_in_an_answer_and_in_a_callback() {
+    let bench = Bench::new(Twilio);
+    let passing = Returned(Handback::Passing);
+    for (codes, outcome, kind) in [
+        (&[30022, 63017][..], Outcome::Throttled, Returned(Handback::Throttled)),
+        (&[30002, 30037, 63038], Outcome::Blocked, Returned(Handback::Blocked)),
+        (&[30500], PROVIDER_FAILED, passing),
+        (&[30017, 63012], MESSAGE_FAILED, passing),
+        (&[21704, 30023, 30034, 63051, 63112], SENDER_FAILED, passing),
+        (&[21408], Outcome::Failed(Scope::Country), passing),
+        (&[21612, 63015], RECIPIENT_FAILED, passing),
+        (&[21610, 63014], Outcome::Rejected(Some(SuppressionCause::OptOut)), OptedOut),
+        (&[21211, 30004, 30005, 30410, 30450, 63003, 63033, 99999], REJECTED, SoftBounce),
+    ] {
+        for code in codes {
+            assert_eq!(bench.reply(Answer::new(400, json!({"code": code}))).await.outcome, outcome, "{code}");
+            let receipt =
+                bench.receipt(Twilio.event("webhook-undelivered.form").replace("30003", &code.to_string())).await;
+            assert_eq!(receipt.kind, kind, "{code}");
+            assert_ne!(receipt.cause(), Some(Cause::NoSuchRecipient), "{code}");
+        }
+    }
+}
+
+fn fields_named(name: &str, request: &Seen) -> Vec<String> {
+    url::form_urlencoded::parse(&request.body).filter(|(key, _)| key == name).map(|(_, value)| value.into()).collect()
+}
+
+#[tokio::test]
+async fn media_is_sent_and_no_text_is_lost_beside_it() {
+    let bench = Bench::new(Twilio);
+    let [photo, bill] = ["https://example.com/a.JPG?size=2", "https://example.com/b.pdf"];
+    let request = bench.request_for(&json!({"media": [{"url": photo}, {"url": bill}]})).await;
+    assert_eq!(fields_named("MediaUrl", &request), [photo, bill]);
+    assert_eq!(request.form()["Body"], "Your order shipped.");
+
+    let on_whatsapp = |url, text: Value| json!({"channel": "whatsapp", "text": text, "media": [{"url": url}]});
+    assert_eq!(bench.request_for(&on_whatsapp(photo, json!("Look"))).await.form()["Body"], "Look");
+    assert_eq!(bench.request_for(&on_whatsapp(bill, Value::Null)).await.form()["MediaUrl"], bill);
+    assert!(!bench.takes(&on_whatsapp(bill, json!("Your bill"))));
+    assert!(!bench.takes(&json!({"text": null, "template": {"name": "HX01"}, "media": [{"url": photo}]})));
+}
+
+#[tokio::test]
+async fn it_claims_only_the_texts_and_variables_that_twilio_takes() {
+    let bench = Bench::new(Twilio);
+    let filled =
+        |variables| json!({"channel": "whatsapp", "text": null, "template": {"name": "HX01", "variables": variables}});
+    assert!(bench.takes(&filled(json!({"1": "a", "3": "b", "name": "c"}))));
+    for variable in [json!(null), json!("a\nb"), json!({"type": "currency"}), json!([1])] {
+        assert!(!bench.takes(&filled(json!([variable]))), "{variable}");
+    }
+    assert!(bench.takes(&json!({"text": "ñ".repeat(1600)})) && !bench.takes(&json!({"text": "a".repeat(1601)})));
+    assert!(!bench.takes(&json!({"tags": ["a"]})) && bench.provider.abilities().counts_parts);
+}
+
+#[tokio::test]
+async fn options_join_the_form_but_do_not_turn_tracking_on() {
+    let bench = Bench::new(Twilio);
+    let options = json!({"SmartEncoded": true, "ShortenUrls": true, "ContentRetention": "discard", "BrandNew": 1});
+    assert!(!bench.reserves(&options));
+    for (tracking, shortened) in [(true, json!("true")), (false, Value::Null)] {
+        let sent =
+            bench.request_for(&json!({"tracking": tracking, "provider_options": {"main": options}})).await.form();
+        assert_eq!(
+            [&sent["SmartEncoded"], &sent["BrandNew"], &sent["ShortenUrls"]],
+            [&json!("true"), &json!("1"), &shortened]
+        );
+    }
+    for field in ["To", "from", "FallbackFrom", "Body", "MediaUrl", "SendAt", "StatusCallback", "ApplicationSid"] {
+        assert!(bench.reserves(&json!({field: "x"})), "{field}");
+    }
+}
+
+#[tokio::test]
+async fn an_api_key_signs_calls_and_the_auth_token_still_verifies_webhooks() {
+    const KEY: &str = "Basic U0swMTpzZWNyZXQ=";
+    let bench = Bench::with(Twilio, "api_key_sid = 'SK01'\napi_key = 'secret'");
+    let request = bench.request_for(&json!({})).await;
+    assert_eq!((request.header("authorization"), request.line.contains(TWILIO_ACCOUNT)), (KEY, true));
+    assert_eq!(bench.receipt(Twilio.delivery()).await.kind, Delivered);
+
+    let diagnosis = async |status, code: u32| {
+        bench.api.answer_with(move |seen| {
+            match (seen.header("authorization") == KEY, seen.line.contains("Messages")) {
+                (true, true) => Answer::new(status, json!({"code": code})),
+                (true, false) => Answer::new(401, json!({"code": 20003})),
+                (false, _) => Answer::new(200, json!({"status": "active"})),
+            }
+        });
+        bench.provider.diagnose().await
+    };
+    assert!(matches!(diagnosis(200, 0).await[..], [Diagnosis::Fine(_)]));
+    assert!(matches!(diagnosis(401, 70051).await[..], [Diagnosis::Doubtful(_), Diagnosis::Fine(_)]));
+    assert!(matches!(&diagnosis(401, 20003).await[0], Diagnosis::Broken(why) if why.contains("api_key_sid")));
+
+    bench::assert_fault_in("api_key", &(Twilio.settings(&bench.api.url, &[]) + "api_key_sid = 'SK01'"));
+    bench::assert_fault_in("api_key_sid", &(Twilio.settings(&bench.api.url, &[]) + "api_key = 'secret'"));
 }

@@ -66,7 +66,10 @@ fn receipts(event: &Value, notification_id: &str) -> Option<Vec<Receipt>> {
                 }
                 (_, feedback) => (of_kind(ReceiptKind::Complained), feedback),
             };
-            each(&complaint["complainedRecipients"], why, &|_| receipt.clone())
+            // SES lists everyone at the domain that complained, so of several none is known to have.
+            let named = &complaint["complainedRecipients"];
+            let in_doubt = receipt.kind == ReceiptKind::Complained && list(named).len() > 1;
+            each(if in_doubt { &Value::Null } else { named }, why, &|_| receipt.clone())
         }
         "Reject" => {
             let rejected = of_kind(ReceiptKind::SoftBounce).because(Cause::MessageRefused);

@@ -1,21 +1,24 @@
 //! The `ses` provider: Amazon SES v2, with its events through SNS.
 
+mod chain;
+mod client;
 mod events;
+mod renewal;
 mod request;
-mod sigv4;
 mod sns;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use reqwest::{ClientBuilder, RequestBuilder};
-use secrecy::SecretString;
+use aws_credential_types::Credentials;
+use reqwest::ClientBuilder;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use self::sigv4::Signer;
+use self::chain::Chain;
+use self::client::Client;
 use self::sns::Sns;
-use super::api::{Api, Login};
 use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
 use super::http::Answer;
@@ -24,7 +27,8 @@ use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError,
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
-use crate::domain::message::needs::Abilities;
+use crate::domain::message::needs::{Abilities, Need};
+use crate::domain::message::submission::numbers;
 use crate::domain::receipt::LookupAnswer;
 
 const ERRORS: &str = "BadRequestException MessageRejected AccountSuspendedException SendingPausedException \
@@ -50,8 +54,7 @@ struct Keys {
 }
 
 struct Ses {
-    api: Api,
-    signer: Signer,
+    client: Client,
     sender: DefaultSender,
     configuration_set: Option<String>,
     sns: Sns,
@@ -60,19 +63,16 @@ struct Ses {
 }
 
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    build_with(setup, http::client_builder(setup), |name| std::env::var(name).ok())
+    build_with(setup, http::client_builder(setup))
 }
 
-/// [`build`], given the client that reaches SNS and a reader of environment variables.
-pub(super) fn build_with(
-    setup: &Setup<'_>,
-    sns_client: ClientBuilder,
-    variable: impl Fn(&str) -> Option<String>,
-) -> Result<Arc<dyn Provider>, ConfigError> {
+/// [`build`], given the client that reaches SNS.
+pub(super) fn build_with(setup: &Setup<'_>, sns_client: ClientBuilder) -> Result<Arc<dyn Provider>, ConfigError> {
     let keys: Keys = setup.config.own_keys()?;
-    let signer = signer(setup, &keys, |name| variable(name).filter(|value| !value.is_empty()))?;
-    let host = host("email", &signer.region)
-        .ok_or_else(|| setup.config.fault("region", "expected a region's name, such as us-east-1"))?;
+    if keys.region.as_ref().is_some_and(|region| host("email", region).is_none()) {
+        return Err(setup.config.fault("region", "expected a region's name, such as us-east-1"));
+    }
+    let chain = Chain::new(setup, keys.region.clone(), own_credentials(setup, &keys)?)?;
     let sender = DefaultSender::new(setup)?;
     let checkup = Checkup::with_webhooks(setup)
         .wants("topic_arns", !keys.topic_arns.is_empty(), "every webhook is refused; list the topic of SES's events")
@@ -83,8 +83,7 @@ pub(super) fn build_with(
         )
         .wants_sender(sender.is_set());
     Ok(Arc::new(Ses {
-        api: Api::new(setup, keys.base_url, &format!("https://{host}"), Login::PerRequest)?,
-        signer,
+        client: Client::new(setup, keys.base_url, chain)?,
         sender,
         configuration_set: keys.configuration_set,
         sns: Sns::new(setup, sns_client, &keys.topic_arns)?,
@@ -93,23 +92,21 @@ pub(super) fn build_with(
     }))
 }
 
-/// The credentials all come from the configuration, or all from the standard variables.
-fn signer(setup: &Setup<'_>, keys: &Keys, variable: impl Fn(&str) -> Option<String>) -> Result<Signer, ConfigError> {
-    let (key_id, secret, session_token) = if keys.access_key_id.is_some() || keys.secret_access_key.is_some() {
-        (keys.access_key_id.clone(), keys.secret_access_key.clone(), keys.session_token.clone())
-    } else {
-        let secret = |name| variable(name).map(SecretString::from);
-        (variable("AWS_ACCESS_KEY_ID"), secret("AWS_SECRET_ACCESS_KEY"), secret("AWS_SESSION_TOKEN"))
-    };
-    let region = keys.region.clone().or_else(|| variable("AWS_REGION")).or_else(|| variable("AWS_DEFAULT_REGION"));
-    let missing =
-        |key: &str| setup.config.fault(key, format_args!("is required, here or as AWS_{}", key.to_uppercase()));
-    Ok(Signer {
-        region: region.ok_or_else(|| missing("region"))?,
-        key_id: key_id.ok_or_else(|| missing("access_key_id"))?,
-        secret: secret.ok_or_else(|| missing("secret_access_key"))?,
-        session_token,
-    })
+/// The credentials all come from the settings, or none does.
+fn own_credentials(setup: &Setup<'_>, keys: &Keys) -> Result<Option<Credentials>, ConfigError> {
+    let plain = |secret: &SecretString| secret.expose_secret().trim().to_owned();
+    match (&keys.access_key_id, &keys.secret_access_key) {
+        (Some(id), Some(secret)) => Ok(Some(Credentials::new(
+            id.trim(),
+            plain(secret),
+            keys.session_token.as_ref().map(plain),
+            None,
+            "settings",
+        ))),
+        (Some(_), None) => Err(setup.config.fault("secret_access_key", "is required with access_key_id")),
+        (None, Some(_)) => Err(setup.config.fault("access_key_id", "is required with secret_access_key")),
+        (None, None) => Ok(None),
+    }
 }
 
 /// A service's host in a region. `None` for text that cannot be a region's name.
@@ -127,10 +124,6 @@ fn error_type(answer: &Answer) -> String {
 }
 
 impl Ses {
-    fn get(&self, path: &[&str]) -> RequestBuilder {
-        self.api.get(path).headers(self.signer.headers(&self.api.url(path), None, self.api.now()))
-    }
-
     fn reply(&self, email: &Email<'_>, answer: &Answer) -> Reply {
         let said = answer.json();
         if answer.is_success() {
@@ -149,7 +142,9 @@ impl Ses {
             "AccountSuspendedException" | "SendingPausedException" => Some((Outcome::Blocked, Cause::AccountSuspended)),
             // In SES's sandbox, recipients have to be verified too.
             "MessageRejected" if mentions("not verified") => {
-                let recipient = email::is_named_in(&words, email.to) && !email::is_named_in(&words, &email.from);
+                let is_named = |mailbox| email::is_named_in(&words, mailbox);
+                let copies = email.cc.iter().chain(&email.bcc).copied();
+                let recipient = copies.chain([email.to]).any(is_named) && !is_named(&email.from);
                 Some(if recipient {
                     (Outcome::Failed(Scope::Recipient), Cause::RecipientNotAllowed)
                 } else {
@@ -160,6 +155,7 @@ impl Ses {
             // A policy can allow some identities and not others.
             "AccessDeniedException" if mentions(":identity/") => Some(sender_refused),
             "InvalidSignatureException" | "UnrecognizedClientException" | "ExpiredTokenException" => {
+                self.client.identity.forget();
                 Some((Outcome::Blocked, Cause::CredentialsRefused))
             }
             "BadRequestException" | "NotFoundException" if mentions("configuration set") => {
@@ -170,40 +166,41 @@ impl Ses {
             }
             _ => None,
         };
-        answer.explained(self.api.now(), meaning, code::known(ERRORS, &name), &words)
+        answer.explained(self.client.clock.now(), meaning, code::known(ERRORS, &name), &words)
     }
 }
 
 #[async_trait]
 impl Provider for Ses {
     fn abilities(&self) -> Abilities {
+        let more = [Need::NoSubject, Need::Tags, Need::SeveralTags, Need::NoTracking];
         Abilities {
             looks_up_correlation_id: self.looks_up,
             // What an account starts with when it leaves the sandbox.
             default_rate: 14.0,
             lookup_gap: Duration::from_secs(1),
-            ..self.sender.abilities(email::TEMPLATES)
+            counts_parts: true,
+            reserved_fields: Some(request::RESERVED.into_iter().collect()),
+            ..self.sender.abilities(email::TEMPLATES.into_iter().chain(more))
         }
     }
 
     async fn send(&self, message: &Outgoing) -> Reply {
-        const PATH: &[&str] = &["v2", "email", "outbound-emails"];
-        let with_body = |email| Ok((request::body(&email, self.configuration_set.as_deref())?.to_string(), email));
-        match self.sender.address(message).and_then(with_body) {
-            Ok((body, email)) => {
-                let signed = self.signer.headers(&self.api.url(PATH), Some(&body), self.api.now());
-                http::hand_over(self.api.post(PATH).headers(signed).body(body), |answer| self.reply(&email, answer))
-                    .await
-            }
-            Err(reply) => reply,
-        }
+        let email = match self.sender.address(message) {
+            Ok(email) => email,
+            Err(reply) => return reply,
+        };
+        let body = numbers::to_json(&request::body(&email, self.configuration_set.as_deref(), &message.options));
+        let answer = self.client.call(&["v2", "email", "outbound-emails"], Some(body)).await;
+        answer.map_or_else(|reply| reply, |answer| self.reply(&email, &answer))
     }
 
     /// A 404 proves nothing: insights come late, and only for mail sent while they were on.
     async fn look_up(&self, question: &Lookup) -> LookupAnswer {
         let Some(id) = &question.correlation_id else { return LookupAnswer::CannotSay };
         // The path ends with a slash.
-        let found = http::fetch_json(self.get(&["v2", "email", "insights", id.as_str(), ""])).await;
+        let answer = self.client.call(&["v2", "email", "insights", id.as_str(), ""], None).await;
+        let found = answer.ok().filter(|answer| answer.status == 200).map(|answer| answer.json());
         question.answer_from(events::insights(&found.unwrap_or_default()))
     }
 
@@ -212,8 +209,11 @@ impl Provider for Ses {
     }
 
     async fn diagnose(&self) -> Vec<Diagnosis> {
-        const KEYS: &str = "region, access_key_id and secret_access_key";
-        let answer = http::exchange(self.get(&["v2", "email", "account"])).await;
+        const KEYS: &str = "region, and the AWS role or access_key_id and secret_access_key";
+        if let Err(missing) = self.client.identity.current().await {
+            return self.checkup.report(Diagnosis::Broken(missing.detail.unwrap_or_default()));
+        }
+        let answer = self.client.call(&["v2", "email", "account"], None).await;
         let account = answer.as_ref().map(Answer::json).unwrap_or_default();
         // A key that may only send is denied this call. Any other 403 is about the key itself.
         let refused =

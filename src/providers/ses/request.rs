@@ -1,33 +1,65 @@
 //! The body of SES's SendEmail, whose addresses and headers must be ASCII.
 
-use serde_json::{Value, json};
+use std::collections::BTreeSet;
 
-use crate::domain::attempt::Reply;
+use serde_json::{Map, Value, json};
+
 use crate::domain::message::address::Mailbox;
-use crate::domain::message::submission::numbers;
-use crate::providers::ECHO_KEY;
+use crate::domain::message::submission::{ANY_BYTES, Attachment, numbers};
 use crate::providers::email::{self, Email};
-use crate::providers::json::compact;
+use crate::providers::json::{compact, list, text};
 use crate::providers::mime::header::{self, mailbox as address};
+use crate::providers::{ECHO_KEY, options};
 
-pub(super) fn body(email: &Email<'_>, configuration_set: Option<&str>) -> Result<Value, Reply> {
+/// The last three say where bounces and events go, and from which region it leaves.
+pub(super) const RESERVED: [&str; 7] = [
+    "Destination",
+    "FromEmailAddress*",
+    "ReplyToAddresses",
+    "Content",
+    "FeedbackForwardingEmailAddress*",
+    "ConfigurationSetName",
+    "EndpointId",
+];
+
+/// SES sets these itself, and refuses a message that has one.
+const ITS_OWN_HEADERS: &str =
+    "bcc cc content-disposition content-type date from message-id mime-version reply-to return-path subject to";
+const LONGEST_TYPE: usize = 78;
+
+pub(super) fn body(email: &Email<'_>, configuration_set: Option<&str>, options: &Map<String, Value>) -> Value {
     let addresses = |mailboxes: &[&Mailbox]| mailboxes.iter().copied().map(address).collect::<Value>();
     let destination = json!({
         "ToAddresses": [address(email.to)],
         "CcAddresses": addresses(&email.cc),
         "BccAddresses": addresses(&email.bcc),
     });
-    Ok(compact(json!({
+    let ours = json!({
         "FromEmailAddress": address(&email.from),
         "Destination": compact(destination),
         "ReplyToAddresses": email.content.reply_to.iter().map(address).collect::<Value>(),
-        "Content": content(email)?,
-        "EmailTags": [{"Name": ECHO_KEY, "Value": email.id}],
+        "Content": content(email),
         "ConfigurationSetName": configuration_set,
-    })))
+    });
+    let mut body = options::merged(compact(ours), options);
+    body["EmailTags"] = tags(email, &body["EmailTags"]);
+    if email.content.untracked {
+        let off = json!({"Tracking": {"OpenTrackingEnabled": "DISABLED", "ClickTrackingEnabled": "DISABLED"}});
+        body = options::merged(body, &Map::from_iter([("ConfigurationOverrides".to_owned(), off)]));
+    }
+    body
 }
 
-fn content(email: &Email<'_>) -> Result<Value, Reply> {
+/// Our ID, the options' tags and the message's. A name counts the first time, so that nothing replaces our ID.
+fn tags(email: &Email<'_>, of_options: &Value) -> Value {
+    let ours = json!({"Name": ECHO_KEY, "Value": email.id});
+    let plain = email.content.tags.iter().map(|tag| json!({"Name": tag, "Value": "true"}));
+    let mut names = BTreeSet::new();
+    let all = [ours].into_iter().chain(list(of_options).iter().cloned()).chain(plain);
+    all.filter(|tag| names.insert(text(&tag["Name"]).to_owned())).collect()
+}
+
+fn content(email: &Email<'_>) -> Value {
     let content = email.content;
     let utf8 = |text: &str| json!({"Data": text, "Charset": "UTF-8"});
     let (kind, mut fields) = match &content.template {
@@ -41,15 +73,25 @@ fn content(email: &Email<'_>) -> Result<Value, Reply> {
         }
     };
     let header = |(name, value): (&String, &String)| json!({"Name": name, "Value": header::custom(value)});
-    fields["Headers"] = content.headers.iter().map(header).collect();
-    fields["Attachments"] = Value::from_iter(content.attachments.iter().map(|file| {
-        json!({
-            "RawContent": file.content,
-            "FileName": file.filename,
-            "ContentType": file.content_type,
-            "ContentDisposition": "ATTACHMENT",
-            "ContentTransferEncoding": "BASE64",
-        })
-    }));
-    Ok(json!({kind: compact(fields)}))
+    fields["Headers"] = content.headers.iter().filter(|(name, value)| is_taken(name, value)).map(header).collect();
+    fields["Attachments"] = content.attachments.iter().map(attachment).collect();
+    json!({kind: compact(fields)})
+}
+
+/// SES refuses an empty header too, and one of `X-SES-` could choose where events go.
+fn is_taken(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    !(value.trim().is_empty() || name.starts_with("x-ses-") || ITS_OWN_HEADERS.split(' ').any(|own| own == name))
+}
+
+fn attachment(file: &Attachment) -> Value {
+    let fitting = [&*file.content_type, file.bare_type()].into_iter().find(|it| (1..=LONGEST_TYPE).contains(&it.len()));
+    compact(json!({
+        "RawContent": file.content,
+        "FileName": file.filename,
+        "ContentType": fitting.unwrap_or(ANY_BYTES),
+        "ContentDisposition": if file.content_id.is_some() { "INLINE" } else { "ATTACHMENT" },
+        "ContentId": file.content_id,
+        "ContentTransferEncoding": "BASE64",
+    }))
 }

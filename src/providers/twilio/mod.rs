@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -15,7 +15,7 @@ use self::callback::Callback;
 use super::api::{Api, Login};
 use super::checkup::Checkup;
 use super::json::{filling, list, text, word};
-use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
+use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http, options};
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::Reply;
 use crate::domain::message::needs::{Abilities, Need};
@@ -27,13 +27,19 @@ use crate::domain::vocabulary::Channel;
 const VERSION: &str = "2010-04-01";
 /// How long Twilio keeps a message in its queue, unless it is told less.
 const LONGEST_VALIDITY: Duration = Duration::from_hours(10);
+/// The fields that are not for `provider_options`.
+const RESERVED: &str = "To From FallbackFrom MessagingServiceSid AccountSid Body MediaUrl* ContentSid ContentVariables \
+    PersistentAction ScheduleType SendAt ValidityPeriod StatusCallback* ApplicationSid";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Keys {
     base_url: Option<HttpUrl>,
     account_sid: String,
+    /// It verifies webhooks, and signs calls too unless there is an API key.
     auth_token: SecretString,
+    api_key_sid: Option<String>,
+    api_key: Option<SecretString>,
     messaging_service_sid: Option<String>,
     /// Keys that sign besides the auth token: the other token of a rotation, or a shared key.
     #[serde(default)]
@@ -43,6 +49,8 @@ struct Keys {
 struct Twilio {
     api: Api,
     account: String,
+    auth_token: SecretString,
+    has_api_key: bool,
     from: Option<String>,
     messaging_service: Option<String>,
     callback: Option<Callback>,
@@ -52,7 +60,12 @@ struct Twilio {
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let keys: Keys = setup.config.own_keys()?;
     let account = keys.account_sid.trim();
-    let login = Login::Basic { user: account, password: &keys.auth_token };
+    let login = match (&keys.api_key_sid, &keys.api_key) {
+        (Some(sid), Some(secret)) => Login::Basic { user: sid.trim(), password: secret },
+        (Some(_), None) => return Err(setup.config.fault("api_key", "is required with api_key_sid")),
+        (None, Some(_)) => return Err(setup.config.fault("api_key_sid", "is required with api_key")),
+        (None, None) => Login::Basic { user: account, password: &keys.auth_token },
+    };
     let from = setup.config.shared.from.clone();
     Ok(Arc::new(Twilio {
         api: Api::new(setup, keys.base_url, "https://api.twilio.com", login)?,
@@ -61,11 +74,13 @@ pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>
         checkup: Checkup::with_webhooks(setup).wants_sender(from.is_some() || keys.messaging_service_sid.is_some()),
         from,
         messaging_service: keys.messaging_service_sid,
+        auth_token: keys.auth_token,
+        has_api_key: keys.api_key.is_some(),
     }))
 }
 
 impl Twilio {
-    fn form(&self, message: &Outgoing) -> Vec<(&'static str, String)> {
+    fn form(&self, message: &Outgoing) -> Vec<(String, String)> {
         let content = &message.content;
         let on_channel = |address: &str| party(message.channel, address);
         // Otherwise a login code could wait in Twilio's queue for hours after it has expired.
@@ -81,7 +96,38 @@ impl Twilio {
             ("ValidityPeriod", validity),
             ("StatusCallback", self.callback.as_ref().map(|callback| callback.url_for(message.id))),
         ];
-        fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+        let media = content.media.iter().map(|media| ("MediaUrl", Some(media.url.clone())));
+        let ours = fields.into_iter().chain(media).filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        let mut form = options::merged_form(ours.collect(), &message.options);
+        // Twilio counts the clicks on a link that it shortens.
+        form.retain(|(name, _)| !(content.untracked && name.eq_ignore_ascii_case("ShortenUrls")));
+        form
+    }
+
+    /// A standard API key may not read the account, so this always uses the auth token.
+    async fn check_account(&self) -> Diagnosis {
+        let request = self.api.get(&[VERSION, "Accounts", &format!("{}.json", self.account)]);
+        let token = self.auth_token.expose_secret().trim();
+        let answer = http::exchange(request.basic_auth(&self.account, Some(token))).await;
+        let account = answer.as_ref().map(http::Answer::json).unwrap_or_default();
+        match text(&account["status"]) {
+            status @ ("suspended" | "closed") => {
+                Diagnosis::Broken(format!("the account is {status}; see Twilio's console for how to restore it"))
+            }
+            _ => self.checkup.credentials("account_sid and auth_token", &answer),
+        }
+    }
+
+    async fn check_api_key(&self) -> Diagnosis {
+        let request = self.api.get(&[VERSION, "Accounts", &self.account, "Messages.json"]).query(&[("PageSize", 1)]);
+        let mut answer = http::exchange(request).await;
+        // A restricted key that may only send is known, but denied this call.
+        if let Ok(answer) = &mut answer
+            && answer.json()["code"] == 70051
+        {
+            answer.status = 403;
+        }
+        self.checkup.credentials("api_key_sid and api_key", &answer)
     }
 }
 
@@ -94,13 +140,18 @@ impl Provider for Twilio {
             Need::ListedVariables,
             Need::NamedVariables,
             Need::TemplateWithoutLanguage,
+            Need::IrregularNumbers,
             Need::OwnSender,
+            Need::Media,
+            Need::NoTracking,
         ];
         let carries = carries.into_iter().chain(has_sender.then_some(Need::DefaultSender)).collect();
         Abilities {
             looks_up_correlation_id: true,
             // What one long code can send. More would only wait in Twilio's queue, where priorities do not count.
             default_rate: 1.0,
+            counts_parts: true,
+            reserved_fields: Some(RESERVED.split_whitespace().collect()),
             ..Abilities::new(&[Channel::Sms, Channel::Whatsapp], carries)
         }
     }
@@ -134,14 +185,12 @@ impl Provider for Twilio {
     }
 
     async fn diagnose(&self) -> Vec<Diagnosis> {
-        let answer = http::exchange(self.api.get(&[VERSION, "Accounts", &format!("{}.json", self.account)])).await;
-        let account = answer.as_ref().map(http::Answer::json).unwrap_or_default();
-        self.checkup.report(match text(&account["status"]) {
-            status @ ("suspended" | "closed") => {
-                Diagnosis::Broken(format!("the account is {status}; see Twilio's console for how to restore it"))
-            }
-            _ => self.checkup.credentials("account_sid and auth_token", &answer),
-        })
+        let mut findings = self.checkup.report(self.check_account().await);
+        if self.has_api_key {
+            findings.insert(0, self.check_api_key().await);
+            findings.dedup();
+        }
+        findings
     }
 }
 

@@ -1,6 +1,7 @@
-//! The `whatsapp` provider: Meta's Cloud API, for text and templates.
+//! The `whatsapp` provider: Meta's Cloud API, for text, media and templates.
 
 mod errors;
+mod request;
 mod webhook;
 
 use std::sync::Arc;
@@ -8,18 +9,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use secrecy::SecretString;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use self::webhook::Subscription;
 use super::api::{Api, Login};
 use super::checkup::Checkup;
 use super::hmac_keys::HmacKeys;
-use super::json::{compact, filling, list, phrase, text};
-use super::{Diagnosis, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
+use super::json::phrase;
+use super::{Diagnosis, Item, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http};
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply};
 use crate::domain::message::needs::{Abilities, Need};
-use crate::domain::message::submission::Template;
 use crate::domain::message::submission::numbers::Exact;
 use crate::domain::vocabulary::Channel;
 
@@ -46,7 +45,7 @@ pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>
     let keys: Keys = setup.config.own_keys()?;
     Ok(Arc::new(Whatsapp {
         api: Api::new(setup, keys.base_url, "https://graph.facebook.com", Login::Bearer(&keys.api_key))?,
-        version: keys.api_version.unwrap_or_else(|| "v23.0".to_owned()),
+        version: keys.api_version.unwrap_or_else(|| "v25.0".to_owned()),
         subscription: Subscription {
             phone_number_id: keys.phone_number_id.trim().to_owned(),
             app_secrets: HmacKeys::new(setup, "webhook_secrets", &keys.webhook_secrets)?,
@@ -65,26 +64,47 @@ pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>
 #[async_trait]
 impl Provider for Whatsapp {
     fn abilities(&self) -> Abilities {
-        let carries = [Need::Template, Need::ListedVariables, Need::NamedVariables, Need::DefaultSender];
-        Abilities { default_rate: 80.0, ..Abilities::new(&[Channel::Whatsapp], carries.into_iter().collect()) }
+        let carries = [
+            Need::DefaultSender,
+            Need::Template,
+            Need::ListedVariables,
+            Need::NamedVariables,
+            Need::TypedVariable,
+            Need::Media,
+            Need::TemplateWithMedia,
+            Need::TextWithFile,
+            Need::LongText,
+            Need::NoTracking,
+        ];
+        Abilities {
+            default_rate: 80.0,
+            reserved_fields: Some(request::RESERVED.split_whitespace().collect()),
+            ..Abilities::new(&[Channel::Whatsapp], carries.into_iter().collect())
+        }
     }
 
     async fn send(&self, message: &Outgoing) -> Reply {
         let request = self.api.post(&[&self.version, &self.subscription.phone_number_id, "messages"]);
-        http::hand_over(request.json(&Exact(&body(message))), |answer| {
+        http::hand_over(request.json(&Exact(&request::body(message))), |answer| {
             let said = answer.json();
             let error = &said["error"];
             if answer.is_success() && error.is_null() {
                 return answer.accepted(said["messages"][0]["id"].as_str());
             }
             let words = phrase([&error["message"], &error["error_data"]["details"]]);
-            answer.explained(self.api.now(), errors::meaning(error), &errors::code(error), &words)
+            // Only the status tells whether code 1 is Meta's fault or the request's.
+            let meaning = errors::meaning(error).filter(|_| error["code"] != 1 || answer.status < 500);
+            answer.explained(self.api.now(), meaning, &errors::code(error), &words)
         })
         .await
     }
 
     async fn read_webhook(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
         self.subscription.read(request)
+    }
+
+    fn read_shared_webhook(&self, request: &WebhookRequest) -> Vec<Item> {
+        self.subscription.read_shared(request)
     }
 
     async fn diagnose(&self) -> Vec<Diagnosis> {
@@ -97,36 +117,4 @@ impl Provider for Whatsapp {
             false => self.checkup.credentials(KEYS, &answer),
         })
     }
-}
-
-fn body(message: &Outgoing) -> Value {
-    let (kind, content) = match &message.content.template {
-        Some(template) => ("template", filled(template)),
-        None => ("text", json!({"body": message.content.text})),
-    };
-    json!({
-        "messaging_product": "whatsapp",
-        "recipient_type": "individual",
-        "to": message.to.address(),
-        "type": kind,
-        kind: content,
-        "biz_opaque_callback_data": message.id,
-    })
-}
-
-/// Variables fill the template's body. One that is a whole header or button component goes beside
-/// the body, which is how a login code reaches its copy button.
-fn filled(template: &Template) -> Value {
-    let is_component = |variable: &&Value| matches!(text(&variable["type"]), "header" | "button");
-    let in_order = list(&template.variables).iter().map(|variable| (None, variable));
-    let by_name = template.variables.as_object().into_iter().flatten().map(|(name, variable)| (Some(name), variable));
-    let (components, variables): (Vec<_>, Vec<_>) =
-        in_order.chain(by_name).partition(|(_, variable)| is_component(variable));
-    let parameters: Vec<_> = variables
-        .into_iter()
-        .map(|(name, variable)| compact(json!({"type": "text", "parameter_name": name, "text": filling(variable)})))
-        .collect();
-    let body = (!parameters.is_empty()).then(|| json!({"type": "body", "parameters": parameters}));
-    let components: Vec<_> = body.iter().chain(components.into_iter().map(|(_, component)| component)).collect();
-    compact(json!({"name": template.name, "language": {"code": template.language}, "components": components}))
 }

@@ -22,10 +22,22 @@ impl Subscription {
         if request.method == Method::GET {
             return self.handshake(request);
         }
+        self.verify(request)?;
+        let body = request.text();
+        let items = self.items(&body, true).unwrap_or_else(|| vec![Item::unreadable(body.as_bytes())]);
+        Ok(Webhook::events(items))
+    }
+
+    /// An app has one callback URL for all its numbers. Our own secret must verify too, so that one app cannot speak
+    /// for another's number.
+    pub(super) fn read_shared(&self, request: &WebhookRequest) -> Vec<Item> {
+        self.verify(request).ok().and_then(|()| self.items(&request.text(), false)).unwrap_or_default()
+    }
+
+    fn verify(&self, request: &WebhookRequest) -> Result<(), WebhookError> {
         let signature =
             request.proof("x-hub-signature-256")?.strip_prefix("sha256=").and_then(|tag| hex::decode(tag).ok());
-        self.app_secrets.verify(HMAC_SHA256, &[&request.body], signature.as_slice())?;
-        Ok(Webhook::events(self.items(&request.text())))
+        self.app_secrets.verify(HMAC_SHA256, &[&request.body], signature.as_slice())
     }
 
     fn handshake(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
@@ -39,25 +51,20 @@ impl Subscription {
     }
 
     /// Inbound messages share the batch. They are never parsed, so nothing that a stranger types can spoil it.
-    fn items(&self, body: &str) -> Vec<Item> {
-        let Some(entries) = unparsed_field(body, "entry") else { return vec![Item::unreadable(body.as_bytes())] };
+    fn items(&self, body: &str, came_to_us: bool) -> Option<Vec<Item>> {
         let within = |json, name| unparsed_field(json, name).map(unparsed_elements).unwrap_or_default();
-        unparsed_elements(entries)
+        let statuses = unparsed_elements(unparsed_field(body, "entry")?)
             .into_iter()
             .flat_map(|entry| within(entry, "changes"))
             .filter_map(|change| unparsed_field(change, "value"))
-            .filter(|value| self.is_ours(value))
-            .flat_map(|value| within(value, "statuses"))
-            .take(MOST_EVENTS + 1)
-            .map(|status| Item::read(status, receipt))
-            .collect()
+            .filter(|value| number_in(value).map_or(came_to_us, |id| id == self.phone_number_id))
+            .flat_map(|value| within(value, "statuses"));
+        Some(statuses.take(MOST_EVENTS + 1).map(|status| Item::read(status, receipt)).collect())
     }
+}
 
-    /// One app may serve several numbers.
-    fn is_ours(&self, value: &str) -> bool {
-        let metadata = unparsed_field(value, "metadata").and_then(tree);
-        metadata.and_then(|metadata| word(&metadata["phone_number_id"])).is_none_or(|id| id == self.phone_number_id)
-    }
+fn number_in(change: &str) -> Option<String> {
+    word(&tree(unparsed_field(change, "metadata")?)?["phone_number_id"])
 }
 
 fn receipt(status: &Value) -> Option<Receipt> {

@@ -1,5 +1,6 @@
 //! The real providers' adapters in the running service, against stand-ins on loopback.
 
+mod aws;
 // The adapters' own tests use the rest of it.
 #[allow(dead_code)]
 #[path = "../../../src/providers/conformance/counterparts/mod.rs"]

@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use super::counterparts::account::Account::{Twilio, Whatsapp};
-use super::counterparts::stand_in::Answer;
-use super::rig::{Rig, suppressed, traced};
-use crate::harness::{minutes, seconds};
+use super::counterparts::signing::Key;
+use super::counterparts::stand_in::{Answer, StandIn};
+use super::rig::{Rig, deliver_to, signed, suppressed, table, traced};
+use crate::harness::{App, minutes, seconds};
 
 const ADA: &str = "+12025550123";
 const BEN: &str = "+12025550124";
@@ -97,6 +98,52 @@ on_both_databases! {
             message[field] = value;
             assert_eq!(rig.post("/v1/messages", message).await.field_at_fault(422), field);
         }
+    }
+
+    async fn two_numbers_of_one_meta_app_share_either_callback_url(database: &Database) {
+        const NUMBERS: [(&str, &str); 2] = [("main", "100000000000002"), ("second", "100000000000003")];
+        let api = StandIn::start(None);
+        api.answer_with(|_| Whatsapp.acceptance());
+        let settings = |number| table(&Whatsapp.settings(&api.url, &[Key::Current]).replace(NUMBERS[0].1, number));
+        let providers: serde_json::Value = NUMBERS.map(|(name, number)| (name, settings(number))).into_iter().collect();
+        let app = App::with(database, json!({"providers": providers, "routes": {"whatsapp": ["second", "main"]}})).await;
+        let queued = async |app: &App| {
+            let id = app.submit(Whatsapp.message()).await;
+            app.reaches(&id, "QUEUED").await;
+            id
+        };
+        let (id, held) = (queued(&app).await, queued(&app).await);
+        let app = app.restart(json!({"routes": {"whatsapp": ["main", "second"]}})).await;
+        let report = async |url, event: &str, number, id: &str| {
+            let post = signed(Whatsapp, &event.replace(NUMBERS[0].1, number), id, 0);
+            let stored = deliver_to(url, &app, post).await.expect(200);
+            app.settle().await;
+            (stored["applied"].clone(), stored["unmatched"].clone(), app.standing(id).await)
+        };
+
+        assert_eq!(report("main", &Whatsapp.delivery(), NUMBERS[1].1, &id).await, (json!(1), json!(0), "SENT".into()));
+        assert!(app.provider("second").await["last_webhook_at"].is_string());
+        assert!(app.provider("main").await["last_webhook_at"].is_null());
+
+        let id = queued(&app).await;
+        assert_eq!(report("main", &Whatsapp.delivery(), "100000000000009", &id).await, (json!(0), json!(0), "QUEUED".into()));
+        assert_eq!(report("second", &Whatsapp.delivery(), NUMBERS[0].1, &id).await, (json!(1), json!(0), "SENT".into()));
+
+        let throttled = Whatsapp.event("webhook-failed-131026.json").replace("131026", "130429");
+        assert_eq!(report("main", &throttled, NUMBERS[1].1, &held).await.2, "PENDING");
+        assert_eq!(app.provider("second").await["state"], "throttled");
+        assert_eq!(app.provider("main").await["state"], "healthy");
+    }
+
+    async fn twilios_callbacks_hand_back_a_senders_fault_and_suppress_after_stop(database: &Database) {
+        let rig = Rig::start(database, Twilio).await;
+        let failed = |code, message| rig.event("webhook-undelivered.form", message).replace("30003", code);
+        let (refused, stopped) = (rig.queue_for(BEN).await, rig.queue_for(ADA).await);
+        assert_eq!(rig.report(&failed("30034", &refused), &refused).await, "PENDING");
+        assert_eq!(rig.provider("main").await["state"], "healthy");
+        assert_eq!(rig.report(&failed("21610", &stopped), &stopped).await, "BOUNCED/soft");
+        assert_eq!(rig.standing(&rig.send_to(ADA).await).await, "SUPPRESSED/list");
+        assert_eq!(suppressed(&rig).await.len(), 1);
     }
 
     async fn a_recipient_who_sent_stop_is_not_tried_again(database: &Database) {

@@ -11,10 +11,14 @@ use super::counterparts::signing::{Key, Post, twilio_post};
 use super::counterparts::stand_in::StandIn;
 use crate::harness::{Answer, App, Client, Database};
 
+pub fn table(lines: &str) -> Value {
+    let read = config::Config::builder().add_source(File::from_str(lines, FileFormat::Toml)).build().unwrap();
+    read.try_deserialize().unwrap()
+}
+
 /// `provider` has the lines of the `[providers.main]` table, which takes the sandbox's place.
 pub async fn app_with(database: &Database, provider: &str) -> App {
-    let read = config::Config::builder().add_source(File::from_str(provider, FileFormat::Toml)).build().unwrap();
-    let mut main: Value = read.try_deserialize().unwrap();
+    let mut main = table(provider);
     for sandboxs_own in ["base_url", "api_key", "webhook_secrets"] {
         main.as_object_mut().unwrap().entry(sandboxs_own).or_insert(Value::Null);
     }
@@ -22,7 +26,11 @@ pub async fn app_with(database: &Database, provider: &str) -> App {
 }
 
 pub async fn deliver(client: &Client, post: Post) -> Answer {
-    let request = client.http.post(format!("{}/v1/webhooks/main?{}", client.url, post.query)).body(post.body);
+    deliver_to("main", client, post).await
+}
+
+pub async fn deliver_to(provider: &str, client: &Client, post: Post) -> Answer {
+    let request = client.http.post(format!("{}/v1/webhooks/{provider}?{}", client.url, post.query)).body(post.body);
     Answer::to(post.headers.into_iter().fold(request, |request, (name, value)| request.header(name, value))).await
 }
 
