@@ -29,6 +29,7 @@ test:
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --no-default-features -- -D warnings
 	shellcheck .ci/run scripts/*
 	scripts/lint-python
 	scripts/lint-js

@@ -21,8 +21,6 @@ pub(super) enum Login<'a> {
         user: &'a str,
         password: &'a SecretString,
     },
-    /// The adapter signs each request itself.
-    PerRequest,
 }
 
 pub(super) struct Api {
@@ -40,19 +38,16 @@ impl Api {
         login: Login<'_>,
     ) -> Result<Self, ConfigError> {
         let base = base_url.map_or_else(|| usual_url.parse(), |url| Ok(url.0));
-        let credential = match login {
-            Login::Bearer(key) => Some((AUTHORIZATION, format!("Bearer {}", key.expose_secret().trim()))),
-            Login::Header(name, key) => Some((HeaderName::from_static(name), key.expose_secret().to_owned())),
+        let (name, value) = match login {
+            Login::Bearer(key) => (AUTHORIZATION, format!("Bearer {}", key.expose_secret().trim())),
+            Login::Header(name, key) => (HeaderName::from_static(name), key.expose_secret().to_owned()),
             Login::Basic { user, password } => {
                 let pair = format!("{user}:{}", password.expose_secret().trim());
-                Some((AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(pair))))
+                (AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(pair)))
             }
-            Login::PerRequest => None,
         };
-        let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json"))]);
-        if let Some((name, value)) = credential {
-            headers.insert(name, http::secret_header(setup, "api_key", &value)?);
-        }
+        let credential = (name, http::secret_header(setup, "api_key", &value)?);
+        let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json")), credential]);
         Ok(Self {
             client: http::finish_client(setup, http::client_builder(setup).default_headers(headers))?,
             base: base.map_err(|error| setup.config.fault("base_url", error))?,

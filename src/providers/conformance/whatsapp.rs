@@ -174,7 +174,7 @@ async fn media_goes_as_its_extension_says_and_heads_a_template() {
 }
 
 #[tokio::test]
-async fn options_are_merged_into_the_request() {
+async fn its_own_options_are_merged() {
     let bench = Bench::new(Whatsapp);
     let options = json!({"text": {"preview_url": true}, "context": {"message_id": "wamid.1"}, "brand_new": 1});
     assert!(!bench.reserves(&options));
