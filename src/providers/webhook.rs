@@ -106,6 +106,7 @@ pub(crate) enum WebhookError {
     Unverified(Cow<'static, str>),
     /// It could not be checked just now, and the provider should try again. Answered with 503.
     #[error("{0}")]
+    #[cfg_attr(not(feature = "aws"), expect(dead_code, reason = "only SES fetches a certificate"))]
     Unavailable(String),
 }
 
