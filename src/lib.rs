@@ -6,6 +6,7 @@
 
 mod answer_budget;
 mod api;
+mod body_budget;
 mod callbacks;
 mod cli;
 mod clock;
@@ -22,6 +23,7 @@ pub mod sandbox;
 mod service;
 #[cfg(test)]
 mod simulation;
+mod smtp;
 mod store;
 mod supervisor;
 mod telemetry;

@@ -20,7 +20,7 @@ pub const NO_RATE_LIMIT: &str = "rate = 1000000\nburst = 1000000";
 
 pub struct Server {
     pub address: String,
-    token: String,
+    pub token: String,
     process: Child,
     /// The baseline has none.
     config: Option<PathBuf>,
@@ -33,7 +33,7 @@ impl Drop for Server {
     }
 }
 
-fn free_address() -> Result<std::net::SocketAddr> {
+pub fn free_address() -> Result<std::net::SocketAddr> {
     Ok(std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?)
 }
 

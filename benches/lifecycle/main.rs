@@ -18,6 +18,7 @@ mod load;
 mod provider;
 mod rate;
 mod relay;
+mod smtp;
 
 use anyhow::{Result, bail};
 
@@ -31,18 +32,20 @@ fn setting(name: &str, usual: usize) -> usize {
 async fn main() -> Result<()> {
     let mut parts: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["throughput", "idle", "distance", "instances", "rate", "attachments"].map(str::to_owned).into();
+        parts =
+            ["throughput", "smtp", "idle", "distance", "instances", "rate", "attachments"].map(str::to_owned).into();
     }
     for part in parts {
         match part.as_str() {
             "throughput" => comparison::throughput().await?,
+            "smtp" => smtp::run().await?,
             "idle" => idle::run().await?,
             "distance" => distance::run().await?,
             "instances" => instances::run().await?,
             "rate" => rate::run().await?,
             "attachments" => attachments::run().await?,
             "history" => history::run().await?,
-            _ => bail!("{part}: expected throughput, idle, distance, instances, rate, attachments or history"),
+            _ => bail!("{part}: expected throughput, smtp, idle, distance, instances, rate, attachments or history"),
         }
     }
     Ok(())

@@ -42,8 +42,8 @@ CREATE INDEX remito_messages_scheduled ON remito_messages (external_id, recipien
 
 CREATE TABLE remito_contents (
     message_id {uuid} NOT NULL,
-    -- 'body' is JSON, and 'attachment/0' onward are the files' own bytes. Raw MIME and other renderings of the
-    -- message would be further parts.
+    -- 'body' is JSON, and 'attachment/0' onward are the files' own bytes. 'raw/head' and 'raw/body' are a mail as it
+    -- came by SMTP. Other renderings of the message would be further parts.
     part       text NOT NULL,
     format     bigint NOT NULL,
     -- The key that data is encrypted with. Null while it is in the clear.
@@ -51,6 +51,8 @@ CREATE TABLE remito_contents (
     data       {bytes} NOT NULL,
     PRIMARY KEY (message_id, part)
 );
+-- What an erasure searches.
+CREATE INDEX remito_contents_raw ON remito_contents (message_id) WHERE part = 'raw/head';
 
 -- A message is in exactly one of the next two tables. In both, version rises with every change, format says
 -- how to read the row, and progress is the state machine's own memory, as JSON. list_key joins, a line each,

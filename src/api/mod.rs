@@ -30,15 +30,11 @@ use utoipa_axum::routes;
 use self::body::{Bodies, MEGABYTE};
 use self::problem::Problem;
 use crate::answer_budget::AnswerBudget;
+use crate::body_budget::time_to_move;
 use crate::service::{Outbox, Service};
 
 /// How long the rest of a refused request is read and thrown away, so that its sender gets the answer.
 const TIME_TO_DISCARD: Duration = Duration::from_secs(30);
-
-/// The time that a client is given to send or take this many bytes: a second for every 16 KB.
-fn time_to_move(bytes: u64) -> Duration {
-    Duration::from_micros(bytes.saturating_mul(61))
-}
 
 /// What a router's handlers share.
 #[derive(Clone)]
@@ -116,11 +112,11 @@ impl Service {
         finish(webhook_routes().into(), self.shared())
     }
 
-    /// Each router has budgets of its own, so a flood at one leaves the other be.
+    /// Each router has its own budgets for strangers and for answers, so a flood at one leaves the other be.
     fn shared(&self) -> Shared {
         let outbox = self.outbox.clone();
         let answers = Arc::new(AnswerBudget::new(outbox.clock(), &outbox.metrics));
-        Shared(Arc::new(Parts { bodies: Bodies::new(&outbox.metrics), answers, outbox }))
+        Shared(Arc::new(Parts { bodies: Bodies::new(&outbox.metrics, outbox.body_budget.clone()), answers, outbox }))
     }
 }
 

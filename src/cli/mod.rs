@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output; logs and progress go to standard error.
 
+mod bounce;
 mod dead_letters;
 mod demo;
 mod doctor;
@@ -72,6 +73,8 @@ enum DatabaseCommand {
     Send(Box<send::Arguments>),
     /// Show the messages that match an ID or a recipient, with their timelines
     Trace(trace::Arguments),
+    /// Read a bounce or a complaint from standard input, as a mail server pipes it
+    Bounce(bounce::Arguments),
     /// Run one reconciliation
     Reconcile,
     /// Create, list and revoke API keys
@@ -96,6 +99,10 @@ enum DatabaseCommand {
 /// Runs the `remito` command that the process's arguments name.
 pub fn run() -> ExitCode {
     let arguments = Arguments::parse();
+    let failure = match arguments.command {
+        Command::OnDatabase(DatabaseCommand::Bounce(_)) => bounce::TRY_AGAIN.into(),
+        _ => ExitCode::FAILURE,
+    };
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     match runtime.and_then(|runtime| runtime.block_on(execute(arguments))) {
         Ok(()) => ExitCode::SUCCESS,
@@ -103,7 +110,7 @@ pub fn run() -> ExitCode {
         Err(error) if output::is_closed(&error) => ExitCode::SUCCESS,
         Err(error) => {
             output::remark(format_args!("error: {error:#}"));
-            ExitCode::FAILURE
+            failure
         }
     }
 }
@@ -143,6 +150,7 @@ impl DatabaseCommand {
         match self {
             Self::Send(arguments) => send::run(*arguments, outbox, output).await,
             Self::Trace(arguments) => trace::run(arguments, outbox, output).await,
+            Self::Bounce(arguments) => bounce::run(arguments, outbox, output).await,
             Self::Reconcile => upkeep::reconcile(outbox, output).await,
             Self::Keys(command) => keys::run(command, outbox, output).await,
             Self::DeadLetters(command) => dead_letters::run(command, outbox, output).await,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use axum::Router;
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio_util::sync::CancellationToken;
 
@@ -14,6 +14,7 @@ use super::output::{print, remark};
 use crate::api::server::{Server, connections_for_each};
 use crate::config::Config;
 use crate::service::Service;
+use crate::smtp;
 
 /// How long requests in progress get to finish after a signal.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
@@ -25,6 +26,7 @@ pub(super) async fn run(config: Config) -> anyhow::Result<()> {
         Some(address) => Some(bind("webhook_listen", address).await?),
         None => None,
     };
+    let smtp = bind_smtp(&config).await?;
     let service = Service::start(config).await?;
     if let Some(token) = service.outbox.create_first_key().await? {
         remark("There was no key, so here is one named admin. It is not shown again.");
@@ -36,8 +38,16 @@ pub(super) async fn run(config: Config) -> anyhow::Result<()> {
         tracing::info!(address = %webhooks.local_addr()?, "listening for webhooks");
         servers.push((webhooks, service.webhook_router()));
     }
-    serve(service, servers, stop).await;
+    serve(service, servers, smtp, stop).await;
     Ok(())
+}
+
+/// `None` without an `[smtp]` table.
+pub(super) async fn bind_smtp(config: &Config) -> anyhow::Result<Option<TcpListener>> {
+    let Some(settings) = &config.settings.smtp else { return Ok(None) };
+    let listener = bind("smtp.listen", &settings.listen).await?;
+    tracing::info!(address = %listener.local_addr()?, "listening for SMTP");
+    Ok(Some(listener))
 }
 
 pub(super) async fn bind(setting: &str, address: &str) -> anyhow::Result<TcpListener> {
@@ -58,8 +68,17 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Serves until `stop`, then finishes the requests and the calls in flight.
-pub(super) async fn serve(service: Service, servers: Vec<(TcpListener, Router)>, stop: CancellationToken) {
-    let most_connections = connections_for_each(servers.len());
+pub(super) async fn serve(
+    service: Service,
+    servers: Vec<(TcpListener, Router)>,
+    smtp: Option<TcpListener>,
+    stop: CancellationToken,
+) {
+    let most_connections = connections_for_each(servers.len() + usize::from(smtp.is_some()));
+    let smtp = smtp.zip(service.outbox.config.settings.smtp.clone());
+    let smtp = join_all(
+        smtp.map(|(on, settings)| smtp::Listener::new(on, service.outbox.clone(), settings).run(stop.clone())),
+    );
     let servers = join_all(servers.into_iter().map(|(listener, router)| {
         Server::new(router, most_connections, service.outbox.metrics.clone()).run(listener, stop.clone())
     }));
@@ -70,7 +89,7 @@ pub(super) async fn serve(service: Service, servers: Vec<(TcpListener, Router)>,
         tokio::time::sleep(TIME_TO_ANSWER).await;
     };
     tokio::select! {
-        _ = servers => {}
+        _ = join(servers, smtp) => {}
         () = out_of_time => {}
     }
     service.shutdown().await;

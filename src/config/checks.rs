@@ -40,6 +40,12 @@ impl Config {
         for (key, address) in [("listen", Some(&s.listen)), ("webhook_listen", s.webhook_listen.as_ref())] {
             require(address.is_none_or(|it| has_host_and_port(it)), key, "expected HOST:PORT, such as 127.0.0.1:8080")?;
         }
+        if let Some(smtp) = &s.smtp {
+            require(has_host_and_port(&smtp.listen), "smtp.listen", "expected HOST:PORT, such as 127.0.0.1:2525")?;
+            require((1..=4096).contains(&smtp.max_connections), "smtp.max_connections", "must be from 1 to 4096")?;
+            let idle = Duration::from_millis(1)..=Duration::from_hours(24);
+            require(idle.contains(&smtp.idle_timeout.0), "smtp.idle_timeout", "must be above zero, and at most 24h")?;
+        }
         let same_port = s.webhook_listen.as_ref() == Some(&s.listen) && !s.listen.ends_with(":0");
         require(!same_port, "webhook_listen", "must differ from listen")?;
         for (key, count) in [("retry.max_attempts", s.retry.max_attempts), ("breaker.failures", s.breaker.failures)] {

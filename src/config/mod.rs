@@ -4,6 +4,7 @@ mod checks;
 mod routes;
 mod rules;
 mod settings;
+mod smtp;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -17,6 +18,7 @@ use config::{File, FileFormat, Value};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::settings::{LogFormat, Settings, SharedProviderKeys};
+pub(crate) use self::smtp::SmtpSettings;
 pub(crate) use self::values::{HttpUrl, List, Schedule, Span};
 use self::variables::Variables;
 use crate::domain::ids::ProviderName;

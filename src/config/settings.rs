@@ -6,6 +6,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use super::smtp::SmtpSettings;
 use super::values::{HttpUrl, List, Schedule, Span};
 use crate::domain::vocabulary::Channel;
 
@@ -19,6 +20,7 @@ pub(crate) struct Settings {
     pub(crate) environment: Option<String>,
     pub(crate) admin_token: Option<SecretString>,
     pub(crate) log_format: LogFormat,
+    pub(crate) smtp: Option<SmtpSettings>,
     pub(crate) facade: Facade,
     /// Left unread here, since each kind of provider has keys of its own.
     pub(crate) providers: BTreeMap<String, config::Map<String, config::Value>>,
@@ -48,6 +50,7 @@ impl Default for Settings {
             environment: None,
             admin_token: None,
             log_format: LogFormat::Text,
+            smtp: None,
             facade: Facade::default(),
             providers: BTreeMap::new(),
             routes: BTreeMap::new(),

@@ -41,6 +41,7 @@ impl Localizer {
             }
             Note::CancelMissed { why, source } => self.missed(why, source),
             Note::RepeatOfCancelled => self.t("note-repeat_of_cancelled"),
+            Note::RepeatedMail => self.t("note-repeated_mail"),
             Note::SetAside => self.t("note-set_aside"),
         }
     }

@@ -1,11 +1,13 @@
 //! The facade's decision: whether a submission is refused, recorded as invalid, or taken.
 
+use std::sync::Arc;
+
 use uuid::Uuid;
 
-use crate::domain::ids::{MessageId, Source};
+use crate::domain::ids::{CorrelationId, MessageId, Source};
 use crate::domain::message::address::{AddressError, Mailbox};
 use crate::domain::message::checks;
-use crate::domain::message::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY};
+use crate::domain::message::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY, RawMail};
 use crate::domain::message::country::Country;
 use crate::domain::message::metadata::Metadata;
 use crate::domain::message::needs::Needs;
@@ -58,6 +60,14 @@ pub(crate) struct Admission {
     pub(crate) idempotency: Option<Idempotency>,
     /// Whether it takes the place of scheduled messages with its source, external ID and recipient.
     pub(crate) replaces: bool,
+    pub(crate) by_mail: Option<ByMail>,
+}
+
+/// What is known of a message that came by SMTP.
+#[derive(Clone, Debug)]
+pub(crate) struct ByMail {
+    /// The client's own, without its brackets.
+    pub(crate) message_id: Option<CorrelationId>,
 }
 
 /// Checks a submission. An `Err` is refused and leaves no trace.
@@ -102,6 +112,7 @@ pub(crate) fn admit(
         untracked: !m.tracking,
         provider_options: m.provider_options,
         template: m.template,
+        raw: None,
     };
     if size(&content) > LARGEST_MESSAGE {
         return Err(FieldError::new("body", content::TOO_LARGE));
@@ -142,7 +153,32 @@ pub(crate) fn admit(
         replaces: replace && recipient.is_ok(),
         recipient,
         idempotency,
+        by_mail: None,
     })
+}
+
+/// As [`admit`], for a message that may have come by SMTP. Such a one can be a subject alone.
+pub(crate) fn admit_mail(
+    mut message: NewMessage,
+    raw: Option<Arc<RawMail>>,
+    source: &Source,
+    id: MessageId,
+    rules: &Rules,
+    now: Timestamp,
+) -> Result<Admission, FieldError> {
+    let is_blank = |text: &Option<String>| text.as_deref().is_none_or(|text| text.trim().is_empty());
+    let has_more = !message.attachments.is_empty() || !message.media.is_empty() || message.template.is_some();
+    let subject_alone = !has_more && is_blank(&message.text) && is_blank(&message.html);
+    if subject_alone {
+        message.text = message.subject.clone();
+    }
+    let mut admission = admit(message, source, id, rules, now)?;
+    if subject_alone {
+        // Providers insist on some body.
+        admission.content.text = Some(" ".to_owned());
+    }
+    admission.content.raw = raw.filter(|_| admission.recipient.is_ok());
+    Ok(admission)
 }
 
 fn address_fault(field: &str, error: &AddressError) -> FieldError {
@@ -190,7 +226,13 @@ impl Admission {
             recipient: Err(error),
             idempotency: None,
             replaces: false,
+            by_mail: None,
         }
+    }
+
+    /// The `Message-ID` that its sender gave it.
+    pub(crate) fn own_message_id(&self) -> Option<&CorrelationId> {
+        self.by_mail.as_ref()?.message_id.as_ref()
     }
 
     pub(crate) fn needs(&self) -> Needs {
@@ -234,7 +276,8 @@ pub(crate) fn size(content: &Content) -> usize {
     let variables = content.template.iter().map(|template| template.variables.to_string().len());
     let options = content.provider_options.values().map(|options| options.to_string().len());
     let media = content.media.iter().map(|media| media.url.len());
-    bodies.chain(attachments).chain(headers).chain(variables).chain(options).chain(media).sum()
+    let raw = content.raw.iter().map(|raw| raw.head.len() + raw.body.len());
+    bodies.chain(attachments).chain(headers).chain(variables).chain(options).chain(media).chain(raw).sum()
 }
 
 fn fingerprint(message: &NewMessage) -> Uuid {

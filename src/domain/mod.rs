@@ -6,6 +6,7 @@ pub(crate) mod attempt;
 pub(crate) mod cause;
 pub(crate) mod ids;
 pub(crate) mod lifecycle;
+pub(crate) mod mail;
 pub(crate) mod message;
 pub(crate) mod receipt;
 pub(crate) mod replay;
@@ -21,7 +22,7 @@ pub(crate) mod vocabulary;
 
 /// Settings for a property test that runs the same cases every time.
 #[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
+pub(crate) fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -124,6 +124,19 @@ impl Reason {
 }
 
 words! {
+    /// What became of a bounce or a complaint that came by mail.
+    pub(crate) enum ReportResult {
+        Applied = "applied",
+        Duplicate = "duplicate",
+        /// Its message is no longer kept.
+        Unmatched = "unmatched",
+        Unreadable = "unreadable",
+        /// It has no address that we signed.
+        Forged = "forged",
+    }
+}
+
+words! {
     /// Why a recipient is on the suppression list.
     pub(crate) enum SuppressionCause {
         HardBounce = "hard_bounce",

@@ -3,6 +3,7 @@
 mod cancel;
 pub(crate) mod drain;
 mod enqueue;
+pub(crate) mod mail;
 mod resend;
 
 pub(crate) use self::cancel::{Withdrawn, cancel_waiting};

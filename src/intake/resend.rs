@@ -1,6 +1,7 @@
 //! Support's resend: a new message, linked to the old, that passes through the facade again.
 
-use super::{check, log};
+use super::log;
+use crate::domain::admission::admit_mail;
 use crate::domain::ids::{Actor, MessageId};
 use crate::domain::lifecycle::{Input, Refusal};
 use crate::domain::message::submission::{FieldError, NewMessage};
@@ -38,9 +39,10 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Re
         Err(Refusal::JustResent(copy)) => return Ok(Resent::AMomentAgo(copy)),
         Err(refusal) => return Err(refusal.into()),
     };
-    let (Some(Record { envelope, .. }), Ok(content)) = (record, content) else {
+    let (Some(Record { envelope, .. }), Ok(mut content)) = (record, content) else {
         return Err(Refusal::ContentGone.into());
     };
+    let raw = content.raw.take();
     let message = NewMessage {
         priority,
         expires_at,
@@ -48,9 +50,8 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Re
         metadata: envelope.metadata.fields(),
         ..content.addressed(envelope.channel, envelope.to.ok_or(Refusal::ContentGone)?)
     };
-    let mut admission = check(store, &envelope.source, message)?;
+    let mut admission = admit_mail(message, raw, &envelope.source, copy, store.rules(), store.clock().now())?;
     admission.recipient.as_ref().map_err(FieldError::clone)?;
-    admission.envelope.id = copy;
     admission.envelope.resend_of = Some(id);
     let admitted = store::admissions::admit(&mut unit, &[&admission]).await?;
     unit.commit().await?;

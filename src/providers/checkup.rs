@@ -47,7 +47,7 @@ impl Checkup {
     pub(super) fn credentials(&self, keys: &str, answer: &Result<Answer, Reply>) -> Diagnosis {
         let table = &self.table;
         match answer.as_ref().map(|answer| answer.status) {
-            Ok(200..300) => Diagnosis::Fine("the provider accepts the credentials".to_owned()),
+            Ok(200..300) => Diagnosis::Fine(format!("the provider accepts the credentials in {keys}")),
             Ok(401) => self.refused(keys),
             Ok(403) => Diagnosis::Doubtful(format!(
                 "the credentials may not read the account, so they could not be checked; \

@@ -51,7 +51,10 @@ impl DefaultSender {
         use Need::*;
         let ordinary = [Subject, Html, Copies, ReplyTo, SeveralReplyTo, Headers, Attachments, InlineParts, OwnSender];
         let carries = ordinary.into_iter().chain(more).chain(self.is_set().then_some(Need::DefaultSender));
-        Abilities::new(&[Channel::Email], carries.collect())
+        Abilities {
+            sender: self.get().map(RecipientKey::of_mailbox),
+            ..Abilities::new(&[Channel::Email], carries.collect())
+        }
     }
 
     /// Addresses a message. It fails only for one that the abilities rule out.

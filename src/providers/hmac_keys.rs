@@ -31,6 +31,11 @@ impl HmacKeys {
         self.0.is_empty()
     }
 
+    /// Each key's HMAC-SHA256 of a text. The first is the one to sign with.
+    pub(super) fn signatures(&self, text: &str) -> impl Iterator<Item = hmac::Tag> {
+        self.0.iter().map(|key| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.expose_secret()), text.as_bytes()))
+    }
+
     /// Passes if any of `signatures` is some key's HMAC of the `signed` parts, one after another.
     pub(super) fn verify(
         &self,

@@ -36,6 +36,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
+pub(crate) use self::smtp::BounceAddress;
 pub(crate) use self::webhook::{Item, Webhook, WebhookError, WebhookRequest};
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError, HttpUrl, ProviderConfig};
@@ -88,6 +89,11 @@ pub(crate) trait Provider: Send + Sync {
     /// Its own events in a webhook that came to another provider's URL, if it too can verify that.
     fn read_shared_webhook(&self, _request: &WebhookRequest) -> Vec<Item> {
         Vec::new()
+    }
+
+    /// Set if its bounces come back by mail.
+    fn bounce_address(&self) -> Option<&BounceAddress> {
+        None
     }
 
     /// What `remito doctor` can learn without sending anything.
@@ -218,6 +224,10 @@ impl Providers {
         let others = self.0.iter().filter(|(name, _)| *name != addressee);
         let shares = others.map(|(name, provider)| (name, provider.read_shared_webhook(request)));
         shares.filter(|(_, items)| !items.is_empty()).map(|(name, items)| (name.clone(), items)).collect()
+    }
+
+    pub(crate) fn bounce_addresses(&self) -> impl Iterator<Item = (&ProviderName, &BounceAddress)> {
+        self.0.iter().filter_map(|(name, provider)| Some((name, provider.bounce_address()?)))
     }
 
     pub(crate) fn abilities(&self) -> BTreeMap<ProviderName, Abilities> {

@@ -16,6 +16,14 @@ pub(super) fn merged(mut body: Value, options: &Map<String, Value>) -> Value {
     body
 }
 
+/// As [`merged`]. If the message is `untracked`, the fields of `off` then win over any option.
+pub(super) fn merged_for(body: Value, options: &Map<String, Value>, untracked: bool, off: Value) -> Value {
+    match (merged(body, options), off) {
+        (body, Value::Object(off)) if untracked => merged(body, &off),
+        (body, _) => body,
+    }
+}
+
 /// Some providers read names in any letter case, so a second spelling of a field could displace what ours holds.
 fn spelled_as_in(body: &Value, name: &str) -> String {
     let folded = |name: &str| name.to_uppercase().to_lowercase();

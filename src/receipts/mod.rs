@@ -1,6 +1,7 @@
 //! Verified events in, transitions out.
 
 pub(crate) mod early;
+pub(crate) mod reports;
 
 use std::time::Duration;
 

@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 use super::outbox::require;
 use super::{Outbox, OutboxError};
 use crate::domain::access::{Caller, Right};
+use crate::domain::ids::MessageId;
 use crate::domain::message::erasure::Subject;
 use crate::domain::message::submission::FieldError;
 use crate::intake::drain::{Drain, Turn};
@@ -59,6 +60,11 @@ impl Outbox {
             while let Some(after) = next {
                 next = store::erasure::from_page(&self.store, &subject, table, after).await?;
             }
+        }
+        // Mail that came by SMTP shows all its recipients to each of them.
+        let mut next = Some(MessageId(Default::default()));
+        while let Some(after) = next {
+            next = store::contents::drop_raw_mail(&self.store, after, |head| subject.is_named_in(head)).await?;
         }
         let unit = self.store.begin().await?;
         erased.suppressed = store::erasure::other_records(&unit, &subject).await?;

@@ -12,6 +12,7 @@ use uuid::Uuid;
 use super::outbox::require;
 use super::{Outbox, OutboxError};
 use crate::domain::access::{Caller, Right, Role, name_fault};
+use crate::domain::ids::Source;
 use crate::domain::message::submission::FieldError;
 use crate::store;
 use crate::store::audit::Action;
@@ -47,6 +48,8 @@ pub(super) fn admin() -> Caller {
 pub(super) struct KeyCache {
     pub(super) configured_admin: Option<TokenHash>,
     seen: Mutex<HashMap<TokenHash, Seen>>,
+    /// Only names from the settings are asked for.
+    by_name: Mutex<HashMap<Source, (Option<Caller>, Instant)>>,
 }
 
 struct Seen {
@@ -57,7 +60,8 @@ struct Seen {
 
 impl KeyCache {
     pub(super) fn new(admin_token: Option<&SecretString>) -> Self {
-        Self { configured_admin: admin_token.map(|token| hash(token.expose_secret())), seen: Mutex::default() }
+        let configured_admin = admin_token.map(|token| hash(token.expose_secret()));
+        Self { configured_admin, seen: Mutex::default(), by_name: Mutex::default() }
     }
 
     fn seen(&self) -> MutexGuard<'_, HashMap<TokenHash, Seen>> {
@@ -88,6 +92,21 @@ impl Outbox {
             Some(holder) => self.known_keys.seen().insert(hash, Seen { holder, read_at, used_at: read_at }),
             None => self.known_keys.seen().remove(&hash),
         };
+        Ok(holder)
+    }
+
+    /// The holder of the key in use that has this name.
+    pub(crate) async fn key_named(&self, name: &Source) -> Result<Option<Caller>, StoreError> {
+        if self.known_keys.configured_admin.is_some() && name.as_str() == ADMIN {
+            return Ok(Some(admin()));
+        }
+        let by_name = || self.known_keys.by_name.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((holder, _)) = by_name().get(name).filter(|(_, read_at)| read_at.elapsed() < TRUSTED_FOR) {
+            return Ok(holder.clone());
+        }
+        let read_at = Instant::now();
+        let holder = store::keys::named(&self.store, name).await?;
+        by_name().insert(name.clone(), (holder.clone(), read_at));
         Ok(holder)
     }
 

@@ -8,6 +8,7 @@ pub(crate) mod erasure;
 mod error;
 pub(crate) mod export;
 pub(crate) mod keys;
+pub(crate) mod mail;
 pub(crate) mod messages;
 mod metrics;
 mod outbox;

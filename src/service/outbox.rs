@@ -9,6 +9,7 @@ use secrecy::ExposeSecret;
 
 use super::keys::KeyCache;
 use super::{OutboxError, StartError};
+use crate::body_budget::BodyBudget;
 use crate::callbacks::Subscribers;
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
@@ -37,6 +38,7 @@ pub(crate) struct Parts {
     pub(super) early_events: EarlyEvents,
     pub(super) known_keys: KeyCache,
     pub(crate) metrics: Arc<Metrics>,
+    pub(crate) body_budget: Arc<BodyBudget>,
     /// One for each provider, so that a flood at one cannot hide why another's webhooks are refused.
     pub(super) refusal_logs: BTreeMap<ProviderName, LogLimit>,
 }
@@ -67,6 +69,7 @@ impl Outbox {
             early_events: EarlyEvents::default(),
             known_keys,
             metrics,
+            body_budget: Arc::default(),
             refusal_logs,
         })))
     }

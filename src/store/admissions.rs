@@ -63,8 +63,13 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
         true => unit.assumptions.unused_keys.extend(admissions.iter().filter_map(|admission| key_of(admission))),
         false => keyed = keyed_messages(unit, admissions).await?,
     }
-    let cancelled = keyed.values().filter(|(_, first)| first.message.state == State::Cancelled);
-    unit.lock(cancelled.map(|(_, first)| first.envelope.id).collect::<Vec<_>>()).await?;
+    let repeated = |admission: &&Admission| {
+        let (_, first) = keyed.get(&key_of(admission)?)?;
+        repeat_note(admission, first).map(|_| first.envelope.id)
+    };
+    if !keyed.is_empty() {
+        unit.lock(admissions.iter().filter_map(repeated).collect::<Vec<_>>()).await?;
+    }
     let suppressed =
         unit.suppressed(admissions.iter().flat_map(|admission| admission.recipient_keys()).collect()).await?;
     let (mut new, mut keys_given_up, mut answers) = (Vec::new(), Vec::new(), Vec::new());
@@ -77,7 +82,12 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
             first.message = held.clone();
         }
         if let Some(answer) = precedent(&keyed, admission) {
-            note_repeat(unit, &answer, &envelope.source);
+            if let Admitted::Repeat(first) = &answer
+                && let note @ Some(_) = repeat_note(admission, first)
+            {
+                let by = Actor::from(&envelope.source);
+                let _ = unit.apply(first.envelope.id, Input::Annotate { kind: EventKind::Repeated, note, by });
+            }
             answers.push(answer);
             continue;
         }
@@ -119,13 +129,11 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
     Ok(answers)
 }
 
-/// A repeat of a cancelled message sends nothing, which must not pass in silence.
-fn note_repeat(unit: &mut UnitOfWork<'_>, answer: &Admitted, source: &Source) {
-    if let Admitted::Repeat(Record { message, .. }) = answer
-        && message.state == State::Cancelled
-    {
-        let (kind, note) = (EventKind::Repeated, Some(Note::RepeatOfCancelled));
-        let _ = unit.apply(message.id, Input::Annotate { kind, note, by: source.into() });
+/// A repeat sends nothing. That must not pass in silence if the first was cancelled, or if the answer cannot say so.
+fn repeat_note(admission: &Admission, first: &Record) -> Option<Note> {
+    match first.message.state {
+        State::Cancelled => Some(Note::RepeatOfCancelled),
+        _ => admission.by_mail.as_ref().map(|_| Note::RepeatedMail),
     }
 }
 

@@ -1,7 +1,10 @@
-//! What messages say: a body, and each attachment's bytes. It is read outside any lock, since it can be large.
+//! What messages say: a body, each attachment's bytes, and the mail as it was written.
+//!
+//! It is read outside any lock, since it can be large.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,7 +19,7 @@ use super::suppressions;
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
 use crate::domain::message::address::Mailbox;
-use crate::domain::message::content::Content;
+use crate::domain::message::content::{Content, RawMail};
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::message::submission::{Attachment, Media, Template, empty, numbers};
 use crate::domain::screening::Suppressed;
@@ -24,6 +27,8 @@ use crate::domain::screening::Suppressed;
 /// How this version writes a part. One in any other format, or under a key, cannot be read here.
 const FORMAT: u16 = 1;
 const BODY: &str = "body";
+const RAW_HEAD: &str = "raw/head";
+const RAW_BODY: &str = "raw/body";
 
 /// A message's content, or why there is none: retention or erasure has taken it, or it is unreadable.
 pub(crate) type Kept = Result<Content, Cause>;
@@ -120,12 +125,17 @@ fn parts_of(content: &Content) -> impl Iterator<Item = (String, Vec<u8>)> {
         .iter()
         .enumerate()
         .filter_map(|(place, file)| Some((attachment_part(place), file.bytes().ok()?)));
-    serde_json::to_vec(&body).ok().map(|json| (BODY.to_owned(), json)).into_iter().chain(files)
+    let raw = content.raw.iter().flat_map(|raw| [(RAW_HEAD, raw.head.as_bytes()), (RAW_BODY, &raw.body)]);
+    let raw = raw.map(|(part, data)| (part.to_owned(), data.to_vec()));
+    serde_json::to_vec(&body).ok().map(|json| (BODY.to_owned(), json)).into_iter().chain(files).chain(raw)
 }
 
 /// A part is `None` if it cannot be read.
 fn assembled(mut parts: BTreeMap<String, Option<Vec<u8>>>) -> Option<Content> {
     let body: Body = serde_json::from_slice(&parts.remove(BODY)??).ok()?;
+    // Without these, it is sent from its other parts.
+    let head = parts.remove(RAW_HEAD).flatten().and_then(|head| String::from_utf8(head).ok());
+    let raw = head.zip(parts.remove(RAW_BODY).flatten()).map(|(head, body)| Arc::new(RawMail { head, body }));
     let file = |(place, file): (usize, StoredAttachment)| {
         let bytes = parts.remove(&attachment_part(place))??;
         Some(Attachment { content_id: file.content_id, ..Attachment::new(file.filename, file.content_type, &bytes) })
@@ -149,6 +159,7 @@ fn assembled(mut parts: BTreeMap<String, Option<Vec<u8>>>) -> Option<Content> {
             language,
             variables,
         }),
+        raw,
     })
 }
 
@@ -211,4 +222,26 @@ pub(super) async fn edit_body(
         None => sql!("DELETE FROM remito_contents WHERE message_id = ?", id),
     };
     tx.run(change).await.map(drop)
+}
+
+/// Drops the mail as it was written from those of the messages after `after` whose headers are `unwanted`, as far as
+/// one page goes. Returns where to go on from. The page is read and searched outside any lock.
+pub(crate) async fn drop_raw_mail(
+    database: &Database,
+    after: MessageId,
+    unwanted: impl Fn(&str) -> bool,
+) -> Result<Option<MessageId>, StoreError> {
+    let query = format!(
+        "SELECT message_id, data FROM remito_contents WHERE part = '{RAW_HEAD}' AND message_id > ? \
+         ORDER BY message_id LIMIT 100"
+    );
+    let read = |row: &mut Row| Ok((row.get::<MessageId>()?, row.or(Vec::<u8>::new())));
+    let heads = database.begin_for(Purpose::Search).await?.all(sql!(query, after), read).await?;
+    for (id, _) in heads.iter().filter(|(_, head)| unwanted(&String::from_utf8_lossy(head))) {
+        let tx = database.begin_for(Purpose::Write).await?;
+        let delete = "DELETE FROM remito_contents WHERE message_id = ? AND part IN (?, ?)";
+        tx.run(sql!(delete, id, RAW_HEAD, RAW_BODY)).await?;
+        tx.commit().await?;
+    }
+    Ok(heads.last().map(|(id, _)| *id))
 }

@@ -7,6 +7,7 @@ use super::db::pools::{CONNECTION_LIMIT, Pools, sqlite_file};
 use super::db::sql::sql;
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
+use super::keys::{self, Key};
 use super::{providers, queues, schema, set_aside};
 use crate::clock::Clock;
 use crate::domain::ids::Actor;
@@ -61,6 +62,7 @@ pub(crate) struct Activity {
     pub(crate) set_aside: u64,
     /// The lanes that hold messages which no provider on their route can carry.
     pub(crate) unrouted: Vec<Lane>,
+    pub(crate) keys: Vec<Key>,
     /// When a running service last reconciled.
     pub(crate) reconciled_at: Option<Timestamp>,
     /// The latest time at which any process stored a message or reconciled, by that process's clock.
@@ -139,6 +141,7 @@ async fn activity(tx: &Tx, rules: &Rules) -> Result<Activity, StoreError> {
         heads.lanes().filter(|(lane, _)| lane.carriers(rules).next().is_none()).map(|(lane, _)| lane.clone());
     Ok(Activity {
         unrouted: unrouted.collect(),
+        keys: keys::all_in(tx).await?,
         providers: providers::states_in(tx, rules).await?,
         set_aside: set_aside::count_in(tx).await?,
         reconciled_at,

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::db::StoreError;
 use super::db::cell::Json;
 use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::writes::Writes;
+use super::db::{Database, StoreError};
 use super::states::{self, Place};
 use crate::domain::admission::{Admission, Envelope};
 use crate::domain::ids::MessageId;
@@ -86,4 +86,11 @@ pub(super) async fn recipients(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<Me
     let read = |row: &mut Row| Ok(Some(row.get()?).zip(row.or_none()));
     let found = tx.all_among("SELECT id, recipient FROM remito_messages WHERE id IN ?", ids, read).await?;
     Ok(found.into_iter().flatten().collect())
+}
+
+/// The keys of a message's recipient and of its copies. There are none once it has been erased or removed.
+pub(crate) async fn recipient_keys(database: &Database, id: MessageId) -> Result<Vec<RecipientKey>, StoreError> {
+    let query = "SELECT recipient_key FROM remito_messages WHERE id = ? AND recipient_key IS NOT NULL \
+        UNION ALL SELECT recipient_key FROM remito_copies WHERE message_id = ?";
+    database.read().await?.readable(sql!(query, id, id), Row::get).await
 }

@@ -79,11 +79,22 @@ pub(crate) async fn holder(database: &Database, token_hash: &str) -> Result<Opti
     Ok(holders(database, vec![token_hash.to_owned()]).await?.remove(token_hash))
 }
 
+/// The key in use that has this name.
+pub(crate) async fn named(database: &Database, name: &Source) -> Result<Option<Caller>, StoreError> {
+    let select = Entity::find().filter(Column::Name.eq(name.as_str())).filter(Column::RevokedAt.is_null());
+    let holder = |key: Model| Some(Caller { name: name.clone(), role: key.role.parse().ok()? });
+    Ok(database.begin_for(Purpose::Work).await?.models(select, holder).await?.pop())
+}
+
 pub(crate) async fn all(database: &Database) -> Result<Vec<Key>, StoreError> {
+    all_in(&database.read().await?).await
+}
+
+pub(super) async fn all_in(tx: &Tx) -> Result<Vec<Key>, StoreError> {
     let key = |key: Model| {
         let (created_at, revoked_at) =
             (Timestamp::from_millis(key.created_at), key.revoked_at.map(Timestamp::from_millis));
         Some(Key { name: key.name.as_str().into(), role: key.role.parse().ok()?, created_at, revoked_at })
     };
-    database.read().await?.models(Entity::find().order_by_asc(Column::Name).order_by_asc(Column::CreatedAt), key).await
+    tx.models(Entity::find().order_by_asc(Column::Name).order_by_asc(Column::CreatedAt), key).await
 }

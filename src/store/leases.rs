@@ -96,8 +96,8 @@ impl<'a> AtAdmission<'a> {
             self.0.into_iter().filter(|(_, provider, _)| open.iter().any(|(to, _)| *to == provider))
         {
             let id = admission.envelope.id;
-            let Some(&Message { priority, ref progress, .. }) = unit.message(id).filter(|it| it.progress.events == 0)
-            else {
+            let is_untouched = |it: &&Message| it.progress.events == u32::from(admission.own_message_id().is_some());
+            let Some(&Message { priority, ref progress, .. }) = unit.message(id).filter(is_untouched) else {
                 continue;
             };
             let size = progress.size;

@@ -15,7 +15,7 @@ mod claims;
 pub(crate) mod contents;
 mod db;
 pub(crate) mod diagnosis;
-mod envelopes;
+pub(crate) mod envelopes;
 pub(crate) mod erasure;
 mod events;
 mod grants;

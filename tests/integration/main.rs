@@ -23,6 +23,7 @@ mod retention;
 mod scheduling;
 mod schema;
 mod serving;
+mod smtp_in;
 mod submission;
 mod tracing;
 mod webhooks;

@@ -13,20 +13,15 @@ use axum::http::StatusCode;
 use tokio::sync::OwnedSemaphorePermit;
 
 use self::incoming::{Incoming, Room};
-use self::keyholders::{Keyholders, Reservation};
+use self::keyholders::{Keyholders, RequestRoom};
 use self::strangers::{Share, Strangers};
 use super::problem::Problem;
 use crate::answer_budget;
+use crate::body_budget::{BodyBudget, SLOW_TO_PARSE};
+pub(super) use crate::body_budget::{MEGABYTE, SMALL};
 use crate::domain::message::content::LARGEST_MESSAGE;
 use crate::domain::message::submission::json::rough_values;
 use crate::telemetry::metrics::Metrics;
-
-pub(super) const MEGABYTE: usize = 1024 * 1024;
-/// A body up to this size needs no room in a budget, so nothing can starve it. The limit on
-/// connections is what bounds these.
-pub(super) const SMALL: usize = 16 * 1024;
-/// Parsing, checking or verifying more than this would hold up other requests.
-const SLOW_TO_PARSE: usize = MEGABYTE / 2;
 
 /// Room in the budgets, taken until this is dropped.
 pub(super) struct Held(Vec<OwnedSemaphorePermit>);
@@ -34,14 +29,17 @@ pub(super) struct Held(Vec<OwnedSemaphorePermit>);
 /// One router's budgets for bodies.
 pub(super) struct Bodies {
     strangers: Arc<Strangers>,
-    keyholders: Arc<Keyholders>,
+    keyholders: Keyholders,
+    /// Shared with the SMTP listener.
+    budget: Arc<BodyBudget>,
 }
 
 impl Bodies {
-    pub(super) fn new(metrics: &Arc<Metrics>) -> Self {
+    pub(super) fn new(metrics: &Arc<Metrics>, budget: Arc<BodyBudget>) -> Self {
         Self {
             strangers: Arc::new(Strangers::new(metrics.clone())),
-            keyholders: Arc::new(Keyholders::new(metrics.clone())),
+            keyholders: Keyholders::new(metrics.clone()),
+            budget,
         }
     }
 
@@ -55,12 +53,13 @@ impl Bodies {
     /// Reads the body of a request with a good key.
     pub(super) async fn read(&self, body: Body, limit: usize) -> Result<(Bytes, Held), Problem> {
         let incoming = Incoming::new(body, limit);
-        let mut reservation = Reservation::with(&self.keyholders, incoming.declared());
+        let reservation = self.budget.reservation(incoming.declared());
+        let mut room = RequestRoom { reservation, metrics: &self.keyholders.metrics };
         // A client that waits for `100 Continue` is not asked for its body until there is room.
         if let Some(declared) = incoming.declared().filter(|declared| (SMALL + 1..=limit).contains(declared)) {
-            reservation.grow_to(declared).await?;
+            room.grow_to(declared).await?;
         }
-        Ok((incoming.read(&mut reservation).await?, reservation.into_held()))
+        Ok((incoming.read(&mut room).await?, Held(room.reservation.into_held().into_iter().collect())))
     }
 
     /// Reads a message or a batch, and takes room for the tree that it will be parsed into.

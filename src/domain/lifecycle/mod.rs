@@ -198,6 +198,10 @@ pub(crate) fn begin(admission: &Admission, screening: &Screening, cx: Context<'_
         damaged: false,
     };
     let mut change = Change::new(message, cx);
+    if let Some(id) = admission.own_message_id() {
+        let event = change.record(EventKind::Received, &Actor::from(&envelope.source));
+        (event.correlation_id, event.note) = (Some(id.clone()), Some(Note::Alias { id: id.clone() }));
+    }
     match &admission.recipient {
         Ok(_) => {
             change.bar(screening.barred, &Actor::facade());

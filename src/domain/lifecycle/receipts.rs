@@ -21,6 +21,11 @@ const MOST_HANDOFFS: usize = 32;
 
 impl Change<'_> {
     pub(super) fn receipt(&mut self, provider: &ProviderName, receipt: &Receipt, actor: &Actor) -> Decided {
+        let sender = self.rules.abilities(provider).and_then(|abilities| abilities.sender);
+        let other =
+            sender.filter(|_| receipt.kind == ReceiptKind::HardBounce && sender != self.message.progress.recipient);
+        let judged = other.map(|sender| receipt.clone().unless_about(sender));
+        let receipt = judged.as_ref().unwrap_or(receipt);
         let copy = self.copy_named_in(receipt);
         let brings_id = receipt.correlation_id.as_ref().filter(|id| !self.message.is_known_as(provider, id));
         let status = status_after(receipt.kind).filter(|_| copy.is_none());

@@ -154,6 +154,14 @@ fn check_headers(headers: &BTreeMap<String, String>) -> Result<(), FieldError> {
     Ok(())
 }
 
+pub(crate) fn is_media_type(text: &str) -> bool {
+    text.parse::<mime::Mime>().is_ok_and(|kind| kind.subtype() != "")
+}
+
+pub(crate) fn is_content_id(id: &str) -> bool {
+    (1..=120).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic() && !b"<>\"\\()".contains(&byte))
+}
+
 fn check_attachments(attachments: &[Attachment]) -> Result<(), FieldError> {
     let mut content_ids = BTreeSet::new();
     for (index, attachment) in attachments.iter().enumerate() {
@@ -161,14 +169,12 @@ fn check_attachments(attachments: &[Attachment]) -> Result<(), FieldError> {
         require(!attachment.filename.trim().is_empty(), &field("filename"), "is required")?;
         short_line(&field("filename"), &attachment.filename, LONGEST_KEY)?;
         short_line(&field("content_type"), &attachment.content_type, LONGEST_KEY)?;
-        let typed = attachment.content_type.is_empty()
-            || attachment.content_type.parse::<mime::Mime>().is_ok_and(|kind| kind.subtype() != "");
+        let typed = attachment.content_type.is_empty() || is_media_type(&attachment.content_type);
         require(typed, &field("content_type"), "must be a media type, such as application/pdf")?;
         require(attachment.bytes().is_ok(), &field("content"), "must be base64")?;
         let Some(id) = &attachment.content_id else { continue };
-        let plain = id.len() <= 120 && id.bytes().all(|byte| byte.is_ascii_graphic() && !b"<>\"\\()".contains(&byte));
         let form = "must be at most 120 ASCII characters, with no space, quote, backslash or bracket";
-        require(plain, &field("content_id"), form)?;
+        require(is_content_id(id), &field("content_id"), form)?;
         require(content_ids.insert(id), &field("content_id"), "is also that of an earlier attachment")?;
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! What a checked message says.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
@@ -36,6 +37,16 @@ pub(crate) struct Content {
     /// An object for each provider, by its name.
     pub(crate) provider_options: Map<String, Value>,
     pub(crate) template: Option<Template>,
+    /// The same as the fields above, for a provider that takes it.
+    #[cfg_attr(test, serde(skip))]
+    pub(crate) raw: Option<Arc<RawMail>>,
+}
+
+/// A mail as its sender wrote it, less the headers that go to nobody. Every line fits SMTP, and ends in CRLF.
+#[derive(Debug, PartialEq)]
+pub(crate) struct RawMail {
+    pub(crate) head: String,
+    pub(crate) body: Vec<u8>,
 }
 
 impl Content {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::domain::message::content::Content;
 use crate::domain::message::media::MediaKind;
 use crate::domain::message::provider_options::ReservedFields;
-use crate::domain::message::recipient::Recipient;
+use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::message::variables;
 use crate::domain::vocabulary::Channel;
 
@@ -252,6 +252,10 @@ pub(crate) struct Abilities {
     pub(crate) default_rate: f64,
     /// Whether its rate counts each segment of an SMS and each recipient of an email, and not calls.
     pub(crate) counts_parts: bool,
+    /// Whether it sends a mail that came by SMTP as it was written.
+    pub(crate) takes_raw_mail: bool,
+    /// Its `from` setting, if that is an email address.
+    pub(crate) sender: Option<RecipientKey>,
     /// `None` if it takes no `provider_options`.
     pub(crate) reserved_fields: Option<ReservedFields>,
     /// Set if it times each step of a call itself, so that a call may outlast `timeout` and the first lease.
@@ -273,6 +277,8 @@ impl Abilities {
             deduplicates_for: None,
             default_rate: 50.0,
             counts_parts: false,
+            takes_raw_mail: false,
+            sender: None,
             reserved_fields: None,
             longest_call: None,
             lookup_gap: Duration::from_millis(100),

@@ -22,7 +22,7 @@ const OTHER_CAUSES: [(Cause, &str); 7] = [
     (
         Cause::RecipientUnreachable,
         "greylist|graylist|mail loop|routing loop|forwarding loop|loop detected|loops back|looping|too many hops|\
-         hop count|disabled|inactive|suspended|deactivated|frozen|account is locked",
+         hop count|expanded from|disabled|inactive|suspended|deactivated|frozen|account is locked",
     ),
     (
         Cause::SpamPolicy,

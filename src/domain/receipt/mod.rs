@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::cause::Cause;
 use crate::domain::ids::{CorrelationId, MessageId};
+use crate::domain::message::recipient::RecipientKey;
 use crate::domain::receipt::bounce::{BounceClass, classify};
 use crate::domain::receipt::mail_status::MailStatus;
 use crate::domain::text;
@@ -92,6 +93,17 @@ impl Receipt {
         let cause = classify(class, &status);
         let kind = if cause == Cause::NoSuchRecipient { ReceiptKind::HardBounce } else { ReceiptKind::SoftBounce };
         Self::new(kind).because(cause).with_code(name).with_code(status.code)
+    }
+
+    /// A server that checks the sender refuses an unknown one in the words of an unknown recipient. So a bounce
+    /// whose words name `sender`, and nobody else, is soft.
+    pub(crate) fn unless_about(mut self, sender: RecipientKey) -> Self {
+        let words = self.detail.iter().flat_map(|words| words.split([' ', '<', '>', '(', ')', ',', ';', ':']));
+        let named: Vec<_> = words.filter(|word| word.contains('@')).map(RecipientKey::of_text).collect();
+        if !named.is_empty() && named.iter().all(|key| *key == sender) {
+            (self.kind, self.cause) = (ReceiptKind::SoftBounce, Some(Cause::SenderRefused));
+        }
+        self
     }
 
     /// `None` leaves the cause as it is.

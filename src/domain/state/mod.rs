@@ -174,8 +174,9 @@ pub(crate) enum HandoffStatus {
     Open,
     /// Handed back, unknown to the provider, or given up on.
     WrittenOff,
-    SoftBounce,
+    /// Taken by a relay, which may yet report a bounce by mail.
     HandedOver,
+    SoftBounce,
     Delivered,
     HardBounce,
 }

@@ -15,6 +15,7 @@ words! {
     /// What happened to a message.
     pub(crate) enum EventKind {
         Submitted = "submitted",
+        Received = "received",
         Invalid = "invalid",
         Suppressed = "suppressed",
         CopyDropped = "copy_dropped",

@@ -64,6 +64,7 @@ pub(crate) enum Note {
         source: Source,
     },
     RepeatOfCancelled,
+    RepeatedMail,
     SetAside,
 }
 
@@ -158,6 +159,7 @@ impl Note {
             Self::RepeatOfCancelled => {
                 "it was submitted again under the same idempotency key, and stays cancelled".to_owned()
             }
+            Self::RepeatedMail => "the same mail came again by SMTP, and made no second message".to_owned(),
             Self::SetAside => "its stored row could not be read, and is kept as it was found".to_owned(),
         }
     }

@@ -87,10 +87,10 @@ async fn inline_parts_reply_addresses_tags_and_tracking_have_their_fields() {
     let rest = [
         r#""o:tag"=receipt"#,
         r#""o:tag"=shop-2"#,
+        &format!(r#""v:outbox_id"={OUR_ID}"#),
         r#""o:tracking"=no"#,
         r#""o:tracking-clicks"=no"#,
         r#""o:tracking-opens"=no"#,
-        &format!(r#""v:outbox_id"={OUR_ID}"#),
         "\"inline\"; filename=\"logo\"\r\nContent-Type: image/png=\0",
     ];
     assert_eq!(sent[5..], rest);

@@ -12,6 +12,7 @@ mod mailgun;
 mod manual;
 mod mapped_gateway;
 mod postmark;
+mod raw_mail;
 mod resend;
 mod sendgrid;
 mod ses;

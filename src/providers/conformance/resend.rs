@@ -116,6 +116,7 @@ async fn our_id_outlasts_any_tags() {
     assert_reserves(&bench, &[json!({"scheduled_at": "in 1 hour"})], &free);
     for (changes, tags) in [
         (with_options(&free), json!([ours, order])),
+        (changed(with_options(&free), &json!({"tags": ["a"]})), json!([ours, order, {"name": "a", "value": "true"}])),
         (with_options(&json!({"Tags": null})), json!([ours])),
         (json!({"tags": ["outbox_id"]}), json!([ours])),
     ] {

@@ -245,6 +245,15 @@ pub(super) async fn tracking_is_turned_off_only_when_asked(Expected { account, .
             let request = bench.request_for(&json!({"tracking": tracking})).await.text();
             assert_eq!(request.to_lowercase().contains("track"), !tracking, "{request}");
         }
+        let on = json!({
+            "tracking_settings": {"open_tracking": {"enable": "turned on"}}, "TrackOpens": "turned on",
+            "o:tracking-opens": "turned on", "ConfigurationOverrides": {"Tracking": {"OpenTrackingEnabled": "turned on"}},
+        });
+        let off = bench.request_for(&json!({"tracking": false})).await.text();
+        for (name, option) in on.as_object().unwrap().iter().filter(|(name, _)| off.contains(*name)) {
+            let message = changed(with_options(&json!({name: option})), &json!({"tracking": false}));
+            assert!(!bench.request_for(&message).await.text().contains("turned on"), "{name}");
+        }
     }
 }
 

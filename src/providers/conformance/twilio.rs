@@ -229,7 +229,7 @@ async fn an_api_key_signs_calls_and_the_auth_token_still_verifies_webhooks() {
         });
         bench.provider.diagnose().await
     };
-    assert!(matches!(diagnosis(200, 0).await[..], [Diagnosis::Fine(_)]));
+    assert!(matches!(diagnosis(200, 0).await[..], [Diagnosis::Fine(_), Diagnosis::Fine(_)]));
     assert!(matches!(diagnosis(401, 70051).await[..], [Diagnosis::Doubtful(_), Diagnosis::Fine(_)]));
     assert!(matches!(&diagnosis(401, 20003).await[0], Diagnosis::Broken(why) if why.contains("api_key_sid")));
 

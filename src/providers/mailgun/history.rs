@@ -26,10 +26,10 @@ pub(super) async fn events(api: &Api, domain: &str, ours: MessageId, id: &Correl
         let page = match http::exchange(api.post(&["v1", "analytics", "logs"]).json(&question)).await {
             Ok(answer) if answer.status == 200 => answer.json(),
             // This host has no Logs, or this key may not read them.
-            Ok(answer) if matches!(answer.status, 403 | 404) => return from_events_api(api, domain, id).await,
+            Ok(answer) if matches!(answer.status, 403 | 404) => return from_events_api(api, domain, ours, id).await,
             _ => break,
         };
-        found.extend(receipts(&page, id));
+        found.extend(receipts(&page, ours, id));
         match word(&page["pagination"]["next"]).filter(|_| !list(&page["items"]).is_empty()) {
             Some(token) => question["pagination"]["token"] = token.into(),
             None => break,
@@ -50,13 +50,14 @@ fn question(api: &Api, domain: &str, ours: MessageId, id: &CorrelationId) -> Val
     })
 }
 
-async fn from_events_api(api: &Api, domain: &str, id: &CorrelationId) -> Vec<Receipt> {
+async fn from_events_api(api: &Api, domain: &str, ours: MessageId, id: &CorrelationId) -> Vec<Receipt> {
     let request = api.get(&["v3", domain, "events"]).query(&[("message-id", id.as_str()), ("limit", "300")]);
-    receipts(&http::fetch_json(request).await.unwrap_or_default(), id)
+    receipts(&http::fetch_json(request).await.unwrap_or_default(), ours, id)
 }
 
-/// Were the filter ignored, another message's events would pass for this one's.
-fn receipts(page: &Value, id: &CorrelationId) -> Vec<Receipt> {
+/// Were the filter ignored, or had two messages one `Message-ID`, another's events would pass for this one's.
+fn receipts(page: &Value, ours: MessageId, id: &CorrelationId) -> Vec<Receipt> {
     let all = list(&page["items"]).iter().filter_map(events::receipt);
-    all.filter(|event| event.correlation_id.as_ref() == Some(id)).collect()
+    all.filter(|event| event.correlation_id.as_ref() == Some(id) && event.message_id.is_none_or(|it| it == ours))
+        .collect()
 }

@@ -18,7 +18,7 @@ use super::email::{self, DefaultSender, Email};
 use super::hmac_keys::HmacKeys;
 use super::http::Answer;
 use super::{
-    Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http, options,
+    Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http, mime, options,
 };
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
@@ -126,6 +126,7 @@ impl Provider for Mailgun {
         Abilities {
             reserved_fields: Some(RESERVED_FIELDS.split_whitespace().collect()),
             looks_up_correlation_id: true,
+            takes_raw_mail: true,
             default_rate: 10.0,
             lookup_gap: Duration::from_millis(500),
             ..self.sender.abilities(email::TEMPLATES.into_iter().chain(email::ANY_TAGS).chain(more))
@@ -133,9 +134,13 @@ impl Provider for Mailgun {
     }
 
     async fn send(&self, message: &Outgoing) -> Reply {
-        match self.sender.address(message).and_then(|email| form(&email, &message.options)) {
-            Ok(form) => {
-                let request = self.api.post(&["v3", &self.domain, "messages"]).multipart(form);
+        let request = |email: Email<'_>| match raw_form(&email, self.api.now()) {
+            Some(form) => Ok(("messages.mime", form)),
+            None => Ok(("messages", form(&email, &message.options)?)),
+        };
+        match self.sender.address(message).and_then(request) {
+            Ok((path, form)) => {
+                let request = self.api.post(&["v3", &self.domain, path]).multipart(form);
                 http::hand_over(request, |answer| answer.paced_by_reset_time(self.reply(answer), self.api.now())).await
             }
             Err(reply) => reply,
@@ -167,6 +172,14 @@ impl Provider for Mailgun {
     }
 }
 
+/// Mailgun writes only to `to`. It would take the mail's `Message-ID` for its own ID, which each recipient's message
+/// must have to itself.
+fn raw_form(email: &Email<'_>, now: Timestamp) -> Option<Form> {
+    let mail = mime::raw::mail(email, &format!("message-id {STEERING_HEADERS}"), None, now)?;
+    let form = Form::new().text("to", email::bare(email.to)).text(format!("v:{ECHO_KEY}"), email.id.to_string());
+    Some(form.part("message", Part::bytes(mail).file_name("message.mime")))
+}
+
 fn form(email: &Email<'_>, options: &Map<String, Value>) -> Result<Form, Reply> {
     let content = email.content;
     let template = content.template.as_ref();
@@ -191,9 +204,11 @@ fn form(email: &Email<'_>, options: &Map<String, Value>) -> Result<Form, Reply> 
     let switches = ["o:tracking", "o:tracking-clicks", "o:tracking-opens"].into_iter().filter(|_| content.untracked);
     let switches = switches.map(|name| (name.to_owned(), "no".to_owned()));
     let echo = (format!("v:{ECHO_KEY}"), email.id.to_string());
-    let fields = fields.chain(headers).chain(tags).chain(switches).chain([echo]).collect();
+    let fields = fields.chain(headers).chain(tags).chain([echo]).collect();
+    let mut fields = options::merged_form(fields, options);
+    fields.retain(|(name, _)| !content.untracked || !name.to_ascii_lowercase().starts_with("o:tracking"));
     let mut form = Form::new();
-    for (name, value) in options::merged_form(fields, options) {
+    for (name, value) in fields.into_iter().chain(switches) {
         // A part's name is a quoted string, in which a backslash could disguise a reserved one.
         if name.contains('\\') {
             return Err(email::malformed());

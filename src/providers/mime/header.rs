@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::utf8_percent_encode;
 
 use crate::domain::message::address::{Mailbox, MailboxList, quoted};
+use crate::domain::time::Timestamp;
 use crate::providers::{email, http};
 
 /// RFC 2047's limit for a line with an encoded word, which is also within RFC 5322's advice for any line.
@@ -53,6 +54,10 @@ fn encoded(text: &str, bytes_per_word: usize) -> String {
         rest = &rest[end..];
     }
     words.join(" ")
+}
+
+pub(super) fn date(time: Timestamp) -> String {
+    time.to_jiff().strftime("%a, %d %b %Y %H:%M:%S +0000").to_string()
 }
 
 /// Free text, such as a subject.

@@ -1,6 +1,7 @@
 //! An email as the text that SMTP carries, by RFC 2045 and 2046.
 
 pub(super) mod header;
+pub(super) mod raw;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use uuid::Uuid;
@@ -33,7 +34,6 @@ pub(super) fn compose(email: &Email<'_>, message_id: &str, now: Timestamp) -> Op
 /// Hidden copies are named in the envelope only.
 fn top_headers(email: &Email<'_>, message_id: &str, now: Timestamp) -> Option<String> {
     let content = email.content;
-    let date = jiff::Timestamp::from_second(now.seconds()).ok()?.strftime("%a, %d %b %Y %H:%M:%S +0000");
     let mut given: Vec<_> = content.headers.iter().filter(|(_, value)| !value.trim().is_empty()).collect();
     // A mail has only one of each of these.
     given.retain(|(name, _)| !name.eq_ignore_ascii_case("X-Outbox-Id"));
@@ -43,7 +43,7 @@ fn top_headers(email: &Email<'_>, message_id: &str, now: Timestamp) -> Option<St
     }
     let is_given = |name: &str| given.iter().any(|(given, _)| given.eq_ignore_ascii_case(name));
     let ours = [
-        ("Date", date.to_string()),
+        ("Date", header::date(now)),
         ("Message-ID", format!("<{message_id}>")),
         ("From", header::mailbox(&email.from)),
         ("To", header::mailbox(email.to)),

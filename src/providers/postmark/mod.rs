@@ -101,8 +101,6 @@ impl Postmark {
             "TemplateAlias": template.filter(|_| template_id.is_none()).map(|template| &template.name),
             "TemplateModel": template.map(email::named_variables),
             "Tag": content.tags.first(),
-            "TrackOpens": content.untracked.then_some(false),
-            "TrackLinks": content.untracked.then_some("None"),
             "MessageStream": self.stream,
             "Metadata": {ECHO_KEY: email.id},
         }))
@@ -158,7 +156,9 @@ impl Provider for Postmark {
         let path: &[_] = if message.content.template.is_some() { &["email", "withTemplate"] } else { &["email"] };
         match self.sender.address(message) {
             Ok(email) => {
-                let request = self.api.post(path).json(&Exact(&options::merged(self.body(&email), &message.options)));
+                let off = json!({"TrackOpens": false, "TrackLinks": "None"});
+                let body = options::merged_for(self.body(&email), &message.options, email.content.untracked, off);
+                let request = self.api.post(path).json(&Exact(&body));
                 http::hand_over(request, |answer| self.reply(&email, answer)).await
             }
             Err(reply) => reply,

@@ -172,9 +172,8 @@ fn body(email: &Email<'_>, options: &Map<String, Value>) -> Value {
         "headers": Some(email.headers_except(STEERING_HEADERS)).filter(|headers| !headers.is_empty()),
         "attachments": attachments.collect::<Value>(),
         "template": content.template.as_ref().map(filled),
-        "tags": tags::of_message(email),
     }));
     let mut body = options::merged(body, options);
-    body["tags"] = tags::with_ours(email, &body["tags"]);
+    body["tags"] = tags::all(email, &body["tags"]);
     body
 }

@@ -1,5 +1,7 @@
 //! Resend's tags: the message's own, and those that Remito reads back from events.
 
+use std::collections::BTreeSet;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
@@ -11,17 +13,14 @@ use crate::providers::json::{list, text};
 /// Only a message with copies has this tag. It holds a digest of `to`, since a tag cannot hold an address.
 const TO_KEY: &str = "outbox_to";
 
-/// Resend's tags are pairs, and a message's are only names.
-pub(super) fn of_message(email: &Email<'_>) -> Value {
-    email.content.tags.iter().map(|tag| json!({"name": tag, "value": "true"})).collect()
-}
-
-/// Our own tags, and then those of `given` that do not have their names.
-pub(super) fn with_ours(email: &Email<'_>, given: &Value) -> Value {
+/// Our own tags, the options' and the message's, which are only names. A name counts the first time.
+pub(super) fn all(email: &Email<'_>, of_options: &Value) -> Value {
     let has_copies = !email.cc.is_empty() || !email.bcc.is_empty();
     let to = has_copies.then(|| json!({"name": TO_KEY, "value": digest_of(email.to)}));
-    let is_ours = |tag: &Value| [ECHO_KEY, TO_KEY].iter().any(|ours| text(&tag["name"]).eq_ignore_ascii_case(ours));
-    let others = list(given).iter().filter(|tag| !is_ours(tag)).cloned();
+    let plain = email.content.tags.iter().map(|tag| json!({"name": tag, "value": "true"}));
+    let mut names = BTreeSet::from([ECHO_KEY, TO_KEY].map(str::to_owned));
+    let given = list(of_options).iter().cloned().chain(plain);
+    let others = given.filter(|tag| names.insert(text(&tag["name"]).to_ascii_lowercase()));
     std::iter::once(json!({"name": ECHO_KEY, "value": email.id})).chain(to).chain(others).collect()
 }
 

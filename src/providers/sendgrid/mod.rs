@@ -131,7 +131,10 @@ impl Provider for Sendgrid {
             Ok(email) => email,
             Err(reply) => return reply,
         };
-        let body = options::merged(body(&email), &message.options);
+        let off =
+            json!({"click_tracking": {"enable": false, "enable_text": false}, "open_tracking": {"enable": false}});
+        let off = json!({"tracking_settings": off});
+        let body = options::merged_for(body(&email), &message.options, email.content.untracked, off);
         let request = self.api.post(&["v3", "mail", "send"]).json(&Exact(&body));
         http::hand_over(request, |answer| answer.paced_by_reset_time(self.reply(answer), self.api.now())).await
     }
@@ -197,8 +200,6 @@ fn body(email: &Email<'_>) -> Value {
         [one] => (Some(person(one)), Vec::new()),
         others => (None, others.iter().copied().map(person).collect()),
     };
-    let untracked =
-        || json!({"click_tracking": {"enable": false, "enable_text": false}, "open_tracking": {"enable": false}});
     compact(json!({
         "personalizations": [personalization],
         "from": person(&email.from),
@@ -210,6 +211,5 @@ fn body(email: &Email<'_>) -> Value {
         "headers": Some(email.headers_except(REFUSED_HEADERS)).filter(|headers| !headers.is_empty()),
         "template_id": content.template.as_ref().map(|template| &template.name),
         "categories": content.tags,
-        "tracking_settings": content.untracked.then(untracked),
     }))
 }

@@ -89,6 +89,10 @@ fn failure(error: &CredentialsError) -> Reply {
     // An error's `Debug` can hold a whole answer, secrets and all.
     let causes = std::iter::successors(error.source(), |cause| (*cause).source()).map(ToString::to_string);
     let why = format!("AWS credentials could not be had: {}", causes.collect::<Vec<_>>().join(": "));
+    let why = match why.contains("sso") {
+        true => format!("{why}; SSO profiles are not supported, so give the profile a credential_process"),
+        false => format!("{why}; check AWS_PROFILE, AWS_WEB_IDENTITY_TOKEN_FILE and the like"),
+    };
     match error {
         CredentialsError::CredentialsNotLoaded(_) => {
             no_identity(Outcome::Blocked, Cause::Misconfigured, NO_CREDENTIALS)

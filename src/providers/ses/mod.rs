@@ -180,6 +180,7 @@ impl Provider for Ses {
             default_rate: 14.0,
             lookup_gap: Duration::from_secs(1),
             counts_parts: true,
+            takes_raw_mail: true,
             reserved_fields: Some(request::RESERVED.into_iter().collect()),
             ..self.sender.abilities(email::TEMPLATES.into_iter().chain(more))
         }
@@ -190,7 +191,8 @@ impl Provider for Ses {
             Ok(email) => email,
             Err(reply) => return reply,
         };
-        let body = numbers::to_json(&request::body(&email, self.configuration_set.as_deref(), &message.options));
+        let (set, now) = (self.configuration_set.as_deref(), self.client.clock.now());
+        let body = numbers::to_json(&request::body(&email, set, &message.options, now));
         let answer = self.client.call(&["v2", "email", "outbound-emails"], Some(body)).await;
         answer.map_or_else(|reply| reply, |answer| self.reply(&email, &answer))
     }

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
 use crate::domain::message::address::Mailbox;
 use crate::domain::message::submission::{ANY_BYTES, Attachment, numbers};
+use crate::domain::time::Timestamp;
 use crate::providers::email::{self, Email};
 use crate::providers::json::{compact, list, text};
 use crate::providers::mime::header::{self, mailbox as address};
-use crate::providers::{ECHO_KEY, options};
+use crate::providers::{ECHO_KEY, mime, options};
 
 /// The last three say where bounces and events go, and from which region it leaves.
 pub(super) const RESERVED: [&str; 7] = [
@@ -27,7 +29,14 @@ const ITS_OWN_HEADERS: &str =
     "bcc cc content-disposition content-type date from message-id mime-version reply-to return-path subject to";
 const LONGEST_TYPE: usize = 78;
 
-pub(super) fn body(email: &Email<'_>, configuration_set: Option<&str>, options: &Map<String, Value>) -> Value {
+pub(super) fn body(
+    email: &Email<'_>,
+    configuration_set: Option<&str>,
+    options: &Map<String, Value>,
+    now: Timestamp,
+) -> Value {
+    // With a Destination, SES writes to nobody whom only the headers name.
+    let raw = mime::raw::mail(email, "x-ses-*", None, now).filter(|mail| mail.is_ascii());
     let addresses = |mailboxes: &[&Mailbox]| mailboxes.iter().copied().map(address).collect::<Value>();
     let destination = json!({
         "ToAddresses": [address(email.to)],
@@ -37,16 +46,14 @@ pub(super) fn body(email: &Email<'_>, configuration_set: Option<&str>, options: 
     let ours = json!({
         "FromEmailAddress": address(&email.from),
         "Destination": compact(destination),
-        "ReplyToAddresses": email.content.reply_to.iter().map(address).collect::<Value>(),
-        "Content": content(email),
+        "ReplyToAddresses": email.content.reply_to.iter().filter(|_| raw.is_none()).map(address).collect::<Value>(),
+        "Content": raw.map_or_else(|| content(email), |mail| json!({"Raw": {"Data": BASE64_STANDARD.encode(mail)}})),
         "ConfigurationSetName": configuration_set,
     });
-    let mut body = options::merged(compact(ours), options);
+    let off = json!({"Tracking": {"OpenTrackingEnabled": "DISABLED", "ClickTrackingEnabled": "DISABLED"}});
+    let off = json!({"ConfigurationOverrides": off});
+    let mut body = options::merged_for(compact(ours), options, email.content.untracked, off);
     body["EmailTags"] = tags(email, &body["EmailTags"]);
-    if email.content.untracked {
-        let off = json!({"Tracking": {"OpenTrackingEnabled": "DISABLED", "ClickTrackingEnabled": "DISABLED"}});
-        body = options::merged(body, &Map::from_iter([("ConfigurationOverrides".to_owned(), off)]));
-    }
     body
 }
 

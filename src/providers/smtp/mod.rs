@@ -1,8 +1,10 @@
-//! The `smtp` provider. SMTP gives no receipts, so a message is closed once the server has it.
+//! The `smtp` provider. SMTP gives no receipts, so a message is closed once the server has it. A bounce can
+//! correct that later.
 //!
 //! The commands are given one by one, since how far a message got decides whether it may have left, and whose fault
 //! a refusal is.
 
+mod bounce_address;
 mod connection;
 mod login;
 mod refusal;
@@ -16,6 +18,7 @@ use async_trait::async_trait;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+pub(crate) use self::bounce_address::BounceAddress;
 use self::connection::{Connection, Fault, Timer};
 use self::refusal::Stage;
 use self::server::Server;
@@ -23,9 +26,11 @@ use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
 use super::{Diagnosis, Outgoing, Provider, Setup, mime, oauth2};
 use crate::clock::Clock;
-use crate::config::{ConfigError, Span};
+use crate::config::{ConfigError, List, Span};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
+use crate::domain::ids::MessageId;
+use crate::domain::mail::part::lines;
 use crate::domain::message::address::Mailbox;
 use crate::domain::message::needs::{Abilities, Need};
 
@@ -43,11 +48,15 @@ struct Keys {
     ca_file: Option<PathBuf>,
     data_timeout: Option<Span>,
     oauth2: Option<oauth2::Keys>,
+    bounce_address: Option<String>,
+    #[serde(default)]
+    webhook_secrets: List<SecretString>,
 }
 
 struct Smtp {
     server: Server,
     sender: DefaultSender,
+    bounce_address: Option<BounceAddress>,
     /// For all that comes before the end of the data.
     time_to_write: Duration,
     data_timeout: Duration,
@@ -63,7 +72,9 @@ pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>
     if data_timeout.is_zero() {
         return Err(setup.config.fault("data_timeout", "must be longer than zero"));
     }
+    let bounce_address = keys.bounce_address.as_ref().map(|it| BounceAddress::new(setup, it, &keys.webhook_secrets));
     Ok(Arc::new(Smtp {
+        bounce_address: bounce_address.transpose()?,
         server: Server::new(setup, &keys, Timer { clock: setup.clock.clone(), limit: step })?,
         checkup: Checkup::new(setup).wants_sender(sender.is_set()),
         sender,
@@ -78,8 +89,8 @@ impl Smtp {
         let start = self.clock.now();
         let email = self.sender.address(message)?;
         let message_id = format!("{}@{}", email.id, email.from.ascii_domain());
-        let mail = mime::compose(&email, &message_id, start).ok_or_else(email::malformed)?;
-        let written = self.clock.before(start + self.time_to_write, self.write(&email, mail, message.is_last_attempt));
+        let written = self.write(&email, &message_id, message.is_last_attempt);
+        let written = self.clock.before(start + self.time_to_write, written);
         let too_slow = || Err(Stage::Data.refused(Fault::Broken(std::io::ErrorKind::TimedOut.into())));
         let (mut connection, refused_copies) = written.await.unwrap_or_else(too_slow)?;
 
@@ -97,16 +108,22 @@ impl Smtp {
     async fn write(
         &self,
         email: &Email<'_>,
-        mail: Vec<u8>,
+        message_id: &str,
         is_last: bool,
     ) -> Result<(Connection, RefusedCopies), Reply> {
+        let sender =
+            self.bounce_address.as_ref().map_or_else(|| email::bare(&email.from), |it| it.for_message(email.id));
         let mut kept = self.server.kept_connection().await;
         loop {
             let (mut connection, was_kept) = match kept.take() {
                 Some(connection) => (connection, true),
                 None => (self.server.new_connection().await?, false),
             };
-            match address(&mut connection, email, &mail, is_last).await {
+            let fits = |mail: &Vec<u8>| extensions_for(mail).iter().all(|name| connection.offers(name).is_some());
+            let raw = mime::raw::mail(email, "", Some(message_id), self.clock.now()).filter(fits);
+            let mail =
+                raw.or_else(|| mime::compose(email, message_id, self.clock.now())).ok_or_else(email::malformed)?;
+            match address(&mut connection, &sender, email, &mail, is_last).await {
                 Ok(refused_copies) => {
                     connection.write_data(&mail).await.map_err(|error| Stage::Data.refused(error.into()))?;
                     return Ok((connection, refused_copies));
@@ -126,7 +143,9 @@ impl Smtp {
     /// sender until a recipient is named.
     async fn try_envelope(&self, connection: &mut Connection) -> Result<(), Reply> {
         let sender = self.sender.get().map(email::bare).filter(|sender| sender.is_ascii());
-        let from = connection.command(&format!("MAIL FROM:<{}>", sender.as_deref().unwrap_or_default())).await;
+        let signed = self.bounce_address.as_ref().map(|address| address.for_message(MessageId(Default::default())));
+        let from = format!("MAIL FROM:<{}>", signed.as_deref().or(sender.as_deref()).unwrap_or_default());
+        let from = connection.command(&from).await;
         let to = async {
             from.map_err(|fault| Stage::Sender.refused(fault))?;
             let to = connection.command(&format!("RCPT TO:<{}>", sender.as_deref().unwrap_or("postmaster"))).await;
@@ -135,7 +154,7 @@ impl Smtp {
         // A no-reply address often has no mailbox, and a relay need not take mail for it.
         to.await.or_else(|reply| match reply.outcome {
             Outcome::Blocked | Outcome::Failed(Scope::Provider) => Err(reply),
-            Outcome::Failed(Scope::Sender) if sender.is_some() => Err(reply),
+            Outcome::Failed(Scope::Sender) if sender.is_some() || signed.is_some() => Err(reply),
             _ => Ok(()),
         })
     }
@@ -143,24 +162,36 @@ impl Smtp {
 
 type RefusedCopies = Vec<(Mailbox, Cause)>;
 
+/// What a server must offer in order to take this mail.
+fn extensions_for(mail: &[u8]) -> &'static [&'static str] {
+    match lines(mail).take_while(|line| *line != b"\r\n").all(<[u8]>::is_ascii) {
+        false => &["SMTPUTF8"],
+        true if mail.is_ascii() => &[],
+        true => &["8BITMIME"],
+    }
+}
+
 /// Gives the envelope, up to the server's go-ahead. A copy that it refuses for good does not stop the message, and
 /// comes back with its cause. One that it puts off has the whole message wait, unless this is its last attempt.
 async fn address(
     connection: &mut Connection,
+    sender: &str,
     email: &Email<'_>,
     mail: &[u8],
     is_last: bool,
 ) -> Result<RefusedCopies, Reply> {
     let copies = [&email.cc[..], &email.bcc].concat();
-    let mut from = format!("MAIL FROM:<{}>", email::bare(&email.from));
+    let mut from = format!("MAIL FROM:<{sender}>");
     if connection.offers("SIZE").is_some() {
         from += &format!(" SIZE={}", mail.len());
     }
-    // The body is always in ASCII, so only an address can be outside it.
-    if !mail.is_ascii() || copies.iter().any(|copy| !copy.local_part().is_ascii()) {
+    let needed = extensions_for(mail);
+    if needed == ["SMTPUTF8"] || copies.iter().chain([&email.to, &&email.from]).any(|it| !it.local_part().is_ascii()) {
         let lacking = || Reply::new(Outcome::Rejected(None)).because(Cause::Undeliverable).with_code("no SMTPUTF8");
         connection.offers("SMTPUTF8").ok_or_else(lacking)?;
         from += " SMTPUTF8 BODY=8BITMIME";
+    } else if !needed.is_empty() {
+        from += " BODY=8BITMIME";
     }
     connection.command(&from).await.map_err(|fault| Stage::Sender.refused(fault))?;
     name_recipient(connection, email.to).await?;
@@ -193,6 +224,7 @@ impl Provider for Smtp {
     fn abilities(&self) -> Abilities {
         Abilities {
             gives_receipts: false,
+            takes_raw_mail: true,
             default_rate: 10.0,
             longest_call: Some(self.time_to_write.saturating_mul(2).saturating_add(self.data_timeout)),
             // Remito adds no tracking of its own.
@@ -202,6 +234,10 @@ impl Provider for Smtp {
 
     async fn send(&self, message: &Outgoing) -> Reply {
         self.deliver(message).await.unwrap_or_else(|reply| reply)
+    }
+
+    fn bounce_address(&self) -> Option<&BounceAddress> {
+        self.bounce_address.as_ref()
     }
 
     async fn diagnose(&self) -> Vec<Diagnosis> {
@@ -219,7 +255,9 @@ impl Provider for Smtp {
                 "the server answers, but the connection is not encrypted; use smtps://, or add ?tls=required to url"
                     .to_owned(),
             ),
-            Err(reply) if reply.outcome == Outcome::Failed(Scope::Sender) => self.checkup.unreachable("from", &reply),
+            Err(reply) if reply.outcome == Outcome::Failed(Scope::Sender) => {
+                self.checkup.unreachable(if self.bounce_address.is_some() { "bounce_address" } else { "from" }, &reply)
+            }
             Err(reply) if reply.code.as_deref() == Some("no token") => self.checkup.unreachable("oauth2", &reply),
             Err(reply) => self.checkup.unreachable("url", &reply),
         })

@@ -3,6 +3,7 @@
 mod database;
 mod providers;
 mod settings;
+mod smtp;
 
 use std::fmt::Display;
 
@@ -27,7 +28,7 @@ pub(crate) enum Verdict {
 #[derive(Debug, Serialize)]
 pub(crate) struct Check {
     pub(crate) verdict: Verdict,
-    /// `settings`, `database`, `schema`, `clock`, `service` or `provider NAME`.
+    /// `settings`, `database`, `schema`, `clock`, `service`, `smtp` or `provider NAME`.
     pub(crate) subject: String,
     pub(crate) detail: String,
 }
@@ -64,6 +65,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
             Ok(Found::Database(database)) => database.activity.as_ref(),
             _ => None,
         };
+        report.findings.extend(smtp::examine(&config, activity.map(|seen| &*seen.keys)));
         report.findings.extend(providers::examine(built, rules, activity.map(|seen| &seen.providers), clock).await);
         report.webhooks = providers::webhook_urls(&config, rules);
     }

@@ -11,6 +11,7 @@ pub(crate) use self::page::{Family, Page};
 use crate::domain::attempt::OutcomeKind;
 use crate::domain::ids::ProviderName;
 use crate::domain::rules::Rules;
+use crate::domain::vocabulary::ReportResult;
 
 /// The upper bounds, in seconds, of the classes that calls are counted in.
 const CALL_BOUNDS: [f64; 12] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, f64::INFINITY];
@@ -38,6 +39,18 @@ pub(crate) struct Metrics {
     /// Answers cut off because their readers were slow and others needed the room.
     pub(crate) answers_cut: Counter,
     /// Connections closed to make room for new ones.
+    pub(crate) connections_shed: Counter,
+    pub(crate) smtp: SmtpCounts,
+    reports: [Counter; ReportResult::ALL.len()],
+}
+
+#[derive(Default)]
+pub(crate) struct SmtpCounts {
+    pub(crate) accepted: Counter,
+    /// Answered with 4xx, so the client keeps them.
+    pub(crate) deferred: Counter,
+    pub(crate) refused: Counter,
+    pub(crate) failed_logins: Counter,
     pub(crate) connections_shed: Counter,
 }
 
@@ -87,6 +100,10 @@ impl Metrics {
         self.subscribers.get(name)
     }
 
+    pub(crate) fn count_report(&self, result: ReportResult) {
+        self.reports[result as usize].add(1);
+    }
+
     pub(crate) fn write(&self, page: &mut Page) {
         let providers = || self.providers.iter().map(|(name, counts)| (("provider", name.as_str()), counts));
         let mut attempts = page.counter("attempts_total", "Attempts that this instance ended.");
@@ -124,5 +141,23 @@ impl Metrics {
             .sample(&[], self.answers_cut.get());
         page.counter("http_connections_shed_total", "Connections closed to make room for new ones.")
             .sample(&[], self.connections_shed.get());
+        self.write_mail(page);
+    }
+
+    fn write_mail(&self, page: &mut Page) {
+        let SmtpCounts { accepted, deferred, refused, failed_logins, connections_shed } = &self.smtp;
+        let mut mails = page.counter("smtp_mails_total", "Mails that were offered to this instance by SMTP.");
+        for (result, count) in [("accepted", accepted), ("deferred", deferred), ("refused", refused)] {
+            mails.sample(&[("result", result)], count.get());
+        }
+        page.counter("smtp_failed_logins_total", "SMTP logins that this instance refused.")
+            .sample(&[], failed_logins.get());
+        page.counter("smtp_connections_shed_total", "SMTP connections refused or closed for want of room.")
+            .sample(&[], connections_shed.get());
+        let mut reports =
+            page.counter("bounce_reports_total", "Bounces and complaints that this instance got by mail.");
+        for (result, count) in ReportResult::ALL.iter().zip(&self.reports) {
+            reports.sample(&[("result", result.as_str())], count.get());
+        }
     }
 }

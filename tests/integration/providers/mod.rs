@@ -4,7 +4,7 @@ mod aws;
 // The adapters' own tests use the rest of it.
 #[allow(dead_code)]
 #[path = "../../../src/providers/conformance/counterparts/mod.rs"]
-mod counterparts;
+pub mod counterparts;
 mod email;
 mod fields;
 mod first_message;

@@ -35,6 +35,17 @@ on_both_databases! {
         assert_eq!(suppressed(&rig).await[0]["recipient"], "Coach@example.com");
     }
 
+    async fn an_unknown_sender_is_not_taken_for_an_unknown_recipient(database: &Database) {
+        let rig = Rig::start(database, Sendgrid).await;
+        for (named, expected) in [("notify@example.org", 0), ("ada@example.com", 1)] {
+            let message = rig.once_queued(&rig.submit(email("ada@example.com")).await).await;
+            let reason = format!("550 5.1.1 <{named}>: user unknown");
+            let bounce = json!([{"event": "bounce", "type": "bounce", "outbox_id": message.id, "reason": reason}]);
+            rig.report(&bounce.to_string(), &message).await;
+            assert_eq!(suppressed(&rig).await.len(), expected, "{named}");
+        }
+    }
+
     async fn those_that_the_old_rule_made_without_evidence_are_found_and_lifted(database: &Database) {
         let rig = Rig::start(database, Sendgrid).await;
         for name in ["gone", "spam", "full", "forgotten", "again", "new"] {

@@ -69,6 +69,7 @@ note-resent_as = The new message has a timeline of its own.
 note-resend_of = It has the same content as an earlier message.
 note-replaced_by = The application replaced it with a newer message.
 note-replaces = Earlier messages that it cancelled: { $cancelled }. Those that may already have left: { $late }.
+note-repeated_mail = The application handed over the same mail again. No second message was made.
 note-repeat_of_cancelled = The application sent it again under the same idempotency key, so it stays cancelled.
 note-set_aside = What was stored could not be read. It is kept as it was found, for whoever runs Remito.
 

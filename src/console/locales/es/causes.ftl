@@ -69,6 +69,7 @@ note-resent_as = El mensaje nuevo tiene su propio historial.
 note-resend_of = Tiene el mismo contenido que un mensaje anterior.
 note-replaced_by = La aplicación lo sustituyó por un mensaje más reciente.
 note-replaces = Mensajes anteriores que canceló: { $cancelled }. Los que ya pueden haber salido: { $late }.
+note-repeated_mail = La aplicación entregó otra vez el mismo correo. No se creó un segundo mensaje.
 note-repeat_of_cancelled = La aplicación lo solicitó otra vez con la misma clave de idempotencia, así que sigue cancelado.
 note-set_aside = No se pudo leer lo que estaba guardado. Se conserva tal como se encontró, para quien administra Remito.
 

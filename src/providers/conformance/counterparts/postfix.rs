@@ -23,6 +23,11 @@ impl Postfix {
     /// It takes mail from example.org for example.com, where `nobody` does not exist and `greylisted` must wait.
     /// `None`, after saying that the test is skipped, if it cannot be run here.
     pub(crate) async fn start(next_hop: u16) -> Option<Self> {
+        Self::with(next_hop, "").await
+    }
+
+    /// `settings` are lines of `main.cf`, in place of the usual ones.
+    pub(crate) async fn with(next_hop: u16, settings: &str) -> Option<Self> {
         let folder = tempfile::tempdir().unwrap();
         if !Path::new(POSTFIX).exists() || folder.path().metadata().unwrap().uid() != 0 {
             return skip("Postfix is not installed (Debian: postfix), or the tests do not run as root, which it needs");
@@ -40,6 +45,7 @@ impl Postfix {
             assert!(ran.status.success(), "{ran:?}\n{:?}", std::fs::read_to_string(folder.path().join("log")));
             String::from_utf8(ran.stdout).unwrap()
         };
+        settings.lines().for_each(|setting| drop(run("/usr/sbin/postconf", &["-e", setting])));
         run(POSTFIX, &["check"]);
         let master = Path::new(run("/usr/sbin/postconf", &["-h", "daemon_directory"]).trim()).join("master");
         // It ends by itself after five minutes, should the tests be killed.

@@ -1,0 +1,84 @@
+//! The `[smtp]` table.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use ipnet::IpNet;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use super::values::{List, Span};
+use crate::domain::access::name_fault;
+use crate::domain::ids::Source;
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SmtpSettings {
+    pub(crate) listen: String,
+    pub(crate) networks: Networks,
+    pub(crate) allow_plaintext_login: bool,
+    pub(crate) max_connections: u32,
+    pub(crate) idle_timeout: Span,
+}
+
+impl Default for SmtpSettings {
+    fn default() -> Self {
+        Self {
+            listen: "127.0.0.1:2525".to_owned(),
+            networks: Networks::default(),
+            allow_plaintext_login: false,
+            max_connections: 256,
+            idle_timeout: Span(Duration::from_mins(5)),
+        }
+    }
+}
+
+/// The networks that need no login, each with the name of its key.
+#[derive(Clone, Default)]
+pub(crate) struct Networks(Vec<(IpNet, Source)>);
+
+impl Networks {
+    /// The narrowest network counts.
+    pub(crate) fn key_for(&self, peer: IpAddr) -> Option<&Source> {
+        let holding = self.0.iter().filter(|(network, _)| network.contains(&peer.to_canonical()));
+        holding.max_by_key(|(network, _)| network.prefix_len()).map(|(_, key)| key)
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &Source> {
+        self.0.iter().map(|(_, key)| key)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = r#"expected a table such as { "10.0.4.0/24" = "statements" }"#)]
+enum Written {
+    Table(BTreeMap<String, String>),
+    /// `NETWORK=KEY`, since a network cannot be part of a variable's name.
+    Pairs(List<String>),
+}
+
+fn entry(network: &str, key: &str) -> Result<(IpNet, Source), String> {
+    let (network, key) = (network.trim(), key.trim());
+    let read = network.parse().ok().or_else(|| network.parse::<IpAddr>().ok().map(IpNet::from));
+    let read = read.ok_or_else(|| format!("{network} is not an address, or a network such as 10.0.4.0/24"))?;
+    match name_fault(key) {
+        _ if read.prefix_len() < 7 => Err(format!("{network} would let much of the internet send without a login")),
+        Some(fault) => Err(format!("the name of the key for {network} {fault}")),
+        None => Ok((read, key.into())),
+    }
+}
+
+impl<'de> Deserialize<'de> for Networks {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let entries: Result<_, _> = match Written::deserialize(deserializer)? {
+            Written::Table(table) => table.iter().map(|(network, key)| entry(network, key)).collect(),
+            Written::Pairs(pairs) => pairs
+                .iter()
+                .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
+                .map(|it| entry(it.0, it.1))
+                .collect(),
+        };
+        entries.map(Self).map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,161 @@
+//! Mail that comes by SMTP: what it says, and the message that it makes for each recipient of its envelope.
+
+mod body;
+mod headers;
+pub(crate) mod part;
+pub(crate) mod report;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use self::part::{Part, lines};
+use crate::domain::admission::{self, Admission, ByMail, Idempotency};
+use crate::domain::ids::{CorrelationId, MessageId, Source};
+use crate::domain::message::address::Mailbox;
+use crate::domain::message::content::RawMail;
+use crate::domain::message::needs::{Abilities, Need};
+use crate::domain::message::submission::{FieldError, NewMessage, numbers};
+use crate::domain::rules::{Rules, Traffic};
+use crate::domain::text;
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::Channel;
+
+/// RFC 5321's limit, with the line break.
+const LONGEST_LINE: usize = 1000;
+const MOST_REPLY_ADDRESSES: usize = 10;
+
+/// A mail that has been read. Its lines end in CRLF.
+#[derive(Debug)]
+pub(crate) struct Mail {
+    /// It has no recipient yet.
+    message: NewMessage,
+    /// Why it can go to nobody.
+    fault: Option<FieldError>,
+    /// `None` if it would not arrive readable as it was written.
+    raw: Option<Arc<RawMail>>,
+    message_id: Option<CorrelationId>,
+    /// The message that it left as, if some Remito has sent it before.
+    pub(crate) sent_as: Option<MessageId>,
+    /// The client's own idempotency key.
+    key: Option<String>,
+    fingerprint: Uuid,
+}
+
+impl Mail {
+    /// `sender` is the envelope's, which stands in for a `From` that is missing or unusable.
+    pub(crate) fn read(bytes: &[u8], sender: &str) -> Self {
+        let message = NewMessage::new(Channel::Email, "");
+        let mut mail = Self {
+            message,
+            fault: None,
+            raw: None,
+            message_id: None,
+            sent_as: None,
+            key: None,
+            fingerprint: Uuid::nil(),
+        };
+        mail.fault = mail.fill(bytes, sender).err();
+        mail.key = mail.message.idempotency_key.take();
+        mail.fingerprint = fingerprint(&mail.message);
+        mail
+    }
+
+    fn fill(&mut self, bytes: &[u8], sender: &str) -> Result<(), FieldError> {
+        let top = Part::read(bytes).map_err(|error| FieldError::new("body", error))?;
+        let (message, from) = (&mut self.message, headers::mailboxes(top.field("from")).into_iter().next());
+        self.message_id =
+            top.field("message-id").and_then(|id| CorrelationId::new(id.unfolded().trim_matches(['<', '>'])));
+        self.sent_as = top.text_of("x-outbox-id").and_then(|id| id.parse().ok());
+        let left_out = if from.is_some() { "" } else { "from" };
+        message.from = from.or_else(|| sender.parse::<Mailbox>().ok()).map(String::from);
+        let reply_to = headers::mailboxes(top.field("reply-to")).into_iter().take(MOST_REPLY_ADDRESSES);
+        message.reply_to = reply_to.map(String::from).reduce(|all, next| format!("{all}, {next}"));
+        message.subject = top.text_of("subject");
+        message.headers = headers::others(&top);
+        let ours = headers::apply_ours(&top, message);
+
+        let leaves = top.leaves().map_err(|error| FieldError::new("body", error))?;
+        let is_signed = top.media_type == "multipart/signed";
+        let labelled = body::take_apart(&leaves, is_signed, message);
+        let described = leaves.iter().flat_map(|leaf| &leaf.fields).filter(|field| field.is_among("content-*"));
+        let readable = labelled && described.into_iter().all(|field| field.value.is_ascii());
+        if lines(bytes).all(is_fit_for_smtp) && (readable || is_signed) {
+            let kept = top.fields.iter().filter(|field| !field.is_among(headers::PRIVATE) && !field.is_among(left_out));
+            let head = kept.flat_map(|field| [field.name, ":", &field.value]).collect();
+            self.raw = Some(Arc::new(RawMail { head, body: top.body.to_vec() }));
+        }
+        ours
+    }
+
+    /// Its message for one recipient. What cannot be sent is a dead letter, since the client would not know what to do
+    /// with a refusal.
+    pub(crate) fn admit(&self, to: &str, source: &Source, id: MessageId, rules: &Rules, now: Timestamp) -> Admission {
+        let traffic = Traffic { channel: Channel::Email, priority: self.message.priority, source, country: None };
+        let on_the_route = |holds: fn(&Abilities) -> bool| {
+            rules.route(traffic).iter().filter_map(|provider| rules.abilities(provider)).any(holds)
+        };
+        let mut message = NewMessage { to: to.to_owned(), ..self.message.clone() };
+        // Every mail has some, and its sender did not choose them.
+        if !on_the_route(|able| able.carries.contains(Need::Headers)) {
+            message.headers.clear();
+        }
+        let raw = self.raw.clone().filter(|_| on_the_route(|able| able.takes_raw_mail));
+        let checked =
+            self.fault.clone().map_or_else(|| admission::admit_mail(message, raw, source, id, rules, now), Err);
+        match checked {
+            Ok(admission) => self.keyed(admission),
+            Err(error) => self.dead_letter(to, error, source, id, now),
+        }
+    }
+
+    pub(crate) fn dead_letter(
+        &self,
+        to: &str,
+        error: FieldError,
+        source: &Source,
+        id: MessageId,
+        now: Timestamp,
+    ) -> Admission {
+        let remains = NewMessage { to: to.to_owned(), ..self.message.clone() };
+        self.keyed(Admission::invalid(remains, error, source, id, now))
+    }
+
+    /// A client that lost the answer sends again. Its own key names one message for each recipient, unless that was
+    /// invalid; a `Message-ID` does so only together with the content, since some programs use one for everything.
+    fn keyed(&self, mut admission: Admission) -> Admission {
+        let (to, fingerprint) = (admission.recipient_key.0, self.fingerprint);
+        let key = match (&self.key, &self.message_id) {
+            (Some(key), _) if admission.recipient.is_ok() => Some(format!("{key}\n{to}")),
+            (Some(key), _) => Some(format!("{key}\n{to}\n{fingerprint}")),
+            (None, Some(id)) => {
+                let all = text::digest(&[id.as_str(), &to.to_string(), &fingerprint.to_string()]);
+                Some(format!("\n{}", hex::encode(all)))
+            }
+            (None, None) => None,
+        };
+        admission.idempotency = key.map(|key| Idempotency { key, fingerprint });
+        admission.by_mail = Some(ByMail { message_id: self.message_id.clone() });
+        admission
+    }
+}
+
+/// A lone CR could end the data early at some server on the way.
+fn is_fit_for_smtp(line: &[u8]) -> bool {
+    line.len() <= LONGEST_LINE
+        && line.strip_suffix(b"\r\n").is_some_and(|text| !text.contains(&b'\r') && !text.contains(&0))
+}
+
+/// Of what a reader sees, and of our own headers. A client that tries again may write the date, the boundaries and the
+/// encodings anew. Stored keys depend on it, so it must not change from one version to the next.
+fn fingerprint(m: &NewMessage) -> Uuid {
+    let times = [m.send_at, m.expires_at].map(|time| time.map(|time| time.millis().to_string()));
+    let metadata = numbers::to_json(&m.metadata.clone().into());
+    let texts = [&m.from, &m.reply_to, &m.subject, &m.text, &m.html, &m.external_id].into_iter().chain(&times);
+    let texts =
+        texts.map(|text| text.as_deref().unwrap_or_default().trim_end()).chain([m.priority.as_str(), &metadata]);
+    let files = m.attachments.iter().flat_map(|file| [&*file.filename, &file.content]);
+    Uuid::from_bytes(text::digest(&texts.chain(files).collect::<Vec<_>>()))
+}

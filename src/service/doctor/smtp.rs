@@ -1,0 +1,38 @@
+//! Whether anyone can hand mail to the SMTP listener.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+
+use super::{Check, Verdict};
+use crate::config::Config;
+use crate::domain::access::{Caller, Right};
+use crate::store::keys::Key;
+
+const SUBJECT: &str = "smtp";
+
+/// `keys` is `None` if they could not be read.
+pub(super) fn examine(config: &Config, keys: Option<&[Key]>) -> Vec<Check> {
+    let Some(smtp) = &config.settings.smtp else { return Vec::new() };
+    let is_local =
+        smtp.listen.parse().map_or(smtp.listen.starts_with("localhost:"), |at: SocketAddr| at.ip().is_loopback());
+    let named: BTreeSet<_> = smtp.networks.keys().collect();
+    let (verdict, logins) = match (is_local, smtp.allow_plaintext_login) {
+        (true, _) => (Verdict::Ok, "logins are taken"),
+        (false, true) => (Verdict::Warning, "tokens cross the network unencrypted"),
+        (false, false) if !named.is_empty() => (Verdict::Ok, "smtp.networks may send, and no login is taken"),
+        (false, false) => {
+            (Verdict::Warning, "only bounces are taken; for modules, set smtp.networks or smtp.allow_plaintext_login")
+        }
+    };
+    let mut findings = vec![Check::new(verdict, SUBJECT, format_args!("on {}, {logins}", smtp.listen))];
+    let may_send =
+        |key: &&Key| key.revoked_at.is_none() && Caller { name: key.name.clone(), role: key.role }.may(Right::Submit);
+    for name in named.into_iter().filter(|name| name.as_str() != "admin" || config.settings.admin_token.is_none()) {
+        if keys.is_some_and(|keys| keys.iter().filter(may_send).all(|key| key.name != *name)) {
+            let advice = format!("make it with `remito keys create {name} --role send`");
+            let finding = format_args!("smtp.networks names {name}, which is no key that may send; {advice}");
+            findings.push(Check::new(Verdict::Broken, SUBJECT, finding));
+        }
+    }
+    findings
+}
