@@ -30,10 +30,12 @@ CREATE TABLE remito_messages (
     send_at         bigint,
     created_at      bigint NOT NULL,
     resend_of       {uuid},
-    metadata        text
+    metadata        text,
+    batch           text
 ) {clustered};
 CREATE INDEX remito_messages_by_recipient ON remito_messages (recipient_key, id);
 CREATE INDEX remito_messages_by_external_id ON remito_messages (external_id, id) WHERE external_id IS NOT NULL;
+CREATE INDEX remito_messages_by_batch ON remito_messages (batch, id) WHERE batch IS NOT NULL;
 CREATE UNIQUE INDEX remito_messages_by_key ON remito_messages (source, idempotency_key)
     WHERE idempotency_key IS NOT NULL;
 -- What a replacement looks for.
@@ -175,6 +177,7 @@ CREATE TABLE remito_notices (
     id          {uuid} NOT NULL PRIMARY KEY,
     at          bigint NOT NULL,
     source      text NOT NULL,
+    -- Or the label of a batch.
     external_id text NOT NULL,
     why         text NOT NULL
 );

@@ -70,12 +70,18 @@ impl Params {
         self.text(name).map(|value| value.parse().map_err(|error| FieldError::new(name, error))).transpose()
     }
 
+    /// Refuses whatever has not been taken.
+    pub(super) fn finish(self) -> Result<(), FieldError> {
+        match self.0.first() {
+            Some((unknown, _)) => Err(FieldError::new(text::tidy(unknown, 200), "is not a parameter of this route")),
+            None => Ok(()),
+        }
+    }
+
     /// The size of the page wanted. Take it last: whatever else is left is refused.
     pub(super) fn limit(mut self, default: usize) -> Result<usize, FieldError> {
         let limit = self.parsed("limit").ok().map(|limit| limit.unwrap_or(default));
-        if let Some((unknown, _)) = self.0.first() {
-            return Err(FieldError::new(text::tidy(unknown, 200), "is not a parameter of this route"));
-        }
+        self.finish()?;
         let expected = || FieldError::new("limit", format!("must be from 1 to {LONGEST_PAGE}"));
         limit.filter(|limit| (1..=LONGEST_PAGE).contains(limit)).ok_or_else(expected)
     }

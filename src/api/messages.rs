@@ -48,6 +48,7 @@ pub(super) async fn show(
         ("error" = Option<String>, Query),
         ("source" = Option<String>, Query),
         ("external_id" = Option<String>, Query),
+        ("batch" = Option<String>, Query),
         ("to" = Option<String>, Query, description = "A recipient, in any spelling."),
         ("cursor" = Option<MessageId>, Query, description = "The last page's `next_cursor`."),
         ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given."),
@@ -69,6 +70,7 @@ pub(super) async fn list(
         error: params.text("error"),
         source: params.text("source").as_deref().map(Into::into),
         external_id: params.text("external_id"),
+        batch: params.text("batch").as_deref().map(Into::into),
         recipient: params.text("to").as_deref().map(RecipientKey::of_text),
         before: params.parsed("cursor")?,
     };

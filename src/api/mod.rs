@@ -1,6 +1,7 @@
 //! The HTTP API. A handler parses, calls the service, and renders.
 
 mod answers;
+mod batches;
 mod body;
 mod callbacks;
 mod extract;
@@ -69,6 +70,8 @@ fn api_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(messages::cancel))
         .routes(routes!(messages::resend))
         .routes(routes!(messages::trace))
+        .routes(routes!(batches::show))
+        .routes(routes!(batches::cancel))
         .routes(routes!(replays::start))
         .routes(routes!(replays::list))
         .routes(routes!(replays::show))

@@ -10,7 +10,8 @@ use super::output::{Output, or_dash, remark, table_or};
 use super::{LIMIT, replays};
 use crate::domain::access::Caller;
 use crate::domain::cause::Cause;
-use crate::domain::ids::{MessageId, ReplayId};
+use crate::domain::ids::{BatchLabel, MessageId, ReplayId};
+use crate::domain::message::checks::batch_label;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::{Channel, Reason, State};
 use crate::service::Outbox;
@@ -78,6 +79,9 @@ pub(super) struct Filter {
     /// Only those that this key submitted
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
+    /// Only those with this batch label
+    #[arg(long, value_name = "LABEL", value_parser = batch_label)]
+    batch: Option<BatchLabel>,
 }
 
 fn dead_letter_reason(word: &str) -> Result<Reason, &'static str> {
@@ -86,9 +90,19 @@ fn dead_letter_reason(word: &str) -> Result<Reason, &'static str> {
 }
 
 impl From<Filter> for MessageFilter {
-    fn from(Filter { reason, cause, channel, provider, error, source }: Filter) -> Self {
+    fn from(Filter { reason, cause, channel, provider, error, source, batch }: Filter) -> Self {
         let (provider, source) = (provider.as_deref().map(Into::into), source.as_deref().map(Into::into));
-        Self { state: Some(State::DeadLetter), reason, cause, channel, provider, error, source, ..Self::default() }
+        Self {
+            state: Some(State::DeadLetter),
+            reason,
+            cause,
+            channel,
+            provider,
+            error,
+            source,
+            batch,
+            ..Self::default()
+        }
     }
 }
 

@@ -1,9 +1,11 @@
 //! The command line. Results go to standard output; logs and progress go to standard error.
 
+mod batches;
 mod bounce;
 mod dead_letters;
 mod demo;
 mod doctor;
+mod file;
 mod keys;
 mod logging;
 mod output;
@@ -12,6 +14,7 @@ mod replays;
 mod sandbox;
 mod send;
 mod serve;
+mod suppression_files;
 mod suppressions;
 mod trace;
 mod upkeep;
@@ -71,6 +74,9 @@ enum Command {
 enum DatabaseCommand {
     /// Store one message, or a file of them, for a running `remito serve` to send
     Send(Box<send::Arguments>),
+    /// Count, follow and cancel the messages that share a batch label
+    #[command(subcommand)]
+    Batches(batches::Command),
     /// Show the messages that match an ID or a recipient, with their timelines
     Trace(trace::Arguments),
     /// Read a bounce or a complaint from standard input, as a mail server pipes it
@@ -86,7 +92,7 @@ enum DatabaseCommand {
     /// List, pause and resume providers
     #[command(subcommand)]
     Providers(providers::Command),
-    /// List, add and lift suppressions
+    /// List, add, lift, import and export suppressions
     #[command(subcommand)]
     Suppressions(suppressions::Command),
     /// Remove someone's address and messages' content for good, and cancel what is waiting for them
@@ -149,6 +155,7 @@ impl DatabaseCommand {
     async fn execute(self, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
         match self {
             Self::Send(arguments) => send::run(*arguments, outbox, output).await,
+            Self::Batches(command) => batches::run(command, outbox, output).await,
             Self::Trace(arguments) => trace::run(arguments, outbox, output).await,
             Self::Bounce(arguments) => bounce::run(arguments, outbox, output).await,
             Self::Reconcile => upkeep::reconcile(outbox, output).await,

@@ -1,9 +1,11 @@
 //! `remito suppressions`.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 
-use super::LIMIT;
 use super::output::{Output, counted, or_dash, remark, table_or};
+use super::{LIMIT, suppression_files};
 use crate::domain::access::Caller;
 use crate::domain::vocabulary::Channel;
 use crate::service::Outbox;
@@ -39,6 +41,14 @@ pub(super) enum Command {
         /// An email address, or a phone number with its country code
         recipient: String,
     },
+    /// Add everyone in a file. The whole file is checked first, and running it again adds nobody twice
+    Import(Box<suppression_files::Import>),
+    /// Write the whole list as CSV, or with --json as JSON Lines, for `import` to read
+    Export {
+        /// Write here [default: standard output]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
     /// List those that the first release made without evidence that the recipient does not exist
     Doubtful {
         /// Lift those whose bounce is on record, and is soft by today's rule
@@ -73,6 +83,8 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
             let count = counted(lifted.len() as u64, "suppression");
             output.show(&json!({"lifted": lifted}), |_| format!("Lifted {count}. What was stopped is not sent again."))
         }
+        Command::Import(arguments) => suppression_files::import(*arguments, outbox, output).await,
+        Command::Export { output: path } => suppression_files::export(path, outbox, output).await,
         Command::Doubtful { lift, unrecorded } => {
             let mut all = DoubtfulPage::default();
             loop {

@@ -35,7 +35,8 @@ pub(super) fn standing(state: State, reason: Option<Reason>) -> String {
 fn describe_all(Traced { messages, notices, .. }: &Traced) -> String {
     let nothing = messages.is_empty().then(|| "No message matches.".to_owned());
     let row = |notice: &Notice| [notice.at.to_string(), notice.external_id.clone(), notice.detail.clone()];
-    let notices = (!notices.is_empty()).then(|| table(["TIME", "EXTERNAL ID", "NOTICE"], notices.iter().map(row)));
+    let notices =
+        (!notices.is_empty()).then(|| table(["TIME", "EXTERNAL ID OR BATCH", "NOTICE"], notices.iter().map(row)));
     messages.iter().map(describe).chain(nothing).chain(notices).collect::<Vec<_>>().join("\n\n\n")
 }
 
@@ -47,6 +48,7 @@ fn describe(Trace { message: m, events, attempts, events_left_out, .. }: &Trace)
         ("Cause", m.cause.map(|cause| cause.to_string())),
         ("To", Some(format!("{} ({}, {} priority)", m.to.as_deref().unwrap_or("erased"), m.channel, m.priority))),
         ("External ID", m.external_id.clone()),
+        ("Batch", m.batch.as_ref().map(ToString::to_string)),
         ("Provider", m.provider.as_ref().map(ToString::to_string)),
         ("Correlation ID", m.correlation_id.as_ref().map(ToString::to_string)),
         ("In flight since", in_flight.map(|attempt| attempt.started_at.to_string())),

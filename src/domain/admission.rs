@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use crate::domain::ids::{CorrelationId, MessageId, Source};
+use crate::domain::ids::{BatchLabel, CorrelationId, MessageId, Source};
 use crate::domain::message::address::{AddressError, Mailbox};
 use crate::domain::message::checks;
 use crate::domain::message::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY, RawMail};
@@ -32,6 +32,7 @@ pub(crate) struct Envelope {
     /// `None` once erased.
     pub(crate) to: Option<String>,
     pub(crate) external_id: Option<String>,
+    pub(crate) batch: Option<BatchLabel>,
     pub(crate) metadata: Metadata,
     pub(crate) send_at: Option<Timestamp>,
     pub(crate) created_at: Timestamp,
@@ -141,6 +142,7 @@ pub(crate) fn admit(
                     .map_or_else(|_| text::tidy(m.to.trim(), content::LONGEST_RECIPIENT), Recipient::to_string),
             ),
             external_id: m.external_id,
+            batch: m.batch.as_deref().map(BatchLabel::from),
             metadata: Metadata::new(&m.metadata),
             send_at: m.send_at,
             created_at: now,
@@ -206,6 +208,7 @@ impl Admission {
                 channel: remains.channel,
                 to: Some(to),
                 external_id: remains.external_id.map(|id| text::tidy(id.trim(), LONGEST_KEY)),
+                batch: remains.batch.as_deref().and_then(BatchLabel::nearest),
                 metadata: match checks::check_object("metadata", &remains.metadata) {
                     Ok(()) => Metadata::new(&remains.metadata),
                     Err(_) => Metadata::default(),

@@ -82,6 +82,10 @@ text_id! {
     Source
 }
 text_id! {
+    /// The label that the messages of one mailing share.
+    BatchLabel
+}
+text_id! {
     /// Who or what caused an event: a key's name, `cli`, a worker, or `webhook:PROVIDER`.
     Actor
 }
@@ -106,6 +110,15 @@ impl CorrelationId {
     pub(crate) fn new(text: &str) -> Option<Self> {
         let text = text.trim();
         (!text.is_empty()).then(|| Self(text::tidy(text, Self::LONGEST).into()))
+    }
+}
+
+impl BatchLabel {
+    pub(crate) const LONGEST: usize = 255;
+
+    /// The nearest label to text that cannot be refused. A blank one is no label.
+    pub(crate) fn nearest(text: &str) -> Option<Self> {
+        Some(text::tidy(text.trim(), Self::LONGEST).trim()).filter(|label| !label.is_empty()).map(Self::from)
     }
 }
 

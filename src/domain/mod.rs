@@ -3,6 +3,7 @@
 pub(crate) mod access;
 pub(crate) mod admission;
 pub(crate) mod attempt;
+pub(crate) mod batch;
 pub(crate) mod cause;
 pub(crate) mod ids;
 pub(crate) mod lifecycle;
@@ -13,6 +14,7 @@ pub(crate) mod replay;
 pub(crate) mod rules;
 pub(crate) mod schedule;
 pub(crate) mod screening;
+pub(crate) mod spreadsheet;
 pub(crate) mod state;
 pub(crate) mod text;
 pub(crate) mod time;

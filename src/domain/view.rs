@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use crate::domain::admission::Envelope;
 use crate::domain::attempt::OutcomeKind;
 use crate::domain::cause::Cause;
-use crate::domain::ids::{Actor, CorrelationId, MessageId, ProviderName, Source};
+use crate::domain::ids::{Actor, BatchLabel, CorrelationId, MessageId, ProviderName, Source};
 use crate::domain::message::content::Content;
 use crate::domain::message::metadata::Metadata;
 use crate::domain::message::submission::{Media, Template};
@@ -37,6 +37,9 @@ pub(crate) struct MessageView {
     pub(crate) priority: Priority,
     pub(crate) source: Source,
     pub(crate) external_id: Option<String>,
+    /// The label of its mailing.
+    #[schema(value_type = Option<String>)]
+    pub(crate) batch: Option<BatchLabel>,
     /// The provider that it was last tried on.
     pub(crate) provider: Option<ProviderName>,
     /// The latest one. Earlier ones are in `attempts`.
@@ -75,6 +78,7 @@ impl From<Record> for MessageView {
             priority: message.priority,
             source: envelope.source,
             external_id: envelope.external_id,
+            batch: envelope.batch,
             correlation_id: message.correlation_id().cloned(),
             possible_duplicate: message.progress.possible_duplicate,
             cause: message.cause,

@@ -1,12 +1,14 @@
 //! The facade that every way in passes through, and the drain of `pending_notifications`.
 
 mod cancel;
+mod cancel_batch;
 pub(crate) mod drain;
 mod enqueue;
 pub(crate) mod mail;
 mod resend;
 
 pub(crate) use self::cancel::{Withdrawn, cancel_waiting};
+pub(crate) use self::cancel_batch::{CancelledBatch, cancel_batch};
 pub use self::enqueue::{EnqueueError, enqueue, withdraw};
 pub(crate) use self::resend::{ResendError, Resent, resend};
 use crate::domain::admission::{self, Admission};

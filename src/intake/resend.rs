@@ -47,6 +47,7 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Re
         priority,
         expires_at,
         external_id: envelope.external_id,
+        batch: envelope.batch.map(|label| label.to_string()),
         metadata: envelope.metadata.fields(),
         ..content.addressed(envelope.channel, envelope.to.ok_or(Refusal::ContentGone)?)
     };

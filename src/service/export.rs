@@ -3,10 +3,11 @@
 use super::messages::MessageFilter;
 use super::{LONGEST_PAGE, Outbox, OutboxError};
 use crate::domain::access::Caller;
+use crate::domain::spreadsheet;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::State;
 
-const HEADER: [&str; 13] = [
+const HEADER: [&str; 14] = [
     "id",
     "channel",
     "to",
@@ -20,6 +21,7 @@ const HEADER: [&str; 13] = [
     "created_at",
     "closed_at",
     "cause",
+    "batch",
 ];
 
 /// An export in progress. It holds no subject or body.
@@ -55,7 +57,7 @@ impl Export {
         let mut csv = csv::Writer::from_writer(Vec::new());
         for record in header.into_iter().chain(messages.iter().map(row)) {
             // Writing rows of one width into memory cannot fail.
-            let _ = csv.write_record(record.map(inert));
+            let _ = csv.write_record(record.map(|cell| spreadsheet::without_formulas(&cell)));
         }
         Ok(csv.into_inner().ok())
     }
@@ -79,14 +81,6 @@ fn row(m: &MessageView) -> [String; HEADER.len()] {
         m.created_at.to_string(),
         cell(m.closed_at),
         cell(m.cause),
+        cell(m.batch.as_ref()),
     ]
-}
-
-/// An apostrophe makes a spreadsheet take as text what it would run as a formula, also after a
-/// semicolon, where some spreadsheets start a new cell. It keeps a phone number from turning into
-/// a figure, too.
-fn inert(cell: String) -> String {
-    let formula = |piece: &str| piece.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '\t', '\r']);
-    let pieces = cell.split(';').map(|piece| if formula(piece) { format!("'{piece}") } else { piece.to_owned() });
-    pieces.collect::<Vec<_>>().join(";")
 }

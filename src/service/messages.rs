@@ -38,7 +38,7 @@ pub(crate) struct Traced {
     pub(crate) messages: Vec<Trace>,
     /// Whether older messages match too.
     pub(crate) more: bool,
-    /// The cancels by this external ID that cancelled nothing, newest first.
+    /// The cancels by this external ID or batch label that cancelled nothing, newest first.
     pub(crate) notices: Vec<Notice>,
 }
 

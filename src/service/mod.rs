@@ -1,6 +1,7 @@
 //! Wires the workers together, starts and stops them, and offers what the API, the console and
 //! the command line can ask for.
 
+pub(crate) mod batches;
 pub(crate) mod callbacks;
 pub(crate) mod doctor;
 pub(crate) mod doubtful;
@@ -18,6 +19,7 @@ pub(crate) mod providers;
 pub(crate) mod replays;
 pub(crate) mod sessions;
 pub(crate) mod stats;
+pub(crate) mod suppression_files;
 pub(crate) mod suppressions;
 mod webhooks;
 

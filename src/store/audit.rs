@@ -78,6 +78,25 @@ pub(crate) async fn add(
     tx.change(Entity::insert(entry.into_active_model())).await.map(drop)
 }
 
+/// An entry for each of these recipients, in one statement. One that has been erased is `None`.
+pub(crate) async fn add_for_each(
+    tx: &Tx,
+    by: &Actor,
+    action: Action,
+    recipients: Vec<Option<(String, RecipientKey)>>,
+) -> Result<(), StoreError> {
+    let (at, actor, action) = (tx.now().millis(), by.to_string(), action.to_string());
+    let entry = |recipient: Option<(String, RecipientKey)>| {
+        let (subject, recipient_key) = recipient.map(|(address, key)| (address, key.0)).unzip();
+        Model { id: tx.new_id(), at, actor: actor.clone(), action: action.clone(), subject, recipient_key }
+            .into_active_model()
+    };
+    if !recipients.is_empty() {
+        tx.change(Entity::insert_many(recipients.into_iter().map(entry).collect::<Vec<_>>())).await?;
+    }
+    Ok(())
+}
+
 /// Newest first.
 pub(crate) async fn latest(database: &Database, limit: usize) -> Result<Vec<AuditEntry>, StoreError> {
     let entry = |Model { at, actor, action, subject, .. }| {

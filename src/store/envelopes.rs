@@ -16,11 +16,11 @@ use crate::domain::view::Record;
 use crate::domain::vocabulary::Channel;
 
 const WRITTEN: &str = "id, source, channel, recipient, recipient_key, external_id, idempotency_key, fingerprint, \
-    send_at, created_at, resend_of, metadata";
+    send_at, created_at, resend_of, metadata, batch";
 
 /// What [`envelope`] reads, from `remito_messages m`.
 const ENVELOPE: &str =
-    "m.id, m.source, m.channel, m.recipient, m.external_id, m.metadata, m.send_at, m.created_at, m.resend_of";
+    "m.id, m.source, m.channel, m.recipient, m.external_id, m.batch, m.metadata, m.send_at, m.created_at, m.resend_of";
 
 fn envelope(row: &mut Row) -> Result<Envelope, StoreError> {
     let id: MessageId = row.get()?;
@@ -30,6 +30,7 @@ fn envelope(row: &mut Row) -> Result<Envelope, StoreError> {
         channel: row.or(Channel::Email),
         to: row.or_none(),
         external_id: row.or_none(),
+        batch: row.or_none(),
         metadata: row.or_none::<Json<_>>().map(|json| json.0).unwrap_or_default(),
         send_at: row.or_none(),
         created_at: row.or(id.created_at()),
@@ -55,6 +56,7 @@ pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admis
             envelope.created_at,
             envelope.resend_of,
             envelope.metadata.json(),
+            &envelope.batch,
         ]
     };
     writes.insert("remito_messages", WRITTEN, new.clone().map(row));

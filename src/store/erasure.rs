@@ -27,8 +27,8 @@ const COPIES_AT_ONCE: usize = 20;
 
 /// A fingerprint is a hash of the address and the content, from which a short text can be guessed.
 const BLANK_MESSAGES: &str = "UPDATE remito_messages SET recipient = NULL, recipient_key = NULL, \
-    metadata = NULL, fingerprint = NULL, external_id = given.external_id, idempotency_key = given.idempotency_key \
-    FROM ? AS given WHERE remito_messages.id = given.id";
+    metadata = NULL, fingerprint = NULL, external_id = given.external_id, idempotency_key = given.idempotency_key, \
+    batch = given.batch FROM ? AS given WHERE remito_messages.id = given.id";
 
 /// How a message stood when it was erased.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,17 +76,17 @@ pub(crate) async fn own_messages(
     let query =
         sql!("SELECT id FROM remito_messages WHERE recipient_key = ? ORDER BY id LIMIT ?", subject.key, AT_ONCE);
     let ids = lock_within_bytes(unit, unit.all(query, Row::get).await?).await?;
-    let query = "SELECT id, recipient, external_id, idempotency_key FROM remito_messages WHERE id IN ?";
-    let read = |row: &mut Row| Ok((row.get()?, row.or_none(), [row.or_none(), row.or_none()]));
-    let found: Vec<(MessageId, Option<String>, [Option<String>; 2])> = unit.all_among(query, &ids, read).await?;
+    let query = "SELECT id, recipient, external_id, idempotency_key, batch FROM remito_messages WHERE id IN ?";
+    let read = |row: &mut Row| Ok((row.get()?, row.or_none(), [row.or_none(), row.or_none(), row.or_none()]));
+    let found: Vec<(MessageId, Option<String>, [Option<String>; 3])> = unit.all_among(query, &ids, read).await?;
     let (mut blanked, mut stood) = (Vec::new(), Vec::new());
     for (id, recipient, references) in found {
         subject.also_spelt(&recipient.unwrap_or_default());
         // An application's own references stay, unless it made them out of the address. The key
         // of an invalid message has the fingerprint on a second line.
         let kept = |text: &String| !subject.is_part_of(text) && !text.contains('\n');
-        let [external_id, key] = references.map(|text| text.filter(kept));
-        blanked.push(cells![id, external_id, key]);
+        let [external_id, key, batch] = references.map(|text| text.filter(kept));
+        blanked.push(cells![id, external_id, key, batch]);
         let waiting = unit.message(id).is_some_and(|message| message.state == State::Pending);
         let erased = unit.apply(id, Input::Erase { by: by.clone() });
         stood.push(match erased.map(|message| message.state) {
@@ -95,7 +95,7 @@ pub(crate) async fn own_messages(
             _ => Stood::Gone,
         });
     }
-    unit.run_over(BLANK_MESSAGES, "id, external_id, idempotency_key", blanked).await?;
+    unit.run_over(BLANK_MESSAGES, "id, external_id, idempotency_key, batch", blanked).await?;
     for scrub in [
         "UPDATE remito_events SET detail = NULL WHERE message_id IN ? AND detail IS NOT NULL",
         "UPDATE remito_events SET note = NULL WHERE message_id IN ? AND kind IN ('copy_dropped', 'copy_reported')",

@@ -14,14 +14,14 @@ use super::sizes::{self, Extent};
 use super::states::{ListKey, Place, column_of_m};
 use super::{envelopes, queues};
 use crate::domain::cause::Cause;
-use crate::domain::ids::{MessageId, ProviderName, Source};
+use crate::domain::ids::{BatchLabel, MessageId, ProviderName, Source};
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::view::Record;
 use crate::domain::vocabulary::{Channel, Priority, Reason, State};
 
 /// Keys whose messages are read in one statement.
 const KEYS_AT_ONCE: usize = 8;
-/// Keys whose newest message is, and messages of one recipient or external ID.
+/// Keys whose newest message is, and messages of one recipient, external ID or batch.
 const ROWS_AT_ONCE: usize = 1024;
 
 /// Which messages to list. Everything given must match.
@@ -37,6 +37,7 @@ pub(crate) struct MessageFilter {
     pub(crate) error: Option<String>,
     pub(crate) source: Option<Source>,
     pub(crate) external_id: Option<String>,
+    pub(crate) batch: Option<BatchLabel>,
     pub(crate) recipient: Option<RecipientKey>,
     /// Only messages older than this one.
     pub(crate) before: Option<MessageId>,
@@ -57,6 +58,10 @@ impl MessageFilter {
         ]
     }
 
+    fn names_few(&self) -> bool {
+        self.recipient.is_some() || self.external_id.is_some()
+    }
+
     fn matches(&self, key: &str) -> bool {
         let ListKey { source, channel, priority, state, reason, cause, provider, error } = ListKey::read(key);
         let parts = [source, channel, priority, state, reason, cause, provider, error];
@@ -74,7 +79,7 @@ impl MessageFilter {
 /// Newest first.
 pub(crate) async fn page(database: &Database, filter: &MessageFilter, limit: usize) -> Result<Vec<Record>, StoreError> {
     let (tx, mut newest) = (database.begin_for(Purpose::Search).await?, Newest { ids: Vec::new(), limit });
-    if filter.recipient.is_some() || filter.external_id.is_some() || filter.wanted() == [None; 8] {
+    if filter.names_few() || filter.batch.is_some() || filter.wanted() == [None; 8] {
         by_envelope(&tx, filter, &mut newest).await?;
     } else {
         for place in Place::BOTH.into_iter().filter(|place| filter.may_match_in(*place)) {
@@ -112,7 +117,7 @@ fn id_and_key(row: &mut Row) -> Result<(MessageId, String), StoreError> {
     Ok((row.get()?, row.or(String::new())))
 }
 
-/// Walks back through one recipient's or external ID's messages, or through all where nothing is asked.
+/// Walks back through one recipient's, external ID's or batch's messages, or through all where nothing is asked.
 async fn by_envelope(tx: &Tx, filter: &MessageFilter, newest: &mut Newest) -> Result<(), StoreError> {
     let (mut before, mut at_once) = (filter.before, newest.limit);
     while newest.ids.len() < newest.limit {
@@ -121,9 +126,20 @@ async fn by_envelope(tx: &Tx, filter: &MessageFilter, newest: &mut Newest) -> Re
             .and("m.recipient_key = ?", filter.recipient)
             // These two are asked again of the list key. Here they save reading it.
             .and("m.source || '' = ?", filter.source.as_ref())
-            .and("m.channel = ?", filter.channel)
-            .and("m.id < ?", before);
-        let rows = tx.all(query.then(sql!("ORDER BY m.id DESC LIMIT ?", at_once)), id_and_key).await?;
+            .and("m.channel = ?", filter.channel);
+        let query = match &filter.batch {
+            // The row comparison keeps the planner on the batch's index, which it would leave for the primary key.
+            Some(label) if !filter.names_few() => query.then(sql!(
+                "AND m.batch >= ? AND (m.batch, m.id) < (?, ?) ORDER BY m.batch DESC, m.id DESC",
+                label,
+                label,
+                before.unwrap_or(MessageId(uuid::Uuid::max()))
+            )),
+            label => {
+                query.and("m.batch || '' = ?", label.as_ref()).and("m.id < ?", before).then(sql!("ORDER BY m.id DESC"))
+            }
+        };
+        let rows = tx.all(query.then(sql!("LIMIT ?", at_once)), id_and_key).await?;
         before = rows.last().map(|(id, _)| *id).filter(|_| rows.len() == at_once);
         newest.add_matches(filter, rows);
         if before.is_none() {

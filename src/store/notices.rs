@@ -13,12 +13,13 @@ use crate::domain::timeline::note::Missed;
 
 stored_as!(Text(String): Missed; |value| value.as_str().to_owned(), |column| column.parse().ok());
 
-/// A cancel by external ID that cancelled nothing.
+/// A cancel by external ID or batch label that cancelled nothing.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub(crate) struct Notice {
     pub(crate) at: Timestamp,
     /// Who asked for the cancel.
     pub(crate) source: Source,
+    /// The external ID or batch label that it named.
     pub(crate) external_id: String,
     pub(crate) why: Missed,
     pub(crate) detail: String,

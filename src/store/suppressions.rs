@@ -20,8 +20,8 @@ use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::Event;
 use crate::domain::vocabulary::{Channel, SuppressionCause};
 
-const COLUMNS: &str = "recipient_key, channel, recipient, cause, note, message_id, actor, created_at";
-const UNCONFIRMED: &str = "confirmed = 0 AND cause = 'hard_bounce'";
+pub(super) const COLUMNS: &str = "recipient_key, channel, recipient, cause, note, message_id, actor, created_at";
+pub(super) const UNCONFIRMED: &str = "confirmed = 0 AND cause = 'hard_bounce'";
 pub(crate) const EVERY_CHANNEL: &str = "any";
 
 /// Someone who is not written to.
@@ -42,7 +42,7 @@ pub(crate) struct Suppression {
     pub(crate) created_at: Timestamp,
 }
 
-fn suppression(row: &mut Row) -> Result<Suppression, StoreError> {
+pub(super) fn suppression(row: &mut Row) -> Result<Suppression, StoreError> {
     Ok(Suppression {
         key: row.get()?,
         channel: row.or_none(),

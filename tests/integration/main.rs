@@ -4,6 +4,7 @@
 mod harness;
 
 mod access;
+mod batches;
 mod cancel_and_resend;
 mod commands;
 mod console;

@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::column::Column;
-use super::times::Calendar;
+use crate::cli::file::{Calendar, Column, yes_or_no};
 use crate::domain::message::address::split_list;
 use crate::domain::message::submission::{FieldError, NewMessage, numbers};
-use crate::domain::text::tidy;
 
 /// Whatever is written later takes the place of what was there; a blank changes nothing.
 #[derive(Clone)]
@@ -42,6 +40,11 @@ impl<'a> Draft<'a> {
             Column::Field("media") if !trimmed.starts_with('[') => {
                 let urls = trimmed.split_whitespace().map(|url| url.trim_end_matches([',', ';']));
                 urls.filter(|url| !url.is_empty()).map(|url| Value::from_iter([("url", url)])).collect()
+            }
+            Column::Field("attachments") if !trimmed.starts_with('[') && json().is_err() => {
+                return Err(fault(
+                    "expected JSON: a list of files with their content; for paths, name the column `attachment`".into(),
+                ));
             }
             Column::Field("template") if !trimmed.starts_with('{') => Value::from_iter([("name", trimmed)]),
             Column::Field(
@@ -98,13 +101,5 @@ fn lay_over(base: &mut Map<String, Value>, changes: Map<String, Value>) {
             (Value::Object(base), Value::Object(changes)) => lay_over(base, changes),
             (base, change) => *base = change,
         }
-    }
-}
-
-fn yes_or_no(word: &str) -> Result<bool, String> {
-    match word.to_lowercase().as_str() {
-        "true" | "yes" | "1" => Ok(true),
-        "false" | "no" | "0" => Ok(false),
-        _ => Err(format!("{:?} is not one of true, false, yes, no, 1, 0", tidy(word, 60))),
     }
 }

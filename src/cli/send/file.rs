@@ -1,23 +1,24 @@
 //! `remito send --file`: checks every row, and only then stores any.
+//!
+//! Between the two, a row waits as it was written. The files that it names are read both times, and never copied.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use indicatif::ProgressBar;
+use serde::{Deserialize, Serialize};
 
+use super::MESSAGES;
 use super::draft::Draft;
-use super::lines::Lines;
-use super::report::{Problem, Summary};
-use super::sheet::Sheet;
-use super::spool::{Keys, Spool, Twin};
+use super::keys::{Keys, Twin};
+use super::report::Summary;
+use super::rows::{self, FilesDigest, Reading};
 use super::superseded::Superseded;
-use super::{FileFlags, Reading, Row, json_lines};
+use crate::cli::file::{self, ATTACHMENT, BadRows, ReadFlags, Row, Rows, Spool};
 use crate::cli::output::{Output, SERVE_SENDS, counted, progress_bar, remark};
 use crate::cli::trace::standing;
 use crate::domain::access::Caller;
-use crate::domain::message::submission::FieldError;
+use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::service::Outbox;
 use crate::service::messages::{Replacement, Submitted};
 
@@ -25,32 +26,31 @@ use crate::service::messages::{Replacement, Submitted};
 const ROWS_AT_ONCE: usize = 250;
 const BYTES_AT_ONCE: usize = 4 * 1024 * 1024;
 
-type Rows<'a> = Box<dyn Iterator<Item = anyhow::Result<Row>> + 'a>;
+/// What the command line asked for.
+pub(super) struct Job<'a> {
+    pub(super) path: &'a Path,
+    pub(super) flags: &'a ReadFlags,
+    pub(super) caller: &'a Caller,
+    pub(super) batch: Option<&'a str>,
+    pub(super) dry_run: bool,
+}
 
-pub(super) async fn send(
-    path: &Path,
-    flags: &FileFlags,
-    defaults: Draft<'_>,
-    dry_run: bool,
-    outbox: &Outbox,
-    output: Output,
-) -> anyhow::Result<()> {
-    let mut run = Run {
-        outbox,
-        output,
-        bar: progress_bar("Checking", None),
-        report: Summary::new(dry_run),
-        superseded: Superseded::default(),
-    };
-    let reading = Reading { defaults, ignored: &flags.ignore_column };
-    let checked = async { run.check(open(path, flags, &reading, &run.bar)?, Keys::new(flags.batch.as_deref())).await };
-    let spool = checked.await.with_context(|| format!("nothing was stored from {}", path.display()))?;
-    let outcome = match run.report.bad {
-        0 if dry_run => Ok(()),
-        0 => run.store(spool).await,
-        bad => {
+pub(super) async fn send(job: Job<'_>, defaults: Draft<'_>, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let Job { path, flags, caller, batch, dry_run } = job;
+    let (bar, nothing_stored) =
+        (progress_bar("Checking", None), || format!("nothing was stored from {}", path.display()));
+    let (format, rows) = file::open(path, &MESSAGES, flags, &bar).with_context(nothing_stored)?;
+    let report = Summary::new(dry_run, BadRows::new(path, &format, flags, dry_run, output)?);
+    format.note_on_columns().into_iter().for_each(|note| bar.suspend(|| remark(note)));
+    let reading = Reading { format, defaults };
+    let mut run = Run { outbox, caller, reading: &reading, bar, report, superseded: Superseded::default() };
+    let spool = run.check(rows, Keys::new(batch)).await.with_context(nothing_stored)?;
+    let outcome = match run.report.bad.after_check(path, run.report.rows) {
+        Ok(()) if dry_run => Ok(()),
+        Ok(()) => run.store(spool).await,
+        Err(error) => {
             run.report.new = 0;
-            Err(anyhow::anyhow!("nothing was stored from {}, which has {}", path.display(), counted(bad, "bad line")))
+            Err(error)
         }
     };
     run.bar.finish_and_clear();
@@ -63,68 +63,67 @@ pub(super) async fn send(
     outcome
 }
 
-/// The file's name or, failing that, its first line says which format it is in.
-fn open<'a>(path: &Path, flags: &FileFlags, reading: &'a Reading<'a>, bar: &ProgressBar) -> anyhow::Result<Rows<'a>> {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let workbook = ["xlsx", "xlsm", "xls", "ods", "numbers"].contains(&extension.as_str());
-    ensure!(!workbook, "it is a workbook; save the sheet as CSV UTF-8");
-    let bytes: Box<dyn Read> = if path == Path::new("-") {
-        Box::new(std::io::stdin())
-    } else {
-        let file = File::open(path)?;
-        bar.set_length(file.metadata()?.len());
-        Box::new(file)
-    };
-    let mut lines = Lines::new(bar.wrap_read(bytes), flags.encoding);
-    // It is what a failed export leaves, so a script must not take it for success.
-    let first = lines.next_not_blank()?.context("it is empty")?;
-    let start = first.text.trim_start();
-    if start.strip_prefix('[').is_some_and(|rest| matches!(rest.trim_start().chars().next(), None | Some('{' | ']'))) {
-        bail!("it is a JSON array, not JSON Lines with one message on each line; `jq -c '.[]'` converts it");
-    }
-    let json = start.starts_with('{') || ["jsonl", "ndjson", "json"].contains(&extension.as_str());
-    lines.put_back(first);
-    if json {
-        return Ok(Box::new(std::iter::from_fn(move || json_lines::next(&mut lines, reading).transpose())));
-    }
-    let mut sheet = Sheet::open(lines, reading)?;
-    Ok(Box::new(std::iter::from_fn(move || sheet.next().transpose())))
+/// A row, and what the check has to remember of its message.
+#[derive(Serialize, Deserialize)]
+struct Checked {
+    row: Row,
+    key: Option<String>,
+    files: FilesDigest,
 }
 
+/// A row's message, or why it holds none.
+type Read = (Checked, Result<NewMessage, FieldError>);
+
 /// Empty at the end.
-fn next_batch(rows: &mut impl Iterator<Item = anyhow::Result<Row>>) -> anyhow::Result<Vec<Row>> {
-    let (mut batch, mut bytes) = (Vec::new(), 0);
-    while batch.len() < ROWS_AT_ONCE && bytes < BYTES_AT_ONCE {
-        let Some(row) = rows.next().transpose()? else { break };
-        bytes += row.bytes;
-        batch.push(row);
+fn next_step(mut next: impl FnMut() -> anyhow::Result<Option<Read>>) -> anyhow::Result<Vec<Read>> {
+    let (mut step, mut bytes) = (Vec::new(), 0);
+    while step.len() < ROWS_AT_ONCE && bytes < BYTES_AT_ONCE {
+        let Some((checked, message)) = next()? else { break };
+        bytes += checked.row.bytes().max(message.as_ref().map_or(0, rows::bytes));
+        step.push((checked, message));
     }
-    Ok(batch)
+    Ok(step)
+}
+
+fn read(row: Row, reading: &Reading<'_>) -> Read {
+    match reading.message(&row) {
+        Ok((message, files)) => (Checked { row, key: None, files }, Ok(message)),
+        Err(error) => (Checked { row, key: None, files: FilesDigest::default() }, Err(error)),
+    }
+}
+
+/// The message that was checked, unless one of its files has changed since.
+fn read_again(checked: Checked, reading: &Reading<'_>) -> Read {
+    let message = reading.message(&checked.row).and_then(|(message, files)| match files == checked.files {
+        true => Ok(NewMessage { idempotency_key: checked.key.clone(), ..message }),
+        false => Err(FieldError::new(ATTACHMENT, "a file changed after it was checked")),
+    });
+    (checked, message)
 }
 
 struct Run<'a> {
     outbox: &'a Outbox,
-    output: Output,
+    caller: &'a Caller,
+    reading: &'a Reading<'a>,
     bar: ProgressBar,
     report: Summary,
     superseded: Superseded,
 }
 
 impl Run<'_> {
-    async fn check(&mut self, mut rows: Rows<'_>, mut keys: Keys<'_>) -> anyhow::Result<Spool> {
-        let mut spool = Spool::new()?;
+    async fn check(&mut self, mut rows: Rows, mut keys: Keys<'_>) -> anyhow::Result<Spool<Checked>> {
+        let (mut spool, reading) = (Spool::new()?, self.reading);
         loop {
-            let mut batch = next_batch(&mut rows)?;
-            if batch.is_empty() {
+            let mut step = next_step(|| Ok(rows.next(&reading.format)?.map(|row| read(row, reading))))?;
+            if step.is_empty() {
                 return Ok(spool);
             }
-            self.report.rows += batch.len() as u64;
-            batch.retain_mut(|row| self.give_key(row, &mut keys));
-            let messages = batch.iter().map(|row| row.message.clone());
-            let verdicts = self.outbox.check(&Caller::command_line(), messages).await?;
-            for (Row { line, message, .. }, verdict) in batch.into_iter().zip(verdicts) {
+            self.report.rows += step.len() as u64;
+            step.retain_mut(|(checked, message)| self.give_key(checked.row.line, message, &mut keys));
+            let verdicts = self.outbox.check(self.caller, step.iter().map(|(_, message)| message.clone())).await?;
+            for ((checked, message), verdict) in step.into_iter().zip(verdicts) {
                 match verdict.and_then(|repeats| Ok((message?, repeats))) {
-                    Err(error) => self.complain(line, &error),
+                    Err(error) => self.complain(&checked.row, &error)?,
                     Ok((message, Some(_))) => {
                         let replaced = self.superseded.meet_repeat(&message);
                         self.report.new -= replaced;
@@ -132,10 +131,10 @@ impl Run<'_> {
                     }
                     Ok((message, None)) => {
                         self.report.new += 1;
-                        self.superseded.meet_new(line, &message);
-                        self.report.preview(line, &message);
-                        if !self.report.dry_run && self.report.bad == 0 {
-                            spool.add(line, &message)?;
+                        self.superseded.meet_new(checked.row.line, &message);
+                        self.report.preview(checked.row.line, &message);
+                        if !self.report.dry_run && !self.report.bad.stop_the_rest() {
+                            spool.add(&Checked { key: message.idempotency_key, ..checked })?;
                         }
                     }
                 }
@@ -144,9 +143,9 @@ impl Run<'_> {
     }
 
     /// False for a row that is no message of its own.
-    fn give_key(&mut self, row: &mut Row, keys: &mut Keys<'_>) -> bool {
-        let Ok(message) = &mut row.message else { return true };
-        match keys.assign(row.line, message) {
+    fn give_key(&mut self, line: u64, read: &mut Result<NewMessage, FieldError>, keys: &mut Keys<'_>) -> bool {
+        let Ok(message) = read else { return true };
+        match keys.assign(line, message) {
             Ok(None) => {}
             // A row between the two may have replaced the first, so the store decides.
             Ok(Some(Twin::Same)) if message.replace => {}
@@ -155,33 +154,35 @@ impl Run<'_> {
                 return false;
             }
             Ok(Some(Twin::Identical(first))) => {
-                self.say(format!("line {}: note: it is the same as line {first}, and each is a message", row.line));
+                let note = format!("line {line}: note: it is the same as line {first}, and each is a message");
+                self.bar.suspend(|| remark(note));
             }
-            Err(error) => row.message = Err(error),
+            Err(error) => *read = Err(error),
         }
         true
     }
 
-    async fn store(&mut self, spool: Spool) -> anyhow::Result<()> {
+    async fn store(&mut self, spool: Spool<Checked>) -> anyhow::Result<()> {
         self.bar.finish_and_clear();
         self.bar = progress_bar("Storing", Some(std::mem::take(&mut self.report.new)));
-        let superseded = std::mem::take(&mut self.superseded);
-        let mut rows = spool.into_rows()?.filter(|row| !row.as_ref().is_ok_and(|row| superseded.includes(row.line)));
+        let (superseded, reading) = (std::mem::take(&mut self.superseded), self.reading);
+        let mut rows = spool.into_items()?.filter(|it| !it.as_ref().is_ok_and(|it| superseded.includes(it.row.line)));
         loop {
-            let (lines, messages): (Vec<_>, Vec<_>) =
-                next_batch(&mut rows)?.into_iter().map(|row| (row.line, row.message)).unzip();
-            let Some(first) = lines.first() else { break };
+            let step = next_step(|| Ok(rows.next().transpose()?.map(|checked| read_again(checked, reading))))?;
+            let (checked, messages): (Vec<_>, Vec<_>) = step.into_iter().unzip();
+            let Some(first) = checked.first().map(|it| it.row.line) else { break };
             let stopped = || format!("stopped at line {first}; run the same command again to store the rest");
-            let answers = self.outbox.submit(&Caller::command_line(), messages).await.with_context(stopped)?;
-            self.bar.inc(lines.len() as u64);
-            lines.into_iter().zip(answers).for_each(|(line, answer)| self.count(line, answer));
+            let answers = self.outbox.submit(self.caller, messages).await.with_context(stopped)?;
+            self.bar.inc(checked.len() as u64);
+            checked.iter().zip(answers).try_for_each(|(checked, answer)| self.count(&checked.row, answer))?;
         }
-        ensure!(self.report.bad == 0, "the file was stored but for {}", counted(self.report.bad, "line"));
-        Ok(())
+        let bad = &mut self.report.bad;
+        ensure!(!bad.stop_the_rest(), "the file was stored but for {}", counted(bad.count, "line"));
+        bad.save()
     }
 
     /// After the check, a row is new unless it repeats a replacement, or another run has stored it.
-    fn count(&mut self, line: u64, answer: Submitted) {
+    fn count(&mut self, row: &Row, answer: Submitted) -> anyhow::Result<()> {
         match answer {
             Submitted::Accepted(record, replacement) => {
                 let Replacement { replaced, too_late } = replacement.unwrap_or_default();
@@ -191,20 +192,13 @@ impl Run<'_> {
                 *self.report.states.entry(standing(record.message.state, record.message.reason)).or_default() += 1;
             }
             Submitted::Repeat(_) => self.report.repeats += 1,
-            Submitted::Invalid(_, error) | Submitted::Refused(error) => self.complain(line, &error),
-            Submitted::Conflict(first) => self.complain(line, &FieldError::key_reused(first)),
+            Submitted::Invalid(_, error) | Submitted::Refused(error) => self.complain(row, &error)?,
+            Submitted::Conflict(first) => self.complain(row, &FieldError::key_reused(first))?,
         }
+        Ok(())
     }
 
-    fn complain(&mut self, line: u64, error: &FieldError) {
-        self.report.bad += 1;
-        self.say(format!("line {line}: {error}"));
-        if self.output.json {
-            self.report.problems.push(Problem::new(line, error));
-        }
-    }
-
-    fn say(&self, text: String) {
-        self.bar.suspend(|| remark(text));
+    fn complain(&mut self, row: &Row, error: &FieldError) -> anyhow::Result<()> {
+        self.report.bad.add(row, error, &self.reading.format, &self.bar)
     }
 }

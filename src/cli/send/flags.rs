@@ -1,15 +1,14 @@
 //! A flag for each of a message's fields.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
-use super::column::Column;
+use super::attachments;
 use super::draft::Draft;
-use super::times::Calendar;
-use crate::domain::message::content::{LARGEST_MESSAGE, TOO_LARGE};
+use crate::cli::file::{Calendar, Column};
+use crate::domain::ids::BatchLabel;
+use crate::domain::message::content::LARGEST_MESSAGE;
 use crate::domain::message::submission::Attachment;
 
 #[derive(clap::Args)]
@@ -83,6 +82,9 @@ pub(super) struct MessageFlags {
     /// Your own reference, to trace it by
     #[arg(long, value_name = "ID")]
     external_id: Option<String>,
+    /// Labels a mailing, for `remito batches`. Rows of a file that were sent under another label are sent again
+    #[arg(long, value_name = "LABEL")]
+    pub(super) batch: Option<String>,
     /// Makes a repeat of this command harmless
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
@@ -118,6 +120,8 @@ impl MessageFlags {
             ("send_at", self.send_at),
             ("expires_at", self.expires_at),
             ("external_id", self.external_id),
+            // The flag has always taken any text, since it is part of a row's key.
+            ("batch", self.batch.as_deref().and_then(BatchLabel::nearest).map(|label| label.to_string())),
             ("idempotency_key", self.idempotency_key),
             ("replace", self.replace.then(|| "true".to_owned())),
         ] {
@@ -133,6 +137,7 @@ impl MessageFlags {
                 }
             }
         }
+        let attachment = |path: &PathBuf| attachments::read(path, LARGEST_MESSAGE);
         let attach = |path: &PathBuf| attachment(path).with_context(|| format!("--attachment {}", path.display()));
         let show = |path: &PathBuf| {
             let file = attachment(path).with_context(|| format!("--inline {}", path.display()))?;
@@ -143,12 +148,4 @@ impl MessageFlags {
         draft.set(&Column::Field("attachments"), serde_json::to_value(attachments)?)?;
         Ok(draft)
     }
-}
-
-fn attachment(path: &Path) -> anyhow::Result<Attachment> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(LARGEST_MESSAGE as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= LARGEST_MESSAGE, TOO_LARGE);
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    Ok(Attachment::new(name, mime_guess::from_path(path).first_or_octet_stream().essence_str(), &bytes))
 }

@@ -1,34 +1,29 @@
 //! `remito send`: one message from flags, or every message in a file.
 //!
-//! A file goes `lines` -> `sheet` or `json_lines` -> `draft` -> `file`. Flags, cells and JSON
+//! A file's rows go `rows` -> `draft` -> `file`. Flags, cells and JSON
 //! values all fill in a draft, so a field is read the same way wherever it was written.
 
-mod cells;
-mod column;
+mod attachments;
 mod draft;
 mod file;
 mod flags;
-mod json_lines;
-mod lines;
+mod keys;
 mod report;
-mod sheet;
-mod spool;
+mod rows;
 mod superseded;
-mod times;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use encoding_rs::Encoding;
 use serde::Serialize;
 use serde_json::json;
 
-use self::draft::Draft;
 use self::flags::MessageFlags;
-use self::times::Calendar;
+pub(super) use self::rows::MESSAGES;
+use super::file::{Calendar, ReadFlags};
 use super::output::{Output, SERVE_SENDS, remark};
 use super::trace::standing;
-use crate::domain::access::Caller;
+use crate::domain::access::{Caller, name_fault};
 use crate::domain::ids::MessageId;
 use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::MessageView;
@@ -46,6 +41,9 @@ pub(super) struct Arguments {
     /// Check everything, and store nothing
     #[arg(long)]
     dry_run: bool,
+    /// Who it is recorded as coming from, such as a key's name. Each source has its own idempotency keys
+    #[arg(long, value_name = "NAME", default_value = "cli", value_parser = submitter)]
+    source: Caller,
     #[command(flatten, next_help_heading = "The message")]
     message: MessageFlags,
     #[command(flatten, next_help_heading = "Times")]
@@ -59,48 +57,35 @@ struct FileFlags {
     /// CSV with the message's field names as columns, or JSON Lines; - reads standard input
     #[arg(long = "file", id = "file", conflicts_with = "idempotency_key")]
     path: Option<PathBuf>,
-    /// The file's encoding, such as windows-1252, unless it has a byte-order mark [default: utf-8]
-    #[arg(long, requires = "file", value_name = "NAME", value_parser = encoding)]
-    encoding: Option<&'static Encoding>,
-    /// A column or key that is no part of the message; may be repeated
-    #[arg(long, requires = "file", value_name = "NAME")]
-    ignore_column: Vec<String>,
-    /// Names this mailing, so that rows sent before under another name are sent again
-    #[arg(long, requires = "file", value_name = "NAME")]
-    batch: Option<String>,
+    #[command(flatten)]
+    reading: ReadFlags,
 }
 
-fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(label.as_bytes())
-        .ok_or("expected an encoding such as windows-1252, latin1, macintosh, utf-16le or shift_jis")
-}
-
-/// What the command line says about every row of a file.
-struct Reading<'a> {
-    defaults: Draft<'a>,
-    ignored: &'a [String],
-}
-
-/// A message in a file, or why its line does not hold one.
-struct Row {
-    /// The line on which it starts, from 1.
-    line: u64,
-    bytes: usize,
-    message: Result<NewMessage, FieldError>,
-}
-
-pub(super) async fn run(arguments: Arguments, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
-    let Arguments { dry_run, message, calendar, file } = arguments;
-    let draft = message.draft(&calendar)?;
-    match &file.path {
-        Some(path) => file::send(path, &file, draft, dry_run, outbox, output).await,
-        None if dry_run => check_one(draft.finish()?, outbox, output).await,
-        None => send_one(draft.finish()?, outbox, output).await,
+/// The operator, under a name that a key could have.
+fn submitter(name: &str) -> Result<Caller, &'static str> {
+    let operator = Caller::command_line();
+    match name_fault(name).filter(|_| name != operator.name.as_str()) {
+        Some(fault) => Err(fault),
+        None => Ok(Caller { name: name.into(), ..operator }),
     }
 }
 
-async fn check_one(message: NewMessage, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
-    let checked = outbox.check(&Caller::command_line(), [Ok(message.clone())]).await?;
+pub(super) async fn run(arguments: Arguments, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let Arguments { dry_run, source: caller, message, calendar, file } = arguments;
+    let batch = message.batch.clone();
+    let draft = message.draft(&calendar)?;
+    match &file.path {
+        Some(path) => {
+            let job = file::Job { path, flags: &file.reading, caller: &caller, batch: batch.as_deref(), dry_run };
+            file::send(job, draft, outbox, output).await
+        }
+        None if dry_run => check_one(draft.finish()?, &caller, outbox, output).await,
+        None => send_one(draft.finish()?, &caller, outbox, output).await,
+    }
+}
+
+async fn check_one(message: NewMessage, caller: &Caller, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let checked = outbox.check(caller, [Ok(message.clone())]).await?;
     let repeats = checked.into_iter().next().context("the message was not checked")??;
     output.show(&json!({"dry_run": true, "repeats": repeats, "message": message}), |_| match repeats {
         Some(first) => format!("It repeats message {first}, so it would not be sent again."),
@@ -128,8 +113,8 @@ fn remark_on(Replacement { replaced, too_late }: Replacement) {
     }
 }
 
-async fn send_one(message: NewMessage, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
-    let submitted = outbox.submit(&Caller::command_line(), [Ok(message)]).await?.pop();
+async fn send_one(message: NewMessage, caller: &Caller, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let submitted = outbox.submit(caller, [Ok(message)]).await?.pop();
     let (record, repeat, replacement) = match submitted.context("the message was not stored")? {
         Submitted::Accepted(record, replacement) => (record, false, replacement),
         Submitted::Repeat(record) => (record, true, None),

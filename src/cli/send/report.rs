@@ -5,8 +5,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::cli::file::BadRows;
 use crate::cli::output::{counted, or_dash, shortened, table};
-use crate::domain::message::submission::{FieldError, NewMessage};
+use crate::domain::message::submission::NewMessage;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Channel;
 
@@ -21,30 +22,16 @@ pub(super) struct Summary {
     pub(super) new: u64,
     /// Stored before, and so not sent again.
     pub(super) repeats: u64,
-    pub(super) bad: u64,
+    #[serde(flatten)]
+    pub(super) bad: BadRows,
     /// Earlier messages that `replace` cancelled.
     pub(super) replaced: u64,
     /// Earlier messages that `replace` came too late for.
     pub(super) too_late: u64,
     /// The new messages, by their state and reason once stored.
     pub(super) states: BTreeMap<String, u64>,
-    /// Kept only for JSON. A person reads them as they are found.
-    pub(super) problems: Vec<Problem>,
     #[serde(skip)]
     preview: Vec<Preview>,
-}
-
-#[derive(Serialize)]
-pub(super) struct Problem {
-    line: u64,
-    field: String,
-    detail: String,
-}
-
-impl Problem {
-    pub(super) fn new(line: u64, error: &FieldError) -> Self {
-        Self { line, field: error.field().to_owned(), detail: error.to_string() }
-    }
 }
 
 struct Preview {
@@ -56,8 +43,8 @@ struct Preview {
 }
 
 impl Summary {
-    pub(super) fn new(dry_run: bool) -> Self {
-        Self { dry_run, ..Self::default() }
+    pub(super) fn new(dry_run: bool, bad: BadRows) -> Self {
+        Self { dry_run, bad, ..Self::default() }
     }
 
     /// A dry run shows the first few, so that a person can see that the file was read as meant.
@@ -104,6 +91,6 @@ impl fmt::Display for Summary {
             let repeats = counted(self.repeats, "row");
             write!(f, "\nLeft out {repeats} stored before. To send rows that have no key again, name a new --batch.")?;
         }
-        Ok(())
+        f.write_str(&self.bad.summary())
     }
 }

@@ -5,12 +5,14 @@ use askama::Template;
 use super::PAGE_SIZE;
 use crate::console::failure::Failure;
 use crate::console::visit::{PageResult, Visit};
+use crate::domain::ids::BatchLabel;
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::State;
 use crate::service::messages::MessageFilter;
 
-const FILTERS: [&str; 8] = ["state", "reason", "cause", "priority", "provider", "error", "recipient", "external_id"];
+const FILTERS: [&str; 9] =
+    ["state", "reason", "cause", "priority", "provider", "error", "recipient", "external_id", "batch"];
 
 #[derive(Template)]
 #[template(path = "list.html")]
@@ -38,6 +40,7 @@ pub(super) fn filter(v: &Visit) -> Result<MessageFilter, Failure> {
         error: v.parsed("error")?,
         recipient: v.field("recipient").map(RecipientKey::of_text),
         external_id: v.parsed("external_id")?,
+        batch: v.field("batch").and_then(BatchLabel::nearest),
         before: v.parsed("before")?,
         ..MessageFilter::default()
     })

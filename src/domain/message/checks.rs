@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
+use crate::domain::ids::BatchLabel;
 use crate::domain::message::content::{LONGEST_KEY, LONGEST_RECIPIENT};
 use crate::domain::message::submission::json::RESERVED_NAME;
 use crate::domain::message::submission::numbers::Exact;
@@ -30,7 +31,7 @@ pub(crate) fn well_formed(mut message: NewMessage) -> Result<NewMessage, FieldEr
     for field in [&mut m.from, &mut m.reply_to, &mut m.subject, &mut m.text, &mut m.html] {
         field.take_if(|text| text.trim().is_empty());
     }
-    for field in [&mut m.external_id, &mut m.idempotency_key] {
+    for field in [&mut m.external_id, &mut m.batch, &mut m.idempotency_key] {
         *field = field.take().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
     }
     for attachment in &mut m.attachments {
@@ -83,6 +84,13 @@ pub(crate) fn required_line<'a>(field: &str, text: &'a str) -> Result<&'a str, F
     let text = text.trim();
     require(!text.is_empty(), field, "is required")?;
     short_line(field, text, LONGEST_KEY).map(|()| text)
+}
+
+/// A label must survive a query string, in which a control character becomes a space.
+pub(crate) fn batch_label(text: &str) -> Result<BatchLabel, FieldError> {
+    let label = required_line("batch", text)?;
+    require(!label.contains(char::is_control), "batch", "must not contain a control character")?;
+    Ok(label.into())
 }
 
 /// Refuses free-form JSON that could not be stored and read back.
@@ -229,6 +237,7 @@ fn check_provider_options(options: &mut Map<String, Value>) -> Result<(), FieldE
 fn check_references(m: &NewMessage) -> Result<(), FieldError> {
     short_line("external_id", m.external_id.as_deref().unwrap_or_default(), LONGEST_KEY)?;
     short_line("idempotency_key", m.idempotency_key.as_deref().unwrap_or_default(), LONGEST_KEY)?;
+    m.batch.as_deref().map(batch_label).transpose()?;
     if let (Some(send_at), Some(expires_at)) = (m.send_at, m.expires_at) {
         require(send_at < expires_at, "expires_at", "must be later than send_at")?;
     }

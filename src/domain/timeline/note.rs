@@ -69,7 +69,7 @@ pub(crate) enum Note {
 }
 
 words! {
-    /// Why a cancel by external ID cancelled nothing.
+    /// Why a cancel by external ID or batch label cancelled nothing.
     pub(crate) enum Missed {
         /// No message has that ID.
         NoSuchMessage = "no_such_message",
@@ -78,6 +78,10 @@ words! {
         AlreadyCancelled = "already_cancelled",
         /// They had closed, or may have left.
         TooLate = "too_late",
+        /// No message that the cancel could reach has that batch label.
+        NoSuchBatch = "no_such_batch",
+        /// Every message of the batch had closed, or may have left.
+        BatchNotWaiting = "batch_not_waiting",
     }
 }
 
@@ -107,6 +111,12 @@ impl Missed {
             }
             Self::AlreadyCancelled => format!("a cancel from {source} did nothing: the message was cancelled already"),
             Self::TooLate => format!("a cancel from {source} came too late: the message had closed, or may have left"),
+            Self::NoSuchBatch => {
+                format!("a cancel from {source} matched nothing: no message that it could reach had this batch label")
+            }
+            Self::BatchNotWaiting => {
+                format!("a cancel from {source} did nothing: no message of this batch was still waiting")
+            }
         }
     }
 }

@@ -9,7 +9,7 @@ use super::connection::RawRow;
 use crate::domain::access::Role;
 use crate::domain::attempt::OutcomeKind;
 use crate::domain::cause::Cause;
-use crate::domain::ids::{Actor, CallbackId, CorrelationId, MessageId, ProviderName, ReplayId, Source};
+use crate::domain::ids::{Actor, BatchLabel, CallbackId, CorrelationId, MessageId, ProviderName, ReplayId, Source};
 use crate::domain::message::country::Country;
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::time::Timestamp;
@@ -96,7 +96,7 @@ stored_as!(Id(Uuid): MessageId, ReplayId, CallbackId, RecipientKey; |value| valu
 stored_as!(Bytes(Vec<u8>): Vec<u8>; |value| value, |column| Some(column));
 stored_as!(Text(String): Country; |value| value.to_string(), |column| column.parse().ok());
 stored_as!(Text(String): String; |value| value, |column| Some(column));
-stored_as!(Text(String): Actor, CorrelationId, ProviderName, Source;
+stored_as!(Text(String): Actor, BatchLabel, CorrelationId, ProviderName, Source;
     |value| value.as_str().to_owned(), |column| Some(column.as_str().into()));
 stored_as!(Text(String): Cause, Channel, EventKind, OutcomeKind, Priority, Reason, Role, State, SuppressionCause;
     |value| value.as_str().to_owned(), |column| column.parse().ok());

@@ -1,13 +1,18 @@
 //! The command line, run as the real binary.
 
+mod attachments;
+mod bad_rows;
+mod batches;
 mod dead_letters;
 mod doctor;
 mod file_formats;
+mod headings;
 mod operators;
 mod replace;
 mod send;
 mod send_file;
 mod set_up;
+mod suppression_files;
 
 use std::path::Path;
 
@@ -50,6 +55,16 @@ impl<'a> Cli<'a> {
     async fn send_file(&self, contents: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
         self.database.write_file("messages.txt", contents);
         self.run(&[&["send", "--file", "messages.txt"], flags].concat()).await
+    }
+
+    /// Makes the folders that it is in, too.
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.database.folder().join(name).parent().unwrap()).unwrap();
+        self.database.write_file(name, contents);
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.database.folder().join(name)).unwrap()
     }
 
     async fn stored(&self) -> i64 {

@@ -78,4 +78,6 @@ note-set_aside = What was stored could not be read. It is kept as it was found, 
 missed-no_such_message = A cancel from { $source } did nothing, because no message had this external ID then.
 missed-other_source = A cancel from { $source } did nothing, because the message came from another source. Only its own source can cancel it by external ID.
 missed-already_cancelled = A cancel from { $source } did nothing, because the message was cancelled already.
+missed-no_such_batch = A cancel from { $source } did nothing, because no message that it could reach had this batch label then.
+missed-batch_not_waiting = A cancel from { $source } did nothing, because no message of this batch was still waiting.
 missed-too_late = A cancel from { $source } came too late: the message had ended, or may have left.

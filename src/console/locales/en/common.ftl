@@ -134,6 +134,7 @@ actor-key = By { $name }
 
 field-id = Message ID
 field-correlation-id = Correlation ID
+field-batch = Batch
 field-external-id = External ID
 field-to = Recipient
 field-state = State

@@ -78,4 +78,6 @@ note-set_aside = No se pudo leer lo que estaba guardado. Se conserva tal como se
 missed-no_such_message = Una cancelación de { $source } no tuvo efecto porque en ese momento ningún mensaje tenía este ID externo.
 missed-other_source = Una cancelación de { $source } no tuvo efecto porque el mensaje vino de otro origen. Solo su propio origen puede cancelarlo por ID externo.
 missed-already_cancelled = Una cancelación de { $source } no tuvo efecto porque el mensaje ya estaba cancelado.
+missed-no_such_batch = Una cancelación de { $source } no tuvo efecto porque en ese momento ningún mensaje a su alcance tenía esta etiqueta de lote.
+missed-batch_not_waiting = Una cancelación de { $source } no tuvo efecto porque ningún mensaje de este lote seguía en espera.
 missed-too_late = Una cancelación de { $source } llegó tarde: el mensaje ya había terminado o podía haber salido.

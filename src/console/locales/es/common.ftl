@@ -134,6 +134,7 @@ actor-key = Por { $name }
 
 field-id = ID del mensaje
 field-correlation-id = ID de correlación
+field-batch = Lote
 field-external-id = ID externo
 field-to = Destinatario
 field-state = Estado

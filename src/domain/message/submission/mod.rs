@@ -104,6 +104,9 @@ pub struct NewMessage {
     /// Your own reference, such as an order number, to trace or cancel by. At most 255 bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub external_id: Option<String>,
+    /// A label that the messages of one mailing share, to count, list or cancel them by. At most 255 bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<String>,
     /// Makes a repeat of this submission harmless. At most 255 bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
@@ -142,6 +145,7 @@ impl NewMessage {
             send_at: None,
             expires_at: None,
             external_id: None,
+            batch: None,
             idempotency_key: None,
             metadata: Map::new(),
             replace: false,
@@ -157,6 +161,8 @@ impl NewMessage {
     /// idempotency keys depend on it, so it must not change from one version to the next.
     pub(crate) fn canonical(&self) -> String {
         let mut rounded = serde_json::to_value(self).unwrap_or_default();
+        // The first release's `send --batch` set no label, and its rows must still be seen as repeats.
+        rounded.as_object_mut().map(|fields| fields.remove("batch"));
         // The first release wrote this type for a file that was given none.
         for file in rounded.get_mut("attachments").and_then(Value::as_array_mut).into_iter().flatten() {
             file.as_object_mut().map(|file| file.entry("content_type").or_insert(ANY_BYTES.into()));

@@ -1,14 +1,8 @@
-//! Holds a file's messages between checking and storing them, each with an idempotency key.
-//!
-//! What is stored is then exactly what was checked, even if the file was a pipe or has changed.
+//! The idempotency keys of a file's rows.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
-use anyhow::Context;
-
-use super::Row;
+use crate::domain::ids::BatchLabel;
 use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::text::digest;
 
@@ -24,6 +18,7 @@ pub(super) enum Twin {
 
 /// Gives each row a key that is the same on every run.
 pub(super) struct Keys<'a> {
+    /// As `--batch` gave it.
     batch: &'a str,
     /// By the digest of each message without a key: its first line, and how many there have been.
     contents: HashMap<Digest, (u64, u64)>,
@@ -36,11 +31,20 @@ impl<'a> Keys<'a> {
         Self { batch: batch.unwrap_or_default(), contents: HashMap::new(), given: HashMap::new() }
     }
 
+    /// A row's own label names its mailing as `--batch` does, and a new `--batch` still sends it again.
+    fn mailing(&self, message: &NewMessage) -> String {
+        match message.batch.as_deref().and_then(BatchLabel::nearest) {
+            Some(own) if self.batch.is_empty() => own.to_string(),
+            Some(own) if BatchLabel::nearest(self.batch).as_ref() != Some(&own) => format!("{}\n{own}", self.batch),
+            _ => self.batch.to_owned(),
+        }
+    }
+
     /// A made key depends on what the row says, and not on the file or the row's place in it, so
     /// that mending, sorting or adding rows sends none of the others again.
     pub(super) fn assign(&mut self, line: u64, message: &mut NewMessage) -> Result<Option<Twin>, FieldError> {
         let given = message.idempotency_key.take().filter(|key| !key.trim().is_empty());
-        let content = digest(&[self.batch, &message.canonical()]);
+        let content = digest(&[&self.mailing(message), &message.canonical()]);
         let Some(key) = given else {
             let (first, count) = self.contents.entry(content).or_insert((line, 0));
             *count += 1;
@@ -53,30 +57,5 @@ impl<'a> Keys<'a> {
             return Err(FieldError::new("idempotency_key", format!("is on line {first} too, with other content")));
         }
         Ok((first != line).then_some(Twin::Same))
-    }
-}
-
-/// A temporary file that has no name, and so goes when the process does.
-pub(super) struct Spool(BufWriter<File>);
-
-const NO_ROOM: &str = "cannot write a temporary file; set TMPDIR to a folder with room for a copy of the messages";
-
-impl Spool {
-    pub(super) fn new() -> anyhow::Result<Self> {
-        Ok(Self(BufWriter::new(tempfile::tempfile().context(NO_ROOM)?)))
-    }
-
-    pub(super) fn add(&mut self, line: u64, message: &NewMessage) -> anyhow::Result<()> {
-        writeln!(self.0, "{}", serde_json::to_string(&(line, message))?).context(NO_ROOM)
-    }
-
-    pub(super) fn into_rows(self) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Row>>> {
-        let mut file = self.0.into_inner().map_err(|error| error.into_error()).context(NO_ROOM)?;
-        file.rewind()?;
-        Ok(BufReader::new(file).lines().map(|json| {
-            let json = json?;
-            let (line, message) = serde_json::from_str(&json)?;
-            Ok(Row { line, bytes: json.len(), message: Ok(message) })
-        }))
     }
 }

@@ -26,7 +26,7 @@ const MONTHS: [[&str; 2]; 12] = [
 
 /// How to read times that do not say everything themselves.
 #[derive(Default, clap::Args)]
-pub(super) struct Calendar {
+pub(in crate::cli) struct Calendar {
     /// The zone of times that have no offset, such as America/Mexico_City or UTC
     #[arg(long, alias = "timezone", value_name = "ZONE", value_parser = zone)]
     time_zone: Option<TimeZone>,
@@ -47,7 +47,7 @@ fn zone(name: &str) -> Result<TimeZone, &'static str> {
 }
 
 impl Calendar {
-    pub(super) fn read(&self, text: &str) -> Result<Timestamp, String> {
+    pub(in crate::cli) fn read(&self, text: &str) -> Result<Timestamp, String> {
         let spelt_freely = |_| self.spelt_freely(&text.to_lowercase());
         text.parse().or_else(spelt_freely).map_err(|problem| format!("{:?} {problem}", text::tidy(text, 60)))
     }

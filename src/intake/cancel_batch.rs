@@ -1,0 +1,72 @@
+//! Cancelling the waiting messages of a batch, a step at a time.
+
+use super::cancel::STEP;
+use crate::domain::batch::Batch;
+use crate::domain::ids::{Actor, MessageId, Source};
+use crate::domain::lifecycle::{Input, Refusal};
+use crate::domain::timeline::event::EventKind;
+use crate::domain::timeline::note::{Missed, Note};
+use crate::domain::vocabulary::State;
+use crate::store;
+use crate::store::batch_members::Members;
+use crate::store::{Store, StoreError};
+
+/// What a cancel did to a batch. It names no message, since there may be any number; a list by `batch` does.
+#[derive(Debug, Default, serde::Serialize, utoipa::ToSchema)]
+pub(crate) struct CancelledBatch {
+    /// How many it cancelled.
+    pub(crate) count: u64,
+    /// How many had been cancelled before.
+    pub(crate) already_cancelled: u64,
+    /// How many had closed in another way, or may have left.
+    pub(crate) too_late: u64,
+}
+
+impl CancelledBatch {
+    pub(crate) fn total(&self) -> u64 {
+        self.count + self.already_cancelled + self.too_late
+    }
+}
+
+/// Each step is a transaction of its own, and starting again does no harm. The oldest go first, since they are
+/// the next to leave.
+pub(crate) async fn cancel_batch(store: &Store, batch: &Batch, by: &Source) -> Result<CancelledBatch, StoreError> {
+    let (mut members, mut done) = (Members::new(store, batch, STEP), CancelledBatch::default());
+    while let Some(page) = members.next_page().await? {
+        let mut waiting = Vec::new();
+        for member in page {
+            match member.state {
+                _ if member.may_be_waiting() => waiting.push(member.id),
+                Some(State::Cancelled) => done.already_cancelled += 1,
+                _ => done.too_late += 1,
+            }
+        }
+        if !waiting.is_empty() {
+            step(store, waiting, by, &mut done).await?;
+        }
+    }
+    if done.count == 0 {
+        let why = if done.total() == 0 { Missed::NoSuchBatch } else { Missed::BatchNotWaiting };
+        let unit = store.begin().await?;
+        store::notices::add(&unit, by, batch.label.as_str(), why).await?;
+        unit.commit().await?;
+    }
+    Ok(done)
+}
+
+async fn step(store: &Store, ids: Vec<MessageId>, by: &Source, done: &mut CancelledBatch) -> Result<(), StoreError> {
+    let mut unit = store.begin().await?;
+    unit.lock(ids.iter().copied()).await?;
+    for id in ids {
+        match unit.apply(id, Input::Cancel { by: Actor::from(by) }) {
+            Ok(_) => done.count += 1,
+            Err(Refusal::Duplicate) => done.already_cancelled += 1,
+            Err(_) => {
+                let note = Some(Note::CancelMissed { why: Missed::TooLate, source: by.clone() });
+                let _ = unit.apply(id, Input::Annotate { kind: EventKind::CancelMissed, note, by: Actor::from(by) });
+                done.too_late += 1;
+            }
+        }
+    }
+    unit.commit().await
+}
