@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
+use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 
 use crate::cli::file::ATTACHMENT;
 use crate::domain::message::content::{LARGEST_MESSAGE, TOO_LARGE};
@@ -39,9 +40,17 @@ pub(super) fn of_row(paths: &[String], folder: &Path) -> Result<Vec<Attachment>,
         room -= file.content.len();
         Ok(file)
     };
-    let paths = paths.iter().map(|path| folder.join(path));
+    let paths = paths.iter().map(|path| locate(path, folder));
     let fault = |path: &Path, error: anyhow::Error| {
         FieldError::new(ATTACHMENT, format!("{}: {error}", tidy(&path.to_string_lossy(), 400)))
     };
     paths.map(|path| read_next(&path).map_err(|error| fault(&path, error))).collect()
+}
+
+/// A Mac writes an accent apart from its letter, in a list or in a file's name, and the two forms look the same.
+fn locate(path: &str, folder: &Path) -> PathBuf {
+    let composed = ComposingNormalizerBorrowed::new_nfc().normalize(path);
+    let decomposed = DecomposingNormalizerBorrowed::new_nfd().normalize(path);
+    let mut forms = [path, &composed, &decomposed].into_iter().map(|form| folder.join(form));
+    forms.find(|form| form.exists()).unwrap_or_else(|| folder.join(path))
 }

@@ -65,6 +65,17 @@ async fn a_file_that_cannot_be_attached_is_its_rows_fault() {
     assert_eq!(cli.stored().await, 0);
 }
 
+#[tokio::test]
+async fn an_accent_is_matched_in_either_form() {
+    let database = Database::sqlite();
+    let cli = Cli::on(&database);
+    cli.write("Núñez.pdf", "composed");
+    cli.write("Pe\u{301}rez.pdf", "decomposed");
+    cli.send_file("to,attachment\nana@example.com,Nu\u{301}n\u{303}ez.pdf|Pérez.pdf", &EMAIL).await.succeeded();
+    let files = &cli.contents().await[0]["attachments"];
+    assert_eq!([&files[0]["content"], &files[1]["content"]], ["Y29tcG9zZWQ=", "ZGVjb21wb3NlZA=="]);
+}
+
 /// The list comes through a pipe, which holds the check open while the file is changed.
 #[tokio::test]
 async fn a_file_that_changes_after_the_check_is_not_sent() {
