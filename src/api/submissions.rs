@@ -111,18 +111,24 @@ pub(super) struct BatchResults {
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 enum BatchResult {
-    Stored {
-        status: u16,
-        #[serde(flatten)]
-        message: Box<Accepted>,
-    },
+    Stored(Box<StoredMessage>),
     Refused(Problem),
+}
+
+/// A message of a batch that is stored.
+#[derive(Serialize, ToSchema)]
+struct StoredMessage {
+    /// 202, or 200 for a repeat.
+    status: u16,
+    #[serde(flatten)]
+    message: Accepted,
 }
 
 impl BatchResult {
     fn new(answer: Result<(StatusCode, Accepted), Problem>) -> Self {
-        let stored =
-            |(status, message): (StatusCode, _)| Self::Stored { status: status.as_u16(), message: Box::new(message) };
+        let stored = |(status, message): (StatusCode, _)| {
+            Self::Stored(Box::new(StoredMessage { status: status.as_u16(), message }))
+        };
         answer.map_or_else(Self::Refused, stored)
     }
 }

@@ -20,8 +20,7 @@ const LARGEST_WEBHOOK: usize = 10 * MEGABYTE;
 #[utoipa::path(
     post, path = "/v1/webhooks/{provider}", tag = "Webhooks", operation_id = "receive_webhook",
     security(()), params(("provider" = String, Path)),
-    request_body(description = "Whatever the provider sends, up to 10 MB.",
-            content(("application/json"), ("application/x-www-form-urlencoded"), ("text/plain"))),
+    request_body(description = "Whatever the provider sends, up to 10 MB: JSON, a form or plain text.", content = Value),
     responses(
         (status = 200, description = "Stored, or the answer to a registration check.",
             content((Stored = "application/json"), (String = "text/plain"))),

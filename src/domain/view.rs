@@ -104,7 +104,7 @@ impl From<Record> for MessageView {
 pub(crate) struct Trace {
     #[serde(flatten)]
     pub(crate) message: MessageView,
-    /// Absent for the `support` role, and once retention or erasure has removed it.
+    /// Absent from a trace, for the `support` role, and once retention or erasure has removed it.
     #[serde(flatten)]
     #[schema(value_type = ContentView)]
     pub(crate) content: Option<ContentView>,

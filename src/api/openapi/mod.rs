@@ -1,6 +1,7 @@
 //! The OpenAPI document. Handlers say what is their own; what follows from a route's shape, such
 //! as the errors of any route with a key or a body, is added here.
 
+mod generators;
 mod reference;
 
 use std::sync::LazyLock;
@@ -30,6 +31,7 @@ use crate::service::CallbackBody;
         (name = "Dead letters", description = "Starting or stopping a replay takes an `admin` key."),
         (name = "Suppressions", description = "For `support` and `admin` keys."),
         (name = "Callbacks", description = "Outcomes, posted to each `[callbacks.NAME]` in the configuration."),
+        (name = "Subscribers", description = "The request that Remito makes to your application."),
         (name = "Operations", description = "`support` keys read, and `admin` keys change."),
         (name = "Webhooks", description = "For providers, who are authenticated by signature alone."),
         (name = "Health", description = "For load balancers and orchestrators."),
@@ -75,6 +77,7 @@ fn document() -> Value {
     let link = |name: &str| (name.to_owned(), json!({"operationId": name, "parameters": {"id": "$response.body#/id"}}));
     document["paths"]["/v1/messages"]["post"]["responses"]["202"]["links"] =
         ["get_message", "cancel_message", "resend_message"].into_iter().map(link).collect();
+    generators::simplify(&mut document);
     document
 }
 
@@ -112,7 +115,8 @@ fn add_errors(path: &str, operation: &mut Value) {
 fn callback() -> Value {
     let header = |name: &str, description: &str| json!({"name": name, "in": "header", "required": true, "schema": {"type": "string"}, "description": description});
     json!({
-        "tags": ["Callbacks"],
+        // Under a tag that routes have too, openapi-generator writes this over their file.
+        "tags": ["Subscribers"],
         "operationId": "callback",
         "summary": "Hear how a message ended",
         "description": "Remito posts this to your URL when a message closes, or its closing state is corrected. It comes \
