@@ -1,6 +1,7 @@
 //! The one source of the time, and of the IDs and jitter that go with it.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::watch;
@@ -18,6 +19,38 @@ pub struct Clock {
     ahead: Arc<watch::Sender<Duration>>,
     id_sequence: Arc<Mutex<ContextV7>>,
     chance: Arc<Mutex<fastrand::Rng>>,
+    /// Kept only for the test server.
+    sleepers: Option<Arc<Sleepers>>,
+}
+
+/// How many tasks are waiting for each time.
+#[derive(Debug, Default)]
+struct Sleepers(Mutex<BTreeMap<Timestamp, usize>>);
+
+impl Sleepers {
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<Timestamp, usize>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn add(&self, deadline: Timestamp) -> Sleeper<'_> {
+        *self.lock().entry(deadline).or_default() += 1;
+        Sleeper { among: self, deadline }
+    }
+}
+
+/// Counted until it is dropped.
+struct Sleeper<'a> {
+    among: &'a Sleepers,
+    deadline: Timestamp,
+}
+
+impl Drop for Sleeper<'_> {
+    fn drop(&mut self) {
+        let mut waiting = self.among.lock();
+        if let Some(count @ 2..) = waiting.remove(&self.deadline) {
+            waiting.insert(self.deadline, count - 1);
+        }
+    }
 }
 
 impl Clock {
@@ -28,7 +61,13 @@ impl Clock {
             ahead: Arc::default(),
             id_sequence: Arc::new(Mutex::new(ContextV7::new())),
             chance: Arc::default(),
+            sleepers: None,
         }
+    }
+
+    /// The system's time, on a clock that knows its [next wake](Clock::next_wake).
+    pub(crate) fn for_test_server() -> Self {
+        Self { sleepers: Some(Arc::default()), ..Self::system() }
     }
 
     /// A clock that moves only when it is advanced. Jitter is then the same on every run.
@@ -58,7 +97,18 @@ impl Clock {
         self.chance.lock().unwrap_or_else(PoisonError::into_inner).fork()
     }
 
+    /// The earliest time that a task is sleeping until. It is in the past while that task has yet to wake.
+    pub(crate) fn next_wake(&self) -> Option<Timestamp> {
+        self.sleepers.as_ref()?.lock().keys().next().copied()
+    }
+
     pub(crate) async fn sleep_until(&self, deadline: Timestamp) {
+        let _counted = self.sleepers.as_ref().map(|sleepers| sleepers.add(deadline));
+        self.pause_until(deadline).await;
+    }
+
+    /// As [`Clock::sleep_until`], between two polls. It is no [next wake](Clock::next_wake), since nothing is due then.
+    pub(crate) async fn pause_until(&self, deadline: Timestamp) {
         let mut moved = self.ahead.subscribe();
         while self.now() < deadline {
             tokio::select! {

@@ -8,11 +8,13 @@
 mod m0001_outbox;
 mod m0002_new_tables;
 mod m0003_moved_messages;
+mod pending;
 
 use sea_orm_migration::prelude::*;
 use sea_orm_migration::sea_orm::DbBackend;
 
 pub use self::m0003_moved_messages::Move;
+pub use self::pending::pending_notifications_ddl;
 
 /// The table that lists the migrations applied. The database may be an application's own, with a
 /// `seaql_migrations` of its own.
@@ -57,5 +59,6 @@ fn spelt_for(backend: DbBackend, sql: &str) -> String {
 }
 
 async fn run(manager: &SchemaManager<'_>, sql: &str) -> Result<(), DbErr> {
-    manager.get_connection().execute_unprepared(&spelt_for(manager.get_database_backend(), sql)).await.map(drop)
+    let sql = spelt_for(manager.get_database_backend(), &pending::keeping_existing_table(sql));
+    manager.get_connection().execute_unprepared(&sql).await.map(drop)
 }

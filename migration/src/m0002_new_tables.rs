@@ -10,12 +10,6 @@ const ON_POSTGRES: &str = "DROP INDEX remito_events_correlation; \
         WHERE correlation_id IS NOT NULL; \
     ALTER TABLE remito_open SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000)";
 
-/// These let a critical row, and another source's, go ahead of a backlog. They come last, since inserts wait from
-/// here until the commit. A source is cut short so that no insert can be too long for the index.
-const PENDING_ROWS: &str = "CREATE INDEX remito_pending_critical ON pending_notifications (id) \
-        WHERE lower(trim(priority)) = 'critical' OR extra {names critical}; \
-    CREATE INDEX remito_pending_sources ON pending_notifications ((coalesce(substr(trim(source), 1, 200), '')), id)";
-
 pub(crate) struct Migration;
 
 impl MigrationName for Migration {
@@ -31,6 +25,7 @@ impl MigrationTrait for Migration {
         if manager.get_database_backend() == DbBackend::Postgres {
             crate::run(manager, ON_POSTGRES).await?;
         }
-        crate::run(manager, PENDING_ROWS).await
+        // These come last, since inserts wait from here until the commit.
+        crate::pending::add_missing_indexes(manager).await
     }
 }

@@ -14,6 +14,7 @@ mod replays;
 pub(crate) mod server;
 mod submissions;
 mod suppressions;
+pub(crate) mod test_server;
 mod webhooks;
 
 use std::ops::Deref;
@@ -22,7 +23,6 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{FromRef, Request, State};
-use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use utoipa_axum::router::OpenApiRouter;
@@ -124,8 +124,7 @@ impl Service {
 }
 
 fn finish(routes: Router<Shared>, shared: Shared) -> Router {
-    let wrong_method = || async { Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method") };
-    routes.method_not_allowed_fallback(wrong_method).with_state(shared)
+    routes.method_not_allowed_fallback(async || Problem::wrong_method()).with_state(shared)
 }
 
 /// Anyone can post to the console's sign-in form, so its bodies are read as a stranger's are.

@@ -39,6 +39,14 @@ impl Problem {
         }
     }
 
+    pub(super) fn no_such_route() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "there is no such route")
+    }
+
+    pub(super) fn wrong_method() -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method")
+    }
+
     pub(super) fn in_field(status: StatusCode, error: &FieldError) -> Self {
         Self { field: Some(error.field().to_owned()), ..Self::new(status, error) }
     }

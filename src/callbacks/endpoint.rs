@@ -7,6 +7,8 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, StatusCode};
 use secrecy::SecretString;
 use serde::Serialize;
+use tokio::sync::Notify;
+use tokio_util::task::TaskTracker;
 use url::Url;
 use utoipa::ToSchema;
 
@@ -66,22 +68,27 @@ pub(super) struct Endpoint {
     url: Url,
     secret: Secret,
     client: Client,
+    signing_clock: Clock,
+    /// Not empty while its worker has callbacks in hand.
+    pub(super) posting: TaskTracker,
+    pub(super) wake: Notify,
 }
 
 impl Endpoint {
-    pub(super) fn new(name: &str, url: &HttpUrl, secret: &SecretString) -> Result<Self, ConfigError> {
+    pub(super) fn new(name: &str, url: &HttpUrl, secret: &SecretString, clock: &Clock) -> Result<Self, ConfigError> {
         let secret =
             Secret::parse(secret).map_err(|error| ConfigError::at(format!("callbacks.{name}.secret"), error))?;
         let client = http_client::builder()
             .build()
             .map_err(|error| ConfigError::at(format!("callbacks.{name}.url"), Unacknowledged::from(error)))?;
-        Ok(Self { name: name.to_owned(), url: url.0.clone(), secret, client })
+        let (signing_clock, posting, wake) = (clock.clone(), TaskTracker::new(), Notify::new());
+        Ok(Self { name: name.to_owned(), url: url.0.clone(), secret, client, signing_clock, posting, wake })
     }
 
     /// Any 2xx acknowledges it.
     pub(super) async fn post(&self, id: CallbackId, body: Vec<u8>, clock: &Clock) -> Result<(), Unacknowledged> {
         let now = clock.now();
-        let (id, timestamp) = (id.0.to_string(), now.seconds().to_string());
+        let (id, timestamp) = (id.0.to_string(), self.signing_clock.now().seconds().to_string());
         let request = self
             .client
             .post(self.url.clone())

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use self::endpoint::Endpoint;
 pub(crate) use self::endpoint::{CallbackBody, TIMEOUT};
 use self::poster::Poster;
+use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
 use crate::store::Store;
 use crate::telemetry::metrics::Metrics;
@@ -22,13 +23,24 @@ use crate::telemetry::metrics::Metrics;
 pub(crate) struct Subscribers(Vec<Arc<Endpoint>>);
 
 impl Subscribers {
-    pub(crate) fn build(config: &Config) -> Result<Self, ConfigError> {
+    /// Their signatures carry `clock`'s time.
+    pub(crate) fn build(config: &Config, clock: &Clock) -> Result<Self, ConfigError> {
         let endpoints = config
             .settings
             .callbacks
             .iter()
-            .map(|(name, keys)| Endpoint::new(name, &keys.url, &keys.secret).map(Arc::new));
+            .map(|(name, keys)| Endpoint::new(name, &keys.url, &keys.secret, clock).map(Arc::new));
         endpoints.collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Whether any callback has been taken up, and its result is not yet recorded.
+    pub(crate) fn are_posting(&self) -> bool {
+        self.0.iter().any(|endpoint| !endpoint.posting.is_empty())
+    }
+
+    /// Has each worker go on now, and not at its next poll.
+    pub(crate) fn wake(&self) {
+        self.0.iter().for_each(|endpoint| endpoint.wake.notify_one());
     }
 
     /// A worker for each. It runs until `stop`, and then finishes the calls in flight.

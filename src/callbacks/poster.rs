@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::endpoint::{CallbackBody, Endpoint, TIMEOUT};
 use super::schedule::wait_after;
@@ -45,13 +46,15 @@ pub(super) struct Poster {
     calls: JoinSet<Settled>,
     /// Results that have yet to be committed.
     unrecorded: Vec<Settled>,
+    /// Held from before a lease until every result is committed.
+    posting: Option<TaskTrackerToken>,
 }
 
 impl Poster {
     pub(super) fn new(endpoint: Arc<Endpoint>, store: Store, metrics: Arc<Metrics>, stop: CancellationToken) -> Self {
         let (slots, failure_log) = (Semaphore::new(CALLS_AT_ONCE), LogLimit::default());
         let route = Arc::new(Route { endpoint, store, metrics, stop, slots, failure_log });
-        Self { route, calls: JoinSet::new(), unrecorded: Vec::new() }
+        Self { route, calls: JoinSet::new(), unrecorded: Vec::new(), posting: None }
     }
 
     pub(super) async fn run(mut self, heartbeat: Heartbeat) {
@@ -69,7 +72,8 @@ impl Poster {
             let flowing = recorded && acknowledged_at.is_some_and(|at| started - at < POLL_EVERY);
             // Resting as long as it worked leaves SQLite's one writer to the messages most of the time.
             let rest = if flowing { started.elapsed().clamp(SHORTEST_ROUND, POLL_EVERY) } else { POLL_EVERY };
-            stop.run_until_cancelled(tokio::time::sleep(rest)).await;
+            self.posting.take_if(|_| self.calls.is_empty() && self.unrecorded.is_empty());
+            stop.run_until_cancelled(tokio::time::timeout(rest, self.route.endpoint.wake.notified())).await;
         }
         while let Some(call) = self.calls.join_next().await {
             self.unrecorded.extend(call);
@@ -83,6 +87,7 @@ impl Poster {
         if self.unrecorded.is_empty() && (room == 0 || !store::callbacks::any_due(store, &endpoint.name).await?) {
             return Ok(());
         }
+        self.posting.get_or_insert_with(|| endpoint.posting.token());
         let unit = store.begin().await?;
         store::callbacks::settle(&unit, &self.unrecorded).await?;
         let leased = store::callbacks::lease(&unit, &endpoint.name, room, unit.now() + LEASE).await?;

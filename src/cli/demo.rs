@@ -85,7 +85,7 @@ pub(super) async fn run(arguments: Arguments, own: &Config) -> anyhow::Result<()
     tokio::join!(serve(service, vec![(listener, router)], None, stop.clone()), tour).1
 }
 
-fn local_url(mut address: SocketAddr) -> String {
+pub(super) fn local_url(mut address: SocketAddr) -> String {
     if address.ip().is_unspecified() {
         address.set_ip([127, 0, 0, 1].into());
     }

@@ -12,10 +12,12 @@ mod output;
 mod providers;
 mod replays;
 mod sandbox;
+mod schema;
 mod send;
 mod serve;
 mod suppression_files;
 mod suppressions;
+mod test_server;
 mod trace;
 mod upkeep;
 
@@ -56,8 +58,13 @@ enum Command {
     Demo(demo::Arguments),
     /// Run the stand-in provider alone
     Sandbox(sandbox::Arguments),
+    /// Serve with the sandbox in place of every provider, and a clock that moves, for an application's tests
+    TestServer(test_server::Arguments),
     /// Create or upgrade the tables
     Migrate,
+    /// Print tables for an application's own migrations
+    #[command(subcommand)]
+    Schema(schema::Command),
     #[command(flatten)]
     OnDatabase(DatabaseCommand),
     /// Check the settings, the database, the clock and each provider, without changing or sending anything
@@ -126,13 +133,15 @@ async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Resu
     #[cfg(unix)]
     let _too_large = tokio::signal::unix::signal(libc::SIGXFSZ.into())?;
     let (config, output) = (Config::load(config.as_deref()), Output { json });
-    let serving = matches!(command, Command::Serve);
+    let serving = matches!(command, Command::Serve | Command::TestServer(_));
     let _logging = config.as_ref().map(|config| logging::start(config.settings.log_format, serving)).ok();
     match command {
         Command::Serve => serve::run(config?).await,
         Command::Demo(arguments) => demo::run(arguments, &config?).await,
         Command::Sandbox(arguments) => sandbox::run(arguments).await,
+        Command::TestServer(arguments) => test_server::run(arguments, config?, output).await,
         Command::Migrate => upkeep::migrate(config?, output).await,
+        Command::Schema(command) => schema::run(command, config, output),
         Command::Doctor => doctor::run(config, output).await,
         Command::Completions { shell } => print_completions(shell),
         Command::OnDatabase(command) => {

@@ -1,6 +1,7 @@
 //! Settings, from TOML and `REMITO_` variables, and their checks.
 
 mod checks;
+mod for_tests;
 mod routes;
 mod rules;
 mod settings;
@@ -14,7 +15,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use config::{File, FileFormat, Value};
+use config::{File, FileFormat, Value, ValueKind};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::settings::{LogFormat, Settings, SharedProviderKeys};
@@ -35,6 +36,8 @@ const DEFAULT_FILE: &str = "remito.toml";
 pub struct Config {
     pub(crate) settings: Settings,
     pub(crate) providers: BTreeMap<ProviderName, ProviderConfig>,
+    /// Whether `database_url` was given, and is not just its default.
+    pub(crate) names_database: bool,
 }
 
 /// Shows nothing, since most of it is secret.
@@ -78,6 +81,7 @@ impl Config {
     }
 
     fn checked(merged: Value) -> Result<Self, ConfigError> {
+        let names_database = matches!(&merged.kind, ValueKind::Table(keys) if keys.contains_key("database_url"));
         let settings: Settings = read("", merged)?;
         let mut providers = BTreeMap::new();
         for (name, keys) in &settings.providers {
@@ -87,7 +91,7 @@ impl Config {
             let keys = [("kind".to_owned(), Value::from("console"))].into_iter().collect();
             providers.insert("console".into(), ProviderConfig::read("console", keys)?);
         }
-        let config = Self { settings, providers };
+        let config = Self { settings, providers, names_database };
         config.check()?;
         Ok(config)
     }

@@ -28,7 +28,7 @@ pub(super) async fn run(sender: Sender, provider: ProviderName, work: TaskTracke
             // The provider's own timeout bounds the wait.
             heartbeat.idle(check).await.map(|recorded| failures.note(recorded));
         }
-        let pause = store.clock().sleep_until(now + LOOK_EVERY.min(store.rules().breaker.probe_every));
+        let pause = store.clock().pause_until(now + LOOK_EVERY.min(store.rules().breaker.probe_every));
         heartbeat.idle(sender.stop.run_until_cancelled(pause)).await;
     }
 }

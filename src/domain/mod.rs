@@ -5,6 +5,7 @@ pub(crate) mod admission;
 pub(crate) mod attempt;
 pub(crate) mod batch;
 pub(crate) mod cause;
+pub(crate) mod clock_steps;
 pub(crate) mod ids;
 pub(crate) mod lifecycle;
 pub(crate) mod mail;

@@ -11,6 +11,7 @@ mod email;
 mod gateway;
 mod hmac_keys;
 mod http;
+pub(crate) mod imitation;
 mod json;
 mod late;
 mod mailgun;

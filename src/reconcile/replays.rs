@@ -106,7 +106,7 @@ async fn give_back(unit: &mut UnitOfWork<'_>, replay: &mut Replay) -> Result<(),
 pub(crate) struct Advanced {
     pub(crate) released: usize,
     /// When there is next something to do, unless that waits for a provider or a sender.
-    next_at: Option<Timestamp>,
+    pub(crate) next_at: Option<Timestamp>,
     /// Whether an earlier replay is releasing, so that later ones must wait.
     turn_taken: bool,
 }

@@ -62,3 +62,20 @@ pub struct Faults {
     #[arg(long, default_value_t, value_name = "SHARE")]
     pub hurry_webhooks: f64,
 }
+
+impl Faults {
+    /// The name of the first share that is not from 0 to 1.
+    pub(crate) fn share_out_of_range(&self) -> Option<&'static str> {
+        let shares = [
+            ("fail", self.fail),
+            ("throttle", self.throttle),
+            ("reject", self.reject),
+            ("hang", self.hang),
+            ("bounce", self.bounce),
+            ("lose_webhooks", self.lose_webhooks),
+            ("repeat_webhooks", self.repeat_webhooks),
+            ("hurry_webhooks", self.hurry_webhooks),
+        ];
+        shares.into_iter().find(|(_, share)| !(0.0..=1.0).contains(share)).map(|(name, _)| name)
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, Query, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::fate::{self, Ending, Plan};
 use super::ledger::{Call, Index};
-use super::{Faults, Outage, Shared};
+use super::{Faults, Outage, PROVIDER_HEADER, Shared};
 use crate::domain::message::submission::numbers;
 
 type Sandbox = State<Arc<Shared>>;
@@ -84,13 +84,14 @@ async fn send(State(shared): Sandbox, headers: HeaderMap, Json(request): Json<Bo
     if let Ok((correlation_id, Some(plan))) = &taken {
         let after = if plan.hurry { Duration::ZERO } else { delay(faults.latency_ms) + delay(faults.delivery_ms) };
         let events = events(plan.ending, correlation_id, &reference, &shared.options.clock.now().to_string());
-        let delivery = shared.webhook_sender.deliver(events, plan.webhooks, after);
+        let provider = headers.get(PROVIDER_HEADER).and_then(|name| name.to_str().ok()).unwrap_or_default();
+        let delivery = shared.webhook_sender.deliver(provider.to_owned(), events, plan.webhooks, after);
         if plan.hurry {
             let _ = delivery.await;
         }
     }
     if faults.latency_ms > 0 {
-        tokio::time::sleep(delay(faults.latency_ms)).await;
+        shared.delayed.track_future(shared.timer.sleep_until(shared.timer.now() + delay(faults.latency_ms))).await;
     }
     match taken {
         Ok((id, _)) if status.is_some() => (StatusCode::ACCEPTED, Json(json!({"correlation_id": id}))).into_response(),
@@ -111,7 +112,8 @@ fn take(shared: &Shared, faults: &Faults, headers: &HeaderMap, request: Value) -
     }
     let earlier = ledger.count_send(reference);
     let plan = fate::decide(to, earlier, faults, &mut ledger.chance)?;
-    Ok((ledger.accept(request, key, plan.ending, shared.options.clock.now(), delay(faults.delivery_ms)), Some(plan)))
+    let ends_at = shared.timer.now() + delay(faults.delivery_ms);
+    Ok((ledger.accept(request, key, plan.ending, shared.options.clock.now(), ends_at), Some(plan)))
 }
 
 fn events(ending: Ending, correlation_id: &str, reference: &str, at: &str) -> Vec<Value> {
@@ -139,12 +141,14 @@ async fn look_up(State(shared): Sandbox, headers: HeaderMap, Query(query): Query
     let asked = asked.into_iter().find_map(|(index, name)| Some((index, query.get(name)?)));
     let (index, name) = match check_open(&shared, &faults, &headers).and(asked.ok_or(Some(400))) {
         Ok(asked) => asked,
+        // Whoever is moving the clock waits for this answer, so no timeout would come.
+        Err(None) if shared.options.waits_on_clock => return StatusCode::GATEWAY_TIMEOUT.into_response(),
         Err(status) => return refuse(&shared, status, &faults).await,
     };
     let ledger = shared.ledger();
     let Some(entry) = ledger.find(index, name) else { return Json(json!({"status": "not_found"})).into_response() };
     let (status, mut answer) = match entry.ending {
-        _ if Instant::now() < entry.ends_at => ("queued", json!({})),
+        _ if shared.timer.now() < entry.ends_at => ("queued", json!({})),
         Ending::Delivered | Ending::Complained => ("delivered", json!({})),
         Ending::Bounced { hard, detail } => ("bounced", bounce(hard, detail)),
         Ending::Never | Ending::Forgotten => ("queued", json!({})),

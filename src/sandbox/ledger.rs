@@ -1,7 +1,6 @@
 //! The sandbox's own record of what it was sent.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -28,7 +27,7 @@ pub struct Entry {
     #[serde(skip)]
     pub(super) ending: Ending,
     #[serde(skip)]
-    pub(super) ends_at: Instant,
+    pub(super) ends_at: Timestamp,
 }
 
 /// A send that reached the sandbox.
@@ -79,7 +78,7 @@ impl Ledger {
         key: Option<&str>,
         ending: Ending,
         at: Timestamp,
-        takes: Duration,
+        ends_at: Timestamp,
     ) -> String {
         let correlation_id = format!("sbx-{:016x}", fastrand::u64(..));
         if ending == Ending::Forgotten {
@@ -96,7 +95,7 @@ impl Ledger {
             at,
             request,
             ending,
-            ends_at: Instant::now() + takes,
+            ends_at,
         });
         correlation_id
     }

@@ -57,6 +57,10 @@ use crate::clock::Clock;
 pub const API_KEY: &str = "sandbox";
 /// The secret that the sandbox signs with, unless it is given another.
 pub const WEBHOOK_SECRET: &str = "whsec_c2FuZGJveC1zaWduaW5nLXNlY3JldA==";
+/// A send may say in this header which of several providers it is for.
+pub(crate) const PROVIDER_HEADER: &str = "sandbox-provider";
+/// In a webhook URL, this stands for that provider.
+pub(crate) const PROVIDER_IN_URL: &str = "{provider}";
 
 /// How a sandbox is set up.
 #[derive(Clone, Debug)]
@@ -78,6 +82,8 @@ pub struct Options {
     pub seed: u64,
     /// The time that it signs and records. Share it with the service that a test moves.
     pub clock: Clock,
+    /// For the test server: delays follow the clock, and a lookup fails at once where it would hang.
+    pub(crate) waits_on_clock: bool,
 }
 
 impl Default for Options {
@@ -91,7 +97,15 @@ impl Default for Options {
             faults: Faults::default(),
             seed: 0,
             clock: Clock::system(),
+            waits_on_clock: false,
         }
+    }
+}
+
+impl Options {
+    /// The clock that delays follow.
+    fn timer(&self) -> Clock {
+        if self.waits_on_clock { self.clock.clone() } else { Clock::system() }
     }
 }
 
@@ -113,6 +127,9 @@ struct Shared {
     webhook_sender: Arc<WebhookSender>,
     /// Requests that will never be answered, and whose sender has not hung up yet.
     hanging: TaskTracker,
+    /// Sends that are waiting out `latency_ms`.
+    delayed: TaskTracker,
+    timer: Clock,
 }
 
 impl Shared {
@@ -133,6 +150,8 @@ impl Sandbox {
             listening: watch::Sender::new(false),
             ledger: Mutex::new(Ledger::new(options.seed)),
             hanging: TaskTracker::new(),
+            delayed: TaskTracker::new(),
+            timer: options.timer(),
             options,
         });
         tokio::spawn(stop.clone().run_until_cancelled_owned(server::serve(socket, address, shared.clone())));
@@ -158,6 +177,10 @@ impl Sandbox {
         let _ = self.shared.listening.subscribe().wait_for(|listening| *listening == open).await;
     }
 
+    pub(crate) fn faults(&self) -> Faults {
+        self.shared.faults.borrow().clone()
+    }
+
     /// What it has accepted, in order. A message that it took twice is there twice.
     pub fn ledger(&self) -> Vec<Entry> {
         self.shared.ledger().entries.clone()
@@ -176,5 +199,15 @@ impl Sandbox {
     /// How many webhooks have yet to be acknowledged.
     pub fn webhooks_waiting(&self) -> usize {
         self.shared.webhook_sender.waiting()
+    }
+
+    /// The requests that it will answer late or never.
+    pub(crate) fn calls_held(&self) -> usize {
+        self.calls_hanging() + self.shared.delayed.len()
+    }
+
+    /// The webhooks that are waiting, less those whose time has not come.
+    pub(crate) fn webhooks_due(&self) -> usize {
+        self.shared.webhook_sender.due()
     }
 }

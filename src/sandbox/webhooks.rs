@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::Options;
+use super::{Options, PROVIDER_IN_URL};
 use crate::clock::Clock;
 use crate::http_client;
 
@@ -31,6 +31,9 @@ pub(super) struct WebhookSender {
     turn: AtomicUsize,
     posts: Semaphore,
     deliveries: TaskTracker,
+    /// The deliveries whose time has not come.
+    delayed: TaskTracker,
+    timer: Clock,
     stop: CancellationToken,
 }
 
@@ -48,6 +51,8 @@ impl WebhookSender {
             turn: AtomicUsize::new(0),
             posts: Semaphore::new(POSTS_AT_ONCE),
             deliveries: TaskTracker::new(),
+            delayed: TaskTracker::new(),
+            timer: options.timer(),
             stop,
         })
     }
@@ -60,30 +65,35 @@ impl WebhookSender {
         self.deliveries.len()
     }
 
+    pub(super) fn due(&self) -> usize {
+        self.waiting().saturating_sub(self.delayed.len())
+    }
+
     /// Posts each event `times` times, in order. It goes on even if the sender hangs up.
     pub(super) fn deliver(
         self: &Arc<Self>,
+        provider: String,
         events: Vec<Value>,
         times: usize,
         after: Duration,
     ) -> JoinHandle<Option<()>> {
-        let webhook_sender = self.clone();
+        let (webhook_sender, due_at) = (self.clone(), self.timer.now() + after);
         self.deliveries.spawn(self.stop.clone().run_until_cancelled_owned(async move {
             if !after.is_zero() {
-                tokio::time::sleep(after).await;
+                webhook_sender.delayed.track_future(webhook_sender.timer.sleep_until(due_at)).await;
             }
             for event in events {
                 let (id, body) = (format!("evt_{:016x}", fastrand::u64(..)), event.to_string());
                 for _ in 0..times {
-                    webhook_sender.post_until_taken(&id, &body).await;
+                    webhook_sender.post_until_taken(&provider, &id, &body).await;
                 }
             }
         }))
     }
 
-    async fn post_until_taken(&self, id: &str, body: &str) {
+    async fn post_until_taken(&self, provider: &str, id: &str, body: &str) {
         for tries in 1..=TRIES {
-            if self.post(id, body).await.is_some() {
+            if self.post(provider, id, body).await.is_some() {
                 return;
             }
             tokio::time::sleep((Duration::from_millis(100) * tries).min(LONGEST_GAP)).await;
@@ -91,11 +101,11 @@ impl WebhookSender {
         tracing::warn!(webhook_id = id, "the sandbox gave up on a webhook");
     }
 
-    async fn post(&self, id: &str, body: &str) -> Option<()> {
+    async fn post(&self, provider: &str, id: &str, body: &str) -> Option<()> {
         let url = {
             let mut urls = self.urls.subscribe();
             let urls = urls.wait_for(|urls| !urls.is_empty()).await.ok()?;
-            urls.get(self.turn.fetch_add(1, Ordering::Relaxed) % urls.len())?.clone()
+            urls.get(self.turn.fetch_add(1, Ordering::Relaxed) % urls.len())?.replace(PROVIDER_IN_URL, provider)
         };
         let _posting = self.posts.acquire().await.ok()?;
         let timestamp = self.clock.now().millis() / 1000;

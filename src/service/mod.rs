@@ -21,6 +21,7 @@ pub(crate) mod sessions;
 pub(crate) mod stats;
 pub(crate) mod suppression_files;
 pub(crate) mod suppressions;
+pub(crate) mod test_server;
 mod webhooks;
 
 use std::fmt;
@@ -43,6 +44,7 @@ pub(crate) use crate::receipts::{ReceiveError, Received, Stored};
 use crate::reconcile;
 use crate::reconcile::cron::{self, Job};
 pub(crate) use crate::store::StoreError;
+use crate::store::test_database;
 
 /// Past the longest call's timeout, the time allowed for recording its result.
 const TIME_TO_RECORD: Duration = Duration::from_secs(5);
@@ -80,6 +82,13 @@ impl Service {
     /// As [`Service::start`], on a clock that a test can move.
     pub async fn start_with_clock(config: Config, clock: Clock) -> Result<Self, StartError> {
         let outbox = Outbox::open(config, clock).await?;
+        if test_database::remove_mark(&outbox.store).await? {
+            tracing::warn!("a test server has used this database; none will take it from now on");
+        }
+        Ok(Self::start_workers(outbox))
+    }
+
+    fn start_workers(outbox: Outbox) -> Self {
         let (store, stop) = (&outbox.store, CancellationToken::new());
         let (settings, supervisor, mut workers) = (&outbox.config.settings, store.supervisor(), JoinSet::new());
         for (job, schedule) in
@@ -110,7 +119,7 @@ impl Service {
         let sender = Sender::new(store.clone(), outbox.providers.clone(), stop.clone());
         let dispatcher = Dispatcher::new(sender.counting_in(outbox.metrics.clone()));
         workers.spawn(dispatcher.clone().run());
-        Ok(Self { outbox, dispatcher, stop, workers })
+        Self { outbox, dispatcher, stop, workers }
     }
 
     /// The claims and calls that are due or under way. A test that moves the clock waits for these first.

@@ -54,7 +54,15 @@ impl Deref for Outbox {
 impl Outbox {
     /// Connects, and leaves the schema as it is.
     pub(crate) async fn connect(config: Config, clock: Clock) -> Result<Self, StartError> {
-        let (rules, providers, subscribers) = build(&config, &clock)?;
+        let built = build(&config, &clock)?;
+        Self::assemble(config, clock, built).await
+    }
+
+    pub(super) async fn assemble(
+        config: Config,
+        clock: Clock,
+        (rules, providers, subscribers): (Rules, Providers, Subscribers),
+    ) -> Result<Self, StartError> {
         let metrics = Arc::new(Metrics::new(&rules));
         let refusal_logs = rules.providers.keys().map(|name| (name.clone(), LogLimit::default())).collect();
         let store = Store::open(config.settings.database_url.expose_secret(), rules, clock).await?;
@@ -126,7 +134,7 @@ fn log_progress() -> impl FnMut(u64, u64) {
 /// Whatever a start makes of the settings, which is when some of them are checked.
 pub(super) fn build(config: &Config, clock: &Clock) -> Result<(Rules, Providers, Subscribers), ConfigError> {
     let providers = Providers::build(config, clock)?;
-    Ok((config.rules(providers.abilities())?, providers, Subscribers::build(config)?))
+    Ok((config.rules(providers.abilities())?, providers, Subscribers::build(config, clock)?))
 }
 
 pub(super) fn require(caller: &Caller, right: Right) -> Result<(), OutboxError> {

@@ -30,6 +30,7 @@ pub(crate) mod notices;
 pub(crate) mod overdue;
 pub(crate) mod overview;
 pub(crate) mod pending;
+mod pending_table;
 mod probes;
 mod provider_news;
 pub(crate) mod providers;
@@ -50,7 +51,9 @@ mod states;
 pub(crate) mod suppression_files;
 pub(crate) mod suppressions;
 pub(crate) mod tallies;
+pub(crate) mod test_database;
 mod unit;
+pub(crate) mod upcoming;
 mod watch;
 mod writer;
 

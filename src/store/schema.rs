@@ -14,12 +14,16 @@ use super::db::sql::{Table, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 
+pub(super) async fn has_table(tx: &Tx, name: &str) -> Result<bool, StoreError> {
+    let exists = tx.dialect("SELECT name FROM sqlite_master WHERE name = ?", "SELECT CAST(to_regclass(?) AS text)");
+    Ok(tx.value::<String>(sql!(exists, name)).await?.is_some())
+}
+
 /// The names of the migrations that this database has yet to get.
 pub(super) async fn missing_migrations(tx: &Tx) -> Result<Vec<String>, StoreError> {
-    let exists = tx.dialect("SELECT name FROM sqlite_master WHERE name = ?", "SELECT CAST(to_regclass(?) AS text)");
-    let applied: Vec<String> = match tx.value::<String>(sql!(exists, MIGRATION_TABLE)).await? {
-        Some(_) => tx.all(sql!(format!("SELECT version FROM {MIGRATION_TABLE}")), Row::get).await?,
-        None => Vec::new(),
+    let applied: Vec<String> = match has_table(tx, MIGRATION_TABLE).await? {
+        true => tx.all(sql!(format!("SELECT version FROM {MIGRATION_TABLE}")), Row::get).await?,
+        false => Vec::new(),
     };
     let known: Vec<_> = Migrator::migrations().iter().map(|migration| migration.name().to_owned()).collect();
     let mut newer: Vec<_> = applied.iter().filter(|name| !known.contains(name)).collect();
@@ -69,6 +73,9 @@ pub(crate) async fn migrate(
         // It holds messages already, and they must still be sent.
         Some(fault) => tracing::warn!("{fault}"),
         None => {}
+    }
+    if is_new {
+        super::pending_table::check_existing(&tx).await?;
     }
     tx.commit().await?;
     look_for_other_writers(database).await?;

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
-use axum::http::StatusCode;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, Id, JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -43,7 +42,7 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn new(router: Router, most_connections: usize, metrics: Arc<Metrics>) -> Self {
-        let router = router.fallback(|| async { Problem::new(StatusCode::NOT_FOUND, "there is no such route") });
+        let router = router.fallback(async || Problem::no_such_route());
         // Giving it a state turns every handler into a route now, and not on each request.
         let (router, log) = (router.with_state(()), LogLimit::default());
         Self { router, most_connections, metrics, tasks: JoinSet::new(), open: HashMap::new(), log }

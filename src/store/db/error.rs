@@ -26,6 +26,10 @@ pub(crate) enum StoreError {
     Encoding(String),
     #[error("the database was written by a newer version of Remito (it has migration {0}); upgrade this one")]
     NewerSchema(String),
+    #[error("there is a table pending_notifications already, and it {0}; `remito schema pending` prints Remito's")]
+    OtherPendingTable(String),
+    #[error("this may be a real database, since {0}; the test server deletes what it finds, so give it an empty one")]
+    NotForTests(String),
 }
 
 impl From<DbErr> for StoreError {
