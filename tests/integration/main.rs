@@ -12,6 +12,7 @@ mod database_faults;
 mod fault_scopes;
 mod flow_control;
 mod guarantees;
+mod kit;
 mod layout;
 mod lifecycle;
 mod lists;
