@@ -98,14 +98,14 @@ fn schema<'a>(name: &'a str, about: &'a Value) -> Entry<'a> {
     Entry { anchor: name, title: name, route: String::new(), about: text(&about["description"]), tables }
 }
 
-/// An object's fields, those of the parts that it is made of, or else its one type.
+/// An object's fields, its alternatives, or else its one type.
 fn rows(schema: &Value) -> Vec<Row<'_>> {
-    let mut found: Vec<_> = items(&schema["allOf"]).chain(items(&schema["oneOf"])).flat_map(rows).collect();
+    let mut found: Vec<_> = items(&schema["oneOf"]).flat_map(rows).collect();
     found.extend(fields(&schema["properties"]).map(|(name, field)| Row {
         name,
         required: items(&schema["required"]).any(|required| required == name),
         shape: shape(field),
-        about: items(&field["oneOf"]).chain([field]).find_map(|one| one["description"].as_str()).unwrap_or_default(),
+        about: text(&field["description"]),
     }));
     if found.is_empty() {
         found.push(Row { name: "", required: false, shape: shape(schema), about: "" });
