@@ -15,19 +15,23 @@ use hyper_util::service::TowerToHyperService;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, OwnedRwLockReadGuard, RwLock};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::problem::Problem;
-use crate::config::Span;
+use crate::config::{ConfigError, Span};
 use crate::domain::message::submission::{FieldError, from_json};
 use crate::domain::time::Timestamp;
 use crate::sandbox::{Call, Entry, Faults};
 use crate::service::StartError;
 use crate::service::test_server::{AdvanceError, TestService, TestSettings};
+use crate::smtp;
 
 /// One address that stays, in front of a service that each reset replaces.
 pub(crate) struct TestServer {
     settings: TestSettings,
     url: String,
+    /// Each service listens on a copy of it.
+    smtp: Option<std::net::TcpListener>,
     /// Requests hold it for reading, so they finish before a reset or wait for its end. `None` if that failed.
     running: Arc<RwLock<Option<Running>>>,
     /// Resets and moves of the clock take turns. A waiting reset would hold up the webhooks that a move waits for.
@@ -37,26 +41,40 @@ pub(crate) struct TestServer {
 struct Running {
     test: TestService,
     routes: TowerToHyperService<Router>,
+    smtp: Option<AbortOnDropHandle<()>>,
 }
 
 impl Running {
-    /// Whatever else takes messages for the service starts here, since a reset makes a new service.
-    async fn start(settings: &TestSettings, url: &str) -> Result<Self, StartError> {
+    async fn start(
+        settings: &TestSettings,
+        url: &str,
+        smtp: Option<&std::net::TcpListener>,
+    ) -> Result<Self, StartError> {
+        let socket = smtp.map(|socket| tokio::net::TcpListener::from_std(socket.try_clone()?)).transpose();
+        let socket = socket.map_err(|error| ConfigError::at("smtp.listen", error))?;
         let test = TestService::start(settings, url).await?;
-        let routes = test.service.router().fallback(async || Problem::no_such_route());
-        Ok(Self { test, routes: TowerToHyperService::new(routes.with_state(())) })
+        let (outbox, routes) =
+            (&test.service.outbox, test.service.router().fallback(async || Problem::no_such_route()));
+        let smtp = socket.and_then(|socket| smtp::Listener::new(socket, outbox));
+        let smtp = smtp.map(|listener| AbortOnDropHandle::new(tokio::spawn(listener.run(Default::default()))));
+        Ok(Self { test, routes: TowerToHyperService::new(routes.with_state(())), smtp })
     }
 
     async fn stop(self) {
+        drop(self.smtp);
         self.test.stop().await;
     }
 }
 
 impl TestServer {
     /// `url` is where its [router](TestServer::router) will be served.
-    pub(crate) async fn start(settings: TestSettings, url: String) -> Result<Arc<Self>, StartError> {
-        let running = Arc::new(RwLock::new(Some(Running::start(&settings, &url).await?)));
-        Ok(Arc::new(Self { settings, url, running, turn: Mutex::default() }))
+    pub(crate) async fn start(
+        settings: TestSettings,
+        url: String,
+        smtp: Option<std::net::TcpListener>,
+    ) -> Result<Arc<Self>, StartError> {
+        let running = Arc::new(RwLock::new(Some(Running::start(&settings, &url, smtp.as_ref()).await?)));
+        Ok(Arc::new(Self { settings, url, smtp, running, turn: Mutex::default() }))
     }
 
     pub(crate) fn router(self: &Arc<Self>) -> Router {
@@ -84,7 +102,7 @@ impl TestServer {
         if let Some(old) = running.take() {
             old.stop().await;
         }
-        Ok(running.insert(Running::start(&self.settings, &self.url).await?).clock_reading())
+        Ok(running.insert(Running::start(&self.settings, &self.url, self.smtp.as_ref()).await?).clock_reading())
     }
 
     async fn current(&self) -> Result<Current, Problem> {

@@ -75,10 +75,8 @@ pub(super) async fn serve(
     stop: CancellationToken,
 ) {
     let most_connections = connections_for_each(servers.len() + usize::from(smtp.is_some()));
-    let smtp = smtp.zip(service.outbox.config.settings.smtp.clone());
-    let smtp = join_all(
-        smtp.map(|(on, settings)| smtp::Listener::new(on, service.outbox.clone(), settings).run(stop.clone())),
-    );
+    let smtp = smtp.and_then(|socket| smtp::Listener::new(socket, &service.outbox));
+    let smtp = join_all(smtp.map(|listener| listener.run(stop.clone())));
     let servers = join_all(servers.into_iter().map(|(listener, router)| {
         Server::new(router, most_connections, service.outbox.metrics.clone()).run(listener, stop.clone())
     }));

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::demo::local_url;
 use super::output::{Output, print};
-use super::serve::{bind, stop_on_signal};
+use super::serve::{bind, bind_smtp, stop_on_signal};
 use crate::api::server::{Server, connections_for_each};
 use crate::api::test_server::TestServer;
 use crate::config::Config;
@@ -40,12 +40,18 @@ pub(super) async fn run(arguments: Arguments, config: Config, output: Output) ->
     let stop = stop_on_signal()?;
     let listener = bind("listen", arguments.listen.as_ref().unwrap_or(&config.settings.listen)).await?;
     let (address, folder) = (listener.local_addr()?, tempfile::Builder::new().prefix("remito-test-").tempdir()?);
+    let smtp = bind_smtp(&config).await?.map(|listener| listener.into_std()).transpose()?;
+    let smtp_address = smtp.as_ref().map(|socket| socket.local_addr()).transpose()?.map(|at| at.to_string());
     let (url, settings) = (local_url(address), TestSettings::new(config, &arguments.like, folder.path())?);
-    let facts =
-        [("url", Some(&url)), ("token", Some(&settings.token)), ("database_url", settings.own_database_url.as_ref())];
+    let facts = [
+        ("url", Some(&url)),
+        ("token", Some(&settings.token)),
+        ("database_url", settings.own_database_url.as_ref()),
+        ("smtp", smtp_address.as_ref()),
+    ];
     let ready = announcement(&facts, output);
 
-    let server = TestServer::start(settings, url).await?;
+    let server = TestServer::start(settings, url, smtp).await?;
     tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
     let printed = print(ready).inspect_err(|_| stop.cancel());
     let serving = Server::new(server.router(), connections_for_each(1), Arc::default()).run(listener, stop.clone());

@@ -50,8 +50,11 @@ pub(super) fn read(line: &str) -> Command<'_> {
     }
 }
 
-/// Parameters that we do not offer ask for nothing that could lose a mail, so they are passed over.
+/// Other parameters that we do not offer ask for nothing that could lose a mail, so they are passed over.
 fn mail<'a>((sender, parameters): (&'a str, &str)) -> Command<'a> {
+    if parameters.to_ascii_uppercase().contains("BODY=BINARYMIME") {
+        return Command::Answered("555 5.5.4 BINARYMIME is not offered");
+    }
     let named = parameters.split_whitespace().filter_map(|parameter| parameter.split_once('='));
     match named.filter(|(name, _)| name.eq_ignore_ascii_case("size")).map(|(_, size)| size).next() {
         Some(size) if size.is_empty() || !size.bytes().all(|byte| byte.is_ascii_digit()) => {

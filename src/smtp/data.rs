@@ -46,16 +46,14 @@ impl EndFinder {
     }
 }
 
-/// The mail in some data, whose lines then end in CRLF.
+/// The mail in some data.
 pub(super) fn unstuffed(data: &[u8]) -> Vec<u8> {
     let (mut mail, mut after_crlf) = (Vec::with_capacity(data.len()), true);
     for line in lines(data) {
         // After a bare line feed, some clients double a dot and others do not.
         let is_stuffed = line.starts_with(b"..") || after_crlf && line.starts_with(b".") && line != b".\n";
         after_crlf = line.ends_with(b"\r\n");
-        let text = line.strip_suffix(if after_crlf { &b"\r\n"[..] } else { b"\n" }).unwrap_or(line);
-        mail.extend_from_slice(&text[usize::from(is_stuffed)..]);
-        mail.extend_from_slice(b"\r\n");
+        mail.extend_from_slice(&line[usize::from(is_stuffed)..]);
     }
     mail
 }

@@ -60,13 +60,15 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    pub(crate) fn new(listener: TcpListener, outbox: Outbox, settings: SmtpSettings) -> Self {
+    /// `None` without an `[smtp]` table.
+    pub(crate) fn new(listener: TcpListener, outbox: &Outbox) -> Option<Self> {
+        let (outbox, settings) = (outbox.clone(), outbox.config.settings.smtp.clone()?);
         let is_local = listener.local_addr().is_ok_and(|address| address.ip().to_canonical().is_loopback());
         let takes_logins = is_local || settings.allow_plaintext_login;
         let host_name = hostname::get().ok().and_then(|name| name.into_string().ok());
         let host_name = host_name.unwrap_or_else(|| "localhost".to_owned());
         let shared = Arc::new(Shared { outbox, settings, host_name, takes_logins, log: LogLimit::default() });
-        Self { listener, shared, tasks: JoinSet::new(), open: HashMap::new() }
+        Some(Self { listener, shared, tasks: JoinSet::new(), open: HashMap::new() })
     }
 
     /// Serves until `stop`, and then finishes the mails in progress. Dropping it closes them.

@@ -17,9 +17,9 @@ use super::{Shared, login};
 use crate::body_budget::SLOW_TO_PARSE;
 use crate::domain::access::{Caller, Right};
 use crate::domain::ids::MessageId;
+use crate::domain::mail::charset;
 use crate::domain::message::content::LARGEST_MESSAGE;
 use crate::domain::message::recipient::RecipientKey;
-use crate::domain::text;
 use crate::domain::vocabulary::ReportResult;
 use crate::service::mail::Addressed;
 use crate::service::{OutboxError, StoreError};
@@ -74,7 +74,7 @@ impl Session {
                 Some(Err(ended)) => break ended,
                 None => break Ended::With("421 4.3.2 the service is stopping; try again later"),
             };
-            let line = line.as_deref().map(text::decode);
+            let line = line.as_deref().map(|line| charset::unlabelled(line, None));
             let command = line.as_deref().map_or(Command::Answered("500 5.5.2 the line is too long"), command::read);
             if let Err(ended) = self.obey(command).await {
                 break ended;

@@ -36,7 +36,7 @@ fn only_a_dot_between_two_crlf_ends_the_data() {
         assert_eq!(EndFinder::new().find(format!("{data}QUIT\r\n").as_bytes()), Some(data.len()), "{other:?}");
     }
     assert_eq!(EndFinder::new().find(b".\r\n"), Some(3));
-    assert_eq!(unstuffed(b"..a\r\nb\n.\n.c\n..d\r\n.\ne\r\n"), b".a\r\nb\r\n.\r\n.c\r\n.d\r\n.\r\ne\r\n");
+    assert_eq!(unstuffed(b"..a\r\nb\n.\n.c\n..d\r\n.\ne\r\n"), b".a\r\nb\n.\n.c\n.d\r\n.\ne\r\n");
 }
 
 proptest! {

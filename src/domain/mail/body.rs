@@ -10,9 +10,17 @@ use crate::domain::text;
 const SIGNATURES: [&str; 3] =
     ["application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature"];
 
-/// Fills in `message`. False if a mail program could misread one of the parts as they stand.
-pub(super) fn take_apart(leaves: &[Part<'_>], is_signed: bool, message: &mut NewMessage) -> bool {
-    let (mut files, mut readable) = (Vec::new(), true);
+/// What taking a mail apart has shown.
+pub(super) struct Findings {
+    /// False if a mail program could misread one of the parts as they stand.
+    pub(super) readable: bool,
+    /// A character set or an encoding that could not be decoded.
+    pub(super) unsupported: Option<String>,
+}
+
+/// Fills in `message`.
+pub(super) fn take_apart(leaves: &[Part<'_>], is_signed: bool, message: &mut NewMessage) -> Findings {
+    let (mut files, mut readable, mut unsupported) = (Vec::new(), true, None);
     for leaf in leaves.iter().filter(|leaf| !is_signed || !SIGNATURES.contains(&leaf.media_type.as_str())) {
         let is_shown = !leaf.is_attachment() && (leaves.len() == 1 || filename(leaf).is_none());
         let body = match leaf.media_type.as_str() {
@@ -26,12 +34,16 @@ pub(super) fn take_apart(leaves: &[Part<'_>], is_signed: bool, message: &mut New
         };
         let (text, labelled) = leaf.text();
         readable &= labelled;
+        unsupported = unsupported.or_else(|| leaf.unsupported(true));
         match body {
             Some(earlier) => earlier.extend(["\n", &text]),
             None => *body = Some(text),
         }
     }
     for leaf in files {
+        unsupported = unsupported.or_else(|| leaf.unsupported(false));
+        // SMTP would change its line breaks.
+        readable &= leaf.text_of("content-transfer-encoding").is_none_or(|name| !name.eq_ignore_ascii_case("binary"));
         let mut file = Attachment::new(name_for(leaf), content_type(leaf), &leaf.bytes());
         let id = leaf.field("content-id").map(|field| field.unfolded().trim_matches(['<', '>']).to_owned());
         // Some programs give every attachment an ID, and a provider would then hide it.
@@ -42,7 +54,7 @@ pub(super) fn take_apart(leaves: &[Part<'_>], is_signed: bool, message: &mut New
         });
         message.attachments.push(file);
     }
-    readable
+    Findings { readable, unsupported }
 }
 
 fn filename(leaf: &Part<'_>) -> Option<String> {

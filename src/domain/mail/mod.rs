@@ -1,8 +1,10 @@
 //! Mail that comes by SMTP: what it says, and the message that it makes for each recipient of its envelope.
 
 mod body;
+pub(crate) mod charset;
 mod headers;
 pub(crate) mod part;
+mod repair;
 pub(crate) mod report;
 #[cfg(test)]
 mod tests;
@@ -11,7 +13,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use self::part::{Part, lines};
+use self::part::{Part, lines, with_crlf};
 use crate::domain::admission::{self, Admission, ByMail, Idempotency};
 use crate::domain::ids::{CorrelationId, MessageId, Source};
 use crate::domain::message::address::Mailbox;
@@ -23,11 +25,11 @@ use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Channel;
 
-/// RFC 5321's limit, with the line break.
-const LONGEST_LINE: usize = 1000;
+/// RFC 5321's limit, less the line break.
+const LONGEST_LINE: usize = 998;
 const MOST_REPLY_ADDRESSES: usize = 10;
 
-/// A mail that has been read. Its lines end in CRLF.
+/// A mail that has been read.
 #[derive(Debug)]
 pub(crate) struct Mail {
     /// It has no recipient yet.
@@ -36,6 +38,8 @@ pub(crate) struct Mail {
     fault: Option<FieldError>,
     /// `None` if it would not arrive readable as it was written.
     raw: Option<Arc<RawMail>>,
+    /// Why it can go only as it was written.
+    unsupported: Option<FieldError>,
     message_id: Option<CorrelationId>,
     /// The message that it left as, if some Remito has sent it before.
     pub(crate) sent_as: Option<MessageId>,
@@ -52,12 +56,13 @@ impl Mail {
             message,
             fault: None,
             raw: None,
+            unsupported: None,
             message_id: None,
             sent_as: None,
             key: None,
             fingerprint: Uuid::nil(),
         };
-        mail.fault = mail.fill(bytes, sender).err();
+        mail.fault = mail.fill(&repair::repaired(bytes), sender).err();
         mail.key = mail.message.idempotency_key.take();
         mail.fingerprint = fingerprint(&mail.message);
         mail
@@ -79,13 +84,17 @@ impl Mail {
 
         let leaves = top.leaves().map_err(|error| FieldError::new("body", error))?;
         let is_signed = top.media_type == "multipart/signed";
-        let labelled = body::take_apart(&leaves, is_signed, message);
+        let body::Findings { readable: labelled, unsupported } = body::take_apart(&leaves, is_signed, message);
+        let problem =
+            |name: String| format!("is in {}, which Remito cannot decode for this provider", text::tidy(&name, 40));
+        self.unsupported = unsupported.map(|name| FieldError::new("body", problem(name)));
         let described = leaves.iter().flat_map(|leaf| &leaf.fields).filter(|field| field.is_among("content-*"));
         let readable = labelled && described.into_iter().all(|field| field.value.is_ascii());
         if lines(bytes).all(is_fit_for_smtp) && (readable || is_signed) {
             let kept = top.fields.iter().filter(|field| !field.is_among(headers::PRIVATE) && !field.is_among(left_out));
-            let head = kept.flat_map(|field| [field.name, ":", &field.value]).collect();
-            self.raw = Some(Arc::new(RawMail { head, body: top.body.to_vec() }));
+            let head: String = kept.flat_map(|field| [field.name, ":", &field.value]).collect();
+            let head = head.lines().flat_map(|line| [line, "\r\n"]).collect();
+            self.raw = Some(Arc::new(RawMail { head, body: with_crlf(top.body) }));
         }
         ours
     }
@@ -103,8 +112,8 @@ impl Mail {
             message.headers.clear();
         }
         let raw = self.raw.clone().filter(|_| on_the_route(|able| able.takes_raw_mail));
-        let checked =
-            self.fault.clone().map_or_else(|| admission::admit_mail(message, raw, source, id, rules, now), Err);
+        let fault = self.fault.clone().or_else(|| self.unsupported.clone().filter(|_| raw.is_none()));
+        let checked = fault.map_or_else(|| admission::admit_mail(message, raw, source, id, rules, now), Err);
         match checked {
             Ok(admission) => self.keyed(admission),
             Err(error) => self.dead_letter(to, error, source, id, now),
@@ -144,8 +153,8 @@ impl Mail {
 
 /// A lone CR could end the data early at some server on the way.
 fn is_fit_for_smtp(line: &[u8]) -> bool {
-    line.len() <= LONGEST_LINE
-        && line.strip_suffix(b"\r\n").is_some_and(|text| !text.contains(&b'\r') && !text.contains(&0))
+    let text = line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n"));
+    text.is_some_and(|text| text.len() <= LONGEST_LINE && !text.contains(&b'\r') && !text.contains(&0))
 }
 
 /// Of what a reader sees, and of our own headers. A client that tries again may write the date, the boundaries and the

@@ -5,11 +5,12 @@
 use std::borrow::Cow;
 
 use mail_parser::decoders::base64::base64_decode;
-use mail_parser::decoders::charsets::map::charset_decoder;
 use mail_parser::parsers::MessageStream;
 use mail_parser::{ContentType, HeaderValue};
 
-const LARGEST_HEAD: usize = 128 * 1024;
+use super::charset::{self, unlabelled};
+
+pub(super) const LARGEST_HEAD: usize = 128 * 1024;
 const MOST_FIELDS: usize = 500;
 const MOST_PARTS: usize = 500;
 const DEEPEST: usize = 20;
@@ -44,7 +45,20 @@ impl Field<'_> {
 
     /// On one line, as a reader sees it.
     pub(crate) fn text(&self) -> String {
-        let read = self.stream().parse_unstructured();
+        let mut value = self.unfolded() + "\n";
+        if let Some(start) = value.find("=?").map(|at| value[at..].splitn(4, '?').take(3).collect::<Vec<_>>().join("?"))
+        {
+            // Some programs cut a character in two between encoded words.
+            if start.ends_with(['q', 'Q']) && value.matches("?=").count() == value.matches(&start).count() {
+                value = [" ", "\t"].iter().fold(value, |value, gap| value.replace(&format!("?={gap}{start}?"), ""));
+            }
+            for (alias, usual) in charset::ALIASES {
+                value = [alias.to_owned(), alias.to_uppercase()]
+                    .iter()
+                    .fold(value, |value, alias| value.replace(&format!("=?{alias}?"), &format!("=?{usual}?")));
+            }
+        }
+        let read = MessageStream::new(value.as_bytes()).parse_unstructured();
         read.as_text().unwrap_or_default().replace(char::is_control, " ").trim().to_owned()
     }
 
@@ -75,20 +89,16 @@ pub(crate) fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// The name of the field that a line starts, and where its value begins.
-fn field_name(line: &[u8]) -> Option<(&str, usize)> {
+pub(super) fn field_name(line: &[u8]) -> Option<(&str, usize)> {
     let colon = line.iter().position(|byte| *byte == b':')?;
     let name = line[..colon].trim_ascii_end();
     let fits = (1..=76).contains(&name.len()) && name.iter().all(u8::is_ascii_graphic);
     Some((str::from_utf8(name).ok().filter(|_| fits)?, colon + 1))
 }
 
-/// Text that names no character set is UTF-8, or else in `likely`, which for an old system is Windows-1252.
-fn unlabelled<'a>(bytes: &'a [u8], likely: Option<&str>) -> Cow<'a, str> {
-    match (str::from_utf8(bytes), likely.and_then(|name| charset_decoder(name.as_bytes()))) {
-        (Ok(text), _) => text.into(),
-        (_, Some(decode)) => decode(bytes).into(),
-        _ => encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0,
-    }
+pub(crate) fn with_crlf(text: &[u8]) -> Vec<u8> {
+    let lines = text.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+    lines.collect::<Vec<_>>().join(&b"\r\n"[..])
 }
 
 impl<'a> Part<'a> {
@@ -122,10 +132,12 @@ impl<'a> Part<'a> {
         let mut part = Self { fields: fields_in(None), body: &bytes[end..], media_type: String::new() };
         if !bytes[..end].is_ascii() {
             // A program that writes its headers unencoded uses the character set of its text.
-            part.fields = fields_in(part.charset().or_else(|| first_charset(part.body)).as_deref());
+            part.fields = fields_in(part.charset().or_else(|| charset::first_named(part.body)).as_deref());
         }
         let named = part.field("content-type").and_then(Field::kind);
-        let named = named.and_then(|kind| Some(format!("{}/{}", kind.ctype(), kind.subtype()?).to_lowercase()));
+        let named = named.and_then(|kind| {
+            Some(format!("{}/{}", kind.ctype(), kind.subtype()?.split_whitespace().next()?).to_lowercase())
+        });
         part.media_type = named.unwrap_or_else(|| "text/plain".to_owned());
         Ok(part)
     }
@@ -149,7 +161,15 @@ impl<'a> Part<'a> {
 
     /// ASCII counts as none, since programs name it whatever they write.
     fn charset(&self) -> Option<String> {
-        self.parameter("content-type", "charset").filter(|name| !name.to_lowercase().ends_with("ascii"))
+        let named = charset::first_named(self.field("content-type")?.value.as_bytes());
+        self.parameter("content-type", "charset").or(named).filter(|name| !name.to_lowercase().ends_with("ascii"))
+    }
+
+    /// The character set or the transfer encoding that it names, if that is one which cannot be decoded here.
+    pub(super) fn unsupported(&self, as_text: bool) -> Option<String> {
+        let encoding = self.text_of("content-transfer-encoding").filter(|name| name.to_lowercase().contains("uue"));
+        let is_plain = || self.bytes().iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+        encoding.or_else(|| self.charset().filter(|name| as_text && charset::is_unsupported(name) && !is_plain()))
     }
 
     /// The body, less its transfer encoding.
@@ -176,11 +196,12 @@ impl<'a> Part<'a> {
     /// The body as text, and whether a mail program would read the same from the part's own label.
     pub(crate) fn text(&self) -> (String, bool) {
         let (bytes, charset) = (self.bytes(), self.charset());
-        let (text, labelled) = match charset.as_ref().and_then(|name| charset_decoder(name.as_bytes())) {
-            Some(decode) => (decode(&bytes), true),
+        let (text, labelled) = match charset.as_ref().and_then(|name| charset::labelled(&bytes, name)) {
+            Some(text) => (text, true),
             None => {
-                let labelled = bytes.is_ascii() || charset.is_some() && str::from_utf8(&bytes).is_ok();
-                (unlabelled(&bytes, None).into_owned(), labelled)
+                let is_true = |name: String| charset::is_unsupported(&name) || str::from_utf8(&bytes).is_ok();
+                let in_page = (self.media_type == "text/html").then(|| charset::first_named(&bytes)).flatten();
+                (unlabelled(&bytes, in_page.as_deref()).into_owned(), bytes.is_ascii() || charset.is_some_and(is_true))
             }
         };
         (text.replace("\r\n", "\n").replace('\0', ""), labelled)
@@ -229,11 +250,4 @@ impl<'a> Part<'a> {
         inner.extend(start.map(|start| &self.body[start..]).filter(|rest| !rest.trim_ascii().is_empty()));
         inner
     }
-}
-
-/// The first character set that the start of a multipart body names.
-fn first_charset(body: &[u8]) -> Option<String> {
-    let start = crate::domain::text::decode(&body[..body.len().min(4096)]).to_ascii_lowercase();
-    let name = start.split_once("charset=")?.1.trim_start_matches('"');
-    name.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).next().map(str::to_owned)
 }

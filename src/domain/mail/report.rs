@@ -21,7 +21,8 @@ const DELAYED: &str = "has not yet been delivered|not been delivered yet|is dela
 const FAILED: &str = "could not be delivered|couldn't be delivered|cannot be delivered|can't be delivered|\
     not delivered|wasn't delivered|undeliver|unable to deliver|wasn't able to deliver|delivery has failed|\
     delivery failed|delivery failure|failure notice|failed permanently|permanent error|permanent fatal error|\
-    returned mail|did not reach|error has occurred while attempting to deliver|no se pudo entregar|no se puede entregar";
+    returned mail|did not reach|error occurred while trying to deliver|(failure)|\
+    error has occurred while attempting to deliver|no se pudo entregar|no se puede entregar";
 /// From a line with one of these on, a bounce quotes the message, whose words say nothing about the failure.
 const QUOTE_STARTS: &str = "copy of the message|copy of the original|copy of your message|original message|\
     message headers follow|original mail|below this line|unsent message follows|encabezados de mensajes originales";
@@ -65,19 +66,35 @@ pub(crate) fn read(bytes: &[u8]) -> Vec<Entry> {
     if let Some(feedback) = part(&["message/feedback-report"]) {
         return complaint(&feedback.bytes()).into_iter().collect();
     }
-    let status = part(&["message/delivery-status", "message/global-delivery-status"]);
-    let entries = status.map(|status| statuses(&status.bytes())).unwrap_or_default();
-    if !entries.is_empty() {
-        return entries;
+    let quoted =
+        part(&["message/rfc822", "text/rfc822-headers", "message/global"]).map(Part::bytes).unwrap_or_default();
+    let quoted = Part::read(&quoted).unwrap_or_default();
+    // Outlook's complaints are the message itself, with this header.
+    if let Some(named) = quoted.text_of("x-hmxmroriginalrecipient").filter(|_| leaves.len() == 1) {
+        return vec![Entry::about(named.parse().ok(), Receipt::new(ReceiptKind::Complained).with_code("abuse"))];
     }
     let html = || part(&["text/html"]).map(|html| mail_parser::decoders::html::html_to_text(&html.text().0));
     let notice = part(&["text/plain"]).map(|plain| plain.text().0).or_else(html).unwrap_or_default();
-    let entries = if is_from_a_server(&top) { plain_bounce(&top, &notice) } else { Vec::new() };
-    match entries.is_empty() && is_automatic(&top) {
-        // An absent person's words are no part of our record.
-        true => vec![Entry::about(None, Receipt::new(ReceiptKind::Note).with_code("automatic reply"))],
-        false => entries,
+    let own: Vec<_> = notice.lines().take_while(|line| !starts_the_quote(line)).collect();
+    let is_a_server = is_from_a_server(&top);
+    let status = part(&["message/delivery-status", "message/global-delivery-status"]).map(Part::bytes);
+    // Some servers write the status among their own words.
+    let in_words = || own.iter().position(|line| is_a_server && line.starts_with("Reporting-MTA:"));
+    let status = status.or_else(|| in_words().map(|start| own[start..].join("\n").into_bytes().into()));
+    let plain = if is_a_server || status.is_some() { plain_bounce(&top, &own) } else { Vec::new() };
+    let mut entries = Some(statuses(&status.unwrap_or_default(), &plain)).filter(|it| !it.is_empty()).unwrap_or(plain);
+    if let Some(sender) = mailboxes(quoted.field("from")).first().map(RecipientKey::of_mailbox) {
+        let is_another = |entry: &&mut Entry| entry.recipient.as_ref().map(RecipientKey::of_mailbox) != Some(sender);
+        for entry in entries.iter_mut().filter(|entry| entry.receipt.kind == ReceiptKind::HardBounce).filter(is_another)
+        {
+            entry.receipt = entry.receipt.clone().unless_about(sender);
+        }
     }
+    // An absent person's words are no part of our record.
+    let is_a_reply = entries.is_empty() && !is_a_server && is_automatic(&top);
+    entries
+        .extend(is_a_reply.then(|| Entry::about(None, Receipt::new(ReceiptKind::Note).with_code("automatic reply"))));
+    entries
 }
 
 /// The value of a field such as `rfc822; ana@example.com`, less its type.
@@ -97,23 +114,26 @@ fn complaint(fields: &[u8]) -> Option<Entry> {
 }
 
 /// A delivery status has one group of fields for the message, and one for each recipient.
-fn statuses(mut groups: &[u8]) -> Vec<Entry> {
+fn statuses(mut groups: &[u8], in_words: &[Entry]) -> Vec<Entry> {
     let mut entries = Vec::new();
     while let Ok(group) = Part::read(groups.trim_ascii_start())
         && !group.fields.is_empty()
         && entries.len() < MOST_RECIPIENTS
     {
-        entries.extend(status(&group));
+        entries.extend(status(&group, in_words));
         groups = group.body;
     }
     entries
 }
 
-fn status(group: &Part<'_>) -> Option<Entry> {
+fn status(group: &Part<'_>, in_words: &[Entry]) -> Option<Entry> {
     let address = |name| typed(group, name)?.parse::<Mailbox>().ok();
     let (given, reached) = (address("original-recipient"), address("final-recipient"));
     let code = group.text_of("status").unwrap_or_default();
-    let words = typed(group, "diagnostic-code").unwrap_or_default();
+    let told = || {
+        in_words.iter().find(|entry| entry.recipient.is_some() && entry.recipient == reached)?.receipt.detail.clone()
+    };
+    let words = typed(group, "diagnostic-code").or_else(told).unwrap_or_default();
     // The server's own answer comes first, since a relay often gives only 5.0.0.
     let answer = format!("{words} smtp; {code}");
     let receipt = match group.text_of("action")?.to_lowercase().split(|c: char| !c.is_alphabetic()).next()? {
@@ -135,7 +155,9 @@ fn is_from_a_server(top: &Part<'_>) -> bool {
     let is_a_person = mailboxes(top.field("from"))
         .first()
         .is_some_and(|mailbox| DAEMONS.iter().all(|daemon| !mailbox.local_part().to_lowercase().starts_with(daemon)));
-    top.field("x-failed-recipients").is_some() || !is_a_person && !from.is_empty()
+    top.field("x-failed-recipients").is_some()
+        || says(&from, "mailer daemon|mail delivery")
+        || !is_a_person && !from.is_empty()
 }
 
 fn is_automatic(top: &Part<'_>) -> bool {
@@ -149,14 +171,14 @@ fn says(text: &str, phrases: &str) -> bool {
     phrases.split('|').any(|phrase| text.contains(phrase))
 }
 
+fn starts_the_quote(line: &str) -> bool {
+    let is_trace = ["Received:", "Return-Path:", "Return-path:"].iter().any(|name| line.starts_with(name));
+    // Sendmail's own words start so.
+    is_trace || says(line, QUOTE_STARTS) && !says(line, "original message was received")
+}
+
 /// Servers write a sentence, and then each address on a line of its own, with its reason after it.
-fn plain_bounce(top: &Part<'_>, notice: &str) -> Vec<Entry> {
-    let starts_the_quote = |line: &str| {
-        let is_trace = ["Received:", "Return-Path:", "Return-path:"].iter().any(|name| line.starts_with(name));
-        // Sendmail's own words start so.
-        is_trace || says(line, QUOTE_STARTS) && !says(line, "original message was received")
-    };
-    let own: Vec<_> = notice.lines().take_while(|line| !starts_the_quote(line)).collect();
+fn plain_bounce(top: &Part<'_>, own: &[&str]) -> Vec<Entry> {
     // A bounce's subject may quote the message's, after a colon.
     let subject = top.text_of("subject").unwrap_or_default();
     let all = format!("{} {}", subject.split(':').next().unwrap_or_default(), own.join(" "));
@@ -165,11 +187,11 @@ fn plain_bounce(top: &Part<'_>, notice: &str) -> Vec<Entry> {
             None,
             Receipt::new(ReceiptKind::Note).with_code("delayed").with_detail(&own.join(" ")),
         )];
-    } else if !says(&all, FAILED) {
+    } else if !says(&all, FAILED) && top.field("x-failed-recipients").is_none() {
         return Vec::new();
     }
     let (mut reasons, mut current) = (Vec::<(Mailbox, String)>::new(), None);
-    for line in &own {
+    for line in own {
         if let Some(address) = leading_address(line).filter(|_| reasons.len() < MOST_RECIPIENTS) {
             let known = reasons.iter().position(|(named, _)| named.address() == address.address());
             current = Some(known.unwrap_or(reasons.len()));
@@ -181,7 +203,7 @@ fn plain_bounce(top: &Part<'_>, notice: &str) -> Vec<Entry> {
     }
     let bounce = |words: &str| Receipt::bounce(BounceClass::Permanent, words, "failed").with_detail(words);
     if reasons.is_empty() {
-        let named = mailboxes(top.field("x-failed-recipients")).into_iter().next().or_else(|| any_address(&own));
+        let named = mailboxes(top.field("x-failed-recipients")).into_iter().next().or_else(|| any_address(own));
         return vec![Entry::about(named, bounce(&own.join(" ")))];
     }
     reasons.into_iter().map(|(address, words)| Entry::about(Some(address), bounce(&words))).collect()

@@ -103,6 +103,12 @@ fn mail_of_old_systems_is_read_and_kept_as_written_only_if_that_is_readable() {
         (b"Subject: a\nContent-Type: multipart/mixed; boundary=absent\n\nb\n", "a", "b\n", true),
         (b"Subject: a\n\nb\r.\rc\0\n", "a", "b\r.\rc\n", false),
         (b"Subject: =?utf-8?q?a=0D=0ABcc:_b?=\n\nb\n", "a  Bcc: b", "b\n", true),
+        (b"Subject: =?cp932?B?kL8=?=\nContent-Type: text/plain; charset=cp932\n\n\x90\xbf\n", "請", "請\n", true),
+        (b"Subject: =?utf-8?q?A=C3?=\n =?utf-8?q?=B1o?=\n\nse\xc3\xb1or \xc3\n", "Año", "señor ?\n", false),
+        (b"Subject: \x1b$B@A\x1b(B\nContent-Type: text/plain charset=latin1\n\n\xf3\n", "請", "ó\n", true),
+        (b"\xef\xbb\xbfSubject: a\nBcc: hidden@example.com\n\nb\n", "a", "b\n", true),
+        (b"\nSubject: a\nbadly wrapped\nBcc: hidden@example.com\n\nb\n", "a badly wrapped", "b\n", true),
+        (b"Subject: a\rBcc: hidden@example.com\r\rb\n", "a", "b\n", true),
     ] {
         let Mail { message, raw, .. } = mail(bytes);
         let found = (message.subject.as_deref(), message.text.as_deref(), raw.is_some());
@@ -110,6 +116,18 @@ fn mail_of_old_systems_is_read_and_kept_as_written_only_if_that_is_readable() {
     }
     assert_eq!(fields("Hello, with no header\n")["text"], "Hello, with no header\n");
     assert!(mail(format!("Subject: a\n\n{}\n", "x".repeat(999))).raw.is_none());
+}
+
+#[test]
+fn a_binary_file_keeps_its_bytes_and_what_cannot_be_decoded_goes_only_as_it_is() {
+    let binary =
+        Mail::read(b"Content-Type: application/pdf\r\nContent-Transfer-Encoding: binary\r\n\r\n\n\xff\r\n", "");
+    assert_eq!((binary.message.attachments[0].bytes().unwrap(), binary.raw), (b"\n\xff\r\n".to_vec(), None));
+    for head in ["Content-Type: text/plain; charset=cp437", "Content-Transfer-Encoding: x-uuencode"] {
+        let Mail { unsupported, raw, .. } =
+            mail(format!("{head}\n\n{}\n", if head.contains("437") { "ñ" } else { "n" }));
+        assert!(unsupported.is_some() && raw.is_some(), "{head}");
+    }
 }
 
 #[test]
@@ -169,12 +187,16 @@ fn verdicts(name: &str, recipients: &[&str]) -> Vec<(ReceiptKind, Option<Cause>,
     receipts.map(|receipt| (receipt.kind, receipt.cause(), receipt.recipient)).collect()
 }
 
-const REPORTS: [(&str, ReceiptKind, Option<Cause>); 19] = [
+const REPORTS: [(&str, ReceiptKind, Option<Cause>); 23] = [
     ("status-unknown-user", HardBounce, Some(Cause::NoSuchRecipient)),
     ("status-alone", HardBounce, Some(Cause::NoSuchRecipient)),
     ("status-full", SoftBounce, Some(Cause::MailboxFull)),
     ("status-spam", SoftBounce, Some(Cause::SpamPolicy)),
     ("status-gave-up", SoftBounce, Some(Cause::RecipientUnreachable)),
+    ("status-about-the-sender", SoftBounce, Some(Cause::SenderRefused)),
+    ("status-with-words-apart", HardBounce, Some(Cause::NoSuchRecipient)),
+    ("status-as-text", HardBounce, Some(Cause::NoSuchRecipient)),
+    ("complaint-attached", Complained, None),
     ("status-delayed", Note, None),
     ("status-forwarded", SoftBounce, Some(Cause::Undeliverable)),
     ("status-someone-else", SoftBounce, Some(Cause::Undeliverable)),

@@ -43,7 +43,7 @@ const NO_SUCH_RECIPIENT: &str = "no such user|no such mailbox|no such recipient|
     recipient does not exist|address does not exist|account does not exist|tried to reach does not exist|\
     user doesn't have a|no mailbox here|not a valid mailbox|invalid mailbox|invalid recipient|nonexistent user|\
     non-existent user|no such email|no such e-mail|unknown account|not our customer|not a registered|\
-    usuario desconocido|usuario no existe|usuario inexistente";
+    recipient name is not recognized|not listed in domino directory|usuario desconocido|usuario no existe|usuario inexistente";
 
 const UNREACHABLE: &str = "unreachable|connection refused|no mx|host not found|name not found|unrouteable";
 

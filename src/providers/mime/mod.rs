@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use self::header::{folded, parameter};
 use super::email::Email;
+use crate::domain::mail::part::with_crlf;
 use crate::domain::message::submission::{ANY_BYTES, Attachment};
 use crate::domain::time::Timestamp;
 
@@ -85,11 +86,6 @@ fn multipart(kind: &str, parts: impl Iterator<Item = Part>) -> Option<Part> {
     }
     body.extend(format!("--{boundary}--\r\n").bytes());
     Some(Part { headers: folded("Content-Type", &format!("multipart/{kind}; boundary=\"{boundary}\"")), body })
-}
-
-fn with_crlf(text: &[u8]) -> Vec<u8> {
-    let lines = text.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
-    lines.collect::<Vec<_>>().join(&b"\r\n"[..])
 }
 
 /// Always encoded, so that no lone CR can pass for the end of the data at some server on the way.

@@ -137,3 +137,19 @@ on_both_databases! {
         assert_eq!((&stats["states"]["SENT"], &stats["events_kept_aside"]), (&json!(server.received().await.len()), &json!(0)));
     }
 }
+
+#[tokio::test]
+async fn it_takes_mail_before_and_after_a_reset() {
+    let mut server = TestServer::start(test_server().env("REMITO_SMTP__LISTEN", "127.0.0.1:0")).await;
+    let port = server.process.word_after("smtp=127.0.0.1:").await.parse().unwrap();
+    for _ in 0..2 {
+        let mut session = crate::smtp_in::Session::open(port).await;
+        session.expect("", "220").await;
+        session.expect(crate::smtp_in::login(&server.token), "235").await;
+        session.send(&["ana@example.com"], "Message-ID: <1@club>\r\n\r\nHello").await;
+        server.advance("0s").await;
+        assert_eq!(server.count("SENT").await, 1);
+        server.post("/sandbox/reset", json!({})).await.expect(200);
+    }
+    server.stop().await;
+}

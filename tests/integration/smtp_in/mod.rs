@@ -103,15 +103,15 @@ fn through_relay(port: u16) -> Value {
     }}})
 }
 
-fn login(token: &str) -> String {
+pub fn login(token: &str) -> String {
     format!("AUTH PLAIN {}\r\n", BASE64_STANDARD.encode(format!("\0anyone\0{token}")))
 }
 
 /// A client that says exactly what it is told to.
-struct Session(BufReader<TcpStream>);
+pub struct Session(BufReader<TcpStream>);
 
 impl Session {
-    async fn open(port: u16) -> Self {
+    pub async fn open(port: u16) -> Self {
         Self(BufReader::new(TcpStream::connect(("127.0.0.1", port)).await.unwrap()))
     }
 
@@ -125,7 +125,7 @@ impl Session {
         reply.trim_end().to_owned()
     }
 
-    async fn expect(&mut self, bytes: impl AsRef<[u8]>, start: &str) -> String {
+    pub async fn expect(&mut self, bytes: impl AsRef<[u8]>, start: &str) -> String {
         let reply = self.say(&bytes).await;
         let said = &bytes.as_ref()[..bytes.as_ref().len().min(200)];
         assert!(reply.starts_with(start), "{reply:?}, and not {start}, after {}", said.escape_ascii());
@@ -149,7 +149,7 @@ impl Session {
     }
 
     /// The first message's ID.
-    async fn send(&mut self, recipients: &[&str], mail: impl AsRef<[u8]>) -> String {
+    pub async fn send(&mut self, recipients: &[&str], mail: impl AsRef<[u8]>) -> String {
         let reply = self.offer(recipients, mail).await;
         reply.strip_prefix("250 2.0.0 queued as ").expect(&reply).to_owned()
     }
