@@ -49,7 +49,7 @@ impl Field<'_> {
         if let Some(start) = value.find("=?").map(|at| value[at..].splitn(4, '?').take(3).collect::<Vec<_>>().join("?"))
         {
             // Some programs cut a character in two between encoded words.
-            if start.ends_with(['q', 'Q']) && value.matches("?=").count() == value.matches(&start).count() {
+            if start.ends_with(['q', 'Q']) && value.matches("=?").count() == value.matches(&start).count() {
                 value = [" ", "\t"].iter().fold(value, |value, gap| value.replace(&format!("?={gap}{start}?"), ""));
             }
             for (alias, usual) in charset::ALIASES {
