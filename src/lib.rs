@@ -32,7 +32,7 @@ mod telemetry;
 pub use cli::run as run_command_line;
 pub use clock::Clock;
 pub use config::{Config, ConfigError};
-pub use domain::message::submission::{Attachment, FieldError, Media, NewMessage, Template};
+pub use domain::message::submission::{Attachment, Fallback, FieldError, Media, NewMessage, Template};
 pub use domain::time::{InvalidTimestamp, Timestamp};
 pub use domain::vocabulary::{Channel, Priority, UnknownWord};
 pub use intake::{EnqueueError, enqueue, withdraw};

@@ -56,6 +56,20 @@ CREATE TABLE remito_contents (
 -- What an erasure searches.
 CREATE INDEX remito_contents_raw ON remito_contents (message_id) WHERE part = 'raw/head';
 
+-- Fallback steps that wait. Each has the ID of the message that it will become, and its content under that ID.
+CREATE TABLE remito_steps (
+    id            {uuid} NOT NULL PRIMARY KEY,
+    follows       {uuid} NOT NULL,
+    recipient_key {uuid} NOT NULL,
+    -- Its `after`, in milliseconds, and when that ends. The time is set once the step before it is out.
+    wait          bigint,
+    due_at        bigint,
+    step          text NOT NULL
+) {clustered};
+CREATE INDEX remito_steps_following ON remito_steps (follows);
+CREATE INDEX remito_steps_by_recipient ON remito_steps (recipient_key);
+CREATE INDEX remito_steps_due ON remito_steps (due_at) WHERE due_at IS NOT NULL;
+
 -- A message is in exactly one of the next two tables. In both, version rises with every change, format says
 -- how to read the row, and progress is the state machine's own memory, as JSON. list_key joins, a line each,
 -- all that a list can filter by: source, channel, priority, state, reason, cause, provider and error.

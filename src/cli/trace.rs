@@ -37,7 +37,16 @@ fn describe_all(Traced { messages, notices, .. }: &Traced) -> String {
     let row = |notice: &Notice| [notice.at.to_string(), notice.external_id.clone(), notice.detail.clone()];
     let notices =
         (!notices.is_empty()).then(|| table(["TIME", "EXTERNAL ID OR BATCH", "NOTICE"], notices.iter().map(row)));
-    messages.iter().map(describe).chain(nothing).chain(notices).collect::<Vec<_>>().join("\n\n\n")
+    let chains = messages.chunk_by(|later, earlier| later.message.fallback_of == Some(earlier.message.id));
+    chains.map(describe_chain).chain(nothing).chain(notices).collect::<Vec<_>>().join("\n\n\n")
+}
+
+/// A fallback chain is told from its first message, under a line that sums it up.
+fn describe_chain(newest_first: &[Trace]) -> String {
+    let step = |Trace { message: m, .. }: &Trace| format!("{} {}", m.channel, standing(m.state, m.reason));
+    let steps: Vec<_> = newest_first.iter().rev().map(step).collect();
+    let summary = (steps.len() > 1).then(|| format!("Fallback chain: {}", steps.join(", then ")));
+    summary.into_iter().chain(newest_first.iter().rev().map(describe)).collect::<Vec<_>>().join("\n\n")
 }
 
 fn describe(Trace { message: m, events, attempts, events_left_out, .. }: &Trace) -> String {
@@ -49,6 +58,9 @@ fn describe(Trace { message: m, events, attempts, events_left_out, .. }: &Trace)
         ("To", Some(format!("{} ({}, {} priority)", m.to.as_deref().unwrap_or("erased"), m.channel, m.priority))),
         ("External ID", m.external_id.clone()),
         ("Batch", m.batch.as_ref().map(ToString::to_string)),
+        ("Fallback of", m.fallback_of.map(|id| id.to_string())),
+        ("Fell back to", m.fell_back_to.map(|id| id.to_string())),
+        ("Steps waiting", (m.steps_waiting > 0).then(|| m.steps_waiting.to_string())),
         ("Provider", m.provider.as_ref().map(ToString::to_string)),
         ("Correlation ID", m.correlation_id.as_ref().map(ToString::to_string)),
         ("In flight since", in_flight.map(|attempt| attempt.started_at.to_string())),

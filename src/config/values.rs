@@ -11,18 +11,15 @@ use croner::parser::{CronParser, Seconds};
 use serde::de::{Error, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use crate::domain::time;
+
 /// A length of time, such as `200ms`, `1h 30m` or `7d`.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) struct Span(pub(crate) Duration);
 
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let read = |text: &str| {
-            let span: jiff::Span = text.trim().parse().ok()?;
-            span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
-        };
-        let expected = || D::Error::custom("expected a length of time with a unit, such as 200ms, 30s, 15m, 72h or 7d");
-        read(&String::deserialize(deserializer)?).map(Self).ok_or_else(expected)
+        time::length(&String::deserialize(deserializer)?).map(Self).ok_or_else(|| D::Error::custom(time::LENGTH_FORM))
     }
 }
 

@@ -42,6 +42,13 @@ impl Localizer {
             Note::CancelMissed { why, source } => self.missed(why, source),
             Note::RepeatOfCancelled => self.t("note-repeat_of_cancelled"),
             Note::RepeatedMail => self.t("note-repeated_mail"),
+            Note::FellBackTo { channel, .. } => {
+                self.t("note-fell_back_to").with("channel", self.word("channel", channel))
+            }
+            Note::FallbackOf { channel, .. } => {
+                self.t("note-fallback_of").with("channel", self.word("channel", channel))
+            }
+            Note::StepsDropped { steps, why } => self.word("dropped", why).with("steps", steps),
             Note::SetAside => self.t("note-set_aside"),
         }
     }

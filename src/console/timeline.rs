@@ -17,7 +17,7 @@ pub(super) struct Step<'a> {
     pub(super) explanations: Vec<Phrase>,
     /// What a provider or a check said, word for word, if the viewer may read content.
     pub(super) quote: Option<&'a str>,
-    /// The original of a resend, the resend of an original, or a replacement.
+    /// The original of a resend, the resend of an original, a replacement, or a neighbour in its chain.
     pub(super) related: Option<MessageId>,
 }
 
@@ -50,7 +50,11 @@ pub(super) fn steps<'a>(trace: &'a Trace, v: &Localizer) -> Vec<Step<'a>> {
         };
         let related = match event.note {
             Some(
-                Note::ResendOf { original: id } | Note::ResentAs { copy: id } | Note::ReplacedBy { replacement: id },
+                Note::ResendOf { original: id }
+                | Note::ResentAs { copy: id }
+                | Note::ReplacedBy { replacement: id }
+                | Note::FellBackTo { step: id, .. }
+                | Note::FallbackOf { earlier: id, .. },
             ) => Some(id),
             _ => resent_as,
         };

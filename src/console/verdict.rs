@@ -60,6 +60,8 @@ impl<'a> Verdict<'a> {
             (State::Suppressed, _) if around.suppressed => "verdict-listed",
             (State::Suppressed, _) => "verdict-was-listed",
             (State::Cancelled, _) if message.cause == Some(Cause::Replaced) => "verdict-replaced",
+            (State::Cancelled, _) if message.cause == Some(Cause::FellBack) => "verdict-fell-back",
+            (State::Cancelled, _) if message.cause == Some(Cause::EarlierStepDelivered) => "verdict-not-needed",
             (State::Cancelled, _) => "verdict-cancelled",
         };
         Self { key, ..verdict }

@@ -1,6 +1,7 @@
 //! The facade's decision: whether a submission is refused, recorded as invalid, or taken.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use uuid::Uuid;
 
@@ -15,6 +16,7 @@ use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::message::segments::segments;
 use crate::domain::message::submission::{ANY_BYTES, FieldError, NewMessage};
 use crate::domain::rules::{Rules, Traffic};
+use crate::domain::state::Progress;
 use crate::domain::state::queue::Lane;
 use crate::domain::text;
 use crate::domain::time::Timestamp;
@@ -62,6 +64,8 @@ pub(crate) struct Admission {
     /// Whether it takes the place of scheduled messages with its source, external ID and recipient.
     pub(crate) replaces: bool,
     pub(crate) by_mail: Option<ByMail>,
+    /// Its fallback steps, each with its `after`. An invalid message has none.
+    pub(crate) steps: Vec<(Admission, Option<Duration>)>,
 }
 
 /// What is known of a message that came by SMTP.
@@ -86,6 +90,7 @@ pub(crate) fn admit(
     // It says what to do with other messages, so it is no part of this one's fingerprint.
     let replace = std::mem::take(&mut m.replace);
     let mut idempotency = m.idempotency_key.take().map(|key| Idempotency { key, fingerprint: fingerprint(&m) });
+    let steps = admit_steps(&mut m, source, id, rules, now)?;
     if let (Channel::Email, Some(from)) = (m.channel, &mut m.from) {
         *from = from.parse::<Mailbox>().map_err(|error| address_fault("from", &error))?.into();
     }
@@ -115,7 +120,7 @@ pub(crate) fn admit(
         template: m.template,
         raw: None,
     };
-    if size(&content) > LARGEST_MESSAGE {
+    if size(&content) + steps.iter().map(|(step, _)| step.size()).sum::<usize>() > LARGEST_MESSAGE {
         return Err(FieldError::new("body", content::TOO_LARGE));
     }
     let country = recipient.as_ref().ok().and_then(Country::of);
@@ -153,9 +158,26 @@ pub(crate) fn admit(
         priority: m.priority,
         expires_at: m.expires_at,
         replaces: replace && recipient.is_ok(),
+        steps: if recipient.is_ok() { steps } else { Vec::new() },
         recipient,
         idempotency,
         by_mail: None,
+    })
+}
+
+/// A step passes every check now, since nobody will be there to be refused when it is released. Its ID follows the first's.
+fn admit_steps(
+    first: &mut NewMessage,
+    source: &Source,
+    mut id: MessageId,
+    rules: &Rules,
+    now: Timestamp,
+) -> Result<Vec<(Admission, Option<Duration>)>, FieldError> {
+    first.take_steps(|step, after| {
+        id = MessageId(Uuid::from_u128(id.0.as_u128().wrapping_add(1)));
+        let step = admit(step, source, id, rules, now)?;
+        step.recipient.as_ref().map_err(FieldError::clone)?;
+        Ok((step, after))
     })
 }
 
@@ -230,12 +252,35 @@ impl Admission {
             idempotency: None,
             replaces: false,
             by_mail: None,
+            steps: Vec::new(),
         }
     }
 
     /// The `Message-ID` that its sender gave it.
     pub(crate) fn own_message_id(&self) -> Option<&CorrelationId> {
         self.by_mail.as_ref()?.message_id.as_ref()
+    }
+
+    /// Roughly the bytes of its content, with that of its steps.
+    pub(crate) fn size(&self) -> usize {
+        size(&self.content) + self.steps.iter().map(|(step, _)| step.size()).sum::<usize>()
+    }
+
+    /// The IDs of its chain, which is empty if it has no steps.
+    pub(crate) fn chain(&self) -> Vec<MessageId> {
+        let first = (!self.steps.is_empty()).then_some(self.envelope.id);
+        first.into_iter().chain(self.steps.iter().map(|(step, _)| step.envelope.id)).collect()
+    }
+
+    /// What a message has to remember from the start.
+    pub(crate) fn progress(&self) -> Progress {
+        Progress {
+            recipient: Some(self.recipient_key),
+            needs: self.needs(),
+            size: size(&self.content),
+            extra_parts: self.parts() - 1,
+            ..Progress::default()
+        }
     }
 
     pub(crate) fn needs(&self) -> Needs {

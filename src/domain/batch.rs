@@ -23,6 +23,8 @@ pub(crate) struct Member {
     pub(crate) source: Source,
     /// `None` if it cannot be read.
     pub(crate) state: Option<State>,
+    /// A fallback step that waits on it.
+    pub(crate) next_step: Option<MessageId>,
 }
 
 impl Batch {
@@ -34,7 +36,7 @@ impl Batch {
 impl Member {
     /// One that cannot be read is tried too, which sets it aside.
     pub(crate) fn may_be_waiting(&self) -> bool {
-        self.state.is_none_or(|state| state == State::Pending)
+        self.next_step.is_some() || self.state.is_none_or(|state| state == State::Pending)
     }
 }
 

@@ -55,6 +55,8 @@ words! {
         NotOnAllowList = "not_on_allow_list",
         Suppressed = "suppressed",
         Replaced = "replaced",
+        FellBack = "fell_back",
+        EarlierStepDelivered = "earlier_step_delivered",
         Erased = "erased",
         ContentGone = "content_gone",
         Unreadable = "unreadable",

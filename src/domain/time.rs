@@ -49,6 +49,14 @@ impl Timestamp {
     }
 }
 
+pub(crate) const LENGTH_FORM: &str = "expected a length of time with a unit, such as 200ms, 30s, 15m, 72h or 7d";
+
+/// A length of time, such as `200ms`, `1h 30m` or `7d`.
+pub(crate) fn length(text: &str) -> Option<Duration> {
+    let span: jiff::Span = text.trim().parse().ok()?;
+    span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+}
+
 fn whole_millis(duration: Duration) -> i64 {
     i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
 }

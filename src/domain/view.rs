@@ -11,6 +11,7 @@ use crate::domain::message::content::Content;
 use crate::domain::message::metadata::Metadata;
 use crate::domain::message::submission::{Media, Template};
 use crate::domain::state::Message;
+use crate::domain::state::chain::Next;
 use crate::domain::state::queue::Queue;
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::{Event, EventKind};
@@ -62,6 +63,12 @@ pub(crate) struct MessageView {
     pub(crate) resend_of: Option<MessageId>,
     /// The latest resend of this one.
     pub(crate) resent_as: Option<MessageId>,
+    /// The message that this one is a fallback step of.
+    pub(crate) fallback_of: Option<MessageId>,
+    /// The step that was released after this one. On a closed message, null means that none follows.
+    pub(crate) fell_back_to: Option<MessageId>,
+    /// The fallback steps after it that wait, and may yet be released.
+    pub(crate) steps_waiting: usize,
     pub(crate) created_at: Timestamp,
     pub(crate) updated_at: Timestamp,
     pub(crate) closed_at: Option<Timestamp>,
@@ -69,7 +76,11 @@ pub(crate) struct MessageView {
 
 impl From<Record> for MessageView {
     fn from(Record { envelope, message }: Record) -> Self {
+        let chain = message.progress.chain.as_ref();
         Self {
+            fallback_of: chain.and_then(|chain| chain.earlier.last().copied()),
+            fell_back_to: message.next_step(Next::Released),
+            steps_waiting: chain.filter(|chain| chain.next == Next::Waiting).map_or(0, |chain| chain.later.len()),
             id: envelope.id,
             state: message.state,
             reason: message.reason,

@@ -23,6 +23,8 @@ pub(crate) struct Withdrawn {
     pub(crate) ids: Vec<MessageId>,
     /// `PENDING` messages that may already have left, and so go on.
     pub(crate) too_late: Vec<MessageId>,
+    /// Messages that may have left, and whose fallback steps will now not be sent.
+    pub(crate) fallback_cancelled: Vec<MessageId>,
 }
 
 /// A cancel of one source's waiting messages. Starting it again does no harm.
@@ -50,13 +52,12 @@ impl Cancel {
         let found = store::cancels::referenced_after(unit, &self.external_id, after, STEP).await?;
         let waiting = found.iter().filter(|it| it.source == self.source && it.state == State::Pending);
         let waiting: Vec<_> = waiting.map(|it| it.id).collect();
-        unit.lock(waiting.iter().copied()).await?;
-        for id in waiting {
-            match unit.apply(id, Input::Cancel { by: Actor::from(&self.source) }) {
-                Ok(_) => {
-                    self.cancelled_any = true;
-                    met.ids.push(id);
-                }
+        for id in unit.lock_with_later_steps(waiting).await? {
+            let cancelled = unit.apply(id, Input::Cancel { by: Actor::from(&self.source) }).map(|it| it.state);
+            self.cancelled_any |= cancelled.is_ok();
+            match cancelled {
+                Ok(State::Cancelled) => met.ids.push(id),
+                Ok(_) => met.fallback_cancelled.push(id),
                 Err(Refusal::Duplicate) => {}
                 Err(_) => {
                     self.tell(unit, id, Missed::TooLate);

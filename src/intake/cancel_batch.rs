@@ -56,10 +56,11 @@ pub(crate) async fn cancel_batch(store: &Store, batch: &Batch, by: &Source) -> R
 
 async fn step(store: &Store, ids: Vec<MessageId>, by: &Source, done: &mut CancelledBatch) -> Result<(), StoreError> {
     let mut unit = store.begin().await?;
-    unit.lock(ids.iter().copied()).await?;
-    for id in ids {
-        match unit.apply(id, Input::Cancel { by: Actor::from(by) }) {
-            Ok(_) => done.count += 1,
+    for id in unit.lock_with_later_steps(ids).await? {
+        match unit.apply(id, Input::Cancel { by: Actor::from(by) }).map(|message| message.state) {
+            Ok(State::Cancelled) => done.count += 1,
+            // Only its fallback steps were cancelled.
+            Ok(_) => done.too_late += 1,
             Err(Refusal::Duplicate) => done.already_cancelled += 1,
             Err(_) => {
                 let note = Some(Note::CancelMissed { why: Missed::TooLate, source: by.clone() });

@@ -38,6 +38,9 @@ pub enum EnqueueError {
 /// ```
 pub async fn enqueue(transaction: &impl ConnectionTrait, message: NewMessage) -> Result<(), EnqueueError> {
     let message = checks::well_formed(message)?;
+    if !message.fallback.is_empty() {
+        message.clone().take_steps(|step, _| checks::well_formed(step))?;
+    }
     let extra = serde_json::to_string(&message).and_then(|json| numbers::parse(&json));
     let mut extra = extra.map_err(|error| FieldError::new("body", error))?;
     if let Some(fields) = extra.as_object_mut() {

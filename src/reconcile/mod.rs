@@ -1,6 +1,7 @@
 //! Rescues what went quiet: one function per pass, and the cron that calls them.
 
 pub(crate) mod cron;
+pub(crate) mod fallbacks;
 mod lookups;
 mod passes;
 pub(crate) mod replays;
@@ -39,6 +40,7 @@ impl Reconciler {
         let mut passed = passes::match_unmatched_events(store, &mut counts).await;
         passed = passed.and(passes::rescue_lapsed_leases(store, &mut counts).await);
         passed = passed.and(passes::close_overdue(store, &mut counts).await);
+        passed = passed.and(fallbacks::release_due(store).await.map(drop));
         passed = passed.and(passes::set_aside_misplaced(store).await);
         // Scheduled runs must not pile up behind a slow provider; a person waits for the full answer.
         let turn = if actor == Actor::reconciler() { self.turn.try_lock().ok() } else { Some(self.turn.lock().await) };

@@ -46,8 +46,9 @@ impl Outbox {
             let mut unit = self.store.begin().await?;
             let own = store::erasure::own_messages(&mut unit, &mut subject, &by).await?;
             let copies = if own.is_empty() { store::erasure::copies(&mut unit, &mut subject, &by).await? } else { 0 };
+            let steps = store::erasure::waiting_steps(&mut unit, &subject).await?;
             unit.commit().await?;
-            if own.is_empty() && copies == 0 {
+            if own.is_empty() && copies + steps == 0 {
                 break;
             }
             erased.messages += own.len();

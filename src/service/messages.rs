@@ -127,9 +127,11 @@ impl Outbox {
     pub(crate) async fn cancel(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
         Self::check_visible(caller, store::search::record(&self.store, id).await?.as_ref())?;
         let mut unit = self.store.begin().await?;
-        unit.lock([id]).await?;
-        match unit.apply(id, Input::Cancel { by: caller.actor() }) {
-            Ok(_) | Err(Refusal::Duplicate) => unit.commit().await?,
+        let chain = unit.lock_with_later_steps(vec![id]).await?;
+        let cancels = chain.into_iter().map(|id| unit.apply(id, Input::Cancel { by: caller.actor() }).map(drop));
+        // Whatever in its chain could be cancelled was. Failing that, the latest step says why.
+        match cancels.fold(Err(Refusal::Stale), Result::or) {
+            Ok(()) | Err(Refusal::Duplicate) => unit.commit().await?,
             Err(refusal) => return Err(refusal.into()),
         }
         self.message(caller, id).await

@@ -104,6 +104,9 @@ impl Service {
                 .keep_running("replays", &stop, move |beat| reconcile::replays::run(on.clone(), own.clone(), beat)),
         );
         let (on, own) = (store.clone(), stop.clone());
+        let run = move |beat| reconcile::fallbacks::run(on.clone(), own.clone(), beat);
+        workers.spawn(supervisor.keep_running("fallbacks", &stop, run));
+        let (on, own) = (store.clone(), stop.clone());
         workers.spawn(supervisor.keep_running("drain", &stop, move |beat| drain::run(on.clone(), own.clone(), beat)));
         let (early, on, own) = (outbox.early_events.clone(), store.clone(), stop.clone());
         workers.spawn(

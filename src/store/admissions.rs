@@ -14,7 +14,7 @@ use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::unit::UnitOfWork;
-use super::{contents, envelopes, notices};
+use super::{contents, envelopes, notices, steps};
 use crate::domain::admission::Admission;
 use crate::domain::ids::{Actor, MessageId, Source};
 use crate::domain::lifecycle::{self, Input};
@@ -124,6 +124,8 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
     // If another instance is taking one of the keys, the unique index fails this transaction, and the next try
     // finds that instance's message.
     envelopes::write(&mut unit.writes, new.iter().map(|(admission, _)| *admission), &keys_given_up);
+    let now = unit.now();
+    steps::write(&mut unit.writes, new.iter().map(|(admission, _)| *admission), now);
     let stored = new.iter().map(|(it, screening)| (it.envelope.id, without_dropped_copies(&it.content, screening)));
     contents::write(&mut unit.writes, stored);
     Ok(answers)
@@ -141,7 +143,10 @@ fn replace(unit: &mut UnitOfWork<'_>, earlier: &mut Scheduled, admission: &Admis
     let (replacement, by) = (admission.envelope.id, Actor::from(&admission.envelope.source));
     let mut replaced = Vec::new();
     for id in std::mem::take(&mut earlier.waiting) {
-        match unit.apply(id, Input::Replace { replacement, by: by.clone() }).is_ok() {
+        match unit
+            .apply(id, Input::Replace { replacement, by: by.clone() })
+            .is_ok_and(|it| it.state == State::Cancelled)
+        {
             true => replaced.push(id),
             false => earlier.left.extend(unit.message(id).is_some_and(|message| message.has_left()).then_some(id)),
         }

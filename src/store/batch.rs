@@ -20,7 +20,7 @@ use super::receipts::{self, Delivery, Filed};
 use super::tallies::Writer;
 use super::unit::UnitOfWork;
 use super::watch::QueueWatch;
-use crate::domain::admission::{self, Admission};
+use crate::domain::admission::Admission;
 use crate::domain::attempt::{Lease, Reply};
 use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::Input;
@@ -54,9 +54,7 @@ impl Operation {
     /// Its rows, a kilobyte of content counting as one.
     pub(super) fn weight(&self) -> usize {
         match self {
-            Self::Admit(admissions, _) => {
-                admissions.iter().map(|admission| 1 + admission::size(&admission.content) / 1024).sum()
-            }
+            Self::Admit(admissions, _) => admissions.iter().map(|admission| 1 + admission.size() / 1024).sum(),
             Self::File(delivery, _) => delivery.receipts.len() + delivery.unreadable.len(),
             Self::Record(..) | Self::Claim(..) => 1,
             Self::Probe(bytes, _) => bytes / 1024,
@@ -203,6 +201,15 @@ async fn decide(
     results.recorded = sorted.results.iter().map(|result| record(unit, result)).collect();
     results.filed = receipts::file(unit, &sorted.deliveries).await?;
     receipts::apply_early(unit).await?;
+    unit.settle_chains().await?;
+    for admitted in &mut results.admitted {
+        // One that was suppressed has fallen back already.
+        if let Admitted::New(record, _) = admitted
+            && let Some(held) = unit.message(record.envelope.id).filter(|held| held.progress.chain.is_some())
+        {
+            record.message = held.clone();
+        }
+    }
     results.leased = at_admission.lease(unit, grants);
     if sorted.claim {
         results.claimed = claims::claim(unit, grants).await?;

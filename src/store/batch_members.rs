@@ -28,12 +28,14 @@ impl<'a> Members<'a> {
         let Some(after) = self.after else { return Ok(None) };
         // The row comparison keeps the planner on the batch's index, which it would leave for the primary key.
         let query = format!(
-            "SELECT m.id, m.source, {} FROM remito_messages m WHERE (m.batch, m.id) > (?, ?) AND m.batch <= ? \
+            "SELECT m.id, m.source, {}, (SELECT id FROM remito_steps WHERE follows = m.id LIMIT 1) FROM remito_messages m WHERE (m.batch, m.id) > (?, ?) AND m.batch <= ? \
              ORDER BY m.batch, m.id LIMIT ?",
             column_of_m("state")
         );
         let query = sql!(query, &self.batch.label, after, &self.batch.label, self.at_once);
-        let read = |row: &mut Row| Ok(Member { id: row.get()?, source: row.or("".into()), state: row.or_none() });
+        let read = |row: &mut Row| {
+            Ok(Member { id: row.get()?, source: row.or("".into()), state: row.or_none(), next_step: row.or_none() })
+        };
         let mut page = self.database.begin_for(Purpose::Search).await?.all(query, read).await?;
         self.after = page.last().map(|last| last.id).filter(|_| page.len() == self.at_once);
         page.retain(|member| self.batch.includes(member));

@@ -6,7 +6,7 @@ use super::db::StoreError;
 use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
-use super::states::column_of_m;
+use super::steps::state_to_cancel;
 use super::unit::UnitOfWork;
 use crate::domain::admission::Admission;
 use crate::domain::ids::{MessageId, Source};
@@ -22,12 +22,12 @@ pub(super) const MOST_REPLACED: usize = 1000;
 pub(crate) struct Referenced {
     pub(crate) id: MessageId,
     pub(crate) source: Source,
-    /// `PENDING` if it cannot be read, so that it is locked and set aside.
+    /// `PENDING` if steps wait on it, or if it cannot be read, so that it is locked.
     pub(crate) state: State,
 }
 
 fn select_referenced() -> String {
-    format!("SELECT m.id, m.source, {} FROM remito_messages m WHERE m.external_id = ?", column_of_m("state"))
+    format!("SELECT m.id, m.source, {} FROM remito_messages m WHERE m.external_id = ?", state_to_cancel())
 }
 
 fn referenced(row: &mut Row) -> Result<Referenced, StoreError> {
@@ -82,11 +82,12 @@ pub(super) async fn lock_scheduled(
     unit.exclude_others_from(scheduled.keys().map(|occasion| hash(occasion)[0]).collect()).await?;
     unit.flush().await?;
     let query = format!(
-        "SELECT given.source, m.external_id, m.recipient_key, m.id, m.source, {}, (SELECT reason FROM remito_history WHERE id = m.id) \
+        "SELECT given.source, m.external_id, m.recipient_key, m.id, m.source, {}, (SELECT reason FROM remito_history WHERE id = m.id), \
+         (SELECT message_id FROM remito_events WHERE message_id = m.id AND kind = 'fell_back' LIMIT 1) \
          FROM ? AS given CROSS JOIN remito_messages m \
          WHERE m.external_id = given.external_id AND m.recipient_key = given.recipient_key AND m.send_at IS NOT NULL \
          AND m.external_id IS NOT NULL",
-        column_of_m("state")
+        state_to_cancel()
     );
     let keys: Vec<_> = scheduled.keys().map(|(source, external_id, to)| cells![source, external_id, to]).collect();
     let mut keys = keys.into_iter();
@@ -98,14 +99,19 @@ pub(super) async fn lock_scheduled(
                 row.get::<Source>()?,
                 row.or(State::Pending),
                 row.or_none(),
+                row.or_none::<MessageId>().is_some(),
             ))
         };
-        for (occasion, id, source, state, reason) in unit.readable(sql!(query.clone(), table), read).await? {
+        for (occasion, id, source, state, reason, has_a_step_out) in
+            unit.readable(sql!(query.clone(), table), read).await?
+        {
             let own = source == occasion.0;
             let found = scheduled.entry(occasion).or_default();
             match (state, reason) {
                 _ if !own => found.other_source_waits |= state == State::Pending,
                 (State::Pending, _) => found.waiting.push(id),
+                // Its step may be to another address, and so not among these.
+                _ if has_a_step_out => found.waiting.push(id),
                 (State::Queued | State::Sent | State::Bounced, _) | (_, Some(Reason::Unconfirmed)) => {
                     found.left.push(id)
                 }
@@ -113,8 +119,10 @@ pub(super) async fn lock_scheduled(
             }
         }
     }
-    scheduled.values_mut().for_each(|found| found.waiting.sort_unstable());
     let within_limit = scheduled.values().filter(|found| found.waiting.len() <= MOST_REPLACED);
     unit.lock(within_limit.flat_map(|found| found.waiting.clone()).collect::<Vec<_>>()).await?;
+    for found in scheduled.values_mut().filter(|found| found.waiting.len() <= MOST_REPLACED) {
+        found.waiting = unit.lock_with_later_steps(std::mem::take(&mut found.waiting)).await?;
+    }
     Ok(scheduled)
 }

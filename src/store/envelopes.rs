@@ -60,6 +60,10 @@ pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admis
         ]
     };
     writes.insert("remito_messages", WRITTEN, new.clone().map(row));
+    write_copies(writes, new);
+}
+
+pub(super) fn write_copies<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admission>) {
     let copies =
         new.flat_map(|it| it.content.copies().map(|copy| cells![RecipientKey::of_mailbox(copy), it.envelope.id]));
     writes.insert("remito_copies", "recipient_key, message_id", copies);

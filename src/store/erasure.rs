@@ -6,7 +6,6 @@ use std::time::Duration;
 use serde_json::value::{RawValue, to_raw_value};
 use uuid::Uuid;
 
-use super::contents;
 use super::db::cell::Json;
 use super::db::pools::{Engine, Purpose, SQLITE_BUSY_TIMEOUT};
 use super::db::row::Row;
@@ -15,6 +14,7 @@ use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::unit::UnitOfWork;
 use super::unit::within_bytes;
+use super::{contents, steps};
 use crate::domain::ids::{Actor, MessageId};
 use crate::domain::lifecycle::Input;
 use crate::domain::message::erasure::Subject;
@@ -107,6 +107,15 @@ pub(crate) async fn own_messages(
         unit.run_among(scrub, &ids).await?;
     }
     Ok(stood)
+}
+
+/// Ends some of the chains in which a step to the subject waits, and returns how many steps it found.
+pub(crate) async fn waiting_steps(unit: &mut UnitOfWork<'_>, subject: &Subject) -> Result<usize, StoreError> {
+    let waiting = steps::to(unit, subject.key, COPIES_AT_ONCE).await?;
+    unit.drop_waiting(&waiting).await?;
+    let firsts: Vec<_> = waiting.iter().filter_map(|step| step.after.first().copied()).collect();
+    unit.run_among("UPDATE remito_messages SET fingerprint = NULL WHERE id IN ?", &firsts).await?;
+    Ok(waiting.len())
 }
 
 /// Takes the subject off some of the messages that it was copied on, and returns how many.

@@ -48,6 +48,7 @@ pub(crate) mod sessions;
 pub(crate) mod set_aside;
 pub(crate) mod sizes;
 mod states;
+pub(crate) mod steps;
 pub(crate) mod suppression_files;
 pub(crate) mod suppressions;
 pub(crate) mod tallies;

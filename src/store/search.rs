@@ -7,8 +7,8 @@ use super::db::sql::sql;
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::envelopes::records;
-use super::events;
 use super::sizes::{self, Extent};
+use super::{events, states};
 use crate::domain::ids::{MessageId, Source};
 use crate::domain::message::search_terms::SearchTerms;
 use crate::domain::timeline::event::Event;
@@ -57,7 +57,12 @@ pub(crate) async fn trace(
         let newest = sql!(format!("ORDER BY {id} DESC LIMIT ?"), limit);
         ids.extend(tx.all(search.and("m.source = ?", source).then(newest), Row::get::<MessageId>).await?);
     }
-    let ids: Vec<_> = ids.into_iter().rev().take(limit).collect();
+    let newest = |ids: &BTreeSet<_>| ids.iter().copied().rev().take(limit).collect::<Vec<_>>();
+    // A chain is one story, whichever of its messages matched.
+    let chains = states::find(&tx, &newest(&ids)).await?.into_iter().filter_map(|found| found.message.progress.chain);
+    let others: Vec<_> = chains.flat_map(|chain| [chain.earlier, chain.later].concat()).collect();
+    ids.extend(tx.all_among("SELECT id FROM remito_messages WHERE id IN ?", &others, Row::get::<MessageId>).await?);
+    let ids = newest(&ids);
     histories(&sizes::with_room_for(database, tx, &ids, Extent::Timeline).await?, &ids).await
 }
 

@@ -31,6 +31,7 @@ impl<'a> Draft<'a> {
             Column::Field("channel" | "priority") => trimmed.to_lowercase().into(),
             Column::Field("send_at" | "expires_at") => self.calendar.read(trimmed).map_err(fault)?.to_string().into(),
             Column::Field("replace" | "tracking") => yes_or_no(trimmed).map_err(fault)?.into(),
+            Column::Field("fallback") => super::fallback::steps(trimmed).map_err(fault)?.into(),
             Column::Field("to") => trimmed.into(),
             Column::Field("cc" | "bcc") if !trimmed.starts_with('[') => split_list(trimmed).into(),
             Column::Field("tags") if !trimmed.starts_with('[') => {

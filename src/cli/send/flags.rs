@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 
-use super::attachments;
 use super::draft::Draft;
+use super::{attachments, fallback};
 use crate::cli::file::{Calendar, Column};
 use crate::domain::ids::BatchLabel;
 use crate::domain::message::content::LARGEST_MESSAGE;
@@ -70,6 +70,9 @@ pub(super) struct MessageFlags {
     /// 1=Ana for a template's first variable, or name=Ana, or a JSON list or object; may be repeated
     #[arg(long, alias = "template-variables", value_name = "NAME=VALUE")]
     template_variable: Vec<String>,
+    /// What to send if it fails: "sms after 5m", "email to ADDRESS", or a step as JSON; may be repeated
+    #[arg(long, value_name = "STEP")]
+    fallback: Vec<String>,
     /// critical, high, normal or low [default: normal]
     #[arg(long)]
     priority: Option<String>,
@@ -127,6 +130,9 @@ impl MessageFlags {
         ] {
             draft.write(&Column::Field(field), &text.unwrap_or_default())?;
         }
+        let steps = self.fallback.iter().map(|text| fallback::steps(text).map_err(|why| anyhow!("--fallback: {why}")));
+        let steps = steps.collect::<anyhow::Result<Vec<_>>>()?.concat();
+        draft.set(&Column::Field("fallback"), Some(steps).filter(|steps| !steps.is_empty()).into())?;
         let objects =
             [("headers", self.header), ("metadata", self.metadata), ("template.variables", self.template_variable)];
         for (field, entries) in objects {

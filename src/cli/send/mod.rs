@@ -5,6 +5,7 @@
 
 mod attachments;
 mod draft;
+mod fallback;
 mod file;
 mod flags;
 mod keys;

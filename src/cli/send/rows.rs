@@ -38,6 +38,7 @@ pub(in crate::cli) static MESSAGES: Layout = Layout {
         "batch",
         "idempotency_key",
         "replace",
+        "fallback",
         "metadata",
     ],
     objects: &["headers", "metadata", "template.variables"],

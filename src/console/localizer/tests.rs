@@ -7,6 +7,7 @@ use crate::console::visit::Notice;
 use crate::domain::access::Role;
 use crate::domain::cause::Cause;
 use crate::domain::schedule::Health;
+use crate::domain::state::chain::ChainEnd;
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::{Missed, Note};
 use crate::domain::vocabulary::{Channel, Priority, Reason, State, SuppressionCause};
@@ -76,6 +77,7 @@ fn every_fixed_word_has_its_sentences() {
         keys("event", EventKind::ALL, &[""]),
         keys("cause", SuppressionCause::ALL, &["", ".story", ".caution"]),
         keys("why", Cause::ALL, &[""]),
+        keys("dropped", ChainEnd::ALL, &[""]),
         keys("missed", Missed::ALL, &[""]),
         keys("health", Health::ALL, &[""]),
         keys("action", Action::ALL, &[""]),
@@ -94,7 +96,8 @@ fn every_note_is_worded_in_both_languages() {
         serde_json::from_value::<Note>(serde_json::json!({
             "note": name, "field": "to", "address": "ana@example.com", "event": "bounced", "id": "a1", "attempts": 1,
             "until": time, "due_at": time, "copies": 3, "replay": id, "copy": id, "original": id, "replacement": id,
-            "cancelled": 1, "too_late": 0, "why": "too_late", "source": "shop",
+            "cancelled": 1, "too_late": 0, "source": "shop", "step": id, "earlier": id, "channel": "sms", "steps": 2,
+            "why": if name == "steps_dropped" { "expired" } else { "too_late" },
         }))
     };
     // serde lists every name, between backticks, when it meets one that it does not know.

@@ -1,6 +1,7 @@
 //! The state machine: [`begin`] makes a message, and [`step`] is the only way that one changes.
 
 mod copies;
+pub(crate) mod fallback;
 mod operators;
 mod receipts;
 mod sending;
@@ -10,7 +11,7 @@ mod watching;
 
 use std::time::Duration;
 
-use crate::domain::admission::{self, Admission};
+use crate::domain::admission::Admission;
 use crate::domain::attempt::{Lease, Reply};
 use crate::domain::cause::Cause;
 use crate::domain::ids::{Actor, MessageId, ProviderName, ReplayId};
@@ -20,13 +21,14 @@ use crate::domain::receipt::{LookupAnswer, Receipt};
 use crate::domain::rules::Rules;
 use crate::domain::rules::backoff::{Jitter, automatic_replay_gap};
 use crate::domain::screening::Screening;
+use crate::domain::state::chain::{Chain, ChainEnd};
 use crate::domain::state::queue::Queue;
 use crate::domain::state::{Message, Progress};
 use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::{Event, EventKind};
 use crate::domain::timeline::note::Note;
-use crate::domain::vocabulary::{Priority, Reason, State, SuppressionCause};
+use crate::domain::vocabulary::{Channel, Priority, Reason, State, SuppressionCause};
 
 /// Something that happens to a message.
 #[derive(Clone, Debug)]
@@ -111,6 +113,12 @@ pub(crate) enum Input {
     Erase {
         by: Actor,
     },
+    /// Its next step, by this channel, is being released.
+    FallBack(Channel),
+    /// The steps that wait after it are not to be sent.
+    DropSteps(ChainEnd),
+    /// It is a step of a chain that has ended.
+    Recall(ChainEnd),
     /// Someone in its cc or bcc is being erased.
     EraseCopy {
         by: Actor,
@@ -164,6 +172,8 @@ pub(crate) struct Transition {
     pub(crate) message: Message,
     pub(crate) events: Vec<Event>,
     pub(crate) suppress: Option<Suppress>,
+    /// Fallback steps that will now never be released.
+    pub(crate) dropped_steps: Vec<MessageId>,
 }
 
 /// The first state of an admitted submission.
@@ -188,12 +198,9 @@ pub(crate) fn begin(admission: &Admission, screening: &Screening, cx: Context<'_
         closed_at: None,
         updated_at: envelope.created_at,
         progress: Progress {
-            recipient: Some(admission.recipient_key),
-            needs: admission.needs(),
-            size: admission::size(&admission.content),
-            extra_parts: admission.parts() - 1,
+            chain: Chain::at(&admission.chain(), 0),
             scheduled_for: Some(due_at).filter(|due_at| *due_at > cx.now),
-            ..Progress::default()
+            ..admission.progress()
         },
         damaged: false,
     };
@@ -246,6 +253,9 @@ pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<T
         Input::Replace { replacement, by } => change.cancel(Some(replacement), &by),
         Input::Resend { copy, by } => change.resend(copy, &by),
         Input::Annotate { kind, note, by } => change.note(kind, note, &by),
+        Input::FallBack(channel) => change.fall_back(channel),
+        Input::DropSteps(why) => change.drop_steps(why, &Actor::dispatcher()),
+        Input::Recall(why) => change.make_unwanted(why),
         Input::EraseCopy { by } => change.erase_copy(&by),
         Input::Erase { by } => change.erase(&by),
     }?;
@@ -257,6 +267,7 @@ struct Change<'a> {
     message: Message,
     events: Vec<Event>,
     suppress: Option<Suppress>,
+    dropped_steps: Vec<MessageId>,
     rules: &'a Rules,
     now: Timestamp,
     jitter: Jitter,
@@ -266,8 +277,9 @@ type Decided = Result<(), Refusal>;
 
 impl<'a> Change<'a> {
     fn new(message: Message, cx: Context<'a>) -> Self {
+        let (events, suppress, dropped_steps) = Default::default();
         let mut change =
-            Self { message, events: Vec::new(), suppress: None, rules: cx.rules, now: cx.now, jitter: cx.jitter };
+            Self { message, events, suppress, dropped_steps, rules: cx.rules, now: cx.now, jitter: cx.jitter };
         change.count_uncounted_attempt();
         change
     }
@@ -282,6 +294,8 @@ impl<'a> Change<'a> {
         if spent && waiting && !self.adopt_late_acceptance(&actor) {
             self.stop_if_spent(&actor);
         }
+        self.cancel_if_unwanted(&actor);
+        self.drop_steps_if_ended();
         self.update_avoided();
         // A late receipt must not bring back what a provider knows about someone who was erased.
         let erased = self.message.is_erased();
@@ -289,7 +303,12 @@ impl<'a> Change<'a> {
             let names_a_copy = event.note.take_if(|note| note.address().is_some()).is_some();
             event.detail.take_if(|_| erased || names_a_copy);
         }
-        Transition { message: self.message, events: self.events, suppress: self.suppress }
+        Transition {
+            message: self.message,
+            events: self.events,
+            suppress: self.suppress,
+            dropped_steps: self.dropped_steps,
+        }
     }
 
     /// Adds an event that shows the state as it is now.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Change, Decided, Refusal};
 use crate::domain::cause::Cause;
 use crate::domain::ids::{Actor, MessageId, ReplayId};
+use crate::domain::state::chain::ChainEnd;
 use crate::domain::state::{Replaying, Resent};
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::EventKind;
@@ -15,8 +16,9 @@ use crate::domain::vocabulary::{Reason, State};
 const DOUBLE_CLICK: Duration = Duration::from_secs(60);
 
 impl Change<'_> {
+    /// One that may have left goes on, but its fallback steps do not.
     pub(super) fn cancel(&mut self, replacement: Option<MessageId>, by: &Actor) -> Decided {
-        match self.message.state {
+        let cancelled = match self.message.state {
             State::Cancelled => Err(Refusal::Duplicate),
             state if state.is_closed() => Err(Refusal::AlreadyClosed(state)),
             _ if !self.message.is_cancellable() => Err(Refusal::MayHaveLeft),
@@ -26,7 +28,8 @@ impl Change<'_> {
                     replacement.map(|replacement| Note::ReplacedBy { replacement });
                 Ok(())
             }
-        }
+        };
+        self.drop_steps(ChainEnd::Cancelled, by).or(cancelled)
     }
 
     pub(super) fn replay(&mut self, replay: ReplayId, due_at: Timestamp, automatic: bool, by: &Actor) -> Decided {

@@ -1,10 +1,12 @@
 //! The part of a message that changes. Only the lifecycle changes it.
 
+pub(crate) mod chain;
 pub(crate) mod copies;
 pub(crate) mod queue;
 
 use serde::{Deserialize, Serialize};
 
+use self::chain::{Chain, Next};
 use self::copies::{Avoided, PossibleCopy};
 use self::queue::{Lane, Queue};
 use super::attempt::Lease;
@@ -139,6 +141,8 @@ pub(crate) struct Progress {
     /// This was made anew when the stored one could not be read, so its past is unknown.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) rebuilt: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) chain: Option<Chain>,
     /// What a later version wrote.
     #[serde(flatten)]
     pub(crate) from_later_versions: serde_json::Map<String, serde_json::Value>,
@@ -268,6 +272,11 @@ impl Message {
         self.state != State::Cancelled && self.may_have_left()
     }
 
+    /// The fallback step after it, if that stands so.
+    pub(crate) fn next_step(&self, next: Next) -> Option<MessageId> {
+        self.progress.chain.as_ref()?.next_if(next)
+    }
+
     pub(crate) fn is_unreadable(&self) -> bool {
         self.damaged || self.progress.rebuilt || self.reason == Some(Reason::Unreadable)
     }
@@ -292,6 +301,7 @@ impl Message {
         self.state == State::DeadLetter
             && self.reason.is_some_and(|reason| REPLAYABLE.contains(&reason))
             && self.progress.resent.is_none()
+            && self.progress.chain.as_ref().is_none_or(|chain| chain.unwanted.is_none())
             && !self.progress.rebuilt
             && !self.is_erased()
     }

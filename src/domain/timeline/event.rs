@@ -50,6 +50,9 @@ words! {
         Replaces = "replaces",
         CancelMissed = "cancel_missed",
         Repeated = "repeated",
+        FellBack = "fell_back",
+        Released = "released",
+        FallbackDropped = "fallback_dropped",
         SetAside = "set_aside",
         Unreadable = "unreadable",
     }

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::domain::cause::Cause;
 use crate::domain::ids::{CorrelationId, MessageId, ReplayId, Source};
 use crate::domain::message::address::AddressError;
+use crate::domain::state::chain::ChainEnd;
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::EventKind;
-use crate::domain::vocabulary::{State, words};
+use crate::domain::vocabulary::{Channel, State, words};
 
 /// What Remito has to add to an event. It is stored as JSON under these names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +66,18 @@ pub(crate) enum Note {
     },
     RepeatOfCancelled,
     RepeatedMail,
+    FellBackTo {
+        step: MessageId,
+        channel: Channel,
+    },
+    FallbackOf {
+        earlier: MessageId,
+        channel: Channel,
+    },
+    StepsDropped {
+        steps: usize,
+        why: ChainEnd,
+    },
     SetAside,
 }
 
@@ -170,6 +183,9 @@ impl Note {
                 "it was submitted again under the same idempotency key, and stays cancelled".to_owned()
             }
             Self::RepeatedMail => "the same mail came again by SMTP, and made no second message".to_owned(),
+            Self::FellBackTo { step, channel } => format!("fell back to {channel}, as {step}"),
+            Self::FallbackOf { earlier, channel } => format!("the fallback of {earlier}, by {channel}"),
+            Self::StepsDropped { steps, why } => format!("fallback steps that will not be sent: {steps} ({why})"),
             Self::SetAside => "its stored row could not be read, and is kept as it was found".to_owned(),
         }
     }

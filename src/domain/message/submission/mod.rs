@@ -1,6 +1,7 @@
 //! A message as an application hands it over, before any check.
 
 pub(crate) mod empty;
+mod fallback;
 pub(crate) mod json;
 pub(crate) mod numbers;
 
@@ -12,6 +13,7 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use self::empty::or_default;
+pub use self::fallback::Fallback;
 pub(crate) use self::json::from_json;
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
@@ -119,6 +121,10 @@ pub struct NewMessage {
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "std::ops::Not::not")]
     #[schema(nullable)]
     pub replace: bool,
+    /// Up to 3 further messages, each sent only if the one before it fails or has not arrived in time.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[schema(nullable)]
+    pub fallback: Vec<Fallback>,
 }
 
 impl NewMessage {
@@ -149,6 +155,7 @@ impl NewMessage {
             idempotency_key: None,
             metadata: Map::new(),
             replace: false,
+            fallback: Vec::new(),
         }
     }
 
@@ -168,7 +175,8 @@ impl NewMessage {
             file.as_object_mut().map(|file| file.entry("content_type").or_insert(ANY_BYTES.into()));
         }
         rounded.sort_all_objects();
-        let free_form = self.template.iter().map(|template| &template.variables).chain(self.metadata.values());
+        let templates = self.template.iter().chain(self.fallback.iter().flat_map(|step| &step.template));
+        let free_form = templates.map(|template| &template.variables).chain(self.metadata.values());
         let free_form = free_form.chain(self.provider_options.values());
         free_form.flat_map(numbers::beyond_floats).fold(rounded.to_string(), |text, number| text + " " + number)
     }
@@ -268,6 +276,11 @@ impl FieldError {
 
     pub(crate) fn because(self, cause: Cause) -> Self {
         Self { cause, ..self }
+    }
+
+    /// The same fault, of a field inside `parent`.
+    pub(crate) fn within(self, parent: &str) -> Self {
+        Self { field: format!("{parent}.{}", self.field), ..self }
     }
 
     pub(crate) fn key_reused(first: MessageId) -> Self {

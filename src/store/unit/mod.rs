@@ -1,5 +1,7 @@
 //! A unit of work: messages are locked or assumed, stepped in memory, and written together at the commit.
 
+mod chains;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::sync::Arc;
@@ -14,16 +16,17 @@ use super::provider_news::ProviderNews;
 use super::states::{self, Found, Place};
 use super::tallies::{Tallies, Writer};
 use super::watch::QueueWatch;
-use super::{callbacks, events, providers, set_aside, suppressions};
+use super::{callbacks, events, providers, set_aside, steps, suppressions};
 use crate::domain::ids::{MessageId, ProviderName};
+use crate::domain::lifecycle::fallback::Duty;
 use crate::domain::lifecycle::{self, Context, Input, Refusal, Suppress, Transition};
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::rules::Rules;
 use crate::domain::rules::backoff::Jitter;
 use crate::domain::schedule::{Heads, ProviderState};
 use crate::domain::screening::Suppressed;
-use crate::domain::state::Message;
 use crate::domain::state::queue::Queue;
+use crate::domain::state::{Message, Progress};
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::Event;
 
@@ -75,6 +78,9 @@ pub(crate) struct UnitOfWork<'a> {
     suppress: Vec<(Message, Suppress)>,
     /// Each message as it closed, for callbacks.
     closed: Vec<Message>,
+    /// Messages with a [`Duty`] to their chains, and the steps that are to be removed.
+    chained: Vec<MessageId>,
+    dropped_steps: Vec<MessageId>,
 }
 
 impl Deref for UnitOfWork<'_> {
@@ -105,6 +111,8 @@ impl<'a> UnitOfWork<'a> {
             events: Vec::new(),
             suppress: Vec::new(),
             closed: Vec::new(),
+            chained: Vec::new(),
+            dropped_steps: Vec::new(),
         }
     }
 
@@ -169,7 +177,8 @@ impl<'a> UnitOfWork<'a> {
         for Found { message, place } in locked {
             let id = message.id;
             if self.held.entry(id).or_insert(Held { message, stored_in: Some(place), changed: false }).message.damaged {
-                let progress = set_aside::keep_state(&self.tx, id, place).await?;
+                let found = set_aside::keep_state(&self.tx, id, place).await?;
+                let progress = Progress { chain: steps::chain_of(&self.tx, id).await?, ..found };
                 let _ = self.apply(id, Input::SetAside(Box::new(progress)));
             }
         }
@@ -217,7 +226,9 @@ impl<'a> UnitOfWork<'a> {
     }
 
     fn keep(&mut self, transition: Transition, stored_in: Option<Place>, state_changed: bool) -> &Message {
-        let Transition { message, events, suppress } = transition;
+        let Transition { message, events, suppress, dropped_steps } = transition;
+        self.dropped_steps.extend(dropped_steps);
+        self.chained.extend(Duty::of(&message).map(|_| message.id));
         self.events.extend(events.into_iter().map(|event| (message.id, event)));
         self.suppress.extend(suppress.map(|suppress| (message.clone(), suppress)));
         if state_changed && message.state.is_closed() && !self.rules().subscribers.is_empty() {
@@ -233,8 +244,19 @@ impl<'a> UnitOfWork<'a> {
             true => self.assumptions.not_suppressed.extend(keys),
             false => suppressed = suppressions::among(&self.tx, &keys).await?,
         }
-        suppressed.0.extend(self.suppress.iter().map(|(message, suppress)| (suppress.key, Some(message.channel))));
+        self.add_unwritten(&mut suppressed);
         Ok(suppressed)
+    }
+
+    fn add_unwritten(&self, suppressed: &mut Suppressed) {
+        suppressed.0.extend(self.suppress.iter().map(|(message, suppress)| (suppress.key, Some(message.channel))));
+    }
+
+    /// Writes the rows of other tables, such as new envelopes, and leaves the messages in hand.
+    async fn flush_other_tables(&mut self) -> Result<(), StoreError> {
+        let mut writes = std::mem::take(&mut self.writes);
+        self.assumptions.check(&self.tx, &mut writes);
+        writes.apply(&self.tx).await
     }
 
     pub(super) fn unwritten_events(&self) -> &[(MessageId, Event)] {
@@ -255,6 +277,7 @@ impl<'a> UnitOfWork<'a> {
 
     /// Writes what has been decided so far, so that later statements see it.
     pub(super) async fn flush(&mut self) -> Result<(), StoreError> {
+        self.settle_chains().await?;
         suppressions::add_earned(&self.tx, std::mem::take(&mut self.suppress)).await?;
         let mut writes = std::mem::take(&mut self.writes);
         self.assumptions.check(&self.tx, &mut writes);
@@ -265,6 +288,7 @@ impl<'a> UnitOfWork<'a> {
             (held.stored_in, held.changed) = (Some(Place::of(&held.message)), false);
             held.message.queue().map(|queue| self.waiting.lower(&queue, held.message.due_at));
         }
+        steps::remove(&mut writes, &std::mem::take(&mut self.dropped_steps));
         events::write(&mut writes, std::mem::take(&mut self.events));
         callbacks::write(&mut writes, &self.tx, self.watch.rules(), std::mem::take(&mut self.closed));
         let shard = self.writer.shard(&self.tx);

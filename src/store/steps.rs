@@ -1,0 +1,115 @@
+//! Fallback steps that wait: the table `remito_steps`.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::db::cell::Json;
+use super::db::pools::Purpose;
+use super::db::row::Row;
+use super::db::sql::{cells, sql};
+use super::db::transaction::Tx;
+use super::db::writes::{CHECKED, Writes};
+use super::db::{Database, StoreError};
+use super::set_aside::{self, Origin};
+use super::{contents, envelopes};
+use crate::domain::admission::Admission;
+use crate::domain::ids::MessageId;
+use crate::domain::lifecycle::fallback::Step;
+use crate::domain::message::recipient::RecipientKey;
+use crate::domain::state::chain::Chain;
+use crate::domain::time::Timestamp;
+
+const STEPS: Origin = Origin { table: "remito_steps", columns: "id, follows, recipient_key, wait, due_at, step" };
+
+/// The state of the message whose envelope is `m`, as a cancel sees it: one whose steps wait is still to be dealt with.
+pub(super) fn state_to_cancel() -> String {
+    let state = super::states::column_of_m("state");
+    format!("CASE WHEN EXISTS (SELECT 1 FROM remito_steps WHERE follows = m.id) THEN 'PENDING' ELSE {state} END")
+}
+
+/// Writes the steps of new messages.
+pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admission> + Clone, now: Timestamp) {
+    let rows = new.clone().flat_map(|first| {
+        let (chain, first_due) = (first.chain(), first.envelope.send_at.map_or(now, |at| at.max(now)));
+        first.steps.iter().enumerate().map(move |(place, (step, wait))| {
+            let due_at = wait.filter(|_| place == 0).map(|wait| first_due + wait);
+            let wait = wait.map(|wait| (Timestamp::EARLIEST + wait).millis());
+            let stored = Json(Step::new(step, &chain, place + 1));
+            cells![step.envelope.id, chain[place], step.recipient_key, wait, due_at, stored]
+        })
+    });
+    writes.insert(STEPS.table, STEPS.columns, rows);
+    let steps = new.flat_map(|first| &first.steps).map(|(step, _)| step);
+    envelopes::write_copies(writes, steps.clone());
+    contents::write(writes, steps.map(|step| (step.envelope.id, Cow::Borrowed(&step.content))));
+}
+
+/// One that cannot be read is set aside, and left out.
+pub(super) async fn read(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<MessageId, Step>, StoreError> {
+    let row = |row: &mut Row| Ok((row.get::<MessageId>()?, row.or_none::<Json<Step>>()));
+    let mut steps = BTreeMap::new();
+    for (id, step) in tx.all_among("SELECT id, step FROM remito_steps WHERE id IN ?", ids, row).await? {
+        match step {
+            Some(Json(step)) => drop(steps.insert(id, step)),
+            None => set_aside::keep_original(tx, &STEPS, id, None).await?,
+        }
+    }
+    Ok(steps)
+}
+
+/// A damaged message's chain, if a step still waits on it.
+pub(super) async fn chain_of(tx: &Tx, id: MessageId) -> Result<Option<Chain>, StoreError> {
+    let row = |row: &mut Row| Ok(row.or_none::<MessageId>().zip(row.or_none::<Json<Step>>()));
+    let next = tx.first(sql!("SELECT id, step FROM remito_steps WHERE follows = ?", id), row).await?.flatten();
+    Ok(next.and_then(|(next, Json(step))| step.chain_before(next)))
+}
+
+/// Turns steps into envelopes, each after the message that is named with it, and starts the waits of those that follow.
+pub(super) async fn release(tx: &Tx, released: &[(MessageId, MessageId, Step)]) -> Result<(), StoreError> {
+    let rows =
+        released.iter().map(|(id, before, step)| cells![id, before, step.channel, &step.to, step.progress.recipient]);
+    let insert = "INSERT INTO remito_messages \
+        (id, channel, recipient, recipient_key, source, external_id, batch, send_at, created_at, metadata) \
+        SELECT given.id, given.channel, given.recipient, given.recipient_key, \
+        m.source, m.external_id, m.batch, m.send_at, m.created_at, m.metadata \
+        FROM ? AS given CROSS JOIN remito_messages m WHERE m.id = given.follows";
+    tx.run_over(insert, "id, follows, channel, recipient, recipient_key", rows.collect()).await?;
+    let start = "UPDATE remito_steps SET due_at = given.now + wait FROM ? AS given WHERE follows = given.id";
+    tx.run_over(start, "id, now", released.iter().map(|(id, ..)| cells![id, tx.now()]).collect()).await?;
+    let ids: Vec<_> = released.iter().map(|(id, ..)| *id).collect();
+    tx.run_among("DELETE FROM remito_steps WHERE id IN ?", &ids).await.map(drop)
+}
+
+/// Removes steps that will never be released, with their content.
+pub(super) fn remove(writes: &mut Writes, ids: &[MessageId]) {
+    for (table, column) in [(STEPS.table, "id"), ("remito_contents", "message_id"), ("remito_copies", "message_id")] {
+        let delete = || format!("DELETE FROM {table} WHERE {column} IN ? AND {CHECKED}");
+        writes.add(delete, "id", ids.iter().map(|id| cells![id]));
+    }
+}
+
+/// A step that waits, and the messages of its chain before it.
+pub(crate) struct Waiting {
+    pub(super) id: MessageId,
+    pub(super) after: Vec<MessageId>,
+}
+
+/// Up to `limit` of the steps whose wait is over, longest due first, less the first `passed_over`.
+pub(crate) async fn due(database: &Database, passed_over: usize, limit: usize) -> Result<Vec<Waiting>, StoreError> {
+    let query = "SELECT id, follows FROM remito_steps WHERE due_at IS NOT NULL AND due_at <= ? \
+        ORDER BY due_at LIMIT ? OFFSET ?";
+    let row = |row: &mut Row| Ok(Waiting { id: row.get()?, after: vec![row.get()?] });
+    let tx = database.begin_for(Purpose::Work).await?;
+    tx.readable(sql!(query, tx.now(), limit, passed_over), row).await
+}
+
+/// Up to `limit` of the steps that are to this recipient.
+pub(super) async fn to(tx: &Tx, recipient: RecipientKey, limit: usize) -> Result<Vec<Waiting>, StoreError> {
+    let row = |row: &mut Row| {
+        let (id, follows) = (row.get()?, row.or_none());
+        let earlier = row.or_none::<Json<Step>>().and_then(|step| step.0.progress.chain).map(|chain| chain.earlier);
+        Ok(Waiting { id, after: earlier.unwrap_or_else(|| Vec::from_iter(follows)) })
+    };
+    tx.all(sql!("SELECT id, follows, step FROM remito_steps WHERE recipient_key = ? LIMIT ?", recipient, limit), row)
+        .await
+}
