@@ -14,7 +14,7 @@ const AT_ONCE: usize = 200;
 const MOST_COMMITS: usize = 50;
 
 /// True if more may be due.
-pub(super) async fn release_due(store: &Store) -> Result<bool, StoreError> {
+pub(crate) async fn release_due(store: &Store) -> Result<bool, StoreError> {
     let mut held_by_others = 0;
     for _ in 0..MOST_COMMITS {
         let due = store::steps::due(store, held_by_others, AT_ONCE).await?;
@@ -35,8 +35,7 @@ pub(crate) async fn run(store: Store, stop: CancellationToken, heartbeat: Heartb
     while !stop.is_cancelled() {
         heartbeat.beat();
         if failures.note(release_due(&store).await) != Some(true) {
-            let due = store.clock().sleep_until(store.clock().now() + POLL_EVERY);
-            stop.run_until_cancelled(tokio::time::timeout(POLL_EVERY, due)).await;
+            stop.run_until_cancelled(tokio::time::sleep(POLL_EVERY)).await;
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Coverage;
 use super::bounds::{self, Failures};
+use super::chains::Ended;
 use super::provider::{Call, Posting, SharedOutside, Taken};
 use crate::domain::attempt::{Lease, OutcomeKind};
 use crate::domain::cause::Cause;
@@ -22,7 +23,9 @@ use crate::store::{AttemptResult, Store};
 
 /// A message as of the last look.
 struct Seen {
+    /// Its external ID, which its fallback steps share.
     name: String,
+    is_a_step: bool,
     to: String,
     message: Message,
     send_at: Option<Timestamp>,
@@ -43,6 +46,7 @@ pub(super) struct Audit {
     result: Option<(AttemptResult, Message, usize)>,
     acknowledged: Vec<Posting>,
     failures: Failures,
+    ended: Ended,
     /// A message that nothing is wrong with, for whose sake this step's claim must get somewhere.
     owed_progress: Option<String>,
     calls_told: usize,
@@ -64,6 +68,7 @@ impl Audit {
             result,
             acknowledged,
             failures: Failures::default(),
+            ended: Ended::default(),
             owed_progress: None,
             calls_told,
             calls_checked,
@@ -92,6 +97,24 @@ impl Audit {
 
     pub(super) fn note_accepted(&mut self, name: &str) {
         self.accepted.insert(name.to_owned());
+    }
+
+    pub(super) fn note_cancel(&mut self, name: &str) {
+        let stored = self.seen.values().filter(|seen| seen.name == name);
+        // A damaged message that the cancel sets aside has failed by then.
+        if stored.clone().next().is_some() && stored.clone().all(|seen| !seen.message.damaged) {
+            self.ended.note(name, stored.count());
+        }
+    }
+
+    fn check_chains(&mut self) {
+        let mut chains = BTreeMap::<_, Vec<_>>::new();
+        for seen in self.seen.values() {
+            chains.entry(&seen.name).or_default().push((&seen.message, &seen.events[..]));
+        }
+        for what in chains.into_iter().flat_map(|(name, steps)| self.ended.check(name, &steps)) {
+            *self.coverage.entry(what).or_default() += 1;
+        }
     }
 
     /// At most one lease is live, and none is granted out of its time or on a paused provider.
@@ -160,7 +183,11 @@ impl Audit {
                     news.push(format!("{name}: {} by {}, {}", event.kind, event.actor, event.state));
                 }
             }
-            self.seen.insert(id, Seen { name, to: envelope.to.unwrap(), message, send_at: envelope.send_at, events });
+            let is_a_step = events.first().is_some_and(|event| event.kind == EventKind::Released);
+            self.seen.insert(
+                id,
+                Seen { name, is_a_step, to: envelope.to.unwrap(), message, send_at: envelope.send_at, events },
+            );
         }
         news
     }
@@ -183,10 +210,12 @@ impl Audit {
             &store::providers::states(&self.store, self.store.rules()).await.unwrap(),
             self.store.rules(),
         );
-        let mut held: Vec<_> = self.seen.values().map(|seen| &seen.name).chain(&self.undrained).collect();
+        let mut held: Vec<_> =
+            self.seen.values().filter(|seen| !seen.is_a_step).map(|seen| &seen.name).chain(&self.undrained).collect();
         held.sort();
         assert!(held.iter().copied().eq(&self.accepted), "{:?} were accepted, but {held:?} are held", self.accepted);
         self.check_result();
+        self.check_chains();
         let outside = self.outside.lock();
         for made in std::mem::replace(&mut self.calls_checked, outside.calls.len())..outside.calls.len() {
             self.check_call(&outside.calls[..=made]);
@@ -241,6 +270,7 @@ impl Audit {
     /// What must hold once every message has closed.
     pub(super) async fn check_endings(&mut self) {
         assert!(self.undrained.is_empty(), "{:?} stayed in pending_notifications", self.undrained);
+        assert!(store::inspection::left_of_steps(&self.store).await.unwrap() == 0, "a chain has not ended");
         for Posting { about, receipt } in &self.acknowledged {
             let Seen { name, message, .. } = &self.seen[&about.message];
             let matched =

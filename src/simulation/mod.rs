@@ -8,6 +8,7 @@
 
 mod audit;
 mod bounds;
+mod chains;
 mod database;
 mod provider;
 mod scenario;
@@ -100,7 +101,8 @@ fn every_promise_holds_on_sqlite() {
             "owed progress",
             "leased at admission",
         ];
-        for needed in faults.into_iter().chain(events).chain(bounds) {
+        let chains = ["fell back on a failure", "fell back in time", "fallback_dropped", "later step recalled"];
+        for needed in faults.into_iter().chain(events).chain(bounds).chain(chains) {
             assert!(coverage.contains_key(needed), "no seed met {needed:?}");
         }
     }

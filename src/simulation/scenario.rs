@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::domain::message::submission::NewMessage;
+use crate::domain::message::submission::{Fallback, NewMessage};
 use crate::domain::rules::Rate;
 use crate::domain::rules::{RoutingRule, Rules};
 use crate::domain::time::Timestamp;
@@ -12,6 +12,8 @@ use crate::domain::vocabulary::{Channel, Priority};
 
 /// While the faults last, every call fails for a message to this number, or with it as its text.
 pub(super) const ALWAYS_FAILS: &str = "+525500000199";
+
+pub(super) const FALL_BACK_AFTER: Duration = Duration::from_secs(20);
 
 pub(super) fn one_of<T: Copy>(chance: &mut Rng, options: &[T]) -> T {
     options[chance.usize(..options.len())]
@@ -73,6 +75,15 @@ pub(super) fn message(chance: &mut Rng, name: &str, now: Timestamp) -> NewMessag
     message.send_at = sometimes_in(1..60);
     message.expires_at = sometimes_in(60..300);
     message.priority = one_of(chance, Priority::ALL);
+    for _ in 0..one_of(chance, &[0, 0, 0, 0, 1, 1, 2, 3]) {
+        let to = (chance.u8(..4) == 0).then(|| ALWAYS_FAILS.to_owned());
+        let step = Fallback {
+            to,
+            text: Some(name.to_owned()),
+            ..Fallback::new(one_of(chance, &[Channel::Sms, Channel::Whatsapp]))
+        };
+        message.fallback.push(if chance.bool() { step.after(FALL_BACK_AFTER) } else { step });
+    }
     message.external_id = Some(name.to_owned());
     message.idempotency_key = Some(name.to_owned());
     message

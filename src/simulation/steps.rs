@@ -258,7 +258,9 @@ impl World {
 
     async fn cancel(&mut self, worker: usize) -> Done {
         let name = format!("m{}", self.chance.usize(..self.audit.accepted()));
-        self.allowed(intake::cancel_waiting(&self.workers[worker].store, &SOURCE.into(), &name).await).map(drop)
+        self.allowed(intake::cancel_waiting(&self.workers[worker].store, &SOURCE.into(), &name).await)?;
+        self.audit.note_cancel(&name);
+        Some(())
     }
 
     fn stall(&mut self, worker: usize) -> Done {

@@ -52,3 +52,10 @@ pub(crate) async fn spoil(database: &Database, id: MessageId, content: bool) -> 
     }
     tx.commit().await
 }
+
+/// The steps that wait, and the content that belongs to no message.
+pub(crate) async fn left_of_steps(database: &Database) -> Result<u64, StoreError> {
+    let query = "SELECT (SELECT count(*) FROM remito_steps) + count(*) FROM remito_contents \
+        WHERE message_id NOT IN (SELECT id FROM remito_messages)";
+    Ok(database.read().await?.value(sql!(query)).await?.unwrap_or(0))
+}

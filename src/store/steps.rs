@@ -103,6 +103,12 @@ pub(crate) async fn due(database: &Database, passed_over: usize, limit: usize) -
     tx.readable(sql!(query, tx.now(), limit, passed_over), row).await
 }
 
+/// When the next wait ends.
+pub(crate) async fn next_due(database: &Database) -> Result<Option<Timestamp>, StoreError> {
+    let first = sql!("SELECT due_at FROM remito_steps WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1");
+    database.begin_for(Purpose::Work).await?.value(first).await
+}
+
 /// Up to `limit` of the steps that are to this recipient.
 pub(super) async fn to(tx: &Tx, recipient: RecipientKey, limit: usize) -> Result<Vec<Waiting>, StoreError> {
     let row = |row: &mut Row| {

@@ -15,13 +15,14 @@ use super::{pending_table, schema};
 const MARK: &str = "remito_test_server";
 
 /// Each is named, since an application's own table could start with `remito_` too. Keys and sessions stay.
-const EMPTIED: [&str; 22] = [
+const EMPTIED: [&str; 23] = [
     "pending_notifications",
     "remito_messages",
     "remito_suppressions",
     "remito_reconciliations",
     "remito_contents",
     "remito_copies",
+    "remito_steps",
     "remito_open",
     "remito_history",
     "remito_events",

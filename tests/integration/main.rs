@@ -9,6 +9,7 @@ mod cancel_and_resend;
 mod commands;
 mod console;
 mod database_faults;
+mod fallback;
 mod fault_scopes;
 mod flow_control;
 mod guarantees;

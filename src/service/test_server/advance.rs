@@ -7,7 +7,7 @@ use crate::domain::clock_steps::ClockSteps;
 use crate::domain::ids::Actor;
 use crate::domain::time::Timestamp;
 use crate::intake::drain::{Drain, Turn};
-use crate::reconcile::replays;
+use crate::reconcile::{fallbacks, replays};
 use crate::store::reconciliations::RunCounts;
 use crate::store::{self, Store, StoreError, upcoming};
 
@@ -110,6 +110,8 @@ impl TestService {
             return Ok(Activity::Busy);
         }
         let replay_at = replays::advance(store).await?.next_at;
+        fallbacks::release_due(store).await?;
+        let step_at = store::steps::next_due(store).await?;
         store.watch().poll(store).await?;
         if self.is_sending() {
             return Ok(Activity::Busy);
@@ -119,7 +121,7 @@ impl TestService {
             subscribers.wake();
             return Ok(Activity::Busy);
         }
-        let due_at = [replay_at, callback_at, store.watch().next_claim(now), self.clock().next_wake()];
+        let due_at = [replay_at, step_at, callback_at, store.watch().next_claim(now), self.clock().next_wake()];
         let due_at = due_at.into_iter().flatten().min();
         let is_busy = due_at.is_some_and(|at| at <= now) || self.is_sending();
         Ok(if is_busy { Activity::Busy } else { Activity::IdleUntil(due_at) })

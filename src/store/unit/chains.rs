@@ -2,6 +2,8 @@
 //!
 //! A chain's messages are locked from the earlier to the later.
 
+use std::collections::BTreeSet;
+
 use super::UnitOfWork;
 use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::Input;
@@ -19,17 +21,18 @@ impl UnitOfWork<'_> {
         &mut self,
         mut ids: Vec<MessageId>,
     ) -> Result<Vec<MessageId>, StoreError> {
-        let mut all = Vec::new();
+        let mut all = BTreeSet::new();
         while !ids.is_empty() {
             self.lock(ids.iter().copied()).await?;
-            let later =
-                ids.iter().filter_map(|id| self.message(*id)?.next_step(Next::Released).filter(|next| next > id));
-            let later = later.collect();
-            all.extend(std::mem::replace(&mut ids, later));
+            let chains = ids.iter().filter_map(|id| self.message(*id)?.progress.chain.as_ref());
+            // All of them, since one between may have lost its record. One that is released meanwhile is met in the next round.
+            let mut later: Vec<_> =
+                chains.filter(|it| it.next == Next::Released).flat_map(|it| it.later.clone()).collect();
+            all.extend(ids.into_iter().filter(|id| self.message(*id).is_some()));
+            later.retain(|id| !all.contains(id));
+            ids = later;
         }
-        all.sort_unstable();
-        all.dedup();
-        Ok(all)
+        Ok(all.into_iter().collect())
     }
 
     /// Each round deals with a later step than the one before, so there are as many as a chain is long.

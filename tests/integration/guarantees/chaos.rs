@@ -2,11 +2,12 @@
 //!
 //! `make chaos` sets the sizes. Without them this is the short form.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::load::{Fleet, Keys, Traffic, audit, provider, settings};
+use super::load::{Fleet, Keys, Traffic, audit, chains, provider, settings};
 use super::servers::Postgres;
 use super::{config_file, variable};
 use crate::harness::{Database, Relay, email, minutes, seconds};
@@ -72,7 +73,7 @@ async fn run(title: &str, database: &Database, instances: usize, keys: Keys, sto
     }
     let (sandbox, started) = (provider(keys).await, Instant::now());
     let fleet = Fleet::start(config_file(database, &sandbox, &settings), &sandbox, instances).await;
-    let traffic = Traffic::new(&fleet, database);
+    let traffic = Traffic::new(&fleet, database).with_chains();
     let whole_run = async {
         tokio::join!(traffic.flow(size.messages), wreak(&size, &fleet, &traffic, storage));
         audit::wait_until_closed(&fleet.any(), database).await;
@@ -81,7 +82,19 @@ async fn run(title: &str, database: &Database, instances: usize, keys: Keys, sto
     let ended = tokio::time::timeout(limit, whole_run).await;
     assert!(ended.is_ok(), "not all closed within {limit:?}: {:#}\n{}", fleet.any().stats().await, fleet.last_words());
 
-    let found = audit::compare(&fleet.any(), &traffic.acknowledged(), &sandbox.ledger()).await;
+    let (chained, single): (HashMap<_, _>, _) =
+        traffic.acknowledged().into_iter().partition(|(name, _)| chains::is_a_chain(name));
+    let (ledger, mut steps) = (sandbox.ledger().into_iter(), Vec::new());
+    let (of_chains, ledger): (Vec<_>, Vec<_>) =
+        ledger.partition(|entry| chains::is_a_chain(entry.request["to"].as_str().unwrap()));
+    let is_single = |message: &Value| {
+        let in_a_chain = message["external_id"].as_str().is_some_and(chains::is_a_chain);
+        steps.extend(in_a_chain.then(|| message.clone()));
+        !in_a_chain
+    };
+    let found = audit::compare_some(&fleet.any(), &single, &ledger, is_single).await;
+    let (chains, released) = (chained.len(), chains::audit(chained.into_keys().collect(), &steps, &of_chains));
+    assert_eq!(database.count("remito_steps").await, 0);
     let rescued = database.count("remito_events WHERE kind = 'rescued'").await;
     let Size { messages, kills, freezes, silences, disasters, .. } = size;
     let trouble = match storage {
@@ -91,7 +104,8 @@ async fn run(title: &str, database: &Database, instances: usize, keys: Keys, sto
     println!("\n{title}: {messages} messages, {:.0?}", started.elapsed());
     println!("  {kills} kills, {freezes} freezes, {silences} silences, {disasters} {trouble}");
     println!("  {rescued} lapsed leases rescued; {found:?}");
-    assert_eq!((found.accepted, found.lost, found.not_sent, found.unasked_for), (messages, 0, 0, 0));
+    println!("  {chains} fallback chains, {released} steps released");
+    assert_eq!((found.accepted, found.lost, found.not_sent, found.unasked_for), (messages - chains, 0, 0, 0));
     assert_eq!((found.duplicated_unmarked, found.over_the_cap), (0, 0));
     assert!(keys == Keys::Ignored || found.duplicated == 0);
 }

@@ -1,6 +1,7 @@
 //! What the runs of real processes share: instances, traffic, a provider, and the audit at the end.
 
 pub mod audit;
+pub mod chains;
 mod fleet;
 mod provider;
 mod traffic;

@@ -26,6 +26,7 @@ pub type Acknowledged = HashMap<String, Option<String>>;
 pub struct Traffic<'a> {
     fleet: &'a Fleet<'a>,
     database: &'a Database,
+    has_chains: bool,
     allowed: watch::Sender<usize>,
     answered: watch::Sender<usize>,
     acknowledged: RefCell<Acknowledged>,
@@ -34,14 +35,6 @@ pub struct Traffic<'a> {
 
 fn name(number: usize) -> String {
     format!("chaos-{number}")
-}
-
-fn message(number: usize) -> Value {
-    let mut message = email(&format!("player{number}@example.com"));
-    message["priority"] = ["critical", "high", "normal", "low"][number % 4].into();
-    message["external_id"] = name(number).into();
-    message["idempotency_key"] = name(number).into();
-    message
 }
 
 async fn until_answered<T>(attempt: impl AsyncFn() -> Option<T>) -> T {
@@ -56,7 +49,23 @@ async fn until_answered<T>(attempt: impl AsyncFn() -> Option<T>) -> T {
 impl<'a> Traffic<'a> {
     pub fn new(fleet: &'a Fleet<'a>, database: &'a Database) -> Self {
         let (allowed, answered, acknowledged, api_answers) = Default::default();
-        Self { fleet, database, allowed, answered, acknowledged, api_answers }
+        Self { fleet, database, has_chains: false, allowed, answered, acknowledged, api_answers }
+    }
+
+    /// Gives some of the messages fallback steps.
+    pub fn with_chains(self) -> Self {
+        Self { has_chains: true, ..self }
+    }
+
+    fn message(&self, number: usize) -> Value {
+        let mut message = email(&format!("player{number}@example.com"));
+        message["priority"] = ["critical", "high", "normal", "low"][number % 4].into();
+        message["external_id"] = name(number).into();
+        message["idempotency_key"] = name(number).into();
+        if self.has_chains {
+            super::chains::add_steps(number, &mut message);
+        }
+        message
     }
 
     /// Lets this many messages through in all.
@@ -132,18 +141,18 @@ impl<'a> Traffic<'a> {
 
     async fn post_each(&self, group: Range<usize>) {
         for number in group {
-            self.note(number, &self.post("/v1/messages", &message(number)).await);
+            self.note(number, &self.post("/v1/messages", &self.message(number)).await);
         }
     }
 
     async fn post_batch(&self, group: Range<usize>) {
-        let batch = json!({"messages": group.clone().map(message).collect::<Vec<_>>()});
+        let batch = json!({"messages": group.clone().map(|number| self.message(number)).collect::<Vec<_>>()});
         let answer = self.post("/v1/messages/batch", &batch).await;
         group.zip(answer["results"].as_array().unwrap()).for_each(|(number, result)| self.note(number, result));
     }
 
     async fn insert_rows(&self, group: Range<usize>) {
-        let rows: Vec<_> = group.clone().map(|number| format!("('{}')", message(number))).collect();
+        let rows: Vec<_> = group.clone().map(|number| format!("('{}')", self.message(number))).collect();
         let insert = format!("INSERT INTO pending_notifications (extra) VALUES {}", rows.join(", "));
         until_answered(async || self.database.connection().await.execute_unprepared(&insert).await.ok()).await;
         group.for_each(|number| self.note(number, &Value::Null));
