@@ -27,6 +27,7 @@ mod smtp;
 mod store;
 mod supervisor;
 mod telemetry;
+mod templates;
 
 #[doc(hidden)]
 pub use cli::run as run_command_line;

@@ -17,6 +17,7 @@ mod send;
 mod serve;
 mod suppression_files;
 mod suppressions;
+mod templates;
 mod test_server;
 mod trace;
 mod upkeep;
@@ -67,6 +68,8 @@ enum Command {
     Schema(schema::Command),
     #[command(flatten)]
     OnDatabase(DatabaseCommand),
+    /// Check and preview the template files, without a database
+    Templates(templates::Arguments),
     /// Check the settings, the database, the clock and each provider, without changing or sending anything
     Doctor,
     /// Print a script that completes these commands in a shell
@@ -142,6 +145,7 @@ async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Resu
         Command::TestServer(arguments) => test_server::run(arguments, config?, output).await,
         Command::Migrate => upkeep::migrate(config?, output).await,
         Command::Schema(command) => schema::run(command, config, output),
+        Command::Templates(arguments) => templates::run(arguments, &config?, output),
         Command::Doctor => doctor::run(config, output).await,
         Command::Completions { shell } => print_completions(shell),
         Command::OnDatabase(command) => {

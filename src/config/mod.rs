@@ -6,6 +6,7 @@ mod routes;
 mod rules;
 mod settings;
 mod smtp;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -20,6 +21,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use self::settings::{LogFormat, Settings, SharedProviderKeys};
 pub(crate) use self::smtp::SmtpSettings;
+pub(crate) use self::templates::TemplateSettings;
 pub(crate) use self::values::{HttpUrl, List, Schedule, Span};
 use self::variables::Variables;
 use crate::domain::ids::ProviderName;

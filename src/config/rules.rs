@@ -34,7 +34,7 @@ impl Config {
         })
     }
 
-    /// The policy, given what each configured provider turned out to be able to do.
+    /// The policy, given what each configured provider turned out to be able to do. It reads no template file.
     pub(crate) fn rules(&self, abilities: BTreeMap<ProviderName, Abilities>) -> Result<Rules, ConfigError> {
         let s = &self.settings;
         let mut providers = BTreeMap::new();
@@ -51,6 +51,7 @@ impl Config {
         });
         Ok(Rules {
             screen: self.screen()?,
+            templates: None,
             routes: routes.collect::<Result<_, ConfigError>>()?,
             routing: self.routing(&providers)?,
             providers,

@@ -7,6 +7,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::smtp::SmtpSettings;
+use super::templates::TemplateSettings;
 use super::values::{HttpUrl, List, Schedule, Span};
 use crate::domain::vocabulary::Channel;
 
@@ -21,6 +22,7 @@ pub(crate) struct Settings {
     pub(crate) admin_token: Option<SecretString>,
     pub(crate) log_format: LogFormat,
     pub(crate) smtp: Option<SmtpSettings>,
+    pub(crate) templates: Option<TemplateSettings>,
     pub(crate) facade: Facade,
     /// Left unread here, since each kind of provider has keys of its own.
     pub(crate) providers: BTreeMap<String, config::Map<String, config::Value>>,
@@ -51,6 +53,7 @@ impl Default for Settings {
             admin_token: None,
             log_format: LogFormat::Text,
             smtp: None,
+            templates: None,
             facade: Facade::default(),
             providers: BTreeMap::new(),
             routes: BTreeMap::new(),

@@ -145,9 +145,18 @@ fn the_example_loads_in_full_and_the_defaults_that_it_shows_are_the_real_ones() 
 #[test]
 fn the_example_and_the_manual_have_every_setting() {
     let (example, manual) = (example_in_full(&[]), include_str!("../../docs/configuration.md"));
-    for table in
-        ["", "smtp.", "facade.", "retry.", "breaker.", "reconcile.", "replay.", "retention.", "callbacks.NAME."]
-    {
+    for table in [
+        "",
+        "smtp.",
+        "templates.",
+        "facade.",
+        "retry.",
+        "breaker.",
+        "reconcile.",
+        "replay.",
+        "retention.",
+        "callbacks.NAME.",
+    ] {
         let fault = fault(&format!("{table}unknown = 1"));
         let keys: Vec<_> = fault.split_once("expected").unwrap().1.split('`').skip(1).step_by(2).collect();
         assert!(keys.len() > 1, "{fault}");

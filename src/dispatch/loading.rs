@@ -64,6 +64,7 @@ impl Sender {
     ) -> Result<Option<Outgoing>, StoreError> {
         let whole = content
             .ok_or(StoreError::Unresponsive)?
+            .and_then(|mut it| it.choose_rendering(&lease.provider).then_some(it).ok_or(Cause::Unreadable))
             .and_then(|content| Ok((content, to.clone().ok_or(Cause::Unreadable)?)));
         let (mut content, to) = match whole {
             Ok(whole) => whole,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use crate::domain::ids::{BatchLabel, CorrelationId, MessageId, Source};
+use crate::domain::ids::{BatchLabel, CorrelationId, MessageId, ProviderName, Source};
 use crate::domain::message::address::{AddressError, Mailbox};
 use crate::domain::message::checks;
 use crate::domain::message::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY, RawMail};
@@ -13,6 +13,7 @@ use crate::domain::message::country::Country;
 use crate::domain::message::metadata::Metadata;
 use crate::domain::message::needs::Needs;
 use crate::domain::message::recipient::{Recipient, RecipientKey};
+use crate::domain::message::rendering;
 use crate::domain::message::segments::segments;
 use crate::domain::message::submission::{ANY_BYTES, FieldError, NewMessage};
 use crate::domain::rules::{Rules, Traffic};
@@ -54,6 +55,8 @@ pub(crate) struct Idempotency {
 pub(crate) struct Admission {
     pub(crate) envelope: Envelope,
     pub(crate) content: Content,
+    /// If providers have different renderings of it: those that can carry theirs. Otherwise empty.
+    pub(crate) only_through: Vec<ProviderName>,
     pub(crate) priority: Priority,
     pub(crate) expires_at: Option<Timestamp>,
     pub(crate) recipient_key: RecipientKey,
@@ -91,6 +94,8 @@ pub(crate) fn admit(
     let replace = std::mem::take(&mut m.replace);
     let mut idempotency = m.idempotency_key.take().map(|key| Idempotency { key, fingerprint: fingerprint(&m) });
     let steps = admit_steps(&mut m, source, id, rules, now)?;
+    let rendered = rendering::render(&mut m, rules.templates.as_deref())
+        .map_err(|error| error.unless_repeat(idempotency.take().map(|it| (it.key, it.fingerprint))))?;
     if let (Channel::Email, Some(from)) = (m.channel, &mut m.from) {
         *from = from.parse::<Mailbox>().map_err(|error| address_fault("from", &error))?.into();
     }
@@ -118,6 +123,7 @@ pub(crate) fn admit(
         untracked: !m.tracking,
         provider_options: m.provider_options,
         template: m.template,
+        rendered,
         raw: None,
     };
     if size(&content) + steps.iter().map(|(step, _)| step.size()).sum::<usize>() > LARGEST_MESSAGE {
@@ -125,9 +131,10 @@ pub(crate) fn admit(
     }
     let country = recipient.as_ref().ok().and_then(Country::of);
     let traffic = Traffic { channel: m.channel, priority: m.priority, source, country };
+    let mut only_through = Vec::new();
     match (&recipient, &mut idempotency) {
         (Ok(to), _) => {
-            check_carried(rules, traffic, Needs::of(m.channel, to, &content))?;
+            only_through = rules.check_carried(traffic, to, &content)?;
             check_options(rules, traffic, &content)?;
         }
         // A repeat of the refused request finds this record, while a corrected one can still use
@@ -155,6 +162,7 @@ pub(crate) fn admit(
         },
         country,
         content,
+        only_through,
         priority: m.priority,
         expires_at: m.expires_at,
         replaces: replace && recipient.is_ok(),
@@ -191,7 +199,7 @@ pub(crate) fn admit_mail(
     now: Timestamp,
 ) -> Result<Admission, FieldError> {
     let is_blank = |text: &Option<String>| text.as_deref().is_none_or(|text| text.trim().is_empty());
-    let has_more = !message.attachments.is_empty() || !message.media.is_empty() || message.template.is_some();
+    let has_more = !message.attachments.is_empty() || !message.media.is_empty() || message.has_template();
     let subject_alone = !has_more && is_blank(&message.text) && is_blank(&message.html);
     if subject_alone {
         message.text = message.subject.clone();
@@ -245,6 +253,7 @@ impl Admission {
                 html: without_nul(remains.html),
                 ..Content::default()
             },
+            only_through: Vec::new(),
             country: None,
             priority: remains.priority,
             expires_at: None,
@@ -284,7 +293,9 @@ impl Admission {
     }
 
     pub(crate) fn needs(&self) -> Needs {
-        self.recipient.as_ref().map(|to| Needs::of(self.envelope.channel, to, &self.content)).unwrap_or_default()
+        // Each rendering has needs of its own, which `only_through` has met.
+        let to = self.recipient.as_ref().ok().filter(|_| self.only_through.is_empty());
+        to.map(|to| Needs::of(self.envelope.channel, to, &self.content)).unwrap_or_default()
     }
 
     /// What some providers' rates count it as: the segments of an SMS, or the recipients of an email.
@@ -305,6 +316,7 @@ impl Admission {
             source: source.clone(),
             country: self.country,
             needs: self.needs(),
+            only_through: self.only_through.clone(),
             detour: 0,
             avoided: Default::default(),
         })
@@ -321,7 +333,8 @@ pub(crate) fn size(content: &Content) -> usize {
     let bodies = [&content.subject, &content.text, &content.html].into_iter().flatten().map(String::len);
     let attachments = content.attachments.iter().map(|attachment| attachment.content.len());
     let headers = content.headers.iter().map(|(name, value)| name.len() + value.len());
-    let variables = content.template.iter().map(|template| template.variables.to_string().len());
+    let templates = content.template.iter().chain(content.provider_templates().map(|(_, template)| template));
+    let variables = templates.map(|template| template.variables.to_string().len());
     let options = content.provider_options.values().map(|options| options.to_string().len());
     let media = content.media.iter().map(|media| media.url.len());
     let raw = content.raw.iter().map(|raw| raw.head.len() + raw.body.len());
@@ -353,21 +366,6 @@ fn recipients(m: &NewMessage, rules: &Rules) -> Result<(Recipient, Vec<Mailbox>,
         Ok(kept)
     };
     Ok((to, copies("cc", &m.cc)?, copies("bcc", &m.bcc)?))
-}
-
-/// Refuses what no provider on the route can carry, in the first provider's terms.
-fn check_carried(rules: &Rules, traffic: Traffic<'_>, needs: Needs) -> Result<(), FieldError> {
-    let mut first_complaint = None;
-    for provider in rules.route(traffic) {
-        let Some(need) = rules.abilities(provider).and_then(|abilities| needs.unmet_by(abilities.carries)) else {
-            return Ok(());
-        };
-        let (field, complaint) = need.complaint();
-        first_complaint.get_or_insert_with(|| FieldError::new(field, format!("provider {provider} {complaint}")));
-    }
-    let Traffic { channel, .. } = traffic;
-    let unrouted = || format!("no [[routing]] rule matches this message, and [routes] has no provider for {channel}");
-    Err(first_complaint.unwrap_or_else(|| FieldError::new("channel", unrouted())))
 }
 
 /// Refuses options that no provider on the route would use, or that would change what they may not.

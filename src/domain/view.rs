@@ -1,5 +1,7 @@
 //! A message as users see it, in the API, the console, the command line and callbacks.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -184,7 +186,11 @@ pub(crate) struct ContentView {
     pub(crate) subject: Option<String>,
     pub(crate) text: Option<String>,
     pub(crate) html: Option<String>,
+    /// The provider's template, or the name and language of the template file that was rendered.
     pub(crate) template: Option<Template>,
+    /// From a template file: the WhatsApp providers' own templates, which they are sent in place of `text`.
+    #[schema(value_type = Option<BTreeMap<String, Template>>)]
+    pub(crate) provider_templates: Option<BTreeMap<ProviderName, Template>>,
     pub(crate) attachment_names: Option<Vec<String>>,
     pub(crate) media: Option<Vec<Media>>,
     pub(crate) tags: Option<Vec<String>>,
@@ -193,6 +199,10 @@ pub(crate) struct ContentView {
 impl From<Content> for ContentView {
     fn from(content: Content) -> Self {
         let listed = |items: Vec<String>| Some(items).filter(|items| !items.is_empty());
+        let file = content
+            .rendered
+            .as_ref()
+            .map(|it| Template { language: Some(it.language.clone()), ..Template::new(&it.name) });
         Self {
             from: content.from,
             reply_to: content.reply_to.written(),
@@ -201,7 +211,8 @@ impl From<Content> for ContentView {
             subject: content.subject,
             text: content.text,
             html: content.html,
-            template: content.template,
+            template: content.template.or(file),
+            provider_templates: content.rendered.map(|it| it.providers).filter(|providers| !providers.is_empty()),
             attachment_names: listed(content.attachments.into_iter().map(|file| file.filename).collect()),
             media: Some(content.media).filter(|media| !media.is_empty()),
             tags: listed(content.tags),

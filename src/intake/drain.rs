@@ -200,7 +200,10 @@ impl Drain {
                 }
                 Err(error) => Err(error),
             };
-            sends.push((row, checked.unwrap_or_else(|error| invalid(store, row, error))));
+            match checked {
+                Err(error) if store::refused_repeats::first_in(&unit, &row.source(), &error).await?.is_some() => {}
+                checked => sends.push((row, checked.unwrap_or_else(|error| invalid(store, row, error)))),
+            }
             done.push(outline.id);
         }
         admitted.extend(admit(store, &mut unit, sends).await?);

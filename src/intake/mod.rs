@@ -15,7 +15,7 @@ use crate::domain::admission::{self, Admission};
 use crate::domain::ids::{MessageId, Source};
 use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::Record;
-use crate::store::{Admitted, Replacement, Store, StoreError};
+use crate::store::{Admitted, Replacement, Store, StoreError, refused_repeats};
 
 /// What became of a submission.
 #[derive(Debug)]
@@ -69,7 +69,15 @@ pub(crate) async fn submit(
             (Admitted::Repeat(record), None) => Submitted::Repeat(record),
         })
     };
-    Ok(verdicts.into_iter().filter_map(answer).collect())
+    let mut answers: Vec<_> = verdicts.into_iter().filter_map(answer).collect();
+    for answer in &mut answers {
+        if let Submitted::Refused(error) = answer
+            && let Some(first) = refused_repeats::first(store, source, error).await?
+        {
+            *answer = Submitted::Repeat(first);
+        }
+    }
+    Ok(answers)
 }
 
 fn log(admitted: &Admitted) {

@@ -72,7 +72,15 @@ impl Outbox {
             (_, Some(Admitted::Repeat(first))) => Ok(Some(first.envelope.id)),
             _ => Ok(None),
         };
-        Ok(checked.into_iter().map(foresee).collect())
+        let mut verdicts: Vec<_> = checked.into_iter().map(foresee).collect();
+        for verdict in &mut verdicts {
+            if let Err(error) = verdict
+                && let Some(first) = store::refused_repeats::first(&self.store, &caller.name, error).await?
+            {
+                *verdict = Ok(Some(first.envelope.id));
+            }
+        }
+        Ok(verdicts)
     }
 
     /// Another source's message does not exist for a caller who may not read it.

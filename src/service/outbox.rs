@@ -134,7 +134,8 @@ fn log_progress() -> impl FnMut(u64, u64) {
 /// Whatever a start makes of the settings, which is when some of them are checked.
 pub(super) fn build(config: &Config, clock: &Clock) -> Result<(Rules, Providers, Subscribers), ConfigError> {
     let providers = Providers::build(config, clock)?;
-    Ok((config.rules(providers.abilities())?, providers, Subscribers::build(config, clock)?))
+    let templates = crate::templates::Catalog::of(config)?.map(|catalog| Arc::new(catalog) as _);
+    Ok((Rules { templates, ..config.rules(providers.abilities())? }, providers, Subscribers::build(config, clock)?))
 }
 
 pub(super) fn require(caller: &Caller, right: Right) -> Result<(), OutboxError> {

@@ -17,10 +17,11 @@ use super::db::writes::Writes;
 use super::db::{Database, StoreError};
 use super::suppressions;
 use crate::domain::cause::Cause;
-use crate::domain::ids::MessageId;
+use crate::domain::ids::{MessageId, ProviderName};
 use crate::domain::message::address::Mailbox;
 use crate::domain::message::content::{Content, RawMail};
 use crate::domain::message::recipient::RecipientKey;
+use crate::domain::message::rendering::Rendered;
 use crate::domain::message::submission::{Attachment, Media, Template, empty, numbers};
 use crate::domain::screening::Suppressed;
 
@@ -65,6 +66,8 @@ struct Body<'a> {
     provider_options: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     template: Option<StoredTemplate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rendered: Option<StoredRendered>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,6 +90,30 @@ struct StoredTemplate {
     language: Option<String>,
     #[serde(default, with = "numbers")]
     variables: Value,
+}
+
+impl From<Template> for StoredTemplate {
+    fn from(Template { name, language, variables }: Template) -> Self {
+        Self { name, language, variables }
+    }
+}
+
+impl From<StoredTemplate> for Template {
+    fn from(StoredTemplate { name, language, variables }: StoredTemplate) -> Self {
+        Self { name, language, variables }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredRendered {
+    name: String,
+    language: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    providers: BTreeMap<ProviderName, StoredTemplate>,
+}
+
+fn converted<A: Into<B>, B>(providers: BTreeMap<ProviderName, A>) -> BTreeMap<ProviderName, B> {
+    providers.into_iter().map(|(provider, template)| (provider, template.into())).collect()
 }
 
 fn attachment_part(place: usize) -> String {
@@ -113,10 +140,11 @@ fn parts_of(content: &Content) -> impl Iterator<Item = (String, Vec<u8>)> {
         tags: content.tags.clone(),
         untracked: content.untracked,
         provider_options: Some(content.provider_options.clone()).filter(|options| !options.is_empty()).into(),
-        template: content.template.clone().map(|Template { name, language, variables }| StoredTemplate {
+        template: content.template.clone().map(Into::into),
+        rendered: content.rendered.clone().map(|Rendered { name, language, providers }| StoredRendered {
             name,
             language,
-            variables,
+            providers: converted(providers),
         }),
     };
     // The facade has checked the base64. A part that is missing makes the content unreadable, never wrong.
@@ -154,10 +182,11 @@ fn assembled(mut parts: BTreeMap<String, Option<Vec<u8>>>) -> Option<Content> {
         tags: body.tags,
         untracked: body.untracked,
         provider_options: empty::fields_of(body.provider_options)?,
-        template: body.template.map(|StoredTemplate { name, language, variables }| Template {
+        template: body.template.map(Into::into),
+        rendered: body.rendered.map(|StoredRendered { name, language, providers }| Rendered {
             name,
             language,
-            variables,
+            providers: converted(providers),
         }),
         raw,
     })

@@ -38,6 +38,7 @@ mod queues;
 mod readiness;
 pub(crate) mod receipts;
 pub(crate) mod reconciliations;
+pub(crate) mod refused_repeats;
 mod rekeying;
 pub(crate) mod repeats;
 pub(crate) mod replays;

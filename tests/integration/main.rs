@@ -28,5 +28,6 @@ mod schema;
 mod serving;
 mod smtp_in;
 mod submission;
+mod templates;
 mod tracing;
 mod webhooks;

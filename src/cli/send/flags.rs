@@ -61,7 +61,7 @@ pub(super) struct MessageFlags {
     /// Fields for a provider's request, such as {"main": {"ip_pool_name": "receipts"}}
     #[arg(long, value_name = "JSON")]
     provider_options: Option<String>,
-    /// A template that the provider holds
+    /// The name of a template file, or of a template that the provider holds
     #[arg(long, value_name = "NAME")]
     template: Option<String>,
     /// The template's language, such as es_MX

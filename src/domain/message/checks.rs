@@ -133,7 +133,7 @@ fn check_addressing(m: &NewMessage) -> Result<(), FieldError> {
 
 fn check_body(m: &NewMessage) -> Result<(), FieldError> {
     let has_files = !m.attachments.is_empty() || !m.media.is_empty();
-    let has_content = m.text.is_some() || m.html.is_some() || m.template.is_some() || has_files;
+    let has_content = m.text.is_some() || m.html.is_some() || m.has_template() || has_files;
     require(has_content, "text", "some content is required: text, html, template, attachments or media")?;
     one_line("subject", m.subject.as_deref().unwrap_or_default())?;
     no_nul("text", m.text.as_deref().unwrap_or_default())?;

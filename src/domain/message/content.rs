@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use crate::domain::ids::ProviderName;
 use crate::domain::message::address::{Mailbox, MailboxList};
 use crate::domain::message::provider_options::ReservedFields;
+use crate::domain::message::rendering::{Rendered, Stage};
 use crate::domain::message::submission::{Attachment, Media, NewMessage, Template};
 use crate::domain::vocabulary::Channel;
 
@@ -36,7 +37,11 @@ pub(crate) struct Content {
     pub(crate) untracked: bool,
     /// An object for each provider, by its name.
     pub(crate) provider_options: Map<String, Value>,
+    /// One that the provider holds.
     pub(crate) template: Option<Template>,
+    /// The template file that it was made from.
+    #[cfg_attr(test, serde(skip))]
+    pub(crate) rendered: Option<Rendered>,
     /// The same as the fields above, for a provider that takes it.
     #[cfg_attr(test, serde(skip))]
     pub(crate) raw: Option<Arc<RawMail>>,
@@ -61,7 +66,20 @@ impl Content {
         allowed.cloned().unwrap_or_default()
     }
 
-    /// A submission that says the same.
+    /// What each WhatsApp provider that has a template of its own is sent, in place of the text.
+    pub(crate) fn provider_templates(&self) -> impl Iterator<Item = (&ProviderName, &Template)> {
+        self.rendered.iter().flat_map(|rendered| &rendered.providers)
+    }
+
+    /// Leaves the one rendering that this provider is sent. False if there is none for it.
+    pub(crate) fn choose_rendering(&mut self, provider: &ProviderName) -> bool {
+        let Some(mut rendered) = self.rendered.take().filter(|it| !it.providers.is_empty()) else { return true };
+        self.template = rendered.providers.remove(provider);
+        self.text.take_if(|_| self.template.is_some());
+        self.template.is_some() || self.text.is_some()
+    }
+
+    /// A submission that says the same, and is not rendered again.
     pub(crate) fn addressed(self, channel: Channel, to: String) -> NewMessage {
         NewMessage {
             from: self.from,
@@ -78,6 +96,7 @@ impl Content {
             tracking: !self.untracked,
             provider_options: self.provider_options,
             template: self.template,
+            stage: Stage::Final(self.rendered),
             ..NewMessage::new(channel, to)
         }
     }

@@ -12,9 +12,14 @@ fn septets(c: char) -> Option<usize> {
     }
 }
 
+/// The first character that is outside the alphabet.
+pub(crate) fn first_unicode(text: &str) -> Option<char> {
+    text.chars().find(|c| septets(*c).is_none())
+}
+
 /// One character outside the alphabet puts the whole text in UTF-16.
 pub(crate) fn segments(text: &str) -> usize {
-    if text.chars().all(|c| septets(c).is_some()) {
+    if first_unicode(text).is_none() {
         pack(text.chars().filter_map(septets), 160, 153)
     } else {
         pack(text.chars().map(char::len_utf16), 70, 67)

@@ -1,9 +1,11 @@
 //! The configured policy that decisions are made under.
 
 pub(crate) mod backoff;
+mod carriers;
 mod routes;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use self::backoff::Backoff;
@@ -11,6 +13,7 @@ pub(crate) use self::routes::{RoutingRule, Traffic};
 use super::ids::{ProviderName, Source};
 use super::message::filter::Screen;
 use super::message::needs::Abilities;
+use super::message::rendering::Templates;
 use super::time::Timestamp;
 use super::vocabulary::Channel;
 
@@ -18,6 +21,7 @@ use super::vocabulary::Channel;
 #[derive(Clone, Debug)]
 pub(crate) struct Rules {
     pub(crate) screen: Screen,
+    pub(crate) templates: Option<Arc<dyn Templates>>,
     pub(crate) providers: BTreeMap<ProviderName, ProviderRules>,
     pub(crate) routes: BTreeMap<Channel, Vec<ProviderName>>,
     /// The first that matches is used in place of the channel's route.
@@ -137,6 +141,7 @@ impl Rules {
         };
         Self {
             screen: Screen { production: true, ..Screen::default() },
+            templates: None,
             providers: names.iter().map(|name| (name.clone(), provider.clone())).collect(),
             routes: Channel::ALL.iter().map(|channel| (*channel, names.to_vec())).collect(),
             routing: Vec::new(),

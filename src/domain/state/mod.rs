@@ -66,6 +66,9 @@ pub(crate) struct Progress {
     /// `None` once erased.
     pub(crate) recipient: Option<RecipientKey>,
     pub(crate) needs: Needs,
+    /// If providers have different renderings of it: those that can carry theirs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) only_through: Vec<ProviderName>,
     /// Roughly the bytes of its content.
     pub(crate) size: usize,
     /// The segments or recipients that it has beyond one.
@@ -211,6 +214,7 @@ impl Message {
             source: self.source.clone(),
             country: self.country,
             needs: self.progress.needs,
+            only_through: self.progress.only_through.clone(),
             detour: self.progress.detour,
             avoided: self.progress.avoided,
         }

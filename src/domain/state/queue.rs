@@ -18,6 +18,8 @@ pub(crate) struct Lane {
     pub(crate) source: Source,
     pub(crate) country: Option<Country>,
     pub(crate) needs: Needs,
+    /// The providers that have a rendering of its messages. Empty if all are sent the same.
+    pub(crate) only_through: Vec<ProviderName>,
     /// How far along the route to start, for a message that kept failing on the first provider.
     pub(crate) detour: u8,
     pub(crate) avoided: Avoided,
@@ -33,6 +35,8 @@ impl Lane {
     pub(crate) fn carriers<'a>(&self, rules: &'a Rules) -> impl Iterator<Item = &'a ProviderName> + use<'a> {
         let (route, needs) = (self.route(rules), self.needs);
         let rotated = route.iter().cycle().skip(usize::from(self.detour)).take(route.len());
+        let only = self.only_through.clone();
+        let rotated = rotated.filter(move |name| only.is_empty() || only.contains(name));
         rotated.filter(move |name| rules.abilities(name).is_some_and(|able| needs.unmet_by(able.carries).is_none()))
     }
 }

@@ -4,6 +4,7 @@ mod database;
 mod providers;
 mod settings;
 mod smtp;
+mod templates;
 
 use std::fmt::Display;
 
@@ -28,7 +29,7 @@ pub(crate) enum Verdict {
 #[derive(Debug, Serialize)]
 pub(crate) struct Check {
     pub(crate) verdict: Verdict,
-    /// `settings`, `database`, `schema`, `clock`, `service`, `smtp` or `provider NAME`.
+    /// `settings`, `templates`, `database`, `schema`, `clock`, `service`, `smtp` or `provider NAME`.
     pub(crate) subject: String,
     pub(crate) detail: String,
 }
@@ -59,6 +60,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
         Ok((rules, ..)) => report.findings.extend(settings::examine(&config, rules)),
         Err(error) => report.findings.push(settings::unusable(error)),
     }
+    report.findings.extend(built.is_ok().then(|| templates::examine(&config)).into_iter().flatten());
     report.findings.extend(database::examine(&found, clock.now()));
     if let Ok((rules, built, _)) = &built {
         let activity = match &found {

@@ -23,10 +23,11 @@ pub(super) fn waits_for(queue: &Queue) -> &'static str {
 }
 
 fn key_of(queue: &Queue) -> String {
-    let Queue::Send(Lane { priority, channel, source, country, needs, detour, avoided }) = queue else {
+    let Queue::Send(Lane { priority, channel, source, country, needs, only_through, detour, avoided }) = queue else {
         return waits_for(queue).to_owned();
     };
-    let (country, needs) = (country.map(|country| country.to_string()).unwrap_or_default(), needs.0);
+    let country = country.map(|country| country.to_string()).unwrap_or_default();
+    let needs = only_through.iter().fold(needs.0.to_string(), |needs, provider| format!("{needs}+{provider}"));
     let (places, last_resort) = (avoided.places, avoided.last_resort as u8);
     format!("send/{priority}/{channel}/{country}/{needs}/{detour}/{places}/{last_resort}/{source}")
 }
@@ -39,13 +40,15 @@ fn queue_of(key: &str) -> Option<Queue> {
     };
     let [priority, channel, country, needs, detour, places, last_resort, source] =
         lane.splitn(8, '/').collect::<Vec<_>>().try_into().ok()?;
+    let mut needs = needs.split('+');
     let last_resorts = [LastResort::AtOnce, LastResort::OnceAlive, LastResort::Never];
     let queue = Queue::Send(Lane {
         priority: priority.parse().ok()?,
         channel: channel.parse().ok()?,
         source: source.into(),
         country: country.parse().ok(),
-        needs: Needs(needs.parse().ok()?),
+        needs: Needs(needs.next()?.parse().ok()?),
+        only_through: needs.map(Into::into).collect(),
         detour: detour.parse().ok()?,
         avoided: Avoided {
             places: places.parse().ok()?,
@@ -65,7 +68,9 @@ mod tests {
         let plain = Lane { needs: Needs(4097), ..Message::example().lane() };
         let avoided = Avoided { places: 3, last_resort: LastResort::OnceAlive };
         let saved = Lane { avoided, detour: 1, country: "MX".parse().ok(), source: "sql:a/b".into(), ..plain.clone() };
+        let rendered = Lane { only_through: vec!["meta".into(), "twilio".into()], ..plain.clone() };
         for (queue, key) in [
+            (Queue::Send(rendered), "send/normal/sms//4097+meta+twilio/0/0/0/shop"),
             (Queue::Send(plain), "send/normal/sms//4097/0/0/0/shop"),
             (Queue::Send(saved), "send/normal/sms/MX/4097/1/3/1/sql:a/b"),
             (Queue::Leased, "result"),

@@ -13,6 +13,7 @@ mod send;
 mod send_file;
 mod set_up;
 mod suppression_files;
+mod templates;
 
 use std::path::Path;
 

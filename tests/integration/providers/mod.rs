@@ -11,7 +11,7 @@ mod first_message;
 mod lookups;
 mod phone;
 mod proxy;
-mod rig;
+pub mod rig;
 mod smtp;
 mod spellings;
 mod suppressions;

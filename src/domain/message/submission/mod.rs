@@ -11,12 +11,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
+use uuid::Uuid;
 
 use self::empty::or_default;
 pub use self::fallback::Fallback;
 pub(crate) use self::json::from_json;
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
+use crate::domain::message::rendering::Stage;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Channel, Priority};
 
@@ -90,9 +92,11 @@ pub struct NewMessage {
     #[serde(serialize_with = "numbers::serialize")]
     #[schema(value_type = Option<Object>)]
     pub provider_options: Map<String, Value>,
-    /// A template that the provider holds.
+    /// One of Remito's template files or, if none has its name, a template that the provider holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template: Option<Template>,
+    #[serde(skip)]
+    pub(crate) stage: Stage,
     /// Which queue it waits in.
     #[serde(default, deserialize_with = "or_default")]
     #[schema(value_type = Option<Priority>)]
@@ -147,6 +151,7 @@ impl NewMessage {
             tracking: true,
             provider_options: Map::new(),
             template: None,
+            stage: Stage::Submitted,
             priority: Priority::default(),
             send_at: None,
             expires_at: None,
@@ -238,17 +243,17 @@ impl Media {
     }
 }
 
-/// A template that the provider holds, and what to fill it with.
+/// One of Remito's template files, or a template that the provider holds, and what to fill it with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Template {
-    /// Its name or ID at the provider.
+    /// The name of its folder, or else its name or ID at the provider.
     pub name: String,
-    /// Its language, such as `es_MX`. WhatsApp requires it.
+    /// Its language, such as `es_MX`. WhatsApp requires it for a template of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub language: Option<String>,
-    /// A list of values in order, or an object of values by name.
+    /// An object of values by name or, for a provider's template, a list of values in order.
     #[serde(default, with = "numbers", skip_serializing_if = "Value::is_null")]
     pub variables: Value,
 }
@@ -267,11 +272,13 @@ pub struct FieldError {
     field: String,
     problem: String,
     pub(crate) cause: Cause,
+    /// The key and fingerprint of a submission that a template refused, and may have taken before its file changed.
+    pub(crate) may_repeat: Option<Box<(String, Uuid)>>,
 }
 
 impl FieldError {
     pub(crate) fn new(field: impl Into<String>, problem: impl ToString) -> Self {
-        Self { field: field.into(), problem: problem.to_string(), cause: Cause::InvalidField }
+        Self { field: field.into(), problem: problem.to_string(), cause: Cause::InvalidField, may_repeat: None }
     }
 
     pub(crate) fn because(self, cause: Cause) -> Self {
@@ -281,6 +288,10 @@ impl FieldError {
     /// The same fault, of a field inside `parent`.
     pub(crate) fn within(self, parent: &str) -> Self {
         Self { field: format!("{parent}.{}", self.field), ..self }
+    }
+
+    pub(crate) fn unless_repeat(self, key_and_fingerprint: Option<(String, Uuid)>) -> Self {
+        Self { may_repeat: key_and_fingerprint.map(Box::new), ..self }
     }
 
     pub(crate) fn key_reused(first: MessageId) -> Self {

@@ -24,7 +24,7 @@ fn is_long(number: &str) -> bool {
         && number.parse::<Number>().is_ok_and(|held| held.to_string() != number)
 }
 
-pub(in crate::domain::message) fn long_number(fields: &Map<String, Value>) -> Option<&str> {
+pub(crate) fn long_number(fields: &Map<String, Value>) -> Option<&str> {
     fields.get(DIGITS)?.as_str().filter(|number| fields.len() == 1 && is_long(number))
 }
 

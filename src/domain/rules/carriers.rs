@@ -1,0 +1,61 @@
+//! Whether a provider on a new message's route can carry it.
+
+use super::{Rules, Traffic};
+use crate::domain::ids::ProviderName;
+use crate::domain::message::content::Content;
+use crate::domain::message::needs::Needs;
+use crate::domain::message::recipient::Recipient;
+use crate::domain::message::submission::FieldError;
+
+impl Rules {
+    /// Refuses what no provider on the route can carry, in the first provider's terms.
+    ///
+    /// If providers have different renderings, this gives those that can carry theirs: on the route or not, since
+    /// routes may change while the message waits. Otherwise it gives none, and the message's needs decide.
+    pub(crate) fn check_carried(
+        &self,
+        traffic: Traffic<'_>,
+        to: &Recipient,
+        content: &Content,
+    ) -> Result<Vec<ProviderName>, FieldError> {
+        let channel = traffic.channel;
+        if content.provider_templates().next().is_none() {
+            let needs = Needs::of(channel, to, content);
+            return self.any_on_route(traffic, |provider| self.check_needs(provider, needs)).map(|()| Vec::new());
+        }
+        let check = |provider: &ProviderName| {
+            let mut own = content.clone();
+            if !own.choose_rendering(provider) {
+                let problem = format!("names a template with no [{channel}] text and no entry for provider {provider}");
+                return Err(FieldError::new("template.name", problem));
+            }
+            self.check_needs(provider, Needs::of(channel, to, &own))
+        };
+        self.any_on_route(traffic, check)?;
+        let able =
+            self.providers.iter().filter(|(name, it)| it.abilities.channels.contains(&channel) && check(name).is_ok());
+        Ok(able.map(|(name, _)| name.clone()).collect())
+    }
+
+    fn check_needs(&self, provider: &ProviderName, needs: Needs) -> Result<(), FieldError> {
+        let unmet = self.abilities(provider).and_then(|abilities| needs.unmet_by(abilities.carries));
+        let Some((field, complaint)) = unmet.map(|need| need.complaint()) else { return Ok(()) };
+        Err(FieldError::new(field, format!("provider {provider} {complaint}")))
+    }
+
+    fn any_on_route(
+        &self,
+        traffic: Traffic<'_>,
+        check: impl Fn(&ProviderName) -> Result<(), FieldError>,
+    ) -> Result<(), FieldError> {
+        let mut first_complaint = None;
+        for provider in self.route(traffic) {
+            let Err(complaint) = check(provider) else { return Ok(()) };
+            first_complaint.get_or_insert(complaint);
+        }
+        let Traffic { channel, .. } = traffic;
+        let unrouted =
+            || format!("no [[routing]] rule matches this message, and [routes] has no provider for {channel}");
+        Err(first_complaint.unwrap_or_else(|| FieldError::new("channel", unrouted())))
+    }
+}

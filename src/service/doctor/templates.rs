@@ -1,0 +1,17 @@
+//! The template files. A broken one stops the start, so it is reported with the settings.
+
+use super::{Check, Verdict};
+use crate::config::Config;
+use crate::templates::Catalog;
+
+const SUBJECT: &str = "templates";
+
+pub(super) fn examine(config: &Config) -> Vec<Check> {
+    let Ok(Some(catalog)) = Catalog::of(config) else { return Vec::new() };
+    let read = match catalog.summaries().count() {
+        0 => Check::new(Verdict::Warning, SUBJECT, "templates.dir has none; each is a file NAME/LANGUAGE.toml"),
+        files => Check::new(Verdict::Ok, SUBJECT, format_args!("the files are in order ({files})")),
+    };
+    let warnings = catalog.warnings(config).into_iter().map(|warning| Check::new(Verdict::Warning, SUBJECT, warning));
+    std::iter::once(read).chain(warnings).collect()
+}
