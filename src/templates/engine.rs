@@ -89,8 +89,14 @@ fn environment(escape: AutoEscape) -> Environment<'static> {
     environment.set_fuel(Some(FUEL));
     environment.set_recursion_limit(DEEPEST);
     environment.set_formatter(print);
-    environment.remove_filter("safe");
-    environment.remove_global("debug");
+    // The first turns escaping off. The others take a missing variable for an empty one.
+    for filter in ["safe", "indent", "pprint"] {
+        environment.remove_filter(filter);
+    }
+    // A namespace can be made to hold itself, and printing it then overflows the stack.
+    for function in ["namespace", "debug"] {
+        environment.remove_global(function);
+    }
     filters::add_to(&mut environment);
     environment
 }

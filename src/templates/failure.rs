@@ -41,16 +41,15 @@ pub(super) fn explain(engine: &Engine, part: &Part, variables: &Value, error: &E
     if cause.kind() == ErrorKind::OutOfFuel {
         return fault(None, "make the template take too much time or memory");
     }
-    let said = problem(cause);
-    // Arithmetic says that a value was undefined, but not which.
+    // Arithmetic fails on an undefined value without saying which.
     let not_given = || {
-        let used = template.as_ref().filter(|_| said.contains("undefined"))?.undeclared_variables(false);
-        let is_absent =
-            |name: &&&str| used.contains(**name) && variables.get_attr(name).is_ok_and(|it| it.is_undefined());
-        named.iter().find(is_absent).map(ToString::to_string)
+        let used = template.as_ref()?.undeclared_variables(false);
+        let is_absent = |name: &str| used.contains(name) && variables.get_attr(name).is_ok_and(|it| it.is_undefined());
+        named.iter().find(|name| is_absent(name)).map(ToString::to_string)
     };
-    match undefined_in(&said).or_else(not_given) {
-        Some(name) => fault(Some(name), "is required by the template"),
+    let said = problem(cause);
+    match undefined_in(&said).or_else(|| said.contains("undefined").then(not_given).flatten()) {
+        name @ Some(_) => fault(name, "is required by the template"),
         None => fault(None, &format!("cannot be rendered: {said}")),
     }
 }

@@ -14,7 +14,9 @@ use super::folder::Folder;
 
 /// The longest run of files that each name the next.
 const MOST_NESTED: usize = 6;
-const ALWAYS_ESCAPED: &str = "cannot be used: a value is always escaped in HTML, and never elsewhere";
+/// The engine's functions, and the methods of `loop`.
+const BUILT_IN: [&str; 7] = ["caller", "changed", "cycle", "dict", "loop", "range", "super"];
+const ALWAYS_ESCAPED: &str = "cannot be used: a value is always escaped in HTML";
 
 /// Adds parts to an engine, each with the files that it names. No other file is read, so a stray one does no harm.
 pub(super) struct Compiler {
@@ -25,6 +27,15 @@ pub(super) struct Compiler {
     added: BTreeSet<(String, Escaping)>,
     /// The files being added, each named by the one before.
     open: Vec<String>,
+    calls: Calls,
+}
+
+/// A macro may be called in another file than defines it, so calls are checked once every file has been read.
+#[derive(Default)]
+struct Calls {
+    defined: BTreeSet<String>,
+    /// Each name that is called, with the fault to report if nothing defines it.
+    made: Vec<(String, Fault)>,
 }
 
 /// An `extends`, `include` or `import`.
@@ -43,12 +54,16 @@ impl Compiler {
             strings: 0,
             added: BTreeSet::new(),
             open: Vec::new(),
+            calls: Calls::default(),
         }
     }
 
-    pub(super) fn finish(mut self) -> Engine {
+    pub(super) fn finish(mut self) -> Result<Engine, Vec<Fault>> {
+        let Calls { defined, made } = self.calls;
+        let unknown = made.into_iter().filter(|(name, _)| !defined.contains(name)).map(|(_, fault)| fault);
+        let faults: Vec<_> = unknown.collect();
         self.engine.link(self.links);
-        self.engine
+        if faults.is_empty() { Ok(self.engine) } else { Err(faults) }
     }
 
     pub(super) fn add_string(&mut self, source: &str, origin: Origin, escaping: Escaping) -> Result<Part, Fault> {
@@ -94,7 +109,7 @@ impl Compiler {
         let template = environment.get_template(&part.key).map_err(fault)?;
         let compiled = get_compiled_template(&template);
         let programs: Vec<_> = std::iter::once(&compiled.instructions).chain(compiled.blocks.values()).collect();
-        let references = inspect(environment, &programs, origin)?;
+        let references = inspect(environment, &programs, origin, &mut self.calls)?;
         for Reference { name, line, may_be_missing } in references {
             match self.add_file(&name, &origin.file, line, part.escaping)? {
                 Some(file) => _ = self.links.entry(part.key.clone()).or_default().insert(name, file.key),
@@ -118,6 +133,7 @@ fn inspect(
     environment: &Environment<'_>,
     programs: &[&Instructions<'_>],
     origin: &Origin,
+    calls: &mut Calls,
 ) -> Result<Vec<Reference>, Fault> {
     let (state, mut references) = (environment.empty_state(), Vec::new());
     for program in programs {
@@ -140,6 +156,11 @@ fn inspect(
                     {
                         return fault(format!("{name}: {}", problem(&error)));
                     }
+                }
+                Instruction::StoreLocal(name) => _ = calls.defined.insert((*name).to_owned()),
+                Instruction::CallFunction(name, _) | Instruction::CallMethod(name, _) if !BUILT_IN.contains(name) => {
+                    let unknown = format!("there is no function, method or macro `{name}`");
+                    calls.made.push(((*name).to_owned(), Fault::at(&origin.file, line(), unknown)));
                 }
                 Instruction::LoadBlocks | Instruction::Include(_) => {
                     let named = constants_before(program, at, 1).unwrap_or_default();

@@ -32,7 +32,7 @@ impl Catalog {
         }
         let default_language = settings.default_language.clone();
         match faults.is_empty() {
-            true => Ok(Self { templates, default_language, engine: compiler.finish(), misplaced }),
+            true => Ok(Self { templates, default_language, engine: compiler.finish()?, misplaced }),
             false => Err(faults),
         }
     }

@@ -89,6 +89,9 @@ fn a_variable_that_is_missing_or_of_the_wrong_kind_is_named() {
         ("{{ items | join(', ') }}", "items"),
         ("{% for it in items %}x{% endfor %}", "items"),
         ("{{ at | date }}", "at"),
+        ("{{ token | urlencode }}", "token"),
+        ("{{ name | e }}", "name"),
+        ("{% for line in note | lines %}x{% endfor %}", "note"),
         ("{{ '2030-01-31T18:00:00Z' | time(zone) }}", "zone"),
         ("{{ '2030-01-31T18:00:00Z' | time(tz=zone) }}", "zone"),
         ("{{ '2030-01-31T18:00:00Z' | time(b) }}", "b"),
@@ -101,6 +104,8 @@ fn a_variable_that_is_missing_or_of_the_wrong_kind_is_named() {
         assert!(refused.to_string().ends_with("(t/en.toml, line 2)"), "{refused}");
     }
     assert_eq!(sms("{{ gone | default('you') }}{{ '!' if vip }}", "en", given).unwrap(), "you");
+    let strict = "{{ '%03d' | format(n) }} {{ s | urlencode }} {{ (s | split(' '))[1] }}";
+    assert_eq!(sms(strict, "en", json!({"n": 7, "s": "a b"})).unwrap(), "007 a%20b b");
     assert_eq!(sms("x", "en", json!(["Ana"])).unwrap_err().field(), "template.variables");
 }
 
@@ -150,7 +155,7 @@ fn rendering_is_bounded_in_work_memory_depth_and_size() {
     for (source, said) in [
         ("{% for a in range(n) %}{% for b in range(n) %}{% endfor %}{% endfor %}", "too much time or memory"),
         ("{{ 'x' * n * n }}", "too much time or memory"),
-        ("{% set it = namespace(s='x') %}{% for a in range(99) %}{% set it.s = it.s ~ it.s %}{% endfor %}", "too much"),
+        ("{% macro grow(s) %}{{ grow(s * 100) }}{% endmacro %}{{ grow('x') }}", "too much"),
         ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "recursion"),
         ("{{ 'x' * n * 100 }}", "512 KB"),
         ("{{ n // 0 }}", "cannot be rendered"),
@@ -178,6 +183,8 @@ fn a_fault_is_reported_with_its_line_in_the_file() {
         ("[sms]\ntext = \"{{ a | date(zone='UTC') }}\"", "line 2: date: its arguments are tz and format"),
         ("[sms]\ntext = \"{{ a | amount('$') }}\"", "line 2: amount: expected a currency"),
         ("[sms]\ntext = 'a\n", "line 2: "),
+        ("[sms]\ntext = '{{ name.upper() }}'", "line 2: there is no function, method or macro `upper`"),
+        ("[sms]\ntext = '{% set it = namespace() %}'", "line 2: there is no function, method or macro `namespace`"),
         ("[sms]\ntext = 5", "line 2: expected text"),
         ("[sms]\ntext = 'a'\nsubject = 'b'", "line 3: unknown key `subject` in [sms]"),
         ("\n[mail]\ntext = 'a'", "line 2: unknown section `mail`"),

@@ -68,7 +68,7 @@ on_both_databases! {
         assert_eq!((&email["subject"], &email["template"]), (&json!("Cancha 2 reservada para el 31 de enero de 2030"), &Value::Null));
         let html = email["html"].as_str().unwrap();
         assert!(html.starts_with("<!doctype html>\n<html lang=\"es-MX\">") && html.contains("Ana &lt;A&amp;B&gt;"), "{html}");
-        let content = &app.message(&id).await["content"];
+        let content = &app.message(&id).await;
         assert_eq!((&content["template"], &content["html"]), (&json!({"name": "booking_confirmed", "language": "es"}), &email["html"]));
 
         let sms = sent(&app, &app.submit(booking("sms", "fr")).await).await;
@@ -120,7 +120,7 @@ on_both_databases! {
         app.command(&["send", "--file", file.to_str().unwrap()]).await.succeeded();
         let mut texts = Vec::new();
         for found in app.trace(PHONE).await {
-            texts.push(app.message(found["id"].as_str().unwrap()).await["content"]["text"].as_str().unwrap().to_owned());
+            texts.push(app.message(found["id"].as_str().unwrap()).await["text"].as_str().unwrap().to_owned());
         }
         texts.sort();
         assert_eq!(texts, ["Hi Rust", "Hi SQL", "Hi file", "Hi flags"]);
@@ -162,7 +162,9 @@ on_both_databases! {
         let (app, meta, twilio) = with_three_providers(database, json!({"templates": {"dir": SAMPLES}})).await;
         let code = json!({"channel": "whatsapp", "to": PHONE, "template": {"name": "login_code", "language": "es", "variables": {"code": "042917"}}});
         let id = app.submit(code.clone()).await;
-        assert_eq!(app.reaches(&id, "QUEUED").await["content"]["provider_templates"]["meta"]["name"], "login_code");
+        assert_eq!(app.reaches(&id, "QUEUED").await["provider_templates"]["meta"]["name"], "login_code");
+        let page = app.get(&format!("/console/messages/{id}")).await.text;
+        assert!(page.contains("<code>login_code</code> (es)") && page.contains("Template (twilio)"), "{page}");
         let filled = json!([{"type": "text", "text": "042917"}]);
         let components = json!([{"type": "body", "parameters": filled}, {"type": "button", "sub_type": "url", "index": "0", "parameters": filled}]);
         assert_eq!(meta.last_request().json()["template"], json!({"name": "login_code", "language": {"code": "es_MX"}, "components": components}));

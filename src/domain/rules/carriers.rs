@@ -7,6 +7,9 @@ use crate::domain::message::needs::Needs;
 use crate::domain::message::recipient::Recipient;
 use crate::domain::message::submission::FieldError;
 
+/// The field to blame when a provider has no rendering.
+const NO_RENDERING: &str = "template.name";
+
 impl Rules {
     /// Refuses what no provider on the route can carry, in the first provider's terms.
     ///
@@ -27,7 +30,7 @@ impl Rules {
             let mut own = content.clone();
             if !own.choose_rendering(provider) {
                 let problem = format!("names a template with no [{channel}] text and no entry for provider {provider}");
-                return Err(FieldError::new("template.name", problem));
+                return Err(FieldError::new(NO_RENDERING, problem));
             }
             self.check_needs(provider, Needs::of(channel, to, &own))
         };
@@ -48,14 +51,16 @@ impl Rules {
         traffic: Traffic<'_>,
         check: impl Fn(&ProviderName) -> Result<(), FieldError>,
     ) -> Result<(), FieldError> {
-        let mut first_complaint = None;
+        let mut complaints = Vec::new();
         for provider in self.route(traffic) {
             let Err(complaint) = check(provider) else { return Ok(()) };
-            first_complaint.get_or_insert(complaint);
+            complaints.push(complaint);
         }
         let Traffic { channel, .. } = traffic;
         let unrouted =
             || format!("no [[routing]] rule matches this message, and [routes] has no provider for {channel}");
+        // A provider that has a rendering says more about the message than one that has none.
+        let first_complaint = complaints.into_iter().min_by_key(|complaint| complaint.field() == NO_RENDERING);
         Err(first_complaint.unwrap_or_else(|| FieldError::new("channel", unrouted())))
     }
 }

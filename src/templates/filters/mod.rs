@@ -4,7 +4,7 @@ mod amounts;
 mod dates;
 
 use minijinja::value::{Rest, ValueOrKwargs};
-use minijinja::{Environment, Error, ErrorKind, State, Value};
+use minijinja::{Environment, Error, ErrorKind, State, Value, filters};
 
 use crate::domain::message::language::Language;
 
@@ -16,6 +16,24 @@ pub(super) fn add_to(environment: &mut Environment<'_>) {
     environment.add_filter("time", dates::time);
     environment.add_filter("datetime", dates::datetime);
     environment.add_filter("amount", amounts::amount);
+    // As the library has them, these take a missing variable for an empty one, or do not name it.
+    for (name, filter) in [
+        ("abs", Value::from_function(filters::abs)),
+        ("chain", Value::from_function(filters::chain)),
+        ("e", Value::from_function(filters::escape)),
+        ("escape", Value::from_function(filters::escape)),
+        ("format", Value::from_function(filters::format)),
+        ("lines", Value::from_function(filters::lines)),
+        ("split", Value::from_function(filters::split)),
+        ("urlencode", Value::from_function(filters::urlencode)),
+        ("zip", Value::from_function(filters::zip)),
+    ] {
+        environment.add_filter(name, move |state: &mut State, given: Rest<ValueOrKwargs>| {
+            let given = given.into_values();
+            given.iter().try_for_each(|value| require(state, value))?;
+            filter.call(state, &given)
+        });
+    }
 }
 
 /// Checks the arguments that a file gives to one of these filters. Any other filter passes.
@@ -59,7 +77,7 @@ fn arguments<const N: usize>(
 ) -> Result<[Option<Value>; N], Error> {
     let unexpected = || Error::new(ErrorKind::InvalidOperation, format!("its arguments are {}", names.join(" and ")));
     let mut found = [const { None }; N];
-    for (place, given) in rest.0.into_iter().map(Value::from).enumerate() {
+    for (place, given) in rest.into_values().into_iter().enumerate() {
         if !given.is_kwargs() {
             *found.get_mut(place).ok_or_else(unexpected)? = Some(given);
             continue;
