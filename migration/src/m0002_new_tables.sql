@@ -211,3 +211,64 @@ CREATE TABLE remito_rekeying (
 );
 INSERT INTO remito_rekeying (name) SELECT 'remito_messages' WHERE EXISTS (SELECT 1 FROM remito_old_messages);
 INSERT INTO remito_rekeying (name) SELECT 'remito_suppressions' WHERE EXISTS (SELECT 1 FROM remito_suppressions);
+
+-- 1 for a person who has opted out and is also listed for another cause, which START does not lift.
+ALTER TABLE remito_suppressions ADD COLUMN opted_out bigint NOT NULL DEFAULT 0;
+
+-- Null for a closing. For 'reply.received', message_id holds the reply's ID.
+ALTER TABLE remito_owed_callbacks ADD COLUMN topic text;
+
+-- What people wrote back. Erasure leaves little but the fingerprint, so that a repeated webhook brings nothing back.
+CREATE TABLE remito_replies (
+    id            {uuid} NOT NULL PRIMARY KEY,
+    -- A hash of the provider's name and its ID for the reply.
+    fingerprint   {uuid} NOT NULL,
+    provider      text NOT NULL,
+    channel       text NOT NULL,
+    sender        text,
+    recipient_key {uuid},
+    -- The message that it answers, that message's source, and how it was found.
+    message_id    {uuid},
+    source        text,
+    linked_by     text,
+    keyword       text,
+    sent_at       bigint,
+    received_at   bigint NOT NULL,
+    -- JSON. Null once retention or erasure has removed it.
+    content       text
+);
+CREATE UNIQUE INDEX remito_replies_by_fingerprint ON remito_replies (fingerprint);
+CREATE INDEX remito_replies_by_recipient ON remito_replies (recipient_key, id);
+CREATE INDEX remito_replies_by_message ON remito_replies (message_id, id) WHERE message_id IS NOT NULL;
+CREATE INDEX remito_replies_by_source ON remito_replies (source, id) WHERE source IS NOT NULL;
+CREATE INDEX remito_replies_received ON remito_replies (received_at);
+CREATE INDEX remito_replies_with_content ON remito_replies (received_at) WHERE content IS NOT NULL;
+
+-- The order of each person's STOPs and STARTs, as JSON. It outlasts the replies, as a suppression does.
+CREATE TABLE remito_keywords (
+    recipient_key {uuid} NOT NULL,
+    channel       text NOT NULL,
+    history       text NOT NULL,
+    PRIMARY KEY (recipient_key, channel)
+) {clustered};
+
+-- Who has left which list.
+CREATE TABLE remito_unsubscribes (
+    recipient_key {uuid} NOT NULL,
+    list          text NOT NULL,
+    id            {uuid} NOT NULL,
+    -- Null once erased, or if no message to them was still kept when they left.
+    recipient     text,
+    -- The message whose link was used.
+    message_id    {uuid},
+    created_at    bigint NOT NULL,
+    PRIMARY KEY (recipient_key, list)
+) {clustered};
+CREATE INDEX remito_unsubscribes_by_id ON remito_unsubscribes (id);
+CREATE INDEX remito_unsubscribes_by_list ON remito_unsubscribes (list, id);
+
+-- Keys that Remito makes for itself, and that all instances share.
+CREATE TABLE remito_secrets (
+    name   text NOT NULL PRIMARY KEY,
+    secret {bytes} NOT NULL
+);

@@ -11,10 +11,13 @@ mod openapi;
 mod operations;
 mod problem;
 mod replays;
+mod replies;
 pub(crate) mod server;
 mod submissions;
 mod suppressions;
 pub(crate) mod test_server;
+mod unsubscribe_link;
+mod unsubscribes;
 mod webhooks;
 
 use std::ops::Deref;
@@ -80,6 +83,9 @@ fn api_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(suppressions::lift))
         .routes(routes!(suppressions::doubtful))
         .routes(routes!(suppressions::lift_doubtful))
+        .routes(routes!(unsubscribes::list))
+        .routes(routes!(unsubscribes::undo))
+        .routes(routes!(replies::list))
         .routes(routes!(callbacks::given_up))
         .routes(routes!(callbacks::retry))
         .routes(routes!(operations::providers))
@@ -94,7 +100,9 @@ fn api_routes() -> OpenApiRouter<Shared> {
 }
 
 fn webhook_routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(webhooks::receive, webhooks::handshake))
+    OpenApiRouter::new()
+        .routes(routes!(webhooks::receive, webhooks::handshake))
+        .routes(routes!(unsubscribe_link::ask, unsubscribe_link::leave))
 }
 
 impl Service {
@@ -110,7 +118,7 @@ impl Service {
         finish(api.merge(webhook_routes()), shared).merge(console.route_layer(budget))
     }
 
-    /// Only `/v1/webhooks/{provider}`, for a server that faces the internet.
+    /// Only `/v1/webhooks/{provider}` and the unsubscribe links, for a server that faces the internet.
     pub fn webhook_router(&self) -> Router {
         finish(webhook_routes().into(), self.shared())
     }

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use axum::http::header::X_CONTENT_TYPE_OPTIONS;
+use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 
 use super::Shared;
@@ -22,8 +22,8 @@ const LARGEST_WEBHOOK: usize = 10 * MEGABYTE;
     security(()), params(("provider" = String, Path)),
     request_body(description = "Whatever the provider sends, up to 10 MB: JSON, a form or plain text.", content = Value),
     responses(
-        (status = 200, description = "Stored, or the answer to a registration check.",
-            content((Stored = "application/json"), (String = "text/plain"))),
+        (status = 200, description = "Stored, or the answer to a registration check. A reply from Twilio gets empty TwiML.",
+            content((Stored = "application/json"), (String = "text/plain"), (String = "text/xml"))),
         (status = 401, description = "The signature was not verified."),
     )
 )]
@@ -45,7 +45,8 @@ pub(super) async fn receive(
 
 fn answer(received: Result<Received, ReceiveError>) -> Result<Response, Problem> {
     match received {
-        Ok(Received::Stored(shares)) => Ok(Json(Stored::total(&shares)).into_response()),
+        Ok(Received::Stored(_, Some(own))) => Ok(([(CONTENT_TYPE, own.media_type)], own.body).into_response()),
+        Ok(Received::Stored(shares, None)) => Ok(Json(Stored::total(&shares)).into_response()),
         Ok(Received::Handshake(answer)) => Ok(([(X_CONTENT_TYPE_OPTIONS, "nosniff")], answer).into_response()),
         Err(error @ ReceiveError::NoSuchProvider) => Err(Problem::new(StatusCode::NOT_FOUND, error)),
         // Why is in the log. The sender, who may be anyone, is not told.

@@ -15,33 +15,55 @@ use utoipa::ToSchema;
 use crate::clock::Clock;
 use crate::config::{ConfigError, HttpUrl};
 use crate::domain::ids::CallbackId;
+use crate::domain::reply::ReplyView;
 use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::view::MessageView;
+use crate::domain::vocabulary::Topic;
 use crate::http_client;
 use crate::providers::standard_webhooks::Secret;
+use crate::store::callbacks::News;
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);
 /// An answer is read only so that its connection can be used again.
 const LARGEST_ANSWER: usize = 64 * 1024;
 
-/// How a message ended.
+/// How a message ended, or news of it that the subscriber asked for with `also`.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Callback)]
 pub(crate) struct CallbackBody {
-    /// `message.` and the state in lower case.
+    /// `message.` and the state in lower case, or `message.read` or `message.complained`.
     #[schema(example = "message.sent")]
     r#type: String,
-    /// When it closed, or was corrected.
+    /// When that happened.
     timestamp: Timestamp,
     data: MessageView,
 }
 
-impl CallbackBody {
-    pub(super) fn json(data: MessageView) -> Vec<u8> {
-        let r#type = format!("message.{}", data.state.as_str().to_ascii_lowercase());
-        serde_json::to_vec(&Self { r#type, timestamp: data.updated_at, data }).unwrap_or_default()
-    }
+/// What a person wrote back.
+#[derive(Serialize, ToSchema)]
+#[schema(as = ReplyCallback)]
+pub(crate) struct ReplyCallbackBody {
+    /// Always `reply.received`.
+    #[schema(value_type = String, example = "reply.received")]
+    r#type: Topic,
+    /// When it was stored.
+    timestamp: Timestamp,
+    data: ReplyView,
+}
+
+pub(super) fn body(news: News) -> Vec<u8> {
+    let json = match news {
+        News::Message(topic, data) => {
+            let closing = || format!("message.{}", data.state.as_str().to_ascii_lowercase());
+            let r#type = topic.map_or_else(closing, |topic| topic.to_string());
+            serde_json::to_vec(&CallbackBody { r#type, timestamp: data.updated_at, data: *data })
+        }
+        News::Reply(data) => {
+            serde_json::to_vec(&ReplyCallbackBody { r#type: Topic::Reply, timestamp: data.received_at, data: *data })
+        }
+    };
+    json.unwrap_or_default()
 }
 
 /// Why a callback was not acknowledged. It is logged and stored, so it holds neither the URL, which

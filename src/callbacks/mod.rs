@@ -12,7 +12,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use self::endpoint::Endpoint;
-pub(crate) use self::endpoint::{CallbackBody, TIMEOUT};
+pub(crate) use self::endpoint::{CallbackBody, ReplyCallbackBody, TIMEOUT};
 use self::poster::Poster;
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError};

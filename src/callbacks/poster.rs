@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::endpoint::{CallbackBody, Endpoint, TIMEOUT};
+use super::endpoint::{self, Endpoint, TIMEOUT};
 use super::schedule::wait_after;
 use crate::domain::rules::backoff::Jitter;
 use crate::store;
@@ -93,7 +93,7 @@ impl Poster {
         let leased = store::callbacks::lease(&unit, &endpoint.name, room, unit.now() + LEASE).await?;
         unit.commit().await?;
         self.unrecorded.clear();
-        for (lease, body) in store::callbacks::describe(store, leased, CallbackBody::json).await? {
+        for (lease, body) in store::callbacks::describe(store, leased, endpoint::body).await? {
             match body {
                 Some(body) => drop(self.calls.spawn(self.route.clone().deliver(lease, body))),
                 None => self.unrecorded.push(Settled::Moot(lease.id)),

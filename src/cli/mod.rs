@@ -20,6 +20,7 @@ mod suppressions;
 mod templates;
 mod test_server;
 mod trace;
+mod unsubscribes;
 mod upkeep;
 
 use std::ops::RangeInclusive;
@@ -105,6 +106,9 @@ enum DatabaseCommand {
     /// List, add, lift, import and export suppressions
     #[command(subcommand)]
     Suppressions(suppressions::Command),
+    /// See who has left a list, and put them back on it
+    #[command(subcommand)]
+    Unsubscribes(unsubscribes::Command),
     /// Remove someone's address and messages' content for good, and cancel what is waiting for them
     Erase {
         /// An email address, or a phone number with its country code
@@ -176,6 +180,7 @@ impl DatabaseCommand {
             Self::DeadLetters(command) => dead_letters::run(command, outbox, output).await,
             Self::Providers(command) => providers::run(command, outbox, output).await,
             Self::Suppressions(command) => suppressions::run(command, outbox, output).await,
+            Self::Unsubscribes(command) => unsubscribes::run(command, outbox, output).await,
             Self::Erase { recipient } => upkeep::erase(&recipient, outbox, output).await,
         }
     }

@@ -58,6 +58,7 @@ fn describe(Trace { message: m, events, attempts, events_left_out, .. }: &Trace)
         ("To", Some(format!("{} ({}, {} priority)", m.to.as_deref().unwrap_or("erased"), m.channel, m.priority))),
         ("External ID", m.external_id.clone()),
         ("Batch", m.batch.as_ref().map(ToString::to_string)),
+        ("List", m.list.as_ref().map(ToString::to_string)),
         ("Fallback of", m.fallback_of.map(|id| id.to_string())),
         ("Fell back to", m.fell_back_to.map(|id| id.to_string())),
         ("Steps waiting", (m.steps_waiting > 0).then(|| m.steps_waiting.to_string())),

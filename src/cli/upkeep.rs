@@ -42,13 +42,14 @@ pub(super) async fn erase(recipient: &str, outbox: &Outbox, output: Output) -> a
     let erased = outbox.erase(&Caller::command_line(), recipient).await?;
     let (messages, copied) = (counted(erased.messages as u64, "message"), counted(erased.copies as u64, "other"));
     let listed = if erased.suppressed { " They stay suppressed, by a hash." } else { "" };
+    let replies = erased.replies.map_or(String::new(), |count| format!(" Replies erased: {count}."));
     let in_flight = match erased.being_sent {
         0 => String::new(),
         count => format!(" {count} being sent at that moment may still arrive."),
     };
     output.show(&erased, |erased| {
         let cancelled = erased.cancelled;
-        format!("Erased {messages}, cancelling {cancelled}, and took the recipient off {copied}.{listed}{in_flight}")
+        format!("Erased {messages}, cancelling {cancelled}, and took the recipient off {copied}.{replies}{listed}{in_flight}")
     })?;
     anyhow::ensure!(
         !erased.rows_unread,

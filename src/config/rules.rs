@@ -44,6 +44,7 @@ impl Config {
         let routes = Channel::ALL.iter().map(|channel| Ok((*channel, self.route(*channel, &providers)?)));
         let subscribers = s.callbacks.iter().map(|(name, callback)| Subscriber {
             name: name.clone(),
+            also: callback.also.to_vec(),
             sources: callback
                 .sources
                 .as_ref()
@@ -74,6 +75,7 @@ impl Config {
             },
             retention: RetentionRules { content: s.retention.content.0, messages: s.retention.messages.0 },
             subscribers: subscribers.collect(),
+            public_url: s.public_url.as_ref().map(|url| url.join("")),
         })
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::smtp::SmtpSettings;
 use super::templates::TemplateSettings;
 use super::values::{HttpUrl, List, Schedule, Span};
-use crate::domain::vocabulary::Channel;
+use crate::domain::vocabulary::{Channel, Topic};
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -247,4 +247,6 @@ pub(crate) struct Callback {
     pub(crate) url: HttpUrl,
     pub(crate) secret: SecretString,
     pub(crate) sources: Option<List<String>>,
+    #[serde(default)]
+    pub(crate) also: List<Topic>,
 }

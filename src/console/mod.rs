@@ -14,6 +14,7 @@ mod notes;
 mod pages;
 mod plots;
 mod timeline;
+mod unsubscribe;
 mod verdict;
 mod visit;
 
@@ -24,6 +25,7 @@ use uuid::Uuid;
 use self::access::{open, signed_in};
 use self::failure::Failure;
 use self::pages::{dead_letters, entry, list, message, overview, search, suppressions};
+pub(crate) use self::unsubscribe::UnsubscribeStep;
 use crate::service::Outbox;
 
 pub(crate) fn routes() -> Router<Outbox> {

@@ -3,6 +3,7 @@
 use super::localizer::{Localizer, Phrase};
 use crate::domain::cause::Cause;
 use crate::domain::ids::Source;
+use crate::domain::reply::keyword::Keyword;
 use crate::domain::timeline::note::{Missed, Note};
 
 impl Localizer {
@@ -25,6 +26,10 @@ impl Localizer {
                 self.t("note-copy_news").with("address", address).with("event", event)
             }
             Note::Alias { id } => self.t("note-alias").with("id", id),
+            Note::Reply { keyword: None, .. } => self.t("note-reply"),
+            Note::Reply { keyword: Some(Keyword::Stop), .. } => self.t("note-reply-stop"),
+            Note::Reply { keyword: Some(Keyword::Start), .. } => self.t("note-reply-start"),
+            Note::List { list } => self.t("note-list").with("list", list),
             Note::LateAnswer => self.t("note-late_answer"),
             Note::LeaseLapsed => self.t("note-lease_lapsed"),
             Note::AttemptsSpent { attempts } => self.t("note-attempts_spent").count(&(*attempts).into()),

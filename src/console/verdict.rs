@@ -57,6 +57,7 @@ impl<'a> Verdict<'a> {
             (State::DeadLetter, _) if verdict.was_in_doubt() => "verdict-exhausted-in-doubt",
             (State::DeadLetter, _) => "verdict-exhausted",
             (State::Suppressed, Some(Reason::Environment)) => "verdict-environment",
+            (State::Suppressed, _) if message.cause == Some(Cause::LeftList) => "verdict-left-list",
             (State::Suppressed, _) if around.suppressed => "verdict-listed",
             (State::Suppressed, _) => "verdict-was-listed",
             (State::Cancelled, _) if message.cause == Some(Cause::Replaced) => "verdict-replaced",

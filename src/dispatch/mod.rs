@@ -3,6 +3,7 @@
 mod checks;
 mod loading;
 mod sender;
+mod unsubscribe;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -71,7 +71,10 @@ impl Sender {
         let outgoing = self.outgoing(&leased, content, screening).await;
         let Leased { mut lease, message, slot, .. } = leased;
         let reply = match outgoing {
-            Ok(outgoing) => self.call_and_repeat(&mut lease, &outgoing?, &message).await,
+            Ok(outgoing) => match self.with_unsubscribe_link(outgoing?, &message).await {
+                Ok(outgoing) => self.call_and_repeat(&mut lease, &outgoing, &message).await,
+                Err((code, cause)) => not_called(code, cause),
+            },
             Err(_) => not_called("database away", Cause::Interrupted),
         };
         Some((AttemptResult { id: message.id, lease, reply }, slot))

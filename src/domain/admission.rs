@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use crate::domain::ids::{BatchLabel, CorrelationId, MessageId, ProviderName, Source};
+use crate::domain::ids::{BatchLabel, CorrelationId, ListName, MessageId, ProviderName, Source};
 use crate::domain::message::address::{AddressError, Mailbox};
 use crate::domain::message::checks;
 use crate::domain::message::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY, RawMail};
@@ -61,6 +61,7 @@ pub(crate) struct Admission {
     pub(crate) expires_at: Option<Timestamp>,
     pub(crate) recipient_key: RecipientKey,
     pub(crate) country: Option<Country>,
+    pub(crate) list: Option<ListName>,
     /// Its recipient, or why it is `invalid`.
     pub(crate) recipient: Result<Recipient, FieldError>,
     pub(crate) idempotency: Option<Idempotency>,
@@ -136,6 +137,9 @@ pub(crate) fn admit(
         (Ok(to), _) => {
             only_through = rules.check_carried(traffic, to, &content)?;
             check_options(rules, traffic, &content)?;
+            if m.list.is_some() && m.channel == Channel::Email {
+                check_link_can_be_sent(rules, traffic, Needs::of(m.channel, to, &content))?;
+            }
         }
         // A repeat of the refused request finds this record, while a corrected one can still use
         // the key. No submitted key holds a line break.
@@ -161,6 +165,7 @@ pub(crate) fn admit(
             resend_of: None,
         },
         country,
+        list: m.list.as_deref().map(ListName::from),
         content,
         only_through,
         priority: m.priority,
@@ -255,6 +260,7 @@ impl Admission {
             },
             only_through: Vec::new(),
             country: None,
+            list: None,
             priority: remains.priority,
             expires_at: None,
             recipient: Err(error),
@@ -286,6 +292,8 @@ impl Admission {
         Progress {
             recipient: Some(self.recipient_key),
             needs: self.needs(),
+            only_through: self.only_through.clone(),
+            list: self.list.clone(),
             size: size(&self.content),
             extra_parts: self.parts() - 1,
             ..Progress::default()
@@ -293,9 +301,11 @@ impl Admission {
     }
 
     pub(crate) fn needs(&self) -> Needs {
+        let channel = self.envelope.channel;
         // Each rendering has needs of its own, which `only_through` has met.
         let to = self.recipient.as_ref().ok().filter(|_| self.only_through.is_empty());
-        to.map(|to| Needs::of(self.envelope.channel, to, &self.content)).unwrap_or_default()
+        let needs = to.map(|to| Needs::of(channel, to, &self.content)).unwrap_or_default();
+        if self.list.is_some() { needs.on_a_list(channel) } else { needs }
     }
 
     /// What some providers' rates count it as: the segments of an SMS, or the recipients of an email.
@@ -366,6 +376,19 @@ fn recipients(m: &NewMessage, rules: &Rules) -> Result<(Recipient, Vec<Mailbox>,
         Ok(kept)
     };
     Ok((to, copies("cc", &m.cc)?, copies("bcc", &m.bcc)?))
+}
+
+/// Refuses an email of a list that could not be given its unsubscribe link.
+fn check_link_can_be_sent(rules: &Rules, traffic: Traffic<'_>, needs: Needs) -> Result<(), FieldError> {
+    if rules.public_url.is_none() {
+        return Err(FieldError::new(
+            "list",
+            "needs the setting public_url, under which its unsubscribe link is served",
+        ));
+    }
+    rules
+        .check_needs_met(traffic, needs.on_a_list(traffic.channel))
+        .map_err(|_| FieldError::new("list", "no provider on this message's route can carry its unsubscribe headers"))
 }
 
 /// Refuses options that no provider on the route would use, or that would change what they may not.

@@ -15,6 +15,7 @@ words! {
         RecipientNotAllowed = "recipient_not_allowed",
         RecipientRateLimited = "recipient_rate_limited",
         OptedOut = "opted_out",
+        LeftList = "left_list",
         WindowClosed = "window_closed",
         ProviderSuppressed = "provider_suppressed",
         Undeliverable = "undeliverable",

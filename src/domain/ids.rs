@@ -73,6 +73,10 @@ uuid_id! {
     /// A callback's ID, which its subscriber gets as `webhook-id`.
     CallbackId
 }
+uuid_id! {
+    /// A reply's ID.
+    ReplyId
+}
 text_id! {
     /// A provider's name in the configuration, which is also its webhook path.
     ProviderName
@@ -84,6 +88,10 @@ text_id! {
 text_id! {
     /// The label that the messages of one mailing share.
     BatchLabel
+}
+text_id! {
+    /// The name of some optional mail, which a recipient may leave. It is in lower case.
+    ListName
 }
 text_id! {
     /// Who or what caused an event: a key's name, `cli`, a worker, or `webhook:PROVIDER`.
@@ -122,6 +130,10 @@ impl BatchLabel {
     }
 }
 
+impl ListName {
+    pub(crate) const LONGEST: usize = 100;
+}
+
 impl Source {
     /// Whether it writes to `pending_notifications`. No key can have such a name.
     pub(crate) fn is_sql(&self) -> bool {
@@ -140,6 +152,11 @@ impl Actor {
 
     pub(crate) fn reconciler() -> Self {
         "reconciler".into()
+    }
+
+    /// No key's name has a colon.
+    pub(crate) fn unsubscribe_link() -> Self {
+        "link:unsubscribe".into()
     }
 
     pub(crate) fn webhook(provider: &ProviderName) -> Self {

@@ -12,6 +12,7 @@ pub(crate) mod mail;
 pub(crate) mod message;
 pub(crate) mod receipt;
 pub(crate) mod replay;
+pub(crate) mod reply;
 pub(crate) mod rules;
 pub(crate) mod schedule;
 pub(crate) mod screening;
@@ -20,6 +21,8 @@ pub(crate) mod state;
 pub(crate) mod text;
 pub(crate) mod time;
 pub(crate) mod timeline;
+pub(crate) mod topics;
+pub(crate) mod unsubscribe;
 pub(crate) mod view;
 pub(crate) mod vocabulary;
 

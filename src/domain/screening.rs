@@ -1,21 +1,54 @@
-//! Who may be written to: the environment filter and the suppression list.
+//! Who may be written to: the environment filter, the suppression list, and the lists that people have left.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use super::cause::Cause;
+use super::ids::ListName;
 use super::message::address::Mailbox;
 use super::message::content::Content;
 use super::message::recipient::{Recipient, RecipientKey};
 use super::rules::Rules;
+use super::state::{Message, Progress};
 use super::vocabulary::{Channel, Reason};
 
-/// The part of the suppression list that concerns the messages in hand. An entry with no channel
-/// covers them all; a bounce covers only its own, since a number without WhatsApp can still get SMS.
+/// What is known against the recipients of the messages in hand.
 #[derive(Debug, Default)]
-pub(crate) struct Suppressed(pub(crate) HashSet<(RecipientKey, Option<Channel>)>);
+pub(crate) struct Suppressed {
+    /// Entries of the suppression list, and whether each holds the person's own opt-out. One with no channel covers
+    /// them all; a bounce covers only its own, since a number without WhatsApp can still get SMS.
+    entries: HashMap<(RecipientKey, Option<Channel>), bool>,
+    left: HashSet<(RecipientKey, ListName)>,
+}
 
 impl Suppressed {
-    fn covers(&self, key: RecipientKey, channel: Channel) -> bool {
-        self.0.contains(&(key, Some(channel))) || self.0.contains(&(key, None))
+    pub(crate) fn add(&mut self, key: RecipientKey, channel: Option<Channel>, opted_out: bool) {
+        *self.entries.entry((key, channel)).or_default() |= opted_out;
+    }
+
+    pub(crate) fn add_left(&mut self, key: RecipientKey, list: ListName) {
+        self.left.insert((key, list));
+    }
+
+    fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.left.is_empty()
+    }
+
+    /// Why a message on this channel and list must not go to `key`: `OptedOut`, `LeftList` or `Suppressed`. The person's
+    /// own wish is named first.
+    pub(crate) fn bars(&self, key: RecipientKey, channel: Channel, list: Option<&ListName>) -> Option<Cause> {
+        let opted_out = self.entries.get(&(key, Some(channel))).max(self.entries.get(&(key, None)));
+        match opted_out {
+            Some(true) => Some(Cause::OptedOut),
+            _ if list.is_some_and(|list| self.left.contains(&(key, list.clone()))) => Some(Cause::LeftList),
+            listed => listed.map(|_| Cause::Suppressed),
+        }
+    }
+
+    /// Whether the message's recipient has since said STOP on its channel, or left its list.
+    pub(crate) fn has_opted_out(&self, message: &Message) -> bool {
+        let Progress { recipient, list, .. } = &message.progress;
+        let cause = recipient.and_then(|key| self.bars(key, message.channel, list.as_ref()));
+        matches!(cause, Some(Cause::OptedOut | Cause::LeftList))
     }
 }
 
@@ -23,7 +56,7 @@ impl Suppressed {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Screening {
     /// Why its `to` must not be written to.
-    pub(crate) barred: Option<Reason>,
+    pub(crate) barred: Option<Cause>,
     /// Copies that were taken off it, and why.
     pub(crate) dropped: Vec<(Mailbox, Reason)>,
 }
@@ -37,13 +70,26 @@ impl Screening {
 }
 
 /// Why the environment filter or the suppression list stops one recipient, if either does.
-pub(crate) fn bar(rules: &Rules, suppressed: &Suppressed, channel: Channel, recipient: &Recipient) -> Option<Reason> {
+pub(crate) fn bar(
+    rules: &Rules,
+    suppressed: &Suppressed,
+    channel: Channel,
+    list: Option<&ListName>,
+    recipient: &Recipient,
+) -> Option<Cause> {
     let filtered = !rules.screen.production && rules.reaches_people(channel);
     if filtered && !rules.screen.allows(&recipient.normalised()) {
-        Some(Reason::Environment)
+        Some(Cause::NotOnAllowList)
+    } else if suppressed.is_empty() {
+        None
     } else {
-        (!suppressed.0.is_empty() && suppressed.covers(recipient.key(), channel)).then_some(Reason::List)
+        suppressed.bars(recipient.key(), channel, list)
     }
+}
+
+/// The reason that goes with a cause from [`bar`].
+pub(crate) fn reason_for(cause: Cause) -> Reason {
+    if cause == Cause::NotOnAllowList { Reason::Environment } else { Reason::List }
 }
 
 /// Applies the environment filter and the suppression list.
@@ -51,10 +97,11 @@ pub(crate) fn screen(
     rules: &Rules,
     suppressed: &Suppressed,
     channel: Channel,
+    list: Option<&ListName>,
     to: &Recipient,
     content: &Content,
 ) -> Screening {
-    match bar(rules, suppressed, channel, to) {
+    match bar(rules, suppressed, channel, list, to) {
         None => screen_copies(rules, suppressed, channel, content),
         barred => Screening { barred, dropped: Vec::new() },
     }
@@ -62,7 +109,8 @@ pub(crate) fn screen(
 
 /// As [`screen`], for the cc and bcc addresses alone.
 pub(crate) fn screen_copies(rules: &Rules, suppressed: &Suppressed, channel: Channel, content: &Content) -> Screening {
-    let dropped =
-        |copy: &Mailbox| Some((copy.clone(), bar(rules, suppressed, channel, &Recipient::Email(copy.clone()))?));
+    let dropped = |copy: &Mailbox| {
+        Some((copy.clone(), reason_for(bar(rules, suppressed, channel, None, &Recipient::Email(copy.clone()))?)))
+    };
     Screening { barred: None, dropped: content.copies().filter_map(dropped).collect() }
 }

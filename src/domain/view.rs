@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::domain::admission::Envelope;
 use crate::domain::attempt::OutcomeKind;
 use crate::domain::cause::Cause;
-use crate::domain::ids::{Actor, BatchLabel, CorrelationId, MessageId, ProviderName, Source};
+use crate::domain::ids::{Actor, BatchLabel, CorrelationId, ListName, MessageId, ProviderName, Source};
 use crate::domain::message::content::Content;
 use crate::domain::message::metadata::Metadata;
 use crate::domain::message::submission::{Media, Template};
@@ -43,6 +43,9 @@ pub(crate) struct MessageView {
     /// The label of its mailing.
     #[schema(value_type = Option<String>)]
     pub(crate) batch: Option<BatchLabel>,
+    /// The list that its recipient may leave.
+    #[schema(value_type = Option<String>)]
+    pub(crate) list: Option<ListName>,
     /// The provider that it was last tried on.
     pub(crate) provider: Option<ProviderName>,
     /// The latest one. Earlier ones are in `attempts`.
@@ -92,6 +95,7 @@ impl From<Record> for MessageView {
             source: envelope.source,
             external_id: envelope.external_id,
             batch: envelope.batch,
+            list: message.progress.list.clone(),
             correlation_id: message.correlation_id().cloned(),
             possible_duplicate: message.progress.possible_duplicate,
             cause: message.cause,

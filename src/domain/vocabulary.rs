@@ -145,3 +145,13 @@ words! {
         Manual = "manual",
     }
 }
+
+words! {
+    /// A type of callback that only the subscribers who ask for it get.
+    pub(crate) enum Topic {
+        Queued = "message.queued",
+        Read = "message.read",
+        Complained = "message.complained",
+        Reply = "reply.received",
+    }
+}

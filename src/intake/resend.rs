@@ -34,8 +34,8 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Re
     let mut unit = store.begin().await?;
     unit.lock([id]).await?;
     let copy = MessageId(store.clock().new_id());
-    let (priority, expires_at) = match unit.apply(id, Input::Resend { copy, by }) {
-        Ok(original) => (original.priority, original.expires_at),
+    let (priority, expires_at, list) = match unit.apply(id, Input::Resend { copy, by }) {
+        Ok(original) => (original.priority, original.expires_at, original.progress.list.clone()),
         Err(Refusal::JustResent(copy)) => return Ok(Resent::AMomentAgo(copy)),
         Err(refusal) => return Err(refusal.into()),
     };
@@ -48,6 +48,7 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Re
         expires_at,
         external_id: envelope.external_id,
         batch: envelope.batch.map(|label| label.to_string()),
+        list: list.map(|list| list.to_string()),
         metadata: envelope.metadata.fields(),
         ..content.addressed(envelope.channel, envelope.to.ok_or(Refusal::ContentGone)?)
     };

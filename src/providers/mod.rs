@@ -38,7 +38,7 @@ use async_trait::async_trait;
 use serde_json::{Map, Value};
 
 pub(crate) use self::smtp::BounceAddress;
-pub(crate) use self::webhook::{Item, Webhook, WebhookError, WebhookRequest};
+pub(crate) use self::webhook::{Acknowledgement, Item, Webhook, WebhookError, WebhookRequest};
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError, HttpUrl, ProviderConfig};
 use crate::domain::attempt::Reply;
@@ -90,6 +90,11 @@ pub(crate) trait Provider: Send + Sync {
     /// Its own events in a webhook that came to another provider's URL, if it too can verify that.
     fn read_shared_webhook(&self, _request: &WebhookRequest) -> Vec<Item> {
         Vec::new()
+    }
+
+    /// Set if a webhook that brings a reply must be answered in a form of the provider's own.
+    fn reply_acknowledgement(&self) -> Option<Acknowledgement> {
+        None
     }
 
     /// Set if its bounces come back by mail.

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::json::tree;
 use crate::domain::receipt::Receipt;
+use crate::domain::reply::Inbound;
 use crate::domain::text;
 
 /// A request to a provider's webhook path, exactly as it arrived.
@@ -45,7 +46,7 @@ impl WebhookRequest {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Webhook {
     Events {
-        /// Whatever is not about an outgoing message, such as an inbound one, is left out.
+        /// Whatever is neither a receipt nor a reply, such as inbound mail or news of the account, is left out.
         items: Vec<Item>,
         /// For a signature that does not cover the body: the items count only the first time that
         /// this is seen. It is remembered for three days.
@@ -61,10 +62,18 @@ impl Webhook {
     }
 }
 
+/// A fixed answer to a webhook.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Acknowledgement {
+    pub(crate) media_type: &'static str,
+    pub(crate) body: &'static str,
+}
+
 /// One event of a webhook.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Item {
     Receipt(Receipt),
+    Reply(Inbound),
     /// Kept aside as it came, without failing its neighbours.
     Unreadable(String),
 }
@@ -86,6 +95,10 @@ impl Item {
 
     pub(super) fn of(receipt: Option<Receipt>, raw: &str) -> Self {
         receipt.filter(names_a_message).map_or_else(|| Self::unreadable(raw.as_bytes()), Self::Receipt)
+    }
+
+    pub(super) fn of_reply(reply: Option<Inbound>, raw: &str) -> Self {
+        reply.map_or_else(|| Self::unreadable(raw.as_bytes()), Self::Reply)
     }
 
     pub(crate) fn unreadable(raw: &[u8]) -> Self {

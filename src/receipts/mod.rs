@@ -10,12 +10,15 @@ use utoipa::ToSchema;
 
 use self::early::EarlyEvents;
 use crate::domain::ids::ProviderName;
-use crate::providers::{Item, Providers, Webhook, WebhookError, WebhookRequest};
-use crate::store::{Delivery, Store, StoreError};
+use crate::domain::reply::Inbound;
+use crate::providers::{Acknowledgement, Item, Providers, Webhook, WebhookError, WebhookRequest};
+use crate::store::{self, Delivery, Store, StoreError};
 
 /// A large webhook is stored in pieces, so that no transaction is long. If one fails the provider
 /// sends them all again, and duplicates change nothing.
 const EVENTS_AT_ONCE: usize = 500;
+/// Each takes a few statements of its own.
+const REPLIES_AT_ONCE: usize = 25;
 /// Of one webhook. They are kept to show what a provider sends, and more would show nothing new.
 const MOST_UNREADABLE_KEPT: usize = 1000;
 
@@ -26,7 +29,8 @@ const PAUSES_FOR_A_HELD_MESSAGE: [u64; 8] = [4, 8, 16, 32, 64, 128, 256, 0];
 #[derive(Debug)]
 pub(crate) enum Received {
     /// For each provider that it had events for. Several WhatsApp numbers can share one URL.
-    Stored(Vec<(ProviderName, Stored)>),
+    /// With the answer that the provider wants, if JSON will not do.
+    Stored(Vec<(ProviderName, Stored)>, Option<Acknowledgement>),
     Handshake(String),
 }
 
@@ -34,6 +38,7 @@ pub(crate) enum Received {
 #[derive(Debug, Default, Serialize, ToSchema)]
 #[schema(as = WebhookResult)]
 pub(crate) struct Stored {
+    /// Receipts that changed a message, and new replies.
     pub(crate) applied: usize,
     pub(crate) duplicates: usize,
     /// Kept for three days, in case their message turns up.
@@ -79,6 +84,7 @@ pub(crate) async fn receive(
     };
     let others = providers.shares_in(&request, provider);
     drop(request);
+    let has_reply = items.iter().any(|item| matches!(item, Item::Reply(_)));
     let mut shares = Vec::new();
     // A webhook that is all about others says nothing of this provider's health.
     if !items.is_empty() || others.is_empty() {
@@ -88,7 +94,7 @@ pub(crate) async fn receive(
         let stored = file_all(store, early, &other, items, None).await?;
         shares.push((other, stored));
     }
-    Ok(Received::Stored(shares))
+    Ok(Received::Stored(shares, adapter.reply_acknowledgement().filter(|_| has_reply)))
 }
 
 async fn file_all(
@@ -103,24 +109,42 @@ async fn file_all(
     let mut unreadable = 0;
     items.retain(|item| {
         unreadable += usize::from(matches!(item, Item::Unreadable(_)));
-        unreadable <= MOST_UNREADABLE_KEPT || matches!(item, Item::Receipt(_))
+        unreadable <= MOST_UNREADABLE_KEPT || !matches!(item, Item::Unreadable(_))
     });
     let mut stored = Stored { unreadable: unreadable.saturating_sub(MOST_UNREADABLE_KEPT), ..Stored::default() };
-    let mut items = items.into_iter().peekable();
+    let (mut items, mut replies) = (items.into_iter().peekable(), Vec::new());
     loop {
         let mut delivery =
             Delivery { provider: provider.clone(), receipts: Vec::new(), unreadable: Vec::new(), nonce: nonce.clone() };
         for item in items.by_ref().take(at_once) {
             match item {
                 Item::Receipt(receipt) => delivery.receipts.push(receipt),
+                Item::Reply(reply) => replies.push(reply),
                 Item::Unreadable(raw) => delivery.unreadable.push(raw),
             }
         }
         file(store, early, delivery, &mut stored).await?;
         if items.peek().is_none() {
-            return Ok(stored);
+            return file_replies(store, provider, &replies, &mut stored).await.map(|()| stored);
         }
     }
+}
+
+async fn file_replies(
+    store: &Store,
+    provider: &ProviderName,
+    replies: &[Inbound],
+    stored: &mut Stored,
+) -> Result<(), StoreError> {
+    for some in replies.chunks(REPLIES_AT_ONCE) {
+        let mut unit = store.begin().await?;
+        let new = store::inbound::file(&mut unit, provider, some).await?;
+        unit.commit().await?;
+        tracing::info!(%provider, new, repeated = some.len() - new, "replies");
+        stored.applied += new;
+        stored.duplicates += some.len() - new;
+    }
+    Ok(())
 }
 
 /// An event whose message someone holds is tried again a few times. If it is still held the webhook fails, and the

@@ -73,6 +73,7 @@ pub(super) async fn forget_old_records(store: &Store) -> Result<(), StoreError> 
             store::replays::forget_old(&unit, before, BATCH).await?,
             store::notices::forget_old(&unit, before, BATCH).await?,
             store::receipts::forget_old(&unit, BATCH).await?,
+            store::replies::forget_old(&unit, store.rules().retention, BATCH).await?,
         ];
         unit.commit().await?;
         if !removed.contains(&BATCH) {

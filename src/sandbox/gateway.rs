@@ -7,14 +7,14 @@ use std::time::Duration;
 use axum::extract::{DefaultBodyLimit, Query, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::fate::{self, Ending, Plan};
 use super::ledger::{Call, Index};
-use super::{Faults, Outage, PROVIDER_HEADER, Shared};
+use super::{Faults, Outage, PROVIDER_HEADER, Shared, replies};
 use crate::domain::message::submission::numbers;
 
 type Sandbox = State<Arc<Shared>>;
@@ -24,6 +24,7 @@ const LONGEST_DELAY: Duration = Duration::from_hours(24);
 pub(super) fn router(shared: Arc<Shared>) -> Router {
     Router::new()
         .route("/v1/messages", get(look_up).post(send))
+        .route("/sandbox/replies", post(replies::play))
         .route("/sandbox/ledger", get(|State(shared): Sandbox| async move { Json(shared.ledger().entries.clone()) }))
         .route("/sandbox/calls", get(|State(shared): Sandbox| async move { Json(shared.ledger().calls.clone()) }))
         .route("/sandbox/faults", get(faults).put(set_faults))

@@ -37,6 +37,7 @@ mod fate;
 mod faults;
 mod gateway;
 mod ledger;
+mod replies;
 mod server;
 mod webhooks;
 

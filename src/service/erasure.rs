@@ -15,6 +15,8 @@ use crate::store::StoreError;
 use crate::store::audit::Action;
 use crate::store::erasure::{Stood, Unindexed};
 
+const REPLIES_AT_ONCE: usize = 200;
+
 /// What an erasure removed.
 #[derive(Debug, Default, Serialize, ToSchema)]
 pub(crate) struct Erased {
@@ -26,6 +28,9 @@ pub(crate) struct Erased {
     pub(crate) being_sent: usize,
     /// Other people's messages that the recipient was copied on.
     pub(crate) copies: usize,
+    /// What they had written back. Absent if there was nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) replies: Option<usize>,
     /// Whether the recipient is on the suppression list, which now knows only a hash.
     pub(crate) suppressed: bool,
     /// Whether rows of `pending_notifications` were locked or failing, and so could not be searched.
@@ -56,6 +61,7 @@ impl Outbox {
             erased.being_sent += own.iter().filter(|stood| **stood == Stood::BeingSent).count();
             erased.copies += copies;
         }
+        erased.replies = Some(self.erase_replies(&subject).await?).filter(|count| *count > 0);
         for table in Unindexed::ALL {
             let mut next = Some(Default::default());
             while let Some(after) = next {
@@ -69,11 +75,26 @@ impl Outbox {
         }
         let unit = self.store.begin().await?;
         erased.suppressed = store::erasure::other_records(&unit, &subject).await?;
+        store::unsubscribes::erase(&unit, subject.key).await?;
+        store::opt_outs::erase(&unit, subject.key).await?;
         let summary = format!("{} messages, {} copies", erased.messages, erased.copies);
         store::audit::add(&unit, &by, Action::RecipientErased, &summary, None).await?;
         unit.commit().await?;
         store::erasure::discard_old_pages(&self.store).await?;
         Ok(erased)
+    }
+
+    async fn erase_replies(&self, subject: &Subject) -> Result<usize, StoreError> {
+        let mut total = 0;
+        loop {
+            let unit = self.store.begin().await?;
+            let count = store::replies::erase(&unit, subject.key, REPLIES_AT_ONCE).await?;
+            unit.commit().await?;
+            total += count;
+            if count < REPLIES_AT_ONCE {
+                return Ok(total);
+            }
+        }
     }
 
     /// Turns the rows that wait now into messages, where erasure can find them. False if some stay.

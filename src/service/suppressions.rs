@@ -61,7 +61,7 @@ pub(super) fn read_cursor(cursor: &str) -> Result<(Timestamp, RecipientKey, Opti
     read().ok_or_else(|| FieldError::new("cursor", "is not one that a page gave"))
 }
 
-fn recognise(text: &str) -> Result<Recipient, FieldError> {
+pub(super) fn recognise(text: &str) -> Result<Recipient, FieldError> {
     let expected = "expected an email address, or a phone number with its country code";
     Recipient::recognise(text).ok_or_else(|| FieldError::new("recipient", expected))
 }

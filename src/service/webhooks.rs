@@ -18,7 +18,7 @@ impl Outbox {
         let counts = self.metrics.provider(provider).ok_or(ReceiveError::NoSuchProvider)?;
         let received = receipts::receive(&self.store, &self.providers, &self.early_events, provider, request).await;
         match &received {
-            Ok(Received::Stored(shares)) => {
+            Ok(Received::Stored(shares, _)) => {
                 for (owner, stored) in shares {
                     let Some(counts) = self.metrics.provider(owner) else { continue };
                     counts.applied.add(stored.applied);

@@ -70,8 +70,9 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
     if !keyed.is_empty() {
         unit.lock(admissions.iter().filter_map(repeated).collect::<Vec<_>>()).await?;
     }
+    let on_lists = admissions.iter().filter_map(|it| Some((it.recipient_key, it.list.clone()?))).collect();
     let suppressed =
-        unit.suppressed(admissions.iter().flat_map(|admission| admission.recipient_keys()).collect()).await?;
+        unit.suppressed(admissions.iter().flat_map(|admission| admission.recipient_keys()).collect(), on_lists).await?;
     let (mut new, mut keys_given_up, mut answers) = (Vec::new(), Vec::new(), Vec::new());
     for admission in admissions {
         let (envelope, key) = (&admission.envelope, key_of(admission));
@@ -98,7 +99,8 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
             answers.push(Admitted::Refused(FieldError::new("replace", problem)));
             continue;
         }
-        let screen = |to| screening::screen(unit.rules(), &suppressed, envelope.channel, to, &admission.content);
+        let list = admission.list.as_ref();
+        let screen = |to| screening::screen(unit.rules(), &suppressed, envelope.channel, list, to, &admission.content);
         let screening = admission.recipient.as_ref().map(screen).unwrap_or_default();
         let transition = lifecycle::begin(admission, &screening, unit.context());
         let record = Record { envelope: envelope.clone(), message: unit.add(transition).clone() };

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::writes::Writes;
-use crate::domain::ids::{CorrelationId, MessageId, ProviderName, Source};
+use crate::domain::ids::{CorrelationId, ListName, MessageId, ProviderName, Source};
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::schedule::OVERTAKEN_FOR;
 use crate::domain::time::Timestamp;
@@ -63,6 +63,8 @@ pub(super) struct Assumptions {
     pub(super) versions: Vec<(MessageId, u64)>,
     pub(super) unused_keys: Vec<(Source, String)>,
     pub(super) not_suppressed: Vec<RecipientKey>,
+    /// Each of these recipients is among `not_suppressed` too.
+    pub(super) still_on_lists: Vec<(RecipientKey, ListName)>,
     pub(super) no_early_events: Vec<CorrelationId>,
     /// The channels on which nothing is due, and whether that is said only of `critical`.
     pub(super) nothing_due: Option<(Vec<Channel>, bool)>,
@@ -98,7 +100,15 @@ impl Assumptions {
         if !made.not_suppressed.is_empty() {
             let listed = "EXISTS (SELECT 1 FROM ? AS given WHERE \
                 (SELECT 1 FROM remito_suppressions WHERE recipient_key = given.item LIMIT 1) = 1)";
-            unless(Assumption::NotSuppressed, sql!(listed, Table::of(made.not_suppressed)));
+            let left = "OR EXISTS (SELECT 1 FROM ? AS given WHERE (SELECT 1 FROM remito_unsubscribes u \
+                WHERE u.recipient_key = given.key AND u.list = given.list) = 1)";
+            let on_lists =
+                Table::new("key, list", made.still_on_lists.into_iter().map(|(key, list)| cells![key, list]));
+            let listed = sql!(listed, Table::of(made.not_suppressed));
+            unless(
+                Assumption::NotSuppressed,
+                on_lists.into_iter().fold(listed, |all, given| all.then(sql!(left, given))),
+            );
         }
         if !made.no_early_events.is_empty() {
             let kept = "EXISTS (SELECT 1 FROM ? AS given WHERE \

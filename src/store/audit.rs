@@ -21,6 +21,8 @@ words! {
         ProviderResumed = "provider_resumed",
         SuppressionAdded = "suppression_added",
         SuppressionLifted = "suppression_lifted",
+        ListLeft = "list_left",
+        ListRejoined = "list_rejoined",
         ReplayStarted = "replay_started",
         ReplayStopped = "replay_stopped",
         RecipientErased = "recipient_erased",

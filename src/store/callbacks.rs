@@ -12,22 +12,25 @@ use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::writes::Writes;
 use super::db::{Database, StoreError};
-use super::envelopes;
 use super::set_aside::{self, Origin};
+use super::{envelopes, replies};
 use crate::domain::cause::Cause;
-use crate::domain::ids::{CallbackId, CorrelationId, MessageId, ProviderName};
+use crate::domain::ids::{CallbackId, CorrelationId, MessageId, ProviderName, ReplyId, Source};
+use crate::domain::reply::ReplyView;
 use crate::domain::rules::Rules;
 use crate::domain::state::Message;
 use crate::domain::time::Timestamp;
 use crate::domain::view::MessageView;
-use crate::domain::vocabulary::{Reason, State};
+use crate::domain::vocabulary::{Reason, State, Topic};
 
 const CALLBACKS: Origin = Origin {
     table: "remito_owed_callbacks",
-    columns: "id, subscriber, message_id, outcome, created_at, tries, due_at, last_error",
+    columns: "id, subscriber, message_id, outcome, created_at, tries, due_at, last_error, topic",
 };
 
-/// How a message stood when it closed, whatever has happened to it since. It holds nothing about
+const WRITTEN: &str = "id, subscriber, message_id, outcome, created_at, tries, due_at, topic";
+
+/// How a message stood when it closed or raised a topic, whatever has happened to it since. It holds nothing about
 /// the recipient, so erasure can leave it be.
 #[derive(Clone, Serialize, Deserialize)]
 struct Closing {
@@ -62,10 +65,11 @@ impl Closing {
     }
 }
 
-/// Writes a callback for each subscriber to each of these closings.
-pub(super) fn write(writes: &mut Writes, tx: &Tx, rules: &Rules, closed: Vec<Message>) {
+/// Writes a callback for each subscriber to each of these closings and topics.
+pub(super) fn write(writes: &mut Writes, tx: &Tx, rules: &Rules, closed: Vec<Message>, raised: Vec<(Topic, Message)>) {
     let (mut rows, now) = (Vec::new(), tx.now());
-    for message in closed {
+    let raised = raised.into_iter().map(|(topic, message)| (Some(topic), message));
+    for (topic, message) in closed.into_iter().map(|message| (None, message)).chain(raised) {
         let outcome = Closing {
             state: message.state,
             reason: message.reason,
@@ -77,11 +81,29 @@ pub(super) fn write(writes: &mut Writes, tx: &Tx, rules: &Rules, closed: Vec<Mes
             error: message.error,
             cause: message.cause,
         };
-        for subscriber in rules.subscribers.iter().filter(|subscriber| subscriber.hears_about(&message.source)) {
-            rows.push(cells![tx.new_id(), &subscriber.name, message.id, Json(&outcome), now, 0u32, now]);
+        for subscriber in rules.subscribers.iter().filter(|it| it.hears_about(topic, Some(&message.source))) {
+            rows.push(cells![tx.new_id(), &subscriber.name, message.id, Json(&outcome), now, 0u32, now, topic]);
         }
     }
-    writes.insert("remito_owed_callbacks", "id, subscriber, message_id, outcome, created_at, tries, due_at", rows);
+    writes.insert("remito_owed_callbacks", WRITTEN, rows);
+}
+
+/// Each reply comes with the source of the message that it answers. A row holds only its ID, and its content is read
+/// when the call is made, so retention and erasure have no second copy to find.
+pub(super) fn write_for_replies(writes: &mut Writes, tx: &Tx, rules: &Rules, replies: &[(ReplyId, Option<Source>)]) {
+    let (mut rows, now) = (Vec::new(), tx.now());
+    for (id, source) in replies {
+        for subscriber in rules.subscribers.iter().filter(|it| it.hears_about(Some(Topic::Reply), source.as_ref())) {
+            rows.push(cells![tx.new_id(), &subscriber.name, id, "{}", now, 0u32, now, Topic::Reply]);
+        }
+    }
+    writes.insert("remito_owed_callbacks", WRITTEN, rows);
+}
+
+/// What a callback tells of. A closing has no topic.
+pub(crate) enum News {
+    Message(Option<Topic>, Box<MessageView>),
+    Reply(Box<ReplyView>),
 }
 
 /// A poster's hold on a callback. The row's `due_at` is the end of the lease, so a callback whose
@@ -89,11 +111,19 @@ pub(super) fn write(writes: &mut Writes, tx: &Tx, rules: &Rules, closed: Vec<Mes
 #[derive(Clone, Copy)]
 pub(crate) struct CallbackLease {
     pub(crate) id: CallbackId,
+    /// Or the ID of its reply.
     pub(crate) message_id: MessageId,
+    topic: Option<Topic>,
     /// Failures so far.
     pub(crate) tries: u32,
     pub(crate) leased_until: Timestamp,
     was_due_at: Timestamp,
+}
+
+impl CallbackLease {
+    fn reply(&self) -> Option<ReplyId> {
+        (self.topic == Some(Topic::Reply)).then_some(ReplyId(self.message_id.0))
+    }
 }
 
 /// With no outcome if that could not be read. The subscriber is then told how the message stands now.
@@ -130,9 +160,13 @@ pub(crate) struct Backlog {
 pub(crate) struct GivenUp {
     pub(crate) id: CallbackId,
     subscriber: String,
-    message_id: MessageId,
-    /// The state that it reports.
-    state: State,
+    /// Null for a closing.
+    topic: Option<Topic>,
+    /// Null for a reply.
+    message_id: Option<MessageId>,
+    reply_id: Option<ReplyId>,
+    /// The state that it reports. Null for a reply.
+    state: Option<State>,
     created_at: Timestamp,
     tries: u32,
     last_error: Option<String>,
@@ -145,13 +179,20 @@ pub(crate) async fn lease(
     limit: usize,
     until: Timestamp,
 ) -> Result<Vec<LeasedCallback>, StoreError> {
-    let due = "SELECT id, message_id, tries, due_at, outcome FROM remito_owed_callbacks \
+    let due = "SELECT id, message_id, topic, tries, due_at, outcome FROM remito_owed_callbacks \
         WHERE subscriber = ? AND due_at <= ? ORDER BY due_at LIMIT ?";
     let read = |row: &mut Row| {
-        let (id, message_id) = (row.get()?, row.or(MessageId::default()));
-        let lease =
-            CallbackLease { id, message_id, tries: row.or(0), was_due_at: row.or(tx.now()), leased_until: until };
-        Ok((LeasedCallback(lease, row.or_none::<Json<_>>().map(|json| json.0)), row.damaged))
+        let (id, message_id, topic) = (row.get()?, row.or(MessageId::default()), row.or_none());
+        let lease = CallbackLease {
+            id,
+            message_id,
+            topic,
+            tries: row.or(0),
+            was_due_at: row.or(tx.now()),
+            leased_until: until,
+        };
+        let outcome = if lease.reply().is_some() { None } else { row.or_none::<Json<_>>() };
+        Ok((LeasedCallback(lease, outcome.map(|json| json.0)), row.damaged))
     };
     let mut leased = Vec::new();
     for (callback, damaged) in tx.all(tx.locking_free_rows(sql!(due, subscriber, tx.now(), limit)), read).await? {
@@ -209,25 +250,31 @@ pub(crate) async fn any_due(database: &Database, subscriber: &str) -> Result<boo
     Ok(oldest_due(&database.begin_for(Purpose::Work).await?, subscriber, database.clock().now()).await?.is_some())
 }
 
-/// Has `render` write each callback's message as it closed, if it still exists.
+/// Has `render` write each callback's reply, or its message as it stood, if it still exists.
 pub(crate) async fn describe<T>(
     database: &Database,
     leased: Vec<LeasedCallback>,
-    render: impl Fn(MessageView) -> T,
+    render: impl Fn(News) -> T,
 ) -> Result<Vec<(CallbackLease, Option<T>)>, StoreError> {
     if leased.is_empty() {
         return Ok(Vec::new());
     }
     let ids: Vec<_> = leased.iter().map(|LeasedCallback(lease, _)| lease.message_id).collect();
-    let records = envelopes::records(&database.begin_for(Purpose::Work).await?, &ids).await?;
+    let reply_ids: Vec<_> = leased.iter().filter_map(|LeasedCallback(lease, _)| lease.reply()).collect();
+    let tx = database.begin_for(Purpose::Work).await?;
+    let (records, replies) = (envelopes::records(&tx, &ids).await?, replies::among(&tx, &reply_ids).await?);
+    drop(tx);
     let records: BTreeMap<_, _> = records.into_iter().map(|record| (record.envelope.id, record)).collect();
     let describe = |LeasedCallback(lease, outcome): LeasedCallback| {
+        if let Some(id) = lease.reply() {
+            return (lease, replies.get(&id).map(|reply| render(News::Reply(Box::new(reply.clone())))));
+        }
         let present = records.get(&lease.message_id).map(|record| MessageView::from(record.clone()));
         let closed = match outcome {
             Some(outcome) => present.map(|present| outcome.laid_over(present)),
             None => present.filter(|present| present.state.is_closed()),
         };
-        (lease, closed.map(&render))
+        (lease, closed.map(|message| render(News::Message(lease.topic, Box::new(message)))))
     };
     Ok(leased.into_iter().map(describe).collect())
 }
@@ -249,14 +296,18 @@ pub(crate) async fn given_up(
     after: Option<CallbackId>,
     limit: usize,
 ) -> Result<Vec<GivenUp>, StoreError> {
-    let query = "SELECT id, message_id, outcome, created_at, tries, last_error FROM remito_owed_callbacks \
+    let query = "SELECT id, topic, message_id, outcome, created_at, tries, last_error FROM remito_owed_callbacks \
         WHERE subscriber = ? AND due_at IS NULL AND id > ? ORDER BY id LIMIT ?";
     let read = |row: &mut Row| {
+        let (id, topic, about) = (row.get()?, row.optional()?, row.get()?);
+        let is_reply = topic == Some(Topic::Reply);
         Ok(GivenUp {
-            id: row.get()?,
+            id,
             subscriber: subscriber.to_owned(),
-            message_id: row.get()?,
-            state: row.get::<Json<Closing>>()?.0.state,
+            topic,
+            message_id: (!is_reply).then_some(MessageId(about)),
+            reply_id: is_reply.then_some(ReplyId(about)),
+            state: row.or_none::<Json<Closing>>().map(|json| json.0.state),
             created_at: row.get()?,
             tries: row.get()?,
             last_error: row.optional()?,

@@ -13,6 +13,7 @@ use crate::domain::lifecycle::Input;
 use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::schedule::{Candidate, Outlook, Scheduler, Waiting};
 use crate::domain::screening;
+use crate::domain::state::Message;
 use crate::domain::state::queue::Queue;
 
 /// What a claim took. It is committed.
@@ -146,13 +147,15 @@ async fn lease(
     grants: &mut Grants,
 ) -> Result<Vec<Leased>, StoreError> {
     let keys = chosen.iter().filter_map(|(id, ..)| unit.message(*id)?.progress.recipient).collect();
-    let suppressed = unit.suppressed(keys).await?;
+    let on_list = |message: &Message| message.progress.recipient.zip(message.progress.list.clone());
+    let on_lists = chosen.iter().filter_map(|(id, ..)| on_list(unit.message(*id)?)).collect();
+    let suppressed = unit.suppressed(keys, on_lists).await?;
     // The statements so far may have waited for a lock, and a message may have expired meanwhile.
     unit.tx.look_at_the_clock();
     let take = |(id, provider, slot): (_, &ProviderName, _)| {
-        let channel = unit.message(id)?.channel;
+        let (channel, list) = unit.message(id).map(|message| (message.channel, message.progress.list.as_ref()))?;
         let to = addresses.get(&id).and_then(|to| Recipient::parse(channel, to).ok());
-        let barred = to.as_ref().and_then(|to| screening::bar(unit.rules(), &suppressed, channel, to));
+        let barred = to.as_ref().and_then(|to| screening::bar(unit.rules(), &suppressed, channel, list, to));
         leases::take(
             unit,
             Choice { id, provider: provider.clone(), probe, to, barred, slot },

@@ -38,7 +38,7 @@ pub(super) struct Choice {
     pub(super) probe: bool,
     pub(super) to: Option<Recipient>,
     /// Why the filter or the list stops it, as of now.
-    pub(super) barred: Option<Reason>,
+    pub(super) barred: Option<Cause>,
     pub(super) slot: Slot,
 }
 

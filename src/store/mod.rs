@@ -21,12 +21,14 @@ pub(crate) mod erasure;
 mod events;
 mod grants;
 mod in_flight;
+pub(crate) mod inbound;
 #[cfg(test)]
 pub(crate) mod inspection;
 pub(crate) mod keys;
 pub(crate) mod leases;
 pub(crate) mod lists;
 pub(crate) mod notices;
+pub(crate) mod opt_outs;
 pub(crate) mod overdue;
 pub(crate) mod overview;
 pub(crate) mod pending;
@@ -42,9 +44,11 @@ pub(crate) mod refused_repeats;
 mod rekeying;
 pub(crate) mod repeats;
 pub(crate) mod replays;
+pub(crate) mod replies;
 pub(crate) mod retention;
 pub(crate) mod schema;
 pub(crate) mod search;
+mod secrets;
 pub(crate) mod sessions;
 pub(crate) mod set_aside;
 pub(crate) mod sizes;
@@ -55,12 +59,15 @@ pub(crate) mod suppressions;
 pub(crate) mod tallies;
 pub(crate) mod test_database;
 mod unit;
+pub(crate) mod unsubscribes;
 pub(crate) mod upcoming;
 mod watch;
 mod writer;
 
 use std::ops::Deref;
 use std::sync::Arc;
+
+use tokio::sync::OnceCell;
 
 pub(crate) use self::admissions::{Admitted, Replacement};
 pub(crate) use self::batch::AttemptResult;
@@ -84,6 +91,7 @@ use crate::domain::admission::{self, Admission};
 use crate::domain::ids::ProviderName;
 use crate::domain::rules::Rules;
 use crate::domain::schedule::Observation;
+use crate::domain::unsubscribe::LinkKey;
 use crate::supervisor::Supervisor;
 
 /// One process's hold on the database. It derefs to the [`Database`], which is all that a read needs.
@@ -99,6 +107,7 @@ struct Parts {
     readiness: Readiness,
     pending_seen: FirstSeen,
     supervisor: Supervisor,
+    link_key: OnceCell<LinkKey>,
 }
 
 impl Deref for Store {
@@ -113,10 +122,10 @@ impl Store {
     /// Connects, and leaves the schema as it is.
     pub(crate) async fn open(url: &str, rules: Rules, clock: Clock) -> Result<Self, StoreError> {
         let (writer, watch) = (Writer::new(&clock), Arc::new(QueueWatch::new(rules)));
-        let (database, (readiness, pending_seen, supervisor)) =
+        let (database, (readiness, pending_seen, supervisor, link_key)) =
             (Database::new(Pools::open(url).await?, clock), Default::default());
         let writers = Writers::start(&database, &watch, &supervisor);
-        Ok(Self(Arc::new(Parts { database, watch, writers, writer, readiness, pending_seen, supervisor })))
+        Ok(Self(Arc::new(Parts { database, watch, writers, writer, readiness, pending_seen, supervisor, link_key })))
     }
 
     pub(crate) fn rules(&self) -> &Rules {
@@ -134,6 +143,11 @@ impl Store {
     /// It watches the store's own writers, and whatever else works on this store.
     pub(crate) fn supervisor(&self) -> &Supervisor {
         &self.0.supervisor
+    }
+
+    /// It is read once, when it is first needed.
+    pub(crate) async fn link_key(&self) -> Result<&LinkKey, StoreError> {
+        self.0.link_key.get_or_try_init(|| secrets::link_key(self)).await
     }
 
     /// Starts a transaction of its own, for work too rare to need group commit.

@@ -5,7 +5,7 @@ use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
-use super::suppressions::{COLUMNS, EVERY_CHANNEL, Suppression, UNCONFIRMED, suppression};
+use super::suppressions::{COLUMNS, EVERY_CHANNEL, Suppression, UNCONFIRMED, merge_with_opt_outs, suppression};
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::vocabulary::Channel;
 
@@ -59,7 +59,9 @@ pub(crate) async fn add_all(tx: &Tx, entries: &[ListEntry]) -> Result<Vec<Suppre
         let confirm = "UPDATE remito_suppressions SET confirmed = 1 FROM ? AS given WHERE confirmed = 0 \
             AND remito_suppressions.recipient_key = given.recipient_key AND remito_suppressions.channel = given.channel";
         let certain = entries.iter().filter(|entry| !entry.unconfirmed);
-        let keys = certain.map(|ListEntry { suppression: s, .. }| cells![s.key, channel(s)]);
+        let certain: Vec<_> = certain.map(|entry| &entry.suppression).collect();
+        merge_with_opt_outs(tx, certain.clone()).await?;
+        let keys = certain.into_iter().map(|s| cells![s.key, channel(s)]);
         tx.run_over(confirm, "recipient_key, channel", keys.collect()).await?;
     }
     Ok(added)

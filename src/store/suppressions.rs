@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::db::pools::Purpose;
 use super::db::row::Row;
-use super::db::sql::sql;
+use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::events;
@@ -55,7 +55,8 @@ pub(super) fn suppression(row: &mut Row) -> Result<Suppression, StoreError> {
     })
 }
 
-/// False if the recipient was suppressed on that channel already. That entry is then no longer in doubt.
+/// False if the recipient was suppressed on that channel already, other than by an opt-out that this now outlasts. That
+/// entry is then no longer in doubt.
 pub(crate) async fn add(tx: &Tx, s: &Suppression) -> Result<bool, StoreError> {
     let insert = format!(
         "INSERT INTO remito_suppressions ({COLUMNS}, confirmed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1) ON CONFLICT DO NOTHING"
@@ -67,7 +68,33 @@ pub(crate) async fn add(tx: &Tx, s: &Suppression) -> Result<bool, StoreError> {
         let confirm = "UPDATE remito_suppressions SET confirmed = 1 WHERE recipient_key = ? AND channel = ?";
         tx.run(sql!(confirm, s.key, channel)).await?;
     }
-    Ok(added)
+    Ok(added || merge_with_opt_outs(tx, [s]).await? > 0)
+}
+
+/// A recipient has one entry on a channel. Where an opt-out and another cause meet, the entry has the other cause, which
+/// START does not lift, and notes the opt-out. Returns how many of `given` took an opt-out's place.
+pub(super) async fn merge_with_opt_outs<'a>(
+    tx: &Tx,
+    given: impl IntoIterator<Item = &'a Suppression>,
+) -> Result<u64, StoreError> {
+    const SAME: &str = "FROM ? AS given WHERE remito_suppressions.recipient_key = given.recipient_key \
+        AND remito_suppressions.channel = given.channel AND remito_suppressions.cause <> given.cause";
+    let row = |s: &Suppression| {
+        let channel = s.channel.map_or(EVERY_CHANNEL, Channel::as_str);
+        cells![s.key, channel, s.cause, &s.note, s.message_id, &s.actor, s.created_at]
+    };
+    let rows: Vec<_> = given.into_iter().map(row).collect();
+    let Some(rows) = Table::new("recipient_key, channel, cause, note, message_id, actor, created_at", rows) else {
+        return Ok(0);
+    };
+    let note = format!("UPDATE remito_suppressions SET opted_out = 1 {SAME} AND given.cause = 'opt_out'");
+    tx.run(sql!(note, rows.clone())).await?;
+    let replace = format!(
+        "UPDATE remito_suppressions SET opted_out = 1, cause = given.cause, note = given.note, \
+         message_id = given.message_id, actor = given.actor, created_at = given.created_at \
+         {SAME} AND remito_suppressions.cause = 'opt_out'"
+    );
+    tx.run(sql!(replace, rows)).await
 }
 
 /// Adds the recipients whose bounces and complaints the state machine has just seen.
@@ -92,10 +119,31 @@ pub(super) async fn add_earned(tx: &Tx, earned: Vec<(Message, Suppress)>) -> Res
     Ok(())
 }
 
-/// What the list says of these recipients. An entry whose channel cannot be read covers them all.
+/// What the list says of these recipients, and which lists they have left. An entry whose channel cannot be read
+/// covers them all.
 pub(super) async fn among(tx: &Tx, keys: &[RecipientKey]) -> Result<Suppressed, StoreError> {
-    let query = "SELECT recipient_key, channel FROM remito_suppressions WHERE recipient_key IN ?";
-    Ok(Suppressed(tx.all_among(query, keys, |row| Ok((row.get()?, row.or_none()))).await?.into_iter().collect()))
+    let query = "WITH wanted AS ? \
+        SELECT s.recipient_key, s.channel, CASE s.cause WHEN 'opt_out' THEN 1 ELSE s.opted_out END, NULL \
+        FROM wanted CROSS JOIN remito_suppressions s WHERE s.recipient_key = wanted.item UNION ALL \
+        SELECT u.recipient_key, NULL, 0, u.list \
+        FROM wanted CROSS JOIN remito_unsubscribes u WHERE u.recipient_key = wanted.item";
+    let read = |row: &mut Row| Ok((row.get()?, row.or_none(), row.or(false), row.or_none()));
+    let mut suppressed = Suppressed::default();
+    for (key, channel, opted_out, list) in tx.all_among(query, keys, read).await? {
+        match list {
+            Some(list) => suppressed.add_left(key, list),
+            None => suppressed.add(key, channel, opted_out),
+        }
+    }
+    Ok(suppressed)
+}
+
+/// Withdraws a person's own opt-out on one channel. False unless that leaves them with no entry there.
+pub(super) async fn remove_opt_out(tx: &Tx, key: RecipientKey, channel: Channel) -> Result<bool, StoreError> {
+    let delete = "DELETE FROM remito_suppressions WHERE recipient_key = ? AND channel = ? AND cause = 'opt_out'";
+    let removed = tx.run(sql!(delete, key, channel)).await? == 1;
+    let withdraw = "UPDATE remito_suppressions SET opted_out = 0 WHERE recipient_key = ? AND channel = ?";
+    tx.run(sql!(withdraw, key, channel)).await.map(|_| removed)
 }
 
 /// Removes a recipient's suppressions on every channel, and returns them.

@@ -15,7 +15,7 @@ use super::{pending_table, schema};
 const MARK: &str = "remito_test_server";
 
 /// Each is named, since an application's own table could start with `remito_` too. Keys and sessions stay.
-const EMPTIED: [&str; 23] = [
+const EMPTIED: [&str; 26] = [
     "pending_notifications",
     "remito_messages",
     "remito_suppressions",
@@ -23,6 +23,9 @@ const EMPTIED: [&str; 23] = [
     "remito_contents",
     "remito_copies",
     "remito_steps",
+    "remito_replies",
+    "remito_keywords",
+    "remito_unsubscribes",
     "remito_open",
     "remito_history",
     "remito_events",
@@ -109,6 +112,8 @@ mod tests {
         let tables = sql!("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name");
         let mut kept: Vec<String> = database.read().await.unwrap().all(tables, Row::get).await.unwrap();
         kept.retain(|table| !EMPTIED.contains(&table.as_str()));
-        assert_eq!(kept, ["remito_compatibility", "remito_console_sessions", "remito_keys", "remito_migrations", MARK]);
+        let own =
+            ["remito_compatibility", "remito_console_sessions", "remito_keys", "remito_migrations", "remito_secrets"];
+        assert_eq!(kept, [&own[..], &[MARK]].concat());
     }
 }

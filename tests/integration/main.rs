@@ -22,6 +22,7 @@ mod providers;
 mod reconciliation;
 mod releases;
 mod replay;
+mod replies;
 mod retention;
 mod scheduling;
 mod schema;

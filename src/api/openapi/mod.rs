@@ -16,7 +16,7 @@ use utoipa::OpenApi;
 use super::problem::Problem;
 use super::{api_routes, webhook_routes};
 use crate::domain::state::REPLAYABLE;
-use crate::service::CallbackBody;
+use crate::service::{CallbackBody, ReplyCallbackBody};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -36,7 +36,7 @@ use crate::service::CallbackBody;
         (name = "Webhooks", description = "For providers, who are authenticated by signature alone."),
         (name = "Health", description = "For load balancers and orchestrators."),
     ),
-    components(schemas(Problem, CallbackBody))
+    components(schemas(Problem, CallbackBody, ReplyCallbackBody))
 )]
 struct Outline;
 
@@ -59,7 +59,7 @@ fn document() -> Value {
     document["security"] = json!([{"key": []}]);
     document["components"]["securitySchemes"] =
         json!({"key": {"type": "http", "scheme": "bearer", "description": "A token from `remito keys create`."}});
-    document["webhooks"] = json!({"callback": {"post": callback()}});
+    document["webhooks"] = json!({"callback": {"post": callback()}, "reply": {"post": reply_callback()}});
     for (path, methods) in document["paths"].as_object_mut().into_iter().flatten() {
         for (_, operation) in methods.as_object_mut().into_iter().flatten() {
             add_errors(path, operation);
@@ -133,4 +133,13 @@ fn callback() -> Value {
             "default": {"description": "It is tried again, first after two seconds, for about a day."},
         },
     })
+}
+
+fn reply_callback() -> Value {
+    let mut operation = callback();
+    operation["operationId"] = "reply_callback".into();
+    operation["summary"] = "Hear what a person wrote back".into();
+    operation["description"] = "For subscribers whose `also` has `reply.received`. It comes at least once.".into();
+    operation["requestBody"]["content"]["application/json"] = json_of("ReplyCallback");
+    operation
 }

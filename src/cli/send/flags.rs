@@ -88,6 +88,9 @@ pub(super) struct MessageFlags {
     /// Labels a mailing, for `remito batches`. Rows of a file that were sent under another label are sent again
     #[arg(long, value_name = "LABEL")]
     pub(super) batch: Option<String>,
+    /// Optional mail, such as reminders, which the recipient may leave
+    #[arg(long, value_name = "NAME")]
+    list: Option<String>,
     /// Makes a repeat of this command harmless
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
@@ -125,6 +128,7 @@ impl MessageFlags {
             ("external_id", self.external_id),
             // The flag has always taken any text, since it is part of a row's key.
             ("batch", self.batch.as_deref().and_then(BatchLabel::nearest).map(|label| label.to_string())),
+            ("list", self.list),
             ("idempotency_key", self.idempotency_key),
             ("replace", self.replace.then(|| "true".to_owned())),
         ] {

@@ -36,6 +36,7 @@ pub(in crate::cli) static MESSAGES: Layout = Layout {
         "expires_at",
         "external_id",
         "batch",
+        "list",
         "idempotency_key",
         "replace",
         "fallback",

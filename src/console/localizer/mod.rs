@@ -92,6 +92,7 @@ impl Localizer {
         match actor.as_str().split_once(':').unwrap_or((actor.as_str(), "")) {
             (ours @ ("facade" | "dispatcher" | "reconciler" | "cli"), _) => self.word("actor", ours),
             ("webhook", provider) => self.t("actor-webhook").with("provider", provider),
+            ("link", "unsubscribe") => self.t("actor-link"),
             ("sql", _) => self.t("actor-sql").with("name", actor),
             _ => self.t("actor-key").with("name", actor),
         }

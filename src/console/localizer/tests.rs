@@ -97,7 +97,7 @@ fn every_note_is_worded_in_both_languages() {
             "note": name, "field": "to", "address": "ana@example.com", "event": "bounced", "id": "a1", "attempts": 1,
             "until": time, "due_at": time, "copies": 3, "replay": id, "copy": id, "original": id, "replacement": id,
             "cancelled": 1, "too_late": 0, "source": "shop", "step": id, "earlier": id, "channel": "sms", "steps": 2,
-            "why": if name == "steps_dropped" { "expired" } else { "too_late" },
+            "reply": id, "list": "news", "why": if name == "steps_dropped" { "expired" } else { "too_late" },
         }))
     };
     // serde lists every name, between backticks, when it meets one that it does not know.

@@ -120,7 +120,7 @@ impl Change<'_> {
             (State::Sent, ..) => ChainEnd::Delivered,
             (State::Cancelled, ..) => ChainEnd::Cancelled,
             (_, Some(Reason::Expired), _) => ChainEnd::Expired,
-            (state, _, Some(Cause::OptedOut)) if state.is_closed() => ChainEnd::OptedOut,
+            (state, _, Some(Cause::OptedOut | Cause::LeftList)) if state.is_closed() => ChainEnd::OptedOut,
             _ => return,
         };
         let _ = self.drop_steps(why, &Actor::dispatcher());

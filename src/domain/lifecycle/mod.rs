@@ -20,7 +20,7 @@ use crate::domain::message::recipient::RecipientKey;
 use crate::domain::receipt::{LookupAnswer, Receipt};
 use crate::domain::rules::Rules;
 use crate::domain::rules::backoff::{Jitter, automatic_replay_gap};
-use crate::domain::screening::Screening;
+use crate::domain::screening::{self, Screening};
 use crate::domain::state::chain::{Chain, ChainEnd};
 use crate::domain::state::queue::Queue;
 use crate::domain::state::{Message, Progress};
@@ -38,7 +38,7 @@ pub(crate) enum Input {
         provider: ProviderName,
         probe: bool,
         /// The last look at the filter and the list.
-        barred: Option<Reason>,
+        barred: Option<Cause>,
         /// When the provider was last seen to work.
         alive_at: Option<Timestamp>,
     },
@@ -384,9 +384,9 @@ impl<'a> Change<'a> {
         first
     }
 
-    fn bar(&mut self, barred: Option<Reason>, actor: &Actor) {
+    fn bar(&mut self, barred: Option<Cause>, actor: &Actor) {
         if barred.is_some() {
-            self.close(State::Suppressed, barred, None);
+            self.close(State::Suppressed, barred.map(screening::reason_for), barred);
             self.record_closing(EventKind::Suppressed, actor);
         }
     }

@@ -39,7 +39,7 @@ impl Change<'_> {
         let changed = before != (self.message.state, self.message.reason, self.message.progress.handoffs.clone());
         let fresh = self.first_sight_of(receipt, provider, subject, copy.as_deref());
         if !fresh && !changed && traceable.is_none() {
-            return Err(Refusal::Duplicate);
+            return self.mark_read(provider, receipt, actor).then_some(()).ok_or(Refusal::Duplicate);
         }
 
         let (kind, _) = describe(receipt.kind);
@@ -55,6 +55,7 @@ impl Change<'_> {
             event.correlation_id = Some(alias.clone());
             event.note = Some(Note::Alias { id: alias.clone() });
         }
+        self.mark_read(provider, receipt, actor);
         // With copies, an event that names nobody may be about any of them.
         let whose_is_known = copy.is_some() || self.is_certainly_about_to(receipt);
         if fresh && whose_is_known {
@@ -65,6 +66,15 @@ impl Change<'_> {
             self.stop_if_spent(actor);
         }
         Ok(())
+    }
+
+    /// True if this is the first word that its recipient has read it.
+    fn mark_read(&mut self, provider: &ProviderName, receipt: &Receipt, actor: &Actor) -> bool {
+        let first = receipt.says_read() && self.copy_named_in(receipt).is_none() && self.first_sight(&["read"]);
+        if first {
+            self.record(EventKind::Read, actor).provider = Some(provider.clone());
+        }
+        first
     }
 
     /// Whether a receipt with a new ID is taken. Past the cap, only one that ends the message better is.

@@ -17,7 +17,7 @@ impl Change<'_> {
         &mut self,
         provider: ProviderName,
         probe: bool,
-        barred: Option<Reason>,
+        barred: Option<Cause>,
         alive_at: Option<Timestamp>,
     ) -> Decided {
         let saved = self.message.progress.avoided.last_resort == LastResort::OnceAlive;

@@ -106,9 +106,11 @@ fn situation(name: &str) -> Story {
         "unconfirmed" => situation("QUEUED").later(DAYS_LATER).then(give_up),
         "expired" => Story::begin("a@example.com", unscreened, |new, now| new.expires_at = Some(now)).then(claim()),
         "invalid" => Story::begin("a@@example.com", unscreened, |_, _| ()),
-        "list" => {
-            Story::begin("a@example.com", &Screening { barred: Some(Reason::List), dropped: Vec::new() }, |_, _| ())
-        }
+        "list" => Story::begin(
+            "a@example.com",
+            &Screening { barred: Some(Cause::Suppressed), dropped: Vec::new() },
+            |_, _| (),
+        ),
         "CANCELLED" => Story::waiting().then(Input::Cancel { by: "shop".into() }),
         _ => panic!("no situation is called {name}"),
     }

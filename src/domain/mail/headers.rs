@@ -15,7 +15,7 @@ pub(super) const PRIVATE: &str = "x-remito-* x-outbox-id return-path bcc resent-
 const NOT_COPIED: &str = "from sender reply-to to cc subject date mime-version content-* resent-* received x-received \
     delivered-to x-original-to dkim-signature domainkey-signature arc-* authentication-results received-spf";
 
-const OURS: &str = "Priority, External-Id, Batch, Idempotency-Key, Send-At, Expires-At and Metadata";
+const OURS: &str = "Priority, External-Id, Batch, List, Idempotency-Key, Send-At, Expires-At and Metadata";
 
 /// The addresses in a field that can be written to.
 pub(super) fn mailboxes(field: Option<&Field<'_>>) -> Vec<Mailbox> {
@@ -55,6 +55,7 @@ fn apply(field: &Field<'_>, message: &mut NewMessage) -> Result<(), String> {
         "priority" => message.priority = value.to_lowercase().parse().map_err(|error| format!("{error}"))?,
         "external-id" => message.external_id = Some(line()?),
         "batch" => message.batch = Some(line()?),
+        "list" => message.list = Some(line()?),
         "idempotency-key" => message.idempotency_key = Some(line()?),
         "send-at" => message.send_at = Some(time(&value)?),
         "expires-at" => message.expires_at = Some(time(&value)?),

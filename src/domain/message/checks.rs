@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
-use crate::domain::ids::BatchLabel;
+use crate::domain::ids::{BatchLabel, ListName};
 use crate::domain::message::content::{LONGEST_KEY, LONGEST_RECIPIENT};
 use crate::domain::message::submission::json::RESERVED_NAME;
 use crate::domain::message::submission::numbers::Exact;
@@ -56,6 +56,7 @@ pub(crate) fn well_formed(mut message: NewMessage) -> Result<NewMessage, FieldEr
     check_tags(&mut message.tags)?;
     check_provider_options(&mut message.provider_options)?;
     check_references(&message)?;
+    check_list(&mut message)?;
     Ok(message)
 }
 
@@ -91,6 +92,22 @@ pub(crate) fn batch_label(text: &str) -> Result<BatchLabel, FieldError> {
     let label = required_line("batch", text)?;
     require(!label.contains(char::is_control), "batch", "must not contain a control character")?;
     Ok(label.into())
+}
+
+/// People leave a list by its name, so two spellings that look alike must not be two lists.
+pub(crate) fn list_name(text: &str) -> Result<ListName, FieldError> {
+    let name = required_line("list", text)?.to_lowercase();
+    short_line("list", &name, ListName::LONGEST)?;
+    let is_hidden = |c: char| c.is_control() || crate::domain::text::is_invisible(c);
+    require(!name.contains(is_hidden), "list", "must not contain a control or invisible character")?;
+    Ok(name.as_str().into())
+}
+
+fn check_list(m: &mut NewMessage) -> Result<(), FieldError> {
+    let Some(given) = m.list.take().filter(|list| !list.trim().is_empty()) else { return Ok(()) };
+    m.list = Some(list_name(&given)?.to_string());
+    let alone = m.cc.is_empty() && m.bcc.is_empty();
+    require(alone, "list", "cannot go with cc or bcc, who would get the link that unsubscribes `to`")
 }
 
 /// Refuses free-form JSON that could not be stored and read back.

@@ -48,7 +48,7 @@ pub(crate) struct Content {
 }
 
 /// A mail as its sender wrote it, less the headers that go to nobody. Every line fits SMTP, and ends in CRLF.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RawMail {
     pub(crate) head: String,
     pub(crate) body: Vec<u8>,

@@ -219,6 +219,11 @@ impl Needs {
         .collect()
     }
 
+    /// An email of a list is given headers as it leaves.
+    pub(crate) fn on_a_list(self, channel: Channel) -> Self {
+        Self(self.0 | (u64::from(channel == Channel::Email) << Need::Headers as u32))
+    }
+
     pub(crate) fn contains(self, need: Need) -> bool {
         self.0 & (1 << need as u32) != 0
     }

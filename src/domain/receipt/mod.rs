@@ -125,6 +125,12 @@ impl Receipt {
         self.with_code(status.code).because(status.cause())
     }
 
+    /// An email's `opened` is not among these, since mail programs load images unasked.
+    pub(crate) fn says_read(&self) -> bool {
+        matches!(self.kind, ReceiptKind::Delivered | ReceiptKind::Note)
+            && matches!(self.code.as_deref(), Some("read" | "played"))
+    }
+
     /// `None` for a receipt that reports no failure.
     pub(crate) fn cause(&self) -> Option<Cause> {
         let implied = match self.kind {

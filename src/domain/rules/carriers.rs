@@ -23,8 +23,7 @@ impl Rules {
     ) -> Result<Vec<ProviderName>, FieldError> {
         let channel = traffic.channel;
         if content.provider_templates().next().is_none() {
-            let needs = Needs::of(channel, to, content);
-            return self.any_on_route(traffic, |provider| self.check_needs(provider, needs)).map(|()| Vec::new());
+            return self.check_needs_met(traffic, Needs::of(channel, to, content)).map(|()| Vec::new());
         }
         let check = |provider: &ProviderName| {
             let mut own = content.clone();
@@ -38,6 +37,10 @@ impl Rules {
         let able =
             self.providers.iter().filter(|(name, it)| it.abilities.channels.contains(&channel) && check(name).is_ok());
         Ok(able.map(|(name, _)| name.clone()).collect())
+    }
+
+    pub(crate) fn check_needs_met(&self, traffic: Traffic<'_>, needs: Needs) -> Result<(), FieldError> {
+        self.any_on_route(traffic, |provider| self.check_needs(provider, needs))
     }
 
     fn check_needs(&self, provider: &ProviderName, needs: Needs) -> Result<(), FieldError> {

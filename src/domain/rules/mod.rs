@@ -15,7 +15,7 @@ use super::message::filter::Screen;
 use super::message::needs::Abilities;
 use super::message::rendering::Templates;
 use super::time::Timestamp;
-use super::vocabulary::Channel;
+use super::vocabulary::{Channel, Topic};
 
 /// Everything in the configuration that a decision can depend on.
 #[derive(Clone, Debug)]
@@ -34,6 +34,8 @@ pub(crate) struct Rules {
     pub(crate) replay: ReplayRules,
     pub(crate) retention: RetentionRules,
     pub(crate) subscribers: Vec<Subscriber>,
+    /// With no final slash.
+    pub(crate) public_url: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -101,11 +103,16 @@ pub(crate) struct Subscriber {
     pub(crate) name: String,
     /// `None` means every source.
     pub(crate) sources: Option<Vec<Source>>,
+    /// What it is told of besides closings.
+    pub(crate) also: Vec<Topic>,
 }
 
 impl Subscriber {
-    pub(crate) fn hears_about(&self, source: &Source) -> bool {
-        self.sources.as_ref().is_none_or(|wanted| wanted.contains(source))
+    /// A closing has no topic. A reply that answers no known message has no source, and could be anyone's business,
+    /// so it goes only to those who hear about every source.
+    pub(crate) fn hears_about(&self, topic: Option<Topic>, source: Option<&Source>) -> bool {
+        topic.is_none_or(|topic| self.also.contains(&topic))
+            && self.sources.as_ref().is_none_or(|wanted| source.is_some_and(|source| wanted.contains(source)))
     }
 }
 
@@ -163,6 +170,7 @@ impl Rules {
                 messages: Duration::from_hours(90 * 24),
             },
             subscribers: Vec::new(),
+            public_url: None,
         }
     }
 }

@@ -11,7 +11,7 @@ use self::copies::{Avoided, PossibleCopy};
 use self::queue::{Lane, Queue};
 use super::attempt::Lease;
 use super::cause::Cause;
-use super::ids::{CorrelationId, MessageId, ProviderName, ReplayId, Source};
+use super::ids::{CorrelationId, ListName, MessageId, ProviderName, ReplayId, Source};
 use super::message::country::Country;
 use super::message::needs::Needs;
 use super::message::recipient::RecipientKey;
@@ -77,6 +77,9 @@ pub(crate) struct Progress {
     /// Its `send_at`, if that was still to come when it was submitted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) scheduled_for: Option<Timestamp>,
+    /// The list that it belongs to, which its recipient may leave.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) list: Option<ListName>,
     /// Entries in its timeline.
     pub(crate) events: u32,
     /// Attempts ever started, which numbers them.

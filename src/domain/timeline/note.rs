@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::cause::Cause;
-use crate::domain::ids::{CorrelationId, MessageId, ReplayId, Source};
+use crate::domain::ids::{CorrelationId, ListName, MessageId, ReplayId, ReplyId, Source};
 use crate::domain::message::address::AddressError;
+use crate::domain::reply::keyword::Keyword;
 use crate::domain::state::chain::ChainEnd;
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::EventKind;
@@ -29,6 +30,14 @@ pub(crate) enum Note {
     },
     Alias {
         id: CorrelationId,
+    },
+    /// What it says is content, and stays with the reply.
+    Reply {
+        reply: ReplyId,
+        keyword: Option<Keyword>,
+    },
+    List {
+        list: ListName,
     },
     LateAnswer,
     LeaseLapsed,
@@ -162,6 +171,9 @@ impl Note {
                 _ => format!("{address}: {}", event.as_str().replace('_', " ")),
             },
             Self::Alias { id } => format!("also known as {id}"),
+            Self::Reply { reply, keyword: None } => format!("reply {reply}"),
+            Self::Reply { reply, keyword: Some(keyword) } => format!("reply {reply}, which asks to {keyword}"),
+            Self::List { list } => format!("the list is {list}"),
             Self::LateAnswer => "the provider's answer came late, so it was not sent again".to_owned(),
             Self::LeaseLapsed => "the lease lapsed with no result from its sender".to_owned(),
             Self::AttemptsSpent { attempts } => format!("{attempts} attempts were spent"),

@@ -265,13 +265,14 @@ pub(super) fn items(webhook: Webhook) -> Vec<Item> {
     }
 }
 
-/// `None` for an event that is kept aside.
+/// `None` for an event that is kept aside. Replies are left out.
 pub(super) fn kinds(items: &[Item]) -> Vec<Option<ReceiptKind>> {
     let kind = |item: &Item| match item {
-        Item::Receipt(receipt) => Some(receipt.kind),
-        Item::Unreadable(_) => None,
+        Item::Receipt(receipt) => Some(Some(receipt.kind)),
+        Item::Unreadable(_) => Some(None),
+        Item::Reply(_) => None,
     };
-    items.iter().map(kind).collect()
+    items.iter().filter_map(kind).collect()
 }
 
 #[track_caller]

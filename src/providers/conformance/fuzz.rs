@@ -114,6 +114,12 @@ fn mutate_post(rng: &mut Rng, mut post: Post) -> Post {
 /// What reaches the database must be short, and hold nothing that PostgreSQL or a terminal would act on.
 fn is_fit_to_store(item: &Item) -> bool {
     let is_fit = |text: &str| text.len() <= 4096 && !text.contains(char::is_control);
+    if let Item::Reply(reply) = item {
+        let said = &reply.content;
+        let mut lines = said.text.iter().flat_map(|text| text.split(['\n', '\t']));
+        let mut words = said.media.iter().chain(&said.to).chain(&said.button).chain([&reply.from]);
+        return lines.all(|line| !line.contains(char::is_control)) && words.all(|word| is_fit(word));
+    }
     let Item::Receipt(receipt) = item else { return matches!(item, Item::Unreadable(raw) if is_fit(raw)) };
     let ids = [&receipt.correlation_id, &receipt.alias].into_iter().flatten().map(|id| id.as_str());
     let words = [&receipt.recipient, &receipt.event_id, &receipt.detail, &receipt.code]

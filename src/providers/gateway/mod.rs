@@ -3,6 +3,7 @@
 
 mod connection;
 mod field_path;
+mod inbound;
 mod query;
 mod report;
 mod request;
@@ -76,12 +77,13 @@ struct Gateway {
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
     let keys: Keys = setup.config.own_keys()?;
     let connection = Connection::new(setup, &keys)?;
+    let webhook = WebhookMapping::new(keys.webhook, keys.send.channel_names.clone());
     let send = SendMapping::new(setup, &keys.base_url, keys.send)?;
     Ok(Arc::new(Gateway {
         connection,
         query: Query::new(setup, &keys.base_url, keys.query, keys.lookup.unwrap_or(true), send.carries_reference())?,
         send,
-        webhook: WebhookMapping::new(keys.webhook),
+        webhook,
         verifier: Verifier::new(setup, keys.signature, &keys.webhook_secrets)?,
         from: setup.config.shared.from.clone(),
         idempotent: keys.idempotent,

@@ -6,11 +6,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::field_path::FieldPath;
+use super::inbound;
 use crate::config::List;
 use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::{Receipt, ReceiptKind};
-use crate::domain::vocabulary::words;
-use crate::providers::json::unparsed_elements;
+use crate::domain::vocabulary::{Channel, words};
+use crate::providers::json::{tree, unparsed_elements};
 use crate::providers::{Item, code};
 
 /// Usual names for events that have no meaning here.
@@ -26,6 +27,14 @@ words! {
         Bounce = "bounce",
         Detail = "detail",
         EventId = "event_id",
+        // The rest are a reply's.
+        Id = "id",
+        Channel = "channel",
+        From = "from",
+        To = "to",
+        Text = "text",
+        Button = "button",
+        SentAt = "sent_at",
     }
 }
 
@@ -35,11 +44,14 @@ words! {
         Queued = "queued",
         Deferred = "deferred",
         Delivered = "delivered",
+        /// Delivered too.
+        Read = "read",
         /// Soft, unless the `bounce` field is `hard` or one of the words for a hard bounce.
         Bounced = "bounced",
         HardBounce = "hard_bounce",
         Complained = "complained",
         NotFound = "not_found",
+        Reply = "reply",
     }
 }
 
@@ -86,6 +98,7 @@ impl StatusMapping {
             Some(Meaning::Queued) => named(ReceiptKind::InTransit),
             Some(Meaning::Deferred) => named(ReceiptKind::Deferred).explained_by(&class).explained_by(&detail),
             Some(Meaning::Delivered) => named(ReceiptKind::Delivered),
+            Some(Meaning::Read) => Receipt::new(ReceiptKind::Delivered).with_code("read"),
             Some(Meaning::Bounced) if !says_hard => {
                 Receipt::bounce(BounceClass::Temporary, &format!("{detail} {class}"), &status)
             }
@@ -94,7 +107,7 @@ impl StatusMapping {
                 Receipt::bounce(BounceClass::NoSuchRecipient, &detail, &status)
             }
             Some(Meaning::Complained) => named(ReceiptKind::Complained),
-            Some(Meaning::NotFound) | None => Receipt::new(ReceiptKind::Note)
+            Some(Meaning::NotFound | Meaning::Reply) | None => Receipt::new(ReceiptKind::Note)
                 .with_code(code::known(NOTES, status.strip_prefix("message.").unwrap_or(&status))),
         };
         let kind = receipt.kind;
@@ -120,23 +133,40 @@ pub(super) struct WebhookKeys {
 pub(super) struct WebhookMapping {
     events: FieldPath,
     report: StatusMapping,
+    channel_names: BTreeMap<Channel, String>,
 }
 
 impl WebhookMapping {
-    pub(super) fn new(mut keys: WebhookKeys) -> Self {
+    pub(super) fn new(mut keys: WebhookKeys, channel_names: BTreeMap<Channel, String>) -> Self {
         keys.fields.entry(Field::Status).or_insert_with(|| "type".into());
         keys.fields.entry(Field::EventId).or_insert_with(|| "timestamp".into());
+        keys.fields.entry(Field::SentAt).or_insert_with(|| "timestamp".into());
         let usual_words = [
             (Meaning::Delivered, "message.delivered"),
             (Meaning::Bounced, "message.bounced"),
             (Meaning::Deferred, "message.deferred"),
             (Meaning::Complained, "message.complained"),
+            (Meaning::Reply, "reply.received"),
         ];
-        Self { events: keys.events, report: StatusMapping::new(keys.fields, "data.", keys.statuses, &usual_words) }
+        Self {
+            events: keys.events,
+            report: StatusMapping::new(keys.fields, "data.", keys.statuses, &usual_words),
+            channel_names,
+        }
     }
 
     pub(super) fn items(&self, body: &str) -> Vec<Item> {
         let events = unparsed_elements(self.events.unparsed_in(body).unwrap_or(body));
-        events.into_iter().map(|event| Item::read(event, |event| self.report.receipt(event))).collect()
+        events.into_iter().map(|event| self.item(event)).collect()
+    }
+
+    fn item(&self, raw: &str) -> Item {
+        let event = tree(raw).unwrap_or_default();
+        match self.report.meaning(Field::Status, &event) {
+            Some(Meaning::Reply) => {
+                Item::of_reply(inbound::reply(|field| self.report.word(field, &event), &self.channel_names), raw)
+            }
+            _ => Item::of(self.report.receipt(&event), raw),
+        }
     }
 }

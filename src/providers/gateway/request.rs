@@ -54,7 +54,7 @@ pub(super) struct Keys {
     path: String,
     channels: Option<List<Channel>>,
     /// The gateway's words for the channels.
-    channel_names: BTreeMap<Channel, String>,
+    pub(super) channel_names: BTreeMap<Channel, String>,
     fields: BTreeMap<String, FieldPath>,
     attachment_fields: AttachmentFields,
     /// What every request has besides.

@@ -1,4 +1,4 @@
-//! Twilio's status callbacks, whose signature covers our public URL and the form's fields.
+//! Twilio's status callbacks and inbound messages, whose signature covers our public URL and the form's fields.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::SecretString;
 use url::Url;
 
-use super::codes;
+use super::{codes, inbound};
 use crate::config::ConfigError;
 use crate::domain::ids::MessageId;
 use crate::domain::text;
@@ -59,7 +59,7 @@ impl Callback {
         if matches!(status.or(field("SmsStatus")), Some("receiving" | "received"))
             || status.is_none() && field("Body").is_some()
         {
-            return Ok(Webhook::events(Vec::new()));
+            return Ok(Webhook::events(vec![Item::of_reply(inbound::reply(field), &request.text())]));
         }
         let receipt = status.map(|status| {
             codes::receipt(status, field("ErrorCode").unwrap_or_default(), field("ErrorMessage").unwrap_or_default())

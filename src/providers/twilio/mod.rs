@@ -2,6 +2,7 @@
 
 mod callback;
 mod codes;
+mod inbound;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +16,9 @@ use self::callback::Callback;
 use super::api::{Api, Login};
 use super::checkup::Checkup;
 use super::json::{filling, list, text, word};
-use super::{Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http, options};
+use super::{
+    Acknowledgement, Diagnosis, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http, options,
+};
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::Reply;
 use crate::domain::message::needs::{Abilities, Need};
@@ -177,6 +180,10 @@ impl Provider for Twilio {
         let code = word(&found["error_code"]).unwrap_or_default();
         let receipt = codes::receipt(text(&found["status"]), &code, text(&found["error_message"]));
         question.answer_from([receipt.with_correlation_id(Some(sid.as_str()))])
+    }
+
+    fn reply_acknowledgement(&self) -> Option<Acknowledgement> {
+        Some(inbound::NO_ANSWER)
     }
 
     async fn read_webhook(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {

@@ -1,6 +1,7 @@
 //! The `whatsapp` provider: Meta's Cloud API, for text, media and templates.
 
 mod errors;
+mod inbound;
 mod request;
 mod webhook;
 

@@ -1,10 +1,10 @@
-//! Meta's webhook: its handshake, its signature and its statuses.
+//! Meta's webhook: its handshake, its signature, its statuses and its replies.
 
 use aws_lc_rs::hmac::HMAC_SHA256;
 use axum::http::Method;
 use serde_json::Value;
 
-use super::errors;
+use super::{errors, inbound};
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::providers::hmac_keys::HmacKeys;
 use crate::providers::json::{MOST_EVENTS, phrase, tree, unparsed_elements, unparsed_field, word};
@@ -50,21 +50,27 @@ impl Subscription {
         }
     }
 
-    /// Inbound messages share the batch. They are never parsed, so nothing that a stranger types can spoil it.
+    /// Inbound messages share the batch. Each is parsed alone, so nothing that a stranger types can spoil the rest.
     fn items(&self, body: &str, came_to_us: bool) -> Option<Vec<Item>> {
         let within = |json, name| unparsed_field(json, name).map(unparsed_elements).unwrap_or_default();
-        let statuses = unparsed_elements(unparsed_field(body, "entry")?)
+        let ours = unparsed_elements(unparsed_field(body, "entry")?)
             .into_iter()
             .flat_map(|entry| within(entry, "changes"))
             .filter_map(|change| unparsed_field(change, "value"))
-            .filter(|value| number_in(value).map_or(came_to_us, |id| id == self.phone_number_id))
-            .flat_map(|value| within(value, "statuses"));
-        Some(statuses.take(MOST_EVENTS + 1).map(|status| Item::read(status, receipt)).collect())
+            .filter(|value| about(value, "phone_number_id").map_or(came_to_us, |id| id == self.phone_number_id));
+        let items = ours.flat_map(|value| {
+            let number = about(value, "display_phone_number");
+            let statuses = within(value, "statuses").into_iter().map(|status| Item::read(status, receipt));
+            let messages = within(value, "messages").into_iter();
+            statuses.chain(messages.filter_map(move |message| inbound::item(message, number.as_deref())))
+        });
+        Some(items.take(MOST_EVENTS + 1).collect())
     }
 }
 
-fn number_in(change: &str) -> Option<String> {
-    word(&tree(unparsed_field(change, "metadata")?)?["phone_number_id"])
+/// What a change says of the number that it is for.
+fn about(change: &str, name: &str) -> Option<String> {
+    word(&tree(unparsed_field(change, "metadata")?)?[name])
 }
 
 fn receipt(status: &Value) -> Option<Receipt> {

@@ -9,12 +9,14 @@ use super::connection::RawRow;
 use crate::domain::access::Role;
 use crate::domain::attempt::OutcomeKind;
 use crate::domain::cause::Cause;
-use crate::domain::ids::{Actor, BatchLabel, CallbackId, CorrelationId, MessageId, ProviderName, ReplayId, Source};
+use crate::domain::ids::{
+    Actor, BatchLabel, CallbackId, CorrelationId, ListName, MessageId, ProviderName, ReplayId, ReplyId, Source,
+};
 use crate::domain::message::country::Country;
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::EventKind;
-use crate::domain::vocabulary::{Channel, Priority, Reason, State, SuppressionCause};
+use crate::domain::vocabulary::{Channel, Priority, Reason, State, SuppressionCause, Topic};
 
 /// A value to bind. A null keeps its kind, which PostgreSQL needs to know.
 #[derive(Clone, Debug)]
@@ -92,13 +94,13 @@ stored_as!(Int(i64): u64, usize; |value| value.try_into().unwrap_or(i64::MAX), |
 stored_as!(Int(i64): bool; |value| i64::from(value), |column| Some(column != 0));
 stored_as!(Int(i64): Timestamp; |value| value.millis(), |column| Some(Timestamp::from_millis(column)));
 stored_as!(Id(Uuid): Uuid; |value| value, |column| Some(column));
-stored_as!(Id(Uuid): MessageId, ReplayId, CallbackId, RecipientKey; |value| value.0, |column| Some(Self(column)));
+stored_as!(Id(Uuid): MessageId, ReplayId, ReplyId, CallbackId, RecipientKey; |value| value.0, |column| Some(Self(column)));
 stored_as!(Bytes(Vec<u8>): Vec<u8>; |value| value, |column| Some(column));
 stored_as!(Text(String): Country; |value| value.to_string(), |column| column.parse().ok());
 stored_as!(Text(String): String; |value| value, |column| Some(column));
-stored_as!(Text(String): Actor, BatchLabel, CorrelationId, ProviderName, Source;
+stored_as!(Text(String): Actor, BatchLabel, CorrelationId, ListName, ProviderName, Source;
     |value| value.as_str().to_owned(), |column| Some(column.as_str().into()));
-stored_as!(Text(String): Cause, Channel, EventKind, OutcomeKind, Priority, Reason, Role, State, SuppressionCause;
+stored_as!(Text(String): Cause, Channel, EventKind, OutcomeKind, Priority, Reason, Role, State, SuppressionCause, Topic;
     |value| value.as_str().to_owned(), |column| column.parse().ok());
 
 /// A value kept as JSON text.

@@ -103,10 +103,15 @@ impl UnitOfWork<'_> {
                 let _ = self.apply(id, Input::DropSteps(ChainEnd::Unreadable));
                 continue;
             };
+            if self.message(id).is_some_and(|before| suppressed.has_opted_out(before)) {
+                let _ = self.apply(id, Input::DropSteps(ChainEnd::OptedOut));
+                continue;
+            }
             let before = self.apply(id, Input::FallBack(step.channel)).ok().cloned();
             let Some(before) = before.filter(|before| before.next_step(Next::Released).is_some()) else { continue };
             let to = Recipient::parse(step.channel, &step.to).ok();
-            let barred = to.and_then(|to| screening::bar(self.rules(), &suppressed, step.channel, &to));
+            let list = step.progress.list.as_ref();
+            let barred = to.and_then(|to| screening::bar(self.rules(), &suppressed, step.channel, list, &to));
             let transition =
                 step.clone().begin(next, &before, &Screening { barred, ..Screening::default() }, self.context());
             self.add(transition);

@@ -17,7 +17,7 @@ use super::states::{self, Found, Place};
 use super::tallies::{Tallies, Writer};
 use super::watch::QueueWatch;
 use super::{callbacks, events, providers, set_aside, steps, suppressions};
-use crate::domain::ids::{MessageId, ProviderName};
+use crate::domain::ids::{ListName, MessageId, ProviderName};
 use crate::domain::lifecycle::fallback::Duty;
 use crate::domain::lifecycle::{self, Context, Input, Refusal, Suppress, Transition};
 use crate::domain::message::recipient::RecipientKey;
@@ -29,6 +29,8 @@ use crate::domain::state::queue::Queue;
 use crate::domain::state::{Message, Progress};
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::Event;
+use crate::domain::topics;
+use crate::domain::vocabulary::{SuppressionCause, Topic};
 
 /// The content that one transaction of bulk work may rewrite, beyond its last message.
 const MOST_BYTES: usize = 4 * 1024 * 1024;
@@ -81,6 +83,8 @@ pub(crate) struct UnitOfWork<'a> {
     /// Messages with a [`Duty`] to their chains, and the steps that are to be removed.
     chained: Vec<MessageId>,
     dropped_steps: Vec<MessageId>,
+    /// Likewise, for the callbacks that some subscriber has asked for besides.
+    raised: Vec<(Topic, Message)>,
 }
 
 impl Deref for UnitOfWork<'_> {
@@ -113,6 +117,7 @@ impl<'a> UnitOfWork<'a> {
             closed: Vec::new(),
             chained: Vec::new(),
             dropped_steps: Vec::new(),
+            raised: Vec::new(),
         }
     }
 
@@ -229,6 +234,10 @@ impl<'a> UnitOfWork<'a> {
         let Transition { message, events, suppress, dropped_steps } = transition;
         self.dropped_steps.extend(dropped_steps);
         self.chained.extend(Duty::of(&message).map(|_| message.id));
+        let subscribers = &self.rules().subscribers;
+        let wanted = |topic: &Topic| subscribers.iter().any(|subscriber| subscriber.also.contains(topic));
+        let raised = topics::raised(&message, state_changed, &events).filter(wanted);
+        self.raised.extend(raised.map(|topic| (topic, message.clone())));
         self.events.extend(events.into_iter().map(|event| (message.id, event)));
         self.suppress.extend(suppress.map(|suppress| (message.clone(), suppress)));
         if state_changed && message.state.is_closed() && !self.rules().subscribers.is_empty() {
@@ -237,11 +246,19 @@ impl<'a> UnitOfWork<'a> {
         &self.held.entry(message.id).insert_entry(Held { message, stored_in, changed: true }).into_mut().message
     }
 
-    /// What the list says of these recipients, with those that this unit is about to add.
-    pub(super) async fn suppressed(&mut self, keys: Vec<RecipientKey>) -> Result<Suppressed, StoreError> {
+    /// What the list says of these recipients, with those that this unit is about to add. `on_lists` has those of them
+    /// whose message has a list.
+    pub(super) async fn suppressed(
+        &mut self,
+        keys: Vec<RecipientKey>,
+        on_lists: Vec<(RecipientKey, ListName)>,
+    ) -> Result<Suppressed, StoreError> {
         let mut suppressed = Suppressed::default();
         match self.assumptions.allow(Assumption::NotSuppressed, keys.len()) {
-            true => self.assumptions.not_suppressed.extend(keys),
+            true => {
+                self.assumptions.not_suppressed.extend(keys);
+                self.assumptions.still_on_lists.extend(on_lists);
+            }
             false => suppressed = suppressions::among(&self.tx, &keys).await?,
         }
         self.add_unwritten(&mut suppressed);
@@ -249,7 +266,9 @@ impl<'a> UnitOfWork<'a> {
     }
 
     fn add_unwritten(&self, suppressed: &mut Suppressed) {
-        suppressed.0.extend(self.suppress.iter().map(|(message, suppress)| (suppress.key, Some(message.channel))));
+        for (message, suppress) in &self.suppress {
+            suppressed.add(suppress.key, Some(message.channel), suppress.cause == SuppressionCause::OptOut);
+        }
     }
 
     /// Writes the rows of other tables, such as new envelopes, and leaves the messages in hand.
@@ -290,7 +309,13 @@ impl<'a> UnitOfWork<'a> {
         }
         steps::remove(&mut writes, &std::mem::take(&mut self.dropped_steps));
         events::write(&mut writes, std::mem::take(&mut self.events));
-        callbacks::write(&mut writes, &self.tx, self.watch.rules(), std::mem::take(&mut self.closed));
+        callbacks::write(
+            &mut writes,
+            &self.tx,
+            self.watch.rules(),
+            std::mem::take(&mut self.closed),
+            std::mem::take(&mut self.raised),
+        );
         let shard = self.writer.shard(&self.tx);
         self.news.write_activity(&mut writes, shard, self.tx.now());
         std::mem::take(&mut self.tallies).write(&mut writes, shard);

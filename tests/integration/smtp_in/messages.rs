@@ -100,6 +100,21 @@ on_both_databases! {
         assert_eq!(database.count("remito_messages").await, 96);
     }
 
+    async fn mail_of_a_list_gets_the_unsubscribe_headers_and_stays_as_written(database: &Database) {
+        let Some(mut server) = MailServer::start(&[]).await else { return };
+        let mut settings = through_relay(server.port);
+        settings["public_url"] = json!("https://notify.example.org");
+        let served = Served::start(database, settings).await;
+        served.shop().await.send(ANA, format!("X-Remito-List: News\nList-Unsubscribe: <mailto:old@example.org>\n{MAIL}")).await;
+        let headers = server.next_report().await["headers"].take();
+        assert_eq!([&headers["To"], &headers["List-Unsubscribe-Post"]], ["coach@example.com", "List-Unsubscribe=One-Click"]);
+        let link = headers["List-Unsubscribe"].as_str().unwrap().trim_matches(['<', '>']);
+        let link = link.replace("https://notify.example.org", &served.url);
+        assert_eq!(served.http.post(link).send().await.unwrap().status(), 200);
+        let id = served.shop().await.send(ANA, "X-Remito-List: news\nSubject: More\n\nHello").await;
+        assert_eq!(served.reaches(&id, "SUPPRESSED/list").await["cause"], "left_list");
+    }
+
     async fn a_relay_gets_the_mail_as_it_was_written_until_someone_on_it_is_erased(database: &Database) {
         let Some(mut server) = MailServer::start(&[]).await else { return };
         let served = Served::start(database, through_relay(server.port)).await;

@@ -159,6 +159,7 @@ impl Fallback {
             provider_options: self.provider_options,
             template: self.template.or_else(|| first.template.clone().filter(|_| !has_words)),
             priority: first.priority,
+            list: first.list.clone(),
             ..NewMessage::new(self.channel, to)
         })
     }

@@ -113,6 +113,10 @@ pub struct NewMessage {
     /// A label that the messages of one mailing share, to count, list or cancel them by. At most 255 bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub batch: Option<String>,
+    /// Names optional mail, such as `reminders`, which the recipient may leave by a link in an email's headers. At most
+    /// 100 bytes, and its letter case does not count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub list: Option<String>,
     /// Makes a repeat of this submission harmless. At most 255 bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
@@ -157,6 +161,7 @@ impl NewMessage {
             expires_at: None,
             external_id: None,
             batch: None,
+            list: None,
             idempotency_key: None,
             metadata: Map::new(),
             replace: false,

@@ -1,0 +1,35 @@
+//! Listing what people wrote back.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Outbox, OutboxError, paging};
+use crate::domain::access::Caller;
+use crate::domain::ids::ReplyId;
+use crate::domain::reply::ReplyView;
+use crate::store;
+pub(crate) use crate::store::replies::ReplyFilter;
+
+/// Replies, newest first.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct ReplyPage {
+    pub(crate) replies: Vec<ReplyView>,
+    /// Pass it as `cursor` for the next page. Null on the last.
+    pub(crate) next_cursor: Option<ReplyId>,
+}
+
+impl Outbox {
+    /// A `send` key gets only the replies to its own messages.
+    pub(crate) async fn replies(
+        &self,
+        caller: &Caller,
+        mut filter: ReplyFilter,
+        limit: usize,
+    ) -> Result<ReplyPage, OutboxError> {
+        if caller.confined_to().is_some_and(|own| filter.source.get_or_insert_with(|| own.clone()) != own) {
+            return Err(OutboxError::Forbidden(caller.role));
+        }
+        let mut replies = store::replies::page(&self.store, &filter, caller.sees_content(), limit + 1).await?;
+        Ok(ReplyPage { next_cursor: paging::cut(&mut replies, limit).map(|last| last.id), replies })
+    }
+}

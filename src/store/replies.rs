@@ -1,0 +1,141 @@
+//! What people wrote back: the table `remito_replies`.
+
+use std::collections::BTreeMap;
+
+use super::db::cell::{Json, stored_as};
+use super::db::pools::Purpose;
+use super::db::row::Row;
+use super::db::sql::{Sql, sql};
+use super::db::transaction::Tx;
+use super::db::{Database, StoreError};
+use crate::answer_budget;
+use crate::domain::ids::{MessageId, ProviderName, ReplyId, Source};
+use crate::domain::message::recipient::RecipientKey;
+use crate::domain::reply::keyword::Keyword;
+use crate::domain::reply::{Inbound, LinkedBy, ReplyView};
+use crate::domain::rules::RetentionRules;
+use crate::domain::state::Message;
+use crate::domain::vocabulary::Channel;
+
+stored_as!(Text(String): Keyword, LinkedBy; |value| value.as_str().to_owned(), |column| column.parse().ok());
+
+/// What [`view`] reads before the content.
+const COLUMNS: &str = "r.id, r.provider, r.channel, r.sender, r.message_id, r.linked_by, r.source, \
+    (SELECT m.external_id FROM remito_messages m WHERE m.id = r.message_id), r.keyword, r.sent_at, r.received_at";
+/// A reply that was erased is there only to keep its repeat out.
+const NOT_ERASED: &str = "FROM remito_replies r WHERE r.sender IS NOT NULL";
+
+fn view(row: &mut Row) -> Result<ReplyView, StoreError> {
+    Ok(ReplyView {
+        id: row.get()?,
+        provider: row.or("".into()),
+        channel: row.or(Channel::Sms),
+        from: row.or(String::new()),
+        in_reply_to: row.or_none(),
+        linked_by: row.or_none(),
+        source: row.or_none(),
+        external_id: row.or_none(),
+        keyword: row.or_none(),
+        sent_at: row.or_none(),
+        received_at: row.or(Default::default()),
+        content: row.or_none::<Json<_>>().map(|json| json.0).unwrap_or_default(),
+    })
+}
+
+/// `None` if it is stored already.
+pub(super) async fn add(
+    tx: &Tx,
+    provider: &ProviderName,
+    reply: &Inbound,
+    answered: Option<&Message>,
+) -> Result<Option<ReplyId>, StoreError> {
+    let id = ReplyId(tx.new_id());
+    let insert = sql!(
+        "INSERT INTO remito_replies (id, fingerprint, provider, channel, sender, recipient_key, message_id, source, \
+         linked_by, keyword, sent_at, received_at, content) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) \
+         ON CONFLICT DO NOTHING",
+        id,
+        reply.fingerprint(provider),
+        provider,
+        reply.channel,
+        &reply.from,
+        reply.key(),
+        answered.map(|message| message.id),
+        answered.map(|message| &message.source),
+        answered.map(|_| reply.linking()),
+        reply.keyword,
+        reply.credible_time(tx.now()),
+        tx.now(),
+        Json(&reply.content),
+    );
+    Ok((tx.run(insert).await? == 1).then_some(id))
+}
+
+/// Those of these replies that are still kept.
+pub(super) async fn among(tx: &Tx, ids: &[ReplyId]) -> Result<BTreeMap<ReplyId, ReplyView>, StoreError> {
+    let found = tx.all_among(&format!("SELECT {COLUMNS}, r.content {NOT_ERASED} AND r.id IN ?"), ids, view).await?;
+    Ok(found.into_iter().map(|reply| (reply.id, reply)).collect())
+}
+
+/// Which replies to list. Everything given must match.
+#[derive(Debug)]
+pub(crate) struct ReplyFilter {
+    pub(crate) recipient: Option<RecipientKey>,
+    pub(crate) message: Option<MessageId>,
+    pub(crate) source: Option<Source>,
+    pub(crate) before: Option<ReplyId>,
+}
+
+impl ReplyFilter {
+    fn select(&self, columns: &str, limit: usize) -> Sql {
+        sql!(format!("SELECT {columns} {NOT_ERASED}"))
+            .and("r.recipient_key = ?", self.recipient)
+            .and("r.message_id = ?", self.message)
+            .and("r.source = ?", self.source.as_ref())
+            .and("r.id < ?", self.before)
+            .then(sql!("ORDER BY r.id DESC LIMIT ?", limit))
+    }
+}
+
+/// Newest first. Room for the answer is taken before any text is read.
+pub(crate) async fn page(
+    database: &Database,
+    filter: &ReplyFilter,
+    with_content: bool,
+    limit: usize,
+) -> Result<Vec<ReplyView>, StoreError> {
+    let content = if with_content { "r.content" } else { "CAST(NULL AS text)" };
+    let sizes = filter.select(&format!("CAST(1000 + coalesce(octet_length({content}), 0) AS bigint)"), limit);
+    let sizes = database.begin_for(Purpose::Search).await?.all(sizes, Row::get::<usize>).await?;
+    answer_budget::reserve(sizes.into_iter().sum()).await.map_err(|_| StoreError::Overloaded)?;
+    database
+        .begin_for(Purpose::Search)
+        .await?
+        .readable(filter.select(&format!("{COLUMNS}, {content}"), limit), view)
+        .await
+}
+
+/// A callback is owed under its reply's ID.
+const FORGET_CALLBACKS: &str = "DELETE FROM remito_owed_callbacks WHERE message_id IN ?";
+
+/// Erases up to `limit` of a person's replies, with the callbacks that are owed for them, and returns how many.
+pub(crate) async fn erase(tx: &Tx, key: RecipientKey, limit: usize) -> Result<usize, StoreError> {
+    let blank = "UPDATE remito_replies SET sender = NULL, recipient_key = NULL, keyword = NULL, content = NULL \
+        WHERE id IN (SELECT id FROM remito_replies WHERE recipient_key = ? LIMIT ?) RETURNING id";
+    let erased = tx.all(sql!(blank, key, limit), Row::get::<ReplyId>).await?;
+    tx.run_among(FORGET_CALLBACKS, &erased).await.map(|()| erased.len())
+}
+
+/// Removes up to `limit` replies that are too old, and the content of as many. Returns the greater count.
+pub(crate) async fn forget_old(tx: &Tx, retention: RetentionRules, limit: usize) -> Result<usize, StoreError> {
+    let old = |condition: &str, kept_for| {
+        let ids = format!("(SELECT id FROM remito_replies WHERE received_at <= ? {condition} LIMIT ?");
+        tx.locking_free_rows(sql!(ids, tx.now() - kept_for, limit)).then(sql!(")"))
+    };
+    let delete = sql!("DELETE FROM remito_replies WHERE id IN").then(old("", retention.messages));
+    let removed = tx.readable(delete.then(sql!("RETURNING id")), Row::get::<ReplyId>).await?;
+    tx.run_among(FORGET_CALLBACKS, &removed).await?;
+    let blank = sql!("UPDATE remito_replies SET content = NULL WHERE id IN");
+    let blanked = tx.run(blank.then(old("AND content IS NOT NULL", retention.content))).await?;
+    Ok(removed.len().max(blanked as usize))
+}
