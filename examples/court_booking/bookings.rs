@@ -8,13 +8,14 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, post};
 use axum::{Json, Router};
-use remito::{Channel, EnqueueError, NewMessage, Priority, Template, Timestamp};
+use remito::{Channel, EnqueueError, Fallback, NewMessage, Priority, Template, Timestamp};
 use sea_orm::{ConnectionTrait, DatabaseConnection, DbErr, Statement, TransactionTrait};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 const REMIND_BEFORE: Duration = Duration::from_hours(2);
+const SMS_AFTER: Duration = Duration::from_mins(5);
 
 pub async fn router(database: DatabaseConnection) -> Result<Router, DbErr> {
     let create = "CREATE TABLE IF NOT EXISTS bookings (id text PRIMARY KEY, court bigint NOT NULL, \
@@ -26,20 +27,22 @@ pub async fn router(database: DatabaseConnection) -> Result<Router, DbErr> {
 #[derive(Deserialize)]
 struct Booking {
     court: u8,
-    /// As the player wrote it, since the notice should be in the club's own time.
     starts_at: String,
     name: String,
     phone: String,
+    /// `en` or `es`.
+    language: Option<String>,
 }
 
 impl Booking {
-    /// WhatsApp takes free text only in reply to the player, so these are approved templates.
+    /// By WhatsApp, or by SMS if that fails or has not arrived in time. Its words are in `templates/`.
     fn notice(&self, id: Uuid, template: &str) -> NewMessage {
         let mut template = Template::new(template);
-        template.language = Some("es_MX".to_owned());
-        template.variables = json!([self.name, self.court.to_string(), self.starts_at]);
+        template.language = self.language.clone();
+        template.variables = json!({"name": self.name, "court": self.court, "starts_at": self.starts_at});
         let mut notice = NewMessage::new(Channel::Whatsapp, &self.phone);
         notice.template = Some(template);
+        notice.fallback = vec![Fallback::new(Channel::Sms).after(SMS_AFTER)];
         notice.external_id = Some(reference(id));
         notice
     }

@@ -1,9 +1,9 @@
-//! A sports club's booking service that notifies by WhatsApp, with Remito inside its own process.
+//! A sports club's booking service that notifies by WhatsApp or else by SMS, with Remito inside its own process.
 //!
 //! ```sh
 //! cargo run --example court_booking
 //! curl localhost:3000/bookings -H 'content-type: application/json' \
-//!     -d '{"court": 2, "starts_at": "2035-06-01T18:00:00-06:00", "name": "Ana", "phone": "+525500000101"}'
+//!     -d '{"court": 2, "starts_at": "2035-06-01T18:00:00-06:00", "name": "Ana", "phone": "+525500000101", "language": "es"}'
 //! ```
 //!
 //! As it is, it prints each message. To send them, fill in `whatsapp.toml`, which is beside this
@@ -19,7 +19,9 @@ use remito::{Config, Service};
 use sea_orm::{ConnectOptions, Database};
 use tokio::net::TcpListener;
 
-/// Books courts, and tells the players by WhatsApp.
+const TEMPLATES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/court_booking/templates");
+
+/// Books courts, and tells the players.
 #[derive(Parser)]
 struct Arguments {
     /// The address to serve on
@@ -28,7 +30,7 @@ struct Arguments {
     /// The one database for bookings and notices: sqlite://FILE or postgres://...
     #[arg(long, default_value = "sqlite://bookings.db")]
     database_url: String,
-    /// Remito's settings, less `database_url`
+    /// Remito's settings, less `database_url` and `[templates]`
     #[arg(long, value_name = "FILE")]
     notifications: Option<PathBuf>,
 }
@@ -39,7 +41,8 @@ async fn main() -> anyhow::Result<()> {
     tracing_subscriber::fmt().with_env_filter("remito=info").with_writer(std::io::stderr).init();
 
     let settings = notifications.map(std::fs::read_to_string).transpose().context("--notifications")?;
-    let config = Config::from_toml(&format!("database_url = {database_url:?}\n{}", settings.unwrap_or_default()))?;
+    let own = format!("database_url = {database_url:?}\ntemplates.dir = {TEMPLATES:?}");
+    let config = Config::from_toml(&format!("{own}\n{}", settings.unwrap_or_default()))?;
     // This creates the tables that `remito::enqueue` writes to, so it comes first.
     let remito = Service::start(config).await?;
 

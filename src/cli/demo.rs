@@ -24,6 +24,11 @@ use crate::service::{Outbox, Service};
 
 const SETTINGS: &str = include_str!("../../fixtures/demo/settings.toml");
 const SAMPLES: &str = include_str!("../../fixtures/demo/messages.json");
+const TEMPLATES: [(&str, &str); 3] = [
+    ("layout.html", include_str!("../../fixtures/templates/layout.html")),
+    ("booking_confirmed/en.toml", include_str!("../../fixtures/templates/booking_confirmed/en.toml")),
+    ("booking_confirmed/es.toml", include_str!("../../fixtures/templates/booking_confirmed/es.toml")),
+];
 /// After this, the samples are shown as they stand.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
@@ -62,8 +67,11 @@ pub(super) async fn run(arguments: Arguments, own: &Config) -> anyhow::Result<()
     let sandbox = Sandbox::start(options.clone()).await?;
     let folder = tempfile::Builder::new().prefix("remito-demo-").tempdir()?;
     let database_url = format!("sqlite://{}", folder.path().join("remito.db").display());
-    let settings =
-        format!("database_url = {database_url:?}\n{SETTINGS}\n{}", super::sandbox::settings(&sandbox, &options));
+    let templates = folder.path().join("templates");
+    std::fs::create_dir_all(templates.join("booking_confirmed"))?;
+    TEMPLATES.iter().try_for_each(|(name, text)| std::fs::write(templates.join(name), text))?;
+    let provider = super::sandbox::settings(&sandbox, &options);
+    let settings = format!("database_url = {database_url:?}\ntemplates.dir = {templates:?}\n{SETTINGS}\n{provider}");
     let settings_file = folder.path().join("remito.toml");
     std::fs::write(&settings_file, &settings)?;
 
@@ -101,16 +109,21 @@ async fn tour(outbox: &Outbox, url: &str, token: &str, entrance: &str, settings_
     }
     let (deadline, mut traces) = (Instant::now() + LONGEST_WAIT, Vec::new());
     for (sample, id) in samples.iter().zip(ids) {
-        traces.push(await_ending(outbox, &caller, sample, id, deadline).await?);
+        let (mut story, mut next) = (sample.story.clone(), Some(id));
+        while let Some(id) = next {
+            let Trace { message, .. } = await_ending(outbox, &caller, sample, id, deadline).await?;
+            next = message.fell_back_to;
+            traces.push((std::mem::replace(&mut story, "  so its fallback step is sent".to_owned()), message));
+        }
     }
-    let rows = samples.iter().zip(&traces).map(|(sample, Trace { message, .. })| {
+    let rows = traces.iter().map(|(story, message)| {
         let state = standing(message.state, message.reason);
-        [sample.story.clone(), or_dash(message.to.as_ref()), state, or_dash(message.correlation_id.as_ref())]
+        [story.clone(), or_dash(message.to.as_ref()), state, or_dash(message.correlation_id.as_ref())]
     });
     print(format_args!("\n{}\n", table(["WHAT HAPPENED", "TO", "STATE", "CORRELATION ID"], rows)))?;
 
     let remito = format!("{} --config {}", quoted(&std::env::current_exe()?), quoted(settings_file));
-    let example = traces.iter().find_map(|trace| trace.message.correlation_id.as_ref()).context("nothing was sent")?;
+    let example = traces.iter().find_map(|(_, message)| message.correlation_id.as_ref()).context("nothing was sent")?;
     print(format_args!(
         r#"Remito is serving on {url}. Send a message:
 

@@ -127,6 +127,24 @@ on_both_databases! {
         assert_eq!(database.count("remito_contents").await, 8);
     }
 
+    async fn an_opt_out_or_a_list_that_was_left_ends_the_chain(database: &Database) {
+        let app = App::with(database, json!({"public_url": "https://notify.example.com"})).await;
+        let email = json!({"channel": "email", "to": "silent@example.com", "subject": "Court 2", "text": "Second"});
+        let mut optional = chain("left", BOUNCES, json!([email, sms(PHONE, Some("5m"))]));
+        optional["list"] = json!("reminders");
+        app.submit(optional).await;
+        comes_to(&app, "left", "whatsapp BOUNCED, email QUEUED").await;
+        let link = app.sandbox.ledger()[1].request["headers"]["List-Unsubscribe"].as_str().unwrap().replace(['<', '>'], "");
+        let link = link.replace("https://notify.example.com", &app.url);
+        assert_eq!(app.http.post(link).form(&[("List-Unsubscribe", "One-Click")]).send().await.unwrap().status(), 200);
+
+        app.submit(chain("stopped", SILENT, json!([sms(PHONE, Some("5m"))]))).await;
+        comes_to(&app, "stopped", "whatsapp QUEUED").await;
+        app.sandbox.reply(remito::Channel::Whatsapp, SILENT, "STOP").await;
+        app.jump(minutes(6)).await;
+        assert_eq!((database.count("remito_steps").await, database.count("remito_messages").await), (0, 3));
+    }
+
     async fn a_cancel_of_the_first_message_reaches_the_step_that_is_out(database: &Database) {
         let app = App::start(database).await;
         app.post("/v1/providers/main/pause", json!({})).await.expect(200);

@@ -42,9 +42,15 @@ async fn the_demo_shows_each_fate_and_its_printed_commands_work() {
     let line = |part: &str| {
         printed.lines().find(|line| line.contains(part)).unwrap_or_else(|| panic!("no {part} in {printed}"))
     };
-    for (recipient, standing) in
-        [("lost@", "SENT"), ("flaky@", "SENT"), (" bounce@", "BOUNCED/hard"), ("fail@", "DEAD_LETTER/exhausted")]
-    {
+    for (recipient, standing) in [
+        ("lost@", "SENT"),
+        ("flaky@", "SENT"),
+        (" bounce@", "BOUNCED/hard"),
+        ("fail@", "DEAD_LETTER/exhausted"),
+        ("in Spanish", "SENT"),
+        ("in English", "BOUNCED/soft"),
+        ("ben@", "SENT"),
+    ] {
         assert!(line(recipient).contains(standing), "{printed}");
     }
     let paste = async |command: &str| Ran::of(tokio::process::Command::new("sh").args(["-c", command])).await;

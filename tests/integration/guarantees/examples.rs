@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::{all_sent, config_file, drained, variable, webhook_url};
-use crate::harness::{ADMIN_TOKEN, App, Client, Database, Process, Ran, hours, minutes, seconds, skip};
+use crate::harness::{ADMIN_TOKEN, App, Client, Database, Process, Ran, eventually, hours, minutes, seconds, skip};
 
 fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name)
@@ -57,7 +57,15 @@ on_both_databases! {
         let states: Vec<_> = club.trace("+525500000101").await.iter().map(|message| message["state"].clone()).collect();
         assert_eq!(states, ["CANCELLED", "SENT"]);
         let request = &sandbox.ledger()[0].request;
-        assert_eq!(json!([request["channel"], request["template"]["name"]]), json!(["whatsapp", "booking_confirmed"]));
+        assert!(request["text"].as_str().unwrap().starts_with("Ana, court 2 is yours on "), "{request}");
+
+        // The sandbox bounces this number.
+        let mut in_spanish = booking(1);
+        (in_spanish["phone"], in_spanish["language"]) = (json!("+15005559002"), json!("es"));
+        club.post("/bookings", in_spanish).await.expect(201);
+        let by_sms = async || sandbox.ledger().into_iter().find(|entry| entry.request["channel"] == "sms");
+        let request = eventually("the SMS follows", by_sms).await.request;
+        assert!(request["text"].as_str().unwrap().starts_with("Ana, la cancha 2 es tuya el "), "{request}");
     }
 }
 
@@ -66,7 +74,7 @@ async fn the_booking_application_runs_as_it_is_and_takes_its_sample_settings() {
     let database = Database::sqlite();
     let Some((mut process, client)) = club(&database, None).await else { return };
     client.post("/bookings", booking(0)).await.expect(201);
-    process.word_after("booking_confirmed").await;
+    process.word_after("court 2 is yours").await;
 
     let (database, stand_in) = (Database::sqlite(), Sandbox::start(Options::default()).await.unwrap());
     let sample = std::fs::read_to_string(source("court_booking/whatsapp.toml")).unwrap();
