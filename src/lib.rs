@@ -15,6 +15,7 @@ mod console;
 mod dispatch;
 mod domain;
 mod http_client;
+mod http_peer;
 mod intake;
 mod providers;
 mod receipts;

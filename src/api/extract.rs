@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use super::Shared;
 use super::body::MEGABYTE;
 use super::problem::Problem;
+use crate::domain::access::origin::Origin;
 use crate::domain::access::{Caller, bearer_token};
 use crate::domain::message::submission::{FieldError, from_json};
 use crate::domain::text;
@@ -31,7 +32,8 @@ impl FromRequestParts<Outbox> for Caller {
         let Some(token) = parts.headers.get(AUTHORIZATION).and_then(|value| bearer_token(value.to_str().ok()?)) else {
             return Err(Problem::new(StatusCode::UNAUTHORIZED, "send a key as Authorization: Bearer TOKEN"));
         };
-        let holder = outbox.authenticate(token).await?;
+        let origin = Origin::Api(crate::http_peer::of(parts));
+        let holder = outbox.authenticate(token).await?.map(|holder| holder.coming_from(origin));
         holder.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "the key is unknown or revoked"))
     }
 }

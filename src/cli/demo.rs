@@ -103,7 +103,7 @@ pub(super) fn local_url(mut address: SocketAddr) -> String {
 async fn tour(outbox: &Outbox, url: &str, token: &str, entrance: &str, settings_file: &Path) -> anyhow::Result<()> {
     let samples: Vec<Sample> = serde_json::from_str(SAMPLES)?;
     remark(format_args!("Sending {} sample messages through the sandbox provider...", samples.len()));
-    let (caller, mut ids) = (Caller { name: "demo".into(), role: Role::Admin }, Vec::new());
+    let (caller, mut ids) = (Caller::new("demo".into(), Role::Admin), Vec::new());
     for sample in &samples {
         ids.push(submit(outbox, &caller, sample).await?);
     }

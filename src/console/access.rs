@@ -74,7 +74,8 @@ async fn answer(outbox: Outbox, request: Request, Guarded { audience, page }: Gu
     let (mut parts, body) = request.into_parts();
     let mut visit = Visit::begin(outbox, &mut parts).await;
     let admitted = async {
-        visit.user = identify(&visit.outbox, &parts.headers).await?;
+        let user = identify(&visit.outbox, &parts.headers).await?;
+        visit.user = user.map(|user| User { caller: user.caller.coming_from(visit.origin), ..user });
         if !parts.method.is_safe() {
             visit.read_form(body).await?;
             if from_another_site(&parts.headers) {

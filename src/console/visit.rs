@@ -20,6 +20,7 @@ use super::access::text as header;
 use super::cookies::{self, Keep};
 use super::failure::Failure;
 use super::localizer::{Language, Localizer};
+use crate::domain::access::origin::Origin;
 use crate::domain::access::{Caller, Right};
 use crate::domain::text;
 use crate::domain::vocabulary::words;
@@ -72,6 +73,7 @@ impl User {
 pub(super) struct Visit {
     pub(super) outbox: Outbox,
     pub(super) user: Option<User>,
+    pub(super) origin: Origin,
     /// The console's path: `/console`, after the prefix of any router that it is nested in.
     pub(super) root: String,
     /// The page to come back to: this one, unless a form was posted.
@@ -104,6 +106,7 @@ impl Visit {
         let page = parts.uri.path_and_query().filter(|_| parts.method.is_safe());
         let mut visit = Self {
             user: None,
+            origin: Origin::Console(crate::http_peer::of(parts)),
             root: format!("{prefix}/console"),
             here: format!("{prefix}{}", page.map_or("/console", |page| page.as_str())),
             notice: cookies::read(headers, cookies::NOTICE).and_then(|word| word.parse().ok()),

@@ -41,6 +41,7 @@ mod replies;
 mod server;
 mod webhooks;
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -52,6 +53,7 @@ pub use self::faults::{Faults, Outage};
 use self::ledger::Ledger;
 pub use self::ledger::{Call, Entry};
 use self::webhooks::WebhookSender;
+use crate::Channel;
 use crate::clock::Clock;
 
 /// The key that the sandbox expects, unless it is given another.
@@ -85,6 +87,8 @@ pub struct Options {
     pub clock: Clock,
     /// For the test server: delays follow the clock, and a lookup fails at once where it would hang.
     pub(crate) waits_on_clock: bool,
+    /// Where it stands in for several providers: the one that passes on each channel's replies.
+    pub(crate) reply_providers: BTreeMap<Channel, String>,
 }
 
 impl Default for Options {
@@ -99,6 +103,7 @@ impl Default for Options {
             seed: 0,
             clock: Clock::system(),
             waits_on_clock: false,
+            reply_providers: BTreeMap::new(),
         }
     }
 }

@@ -49,5 +49,6 @@ async fn post(shared: &Shared, Reply { channel, from, text, in_reply_to }: Reply
     let id = format!("sbx-reply-{:016x}", fastrand::u64(..));
     let data = json!({"id": id, "channel": channel, "from": from, "text": text, "reference": reference});
     let event = json!({"type": "reply.received", "timestamp": shared.options.clock.now(), "data": data});
-    let _ = shared.webhook_sender.deliver(vec![event], 1, Duration::ZERO).await;
+    let provider = shared.options.reply_providers.get(&channel).cloned().unwrap_or_default();
+    let _ = shared.webhook_sender.deliver(provider, vec![event], 1, Duration::ZERO).await;
 }

@@ -41,7 +41,7 @@ pub(super) fn random_token() -> String {
 }
 
 pub(super) fn admin() -> Caller {
-    Caller { name: ADMIN.into(), role: Role::Admin }
+    Caller::new(ADMIN.into(), Role::Admin)
 }
 
 /// The keys seen lately, so that a request need not read the database to be authenticated.
@@ -138,7 +138,7 @@ impl Outbox {
         if let Some(fault) = name_fault(name) {
             return Err(FieldError::new("name", fault).into());
         }
-        let token = add_key(self.store.begin().await?, &Caller { name: name.into(), role }, caller).await?;
+        let token = add_key(self.store.begin().await?, &Caller::new(name.into(), role), caller).await?;
         token.ok_or_else(|| OutboxError::Conflict(format!("a key named {name} exists; revoke it first")))
     }
 

@@ -134,8 +134,13 @@ fn log_progress() -> impl FnMut(u64, u64) {
 /// Whatever a start makes of the settings, which is when some of them are checked.
 pub(super) fn build(config: &Config, clock: &Clock) -> Result<(Rules, Providers, Subscribers), ConfigError> {
     let providers = Providers::build(config, clock)?;
+    Ok((rules(config, &providers)?, providers, Subscribers::build(config, clock)?))
+}
+
+/// The policy, with the template files read.
+pub(super) fn rules(config: &Config, providers: &Providers) -> Result<Rules, ConfigError> {
     let templates = crate::templates::Catalog::of(config)?.map(|catalog| Arc::new(catalog) as _);
-    Ok((Rules { templates, ..config.rules(providers.abilities())? }, providers, Subscribers::build(config, clock)?))
+    Ok(Rules { templates, ..config.rules(providers.abilities())? })
 }
 
 pub(super) fn require(caller: &Caller, right: Right) -> Result<(), OutboxError> {

@@ -70,8 +70,7 @@ pub(crate) async fn holders(
     token_hashes: Vec<String>,
 ) -> Result<HashMap<String, Caller>, StoreError> {
     let select = Entity::find().filter(Column::TokenHash.is_in(token_hashes)).filter(Column::RevokedAt.is_null());
-    let holder =
-        |key: Model| Some((key.token_hash, Caller { name: key.name.as_str().into(), role: key.role.parse().ok()? }));
+    let holder = |key: Model| Some((key.token_hash, Caller::new(key.name.as_str().into(), key.role.parse().ok()?)));
     Ok(database.begin_for(Purpose::Work).await?.models(select, holder).await?.into_iter().collect())
 }
 
@@ -82,7 +81,7 @@ pub(crate) async fn holder(database: &Database, token_hash: &str) -> Result<Opti
 /// The key in use that has this name.
 pub(crate) async fn named(database: &Database, name: &Source) -> Result<Option<Caller>, StoreError> {
     let select = Entity::find().filter(Column::Name.eq(name.as_str())).filter(Column::RevokedAt.is_null());
-    let holder = |key: Model| Some(Caller { name: name.clone(), role: key.role.parse().ok()? });
+    let holder = |key: Model| Some(Caller::new(name.clone(), key.role.parse().ok()?));
     Ok(database.begin_for(Purpose::Work).await?.models(select, holder).await?.pop())
 }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::{Body, HttpBody};
+use axum::extract::ConnectInfo;
 use axum::http::header::CONNECTION;
 use axum::http::{HeaderValue, Method, Request};
 use http_body_util::BodyExt;
@@ -73,7 +74,11 @@ impl Watch {
 pub(super) async fn serve(mut stream: TcpStream, router: Router, watch: Arc<Watch>, stop: CancellationToken) {
     let _ = stream.set_nodelay(true);
     let (router, watch) = (TowerToHyperService::new(router), &watch);
-    let answer = service_fn(|request: Request<Incoming>| {
+    let peer = stream.peer_addr().ok();
+    let answer = service_fn(|mut request: Request<Incoming>| {
+        if let Some(peer) = peer {
+            request.extensions_mut().insert(ConnectInfo(peer));
+        }
         watch.allow(None, false);
         let is_post = request.method() == Method::POST;
         let is_large = request.body().size_hint().exact().is_none_or(|bytes| bytes > SMALL as u64);

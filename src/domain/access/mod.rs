@@ -1,5 +1,8 @@
 //! API keys: their names, and what each role may do.
 
+pub(crate) mod origin;
+
+use self::origin::Origin;
 use crate::domain::ids::{Actor, Source};
 use crate::domain::vocabulary::words;
 
@@ -28,12 +31,21 @@ pub(crate) enum Right {
 pub(crate) struct Caller {
     pub(crate) name: Source,
     pub(crate) role: Role,
+    pub(crate) origin: Origin,
 }
 
 impl Caller {
+    pub(crate) fn new(name: Source, role: Role) -> Self {
+        Self { name, role, origin: Origin::Inside }
+    }
+
+    pub(crate) fn coming_from(self, origin: Origin) -> Self {
+        Self { origin, ..self }
+    }
+
     /// Whoever runs a command already holds the database.
     pub(crate) fn command_line() -> Self {
-        Self { name: "cli".into(), role: Role::Admin }
+        Self::new("cli".into(), Role::Admin).coming_from(Origin::CommandLine)
     }
 
     pub(crate) fn actor(&self) -> Actor {

@@ -26,7 +26,8 @@ impl Story {
         rules.providers.values_mut().for_each(|provider| provider.abilities.looks_up_our_id = true);
         let mut new = NewMessage::text(Channel::Email, to, "Hi");
         change(&mut new, now);
-        let admission = admission::admit(new, &"shop".into(), MessageId::default(), &rules, now).unwrap();
+        let admission =
+            crate::domain::admission::admit(new, &"shop".into(), MessageId::default(), &rules, now).unwrap();
         let message = begin(&admission, screening, Context { rules: &rules, now, jitter: Jitter(0.0) }).message;
         Self { rules, now, message, suppressed: false }
     }

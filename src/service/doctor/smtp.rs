@@ -25,8 +25,7 @@ pub(super) fn examine(config: &Config, keys: Option<&[Key]>) -> Vec<Check> {
         }
     };
     let mut findings = vec![Check::new(verdict, SUBJECT, format_args!("on {}, {logins}", smtp.listen))];
-    let may_send =
-        |key: &&Key| key.revoked_at.is_none() && Caller { name: key.name.clone(), role: key.role }.may(Right::Submit);
+    let may_send = |key: &&Key| key.revoked_at.is_none() && Caller::new(key.name.clone(), key.role).may(Right::Submit);
     for name in named.into_iter().filter(|name| name.as_str() != "admin" || config.settings.admin_token.is_none()) {
         if keys.is_some_and(|keys| keys.iter().filter(may_send).all(|key| key.name != *name)) {
             let advice = format!("make it with `remito keys create {name} --role send`");

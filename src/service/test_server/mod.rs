@@ -35,10 +35,13 @@ impl TestService {
     /// Starts on an empty database and the real time. `url` is where the service's routes are served.
     pub(crate) async fn start(settings: &TestSettings, url: &str) -> Result<Self, StartError> {
         let (config, clock, sends) = (settings.config.clone(), Clock::for_test_server(), TaskTracker::new());
+        let carriers =
+            settings.abilities.iter().flat_map(|(name, able)| able.channels.iter().map(|it| (*it, name.to_string())));
         let options = Options {
             webhook_urls: vec![format!("{url}{}", webhook_path(&sandbox::PROVIDER_IN_URL.into()))],
             clock: clock.clone(),
             waits_on_clock: true,
+            reply_providers: carriers.collect(),
             ..Options::default()
         };
         let sandbox = Sandbox::start(options).await.map_err(|error| ConfigError::at("the sandbox", error))?;
@@ -55,8 +58,9 @@ impl TestService {
         let providers = imitation::imitate(&config, &settings.abilities, gateway_keys, &sends, &clock)?;
         // A subscriber's library refuses a signature from the future.
         let subscribers = Subscribers::build(&config, &Clock::system())?;
-        let parts = (config.rules(providers.abilities())?, providers, subscribers);
-        let outbox = Outbox::assemble(config, clock, parts).await?;
+        let mut rules = super::outbox::rules(&config, &providers)?;
+        rules.public_url.get_or_insert_with(|| url.to_owned());
+        let outbox = Outbox::assemble(config, clock, (rules, providers, subscribers)).await?;
         if let Err(error) = test_database::prepare(&outbox.store).await {
             outbox.close().await;
             return Err(error.into());
