@@ -200,6 +200,29 @@ CREATE INDEX remito_notices_external ON remito_notices (external_id, id);
 -- The first release's erasure left this hash of an address behind.
 UPDATE remito_audit_trail SET recipient_key = NULL WHERE subject IS NULL;
 
+ALTER TABLE remito_audit_trail ADD COLUMN message_id {uuid};
+ALTER TABLE remito_audit_trail ADD COLUMN via text;
+ALTER TABLE remito_audit_trail ADD COLUMN address text;
+ALTER TABLE remito_audit_trail ADD COLUMN forwarded_for text;
+-- These are null until the entry joins the chain, a moment after its commit.
+ALTER TABLE remito_audit_trail ADD COLUMN position bigint;
+ALTER TABLE remito_audit_trail ADD COLUMN hash text;
+ALTER TABLE remito_audit_trail ADD COLUMN subject_hash text;
+ALTER TABLE remito_audit_trail ADD COLUMN salt text;
+CREATE INDEX remito_audit_actor ON remito_audit_trail (actor, id);
+CREATE INDEX remito_audit_action ON remito_audit_trail (action, id);
+CREATE INDEX remito_audit_message ON remito_audit_trail (message_id, id) WHERE message_id IS NOT NULL;
+CREATE INDEX remito_audit_recipient ON remito_audit_trail (recipient_key) WHERE recipient_key IS NOT NULL;
+CREATE INDEX remito_audit_unchained ON remito_audit_trail (id) WHERE position IS NULL;
+CREATE UNIQUE INDEX remito_audit_position ON remito_audit_trail (position) WHERE position IS NOT NULL;
+
+-- The chain's `head`, and its `start`: the last entry that retention removed.
+CREATE TABLE remito_audit_chain (
+    name     text NOT NULL PRIMARY KEY,
+    position bigint NOT NULL,
+    hash     text NOT NULL
+);
+
 -- 0 for an entry of the first release, which took almost any permanent failure for a hard bounce.
 ALTER TABLE remito_suppressions ADD COLUMN confirmed bigint NOT NULL DEFAULT 0;
 

@@ -15,6 +15,7 @@ use crate::domain::access::origin::Origin;
 use crate::domain::access::{Caller, bearer_token};
 use crate::domain::message::submission::{FieldError, from_json};
 use crate::domain::text;
+use crate::domain::time::{self, Timestamp};
 use crate::service::{LONGEST_PAGE, Outbox};
 
 impl FromRequestParts<Shared> for Caller {
@@ -70,6 +71,10 @@ impl Params {
 
     pub(super) fn parsed<T: FromStr<Err: ToString>>(&mut self, name: &str) -> Result<Option<T>, FieldError> {
         self.text(name).map(|value| value.parse().map_err(|error| FieldError::new(name, error))).transpose()
+    }
+
+    pub(super) fn time(&mut self, name: &str) -> Result<Option<Timestamp>, FieldError> {
+        self.text(name).map(|value| time::boundary(&value).map_err(|error| FieldError::new(name, error))).transpose()
     }
 
     /// Refuses whatever has not been taken.

@@ -12,6 +12,7 @@ use crate::domain::access::Caller;
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
 use crate::domain::message::recipient::RecipientKey;
+use crate::domain::time::Timestamp;
 use crate::domain::view::Trace;
 use crate::domain::vocabulary::{self, Channel, Priority, Reason};
 use crate::service::Outbox;
@@ -50,6 +51,8 @@ pub(super) async fn show(
         ("external_id" = Option<String>, Query),
         ("batch" = Option<String>, Query),
         ("to" = Option<String>, Query, description = "A recipient, in any spelling."),
+        ("created_after" = Option<Timestamp>, Query, description = "At this time or later. A day alone starts at midnight UTC."),
+        ("created_before" = Option<Timestamp>, Query, description = "Before this time."),
         ("cursor" = Option<MessageId>, Query, description = "The last page's `next_cursor`."),
         ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given."),
     ),
@@ -72,6 +75,8 @@ pub(super) async fn list(
         external_id: params.text("external_id"),
         batch: params.text("batch").as_deref().map(Into::into),
         recipient: params.text("to").as_deref().map(RecipientKey::of_text),
+        created_after: params.time("created_after")?,
+        created_before: params.time("created_before")?,
         before: params.parsed("cursor")?,
     };
     Ok(Json(outbox.list(&caller, filter, params.limit(100)?).await?))

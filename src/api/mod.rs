@@ -1,6 +1,7 @@
 //! The HTTP API. A handler parses, calls the service, and renders.
 
 mod answers;
+mod audit;
 mod batches;
 mod body;
 mod callbacks;
@@ -94,7 +95,8 @@ fn api_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(operations::reconcile))
         .routes(routes!(operations::stats))
         .routes(routes!(operations::metrics))
-        .routes(routes!(operations::audit))
+        .routes(routes!(audit::list))
+        .routes(routes!(audit::erase))
         .routes(routes!(health::alive))
         .routes(routes!(health::ready))
 }

@@ -1,4 +1,4 @@
-//! What whoever is on call needs: providers, reconciliation, statistics and the audit trail.
+//! What whoever is on call needs: providers, reconciliation and statistics.
 
 use axum::Json;
 use axum::extract::State;
@@ -7,12 +7,12 @@ use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::extract::{Fields, Named, Params};
+use super::extract::{Fields, Named};
 use super::problem::Problem;
 use crate::domain::access::Caller;
 use crate::service::Outbox;
 use crate::service::providers::ProviderView;
-use crate::service::stats::{AuditEntry, Reconciliation, Stats};
+use crate::service::stats::{Reconciliation, Stats};
 
 /// The configured providers.
 #[derive(Serialize, ToSchema)]
@@ -98,26 +98,4 @@ pub(super) async fn stats(State(outbox): State<Outbox>, caller: Caller) -> Resul
 )]
 pub(super) async fn metrics(State(outbox): State<Outbox>, caller: Caller) -> Result<impl IntoResponse, Problem> {
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], outbox.metrics_page(&caller).await?))
-}
-
-/// Actions on keys, providers, suppressions and replays, newest first.
-#[derive(Serialize, ToSchema)]
-pub(super) struct AuditTrail {
-    actions: Vec<AuditEntry>,
-}
-
-/// Read the audit trail
-///
-/// An action on one message is in that message's timeline.
-#[utoipa::path(
-    get, path = "/v1/audit", tag = "Operations", operation_id = "get_audit_trail",
-    params(("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given.")),
-    responses((status = 200, description = "Who did what.", body = AuditTrail))
-)]
-pub(super) async fn audit(
-    State(outbox): State<Outbox>,
-    caller: Caller,
-    params: Params,
-) -> Result<Json<AuditTrail>, Problem> {
-    Ok(Json(AuditTrail { actions: outbox.audit_trail(&caller, params.limit(100)?).await? }))
 }

@@ -12,6 +12,7 @@ use crate::domain::access::Caller;
 use crate::domain::cause::Cause;
 use crate::domain::ids::{BatchLabel, MessageId, ReplayId};
 use crate::domain::message::checks::batch_label;
+use crate::domain::time::{self, Timestamp};
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::{Channel, Reason, State};
 use crate::service::Outbox;
@@ -82,6 +83,12 @@ pub(super) struct Filter {
     /// Only those with this batch label
     #[arg(long, value_name = "LABEL", value_parser = batch_label)]
     batch: Option<BatchLabel>,
+    /// Only those submitted at this time or later; a day alone starts at midnight UTC
+    #[arg(long, value_name = "TIME", value_parser = time::boundary)]
+    created_after: Option<Timestamp>,
+    /// Only those submitted before this time
+    #[arg(long, value_name = "TIME", value_parser = time::boundary)]
+    created_before: Option<Timestamp>,
 }
 
 fn dead_letter_reason(word: &str) -> Result<Reason, &'static str> {
@@ -90,10 +97,12 @@ fn dead_letter_reason(word: &str) -> Result<Reason, &'static str> {
 }
 
 impl From<Filter> for MessageFilter {
-    fn from(Filter { reason, cause, channel, provider, error, source, batch }: Filter) -> Self {
+    fn from(Filter { reason, cause, channel, provider, error, source, batch, created_after, created_before }: Filter) -> Self {
         let (provider, source) = (provider.as_deref().map(Into::into), source.as_deref().map(Into::into));
         Self {
             state: Some(State::DeadLetter),
+            created_after,
+            created_before,
             reason,
             cause,
             channel,

@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output; logs and progress go to standard error.
 
+mod audit;
 mod batches;
 mod bounce;
 mod dead_letters;
@@ -33,6 +34,7 @@ use clap_complete::Shell;
 use self::output::Output;
 use crate::clock::Clock;
 use crate::config::Config;
+use crate::domain::ids::MessageId;
 use crate::service::Outbox;
 
 /// How long a list can be asked to be, as in the API.
@@ -110,10 +112,15 @@ enum DatabaseCommand {
     #[command(subcommand)]
     Unsubscribes(unsubscribes::Command),
     /// Remove someone's address and messages' content for good, and cancel what is waiting for them
-    Erase {
-        /// An email address, or a phone number with its country code
-        recipient: String,
+    Erase(upkeep::EraseArguments),
+    /// Print all that is known of one message as JSON, attachments included, for a dispute
+    Export {
+        /// The message's ID
+        id: MessageId,
     },
+    /// List, export and verify the audit trail
+    #[command(subcommand)]
+    Audit(audit::Command),
 }
 
 /// Runs the `remito` command that the process's arguments name.
@@ -155,6 +162,10 @@ async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Resu
         Command::OnDatabase(command) => {
             let outbox = Outbox::open(config?, Clock::system()).await?;
             let done = command.execute(&outbox, output).await;
+            if done.is_ok() {
+                // If this fails, a running service or the next command does it.
+                let _ = outbox.chain_audit_trail().await;
+            }
             outbox.close().await;
             done
         }
@@ -181,7 +192,9 @@ impl DatabaseCommand {
             Self::Providers(command) => providers::run(command, outbox, output).await,
             Self::Suppressions(command) => suppressions::run(command, outbox, output).await,
             Self::Unsubscribes(command) => unsubscribes::run(command, outbox, output).await,
-            Self::Erase { recipient } => upkeep::erase(&recipient, outbox, output).await,
+            Self::Erase(arguments) => upkeep::erase(arguments, outbox, output).await,
+            Self::Export { id } => trace::export(id, outbox).await,
+            Self::Audit(command) => audit::run(command, outbox, output).await,
         }
     }
 }

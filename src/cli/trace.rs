@@ -1,8 +1,9 @@
-//! `remito trace`: each matching message, as a timeline that a person can read.
+//! `remito trace`, each matching message as a timeline that a person can read, and `remito export`.
 
 use super::LIMIT;
-use super::output::{Output, remark, table};
+use super::output::{Output, print, remark, table};
 use crate::domain::access::Caller;
+use crate::domain::ids::MessageId;
 use crate::domain::view::{EventView, Trace};
 use crate::domain::vocabulary::{Reason, State};
 use crate::service::Outbox;
@@ -25,6 +26,10 @@ pub(super) async fn run(arguments: Arguments, outbox: &Outbox, output: Output) -
         remark("Older messages match too; raise --limit to see them.");
     }
     Ok(())
+}
+
+pub(super) async fn export(id: MessageId, outbox: &Outbox) -> anyhow::Result<()> {
+    print(serde_json::to_string_pretty(&outbox.evidence(&Caller::command_line(), id).await?)?)
 }
 
 /// Such as `DEAD_LETTER/expired`.

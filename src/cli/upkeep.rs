@@ -10,6 +10,19 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::domain::access::Caller;
 use crate::service::Outbox;
+use crate::service::erasure::Erasure;
+
+#[derive(clap::Args)]
+pub(super) struct EraseArguments {
+    /// An email address, or a phone number with its country code
+    recipient: String,
+    /// Your own name for the request, such as a ticket's number, for the audit trail
+    #[arg(long)]
+    reference: Option<String>,
+    /// Count what would go, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
 
 pub(super) async fn migrate(config: Config, output: Output) -> anyhow::Result<()> {
     let outbox = Outbox::connect(config, Clock::system()).await?;
@@ -38,18 +51,20 @@ pub(super) async fn reconcile(outbox: &Outbox, output: Output) -> anyhow::Result
     output.show(&run, |_| table(["", ""], rows))
 }
 
-pub(super) async fn erase(recipient: &str, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
-    let erased = outbox.erase(&Caller::command_line(), recipient).await?;
+pub(super) async fn erase(arguments: EraseArguments, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let EraseArguments { recipient, reference, dry_run } = arguments;
+    let erased = outbox.erase(&Caller::command_line(), Erasure { recipient, reference, dry_run: Some(dry_run) }).await?;
+    let (erase, take) = if dry_run { ("Would erase", "take") } else { ("Erased", "took") };
     let (messages, copied) = (counted(erased.messages as u64, "message"), counted(erased.copies as u64, "other"));
     let listed = if erased.suppressed { " They stay suppressed, by a hash." } else { "" };
-    let replies = erased.replies.map_or(String::new(), |count| format!(" Replies erased: {count}."));
+    let replies = erased.replies.map_or(String::new(), |count| format!(" Replies: {count}."));
     let in_flight = match erased.being_sent {
         0 => String::new(),
         count => format!(" {count} being sent at that moment may still arrive."),
     };
     output.show(&erased, |erased| {
         let cancelled = erased.cancelled;
-        format!("Erased {messages}, cancelling {cancelled}, and took the recipient off {copied}.{replies}{listed}{in_flight}")
+        format!("{erase} {messages}, cancelling {cancelled}, and {take} the recipient off {copied}.{replies}{listed}{in_flight}")
     })?;
     anyhow::ensure!(
         !erased.rows_unread,

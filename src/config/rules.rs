@@ -75,6 +75,7 @@ impl Config {
             },
             retention: RetentionRules { content: s.retention.content.0, messages: s.retention.messages.0 },
             subscribers: subscribers.collect(),
+            audit_kept_for: s.retention.audit.map(|span| span.0),
             public_url: s.public_url.as_ref().map(|url| url.join("")),
         })
     }

@@ -233,11 +233,12 @@ impl Default for Replay {
 pub(crate) struct Retention {
     pub(crate) content: Span,
     pub(crate) messages: Span,
+    pub(crate) audit: Option<Span>,
 }
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { content: Span(Duration::from_hours(7 * 24)), messages: Span(Duration::from_hours(90 * 24)) }
+        Self { content: Span(Duration::from_hours(7 * 24)), messages: Span(Duration::from_hours(90 * 24)), audit: None }
     }
 }
 

@@ -161,7 +161,7 @@ pub(crate) fn admit(
             batch: m.batch.as_deref().map(BatchLabel::from),
             metadata: Metadata::new(&m.metadata),
             send_at: m.send_at,
-            created_at: now,
+            created_at: id.created_at(),
             resend_of: None,
         },
         country,
@@ -249,7 +249,7 @@ impl Admission {
                     Err(_) => Metadata::default(),
                 },
                 send_at: None,
-                created_at: now,
+                created_at: id.created_at(),
                 resend_of: None,
             },
             content: Content {

@@ -74,6 +74,10 @@ uuid_id! {
     CallbackId
 }
 uuid_id! {
+    /// An audit entry's ID: a UUIDv7, as a message's is.
+    AuditId
+}
+uuid_id! {
     /// A reply's ID.
     ReplyId
 }
@@ -106,6 +110,11 @@ impl MessageId {
     /// A UUIDv7 starts with its millisecond.
     pub(crate) fn created_at(self) -> Timestamp {
         Timestamp::from_millis((self.0.as_u128() >> 80) as i64)
+    }
+
+    /// Lower than the ID of anything made at `time` or later, and higher than that of anything before.
+    pub(crate) fn before_all_at(time: Timestamp) -> Self {
+        Self(Uuid::from_u128(u128::from(time.millis().unsigned_abs()) << 80))
     }
 }
 

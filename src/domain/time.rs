@@ -100,6 +100,16 @@ impl FromStr for Timestamp {
     }
 }
 
+/// An end of a period, as a person gives it: a time with an offset, or a day, which starts at midnight UTC.
+pub(crate) fn boundary(text: &str) -> Result<Timestamp, &'static str> {
+    let text = text.trim();
+    // An offset's plus sign arrives as a space where a query string was not encoded.
+    let with_plus = text.rsplit_once(' ').filter(|(time, _)| time.contains(':')).map(|(time, offset)| format!("{time}+{offset}"));
+    let spellings = [Some(text.to_owned()), Some(format!("{text}T00:00:00Z")), with_plus];
+    let read = spellings.into_iter().flatten().find_map(|spelling| spelling.parse().ok());
+    read.ok_or("expected a day such as 2030-01-31, or a time with an offset such as 2030-01-31T18:00:00-06:00")
+}
+
 /// Programs write "never" and "always" as their last and first day. jiff has no instant for the one, and
 /// neither needs an offset.
 fn end_of_range(text: &str) -> Option<Timestamp> {

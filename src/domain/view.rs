@@ -200,33 +200,33 @@ pub(crate) struct ContentView {
     pub(crate) tags: Option<Vec<String>>,
 }
 
-impl From<Content> for ContentView {
-    fn from(content: Content) -> Self {
+impl From<&Content> for ContentView {
+    fn from(content: &Content) -> Self {
         let listed = |items: Vec<String>| Some(items).filter(|items| !items.is_empty());
         let file = content
             .rendered
             .as_ref()
             .map(|it| Template { language: Some(it.language.clone()), ..Template::new(&it.name) });
         Self {
-            from: content.from,
+            from: content.from.clone(),
             reply_to: content.reply_to.written(),
-            cc: listed(content.cc.into_iter().map(String::from).collect()),
-            bcc: listed(content.bcc.into_iter().map(String::from).collect()),
-            subject: content.subject,
-            text: content.text,
-            html: content.html,
-            template: content.template.or(file),
-            provider_templates: content.rendered.map(|it| it.providers).filter(|providers| !providers.is_empty()),
-            attachment_names: listed(content.attachments.into_iter().map(|file| file.filename).collect()),
-            media: Some(content.media).filter(|media| !media.is_empty()),
-            tags: listed(content.tags),
+            cc: listed(content.cc.iter().cloned().map(String::from).collect()),
+            bcc: listed(content.bcc.iter().cloned().map(String::from).collect()),
+            subject: content.subject.clone(),
+            text: content.text.clone(),
+            html: content.html.clone(),
+            template: content.template.clone().or(file),
+            provider_templates: content.rendered.as_ref().map(|it| it.providers.clone()).filter(|providers| !providers.is_empty()),
+            attachment_names: listed(content.attachments.iter().map(|file| file.filename.clone()).collect()),
+            media: Some(content.media.clone()).filter(|media| !media.is_empty()),
+            tags: listed(content.tags.clone()),
         }
     }
 }
 
 impl Trace {
     /// Providers' words are left out for a reader who does not `see_content`.
-    pub(crate) fn new(record: Record, mut events: Vec<Event>, content: Option<Content>, sees_content: bool) -> Self {
+    pub(crate) fn new(record: Record, mut events: Vec<Event>, content: Option<&Content>, sees_content: bool) -> Self {
         for event in events.iter_mut().filter(|event| !sees_content && event.has_content()) {
             event.cause = event.detail.take().and_then(|_| cause(event)).or(event.cause);
         }
@@ -237,6 +237,10 @@ impl Trace {
         let mut message = MessageView::from(record);
         message.unreadable |= damaged;
         Self { message, content: content.map(ContentView::from), cancellable, attempts, events, events_left_out }
+    }
+
+    pub(crate) fn shows_content(&self) -> bool {
+        self.content.is_some() || self.events.iter().any(|event| event.words.is_some())
     }
 }
 

@@ -1,11 +1,13 @@
 //! Cancelling by external ID, a step at a time, and the record of a cancel that matched nothing.
 
+use crate::domain::access::Caller;
 use crate::domain::ids::{Actor, MessageId, Source};
 use crate::domain::lifecycle::{Input, Refusal};
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::{Missed, Note};
 use crate::domain::vocabulary::State;
 use crate::store;
+use crate::store::audit::{self, Action, NewEntry};
 use crate::store::cancels::Referenced;
 use crate::store::{Store, StoreError, UnitOfWork};
 
@@ -99,12 +101,15 @@ impl Cancel {
     }
 }
 
-/// Cancels a source's waiting messages with this external ID, each step in a transaction of its own.
-pub(crate) async fn cancel_waiting(store: &Store, source: &Source, external_id: &str) -> Result<Withdrawn, StoreError> {
-    let (mut cancel, mut met) = (Cancel::new(source.clone(), external_id.to_owned()), Withdrawn::default());
+/// Cancels a caller's waiting messages with this external ID, each step in a transaction of its own.
+pub(crate) async fn cancel_waiting(store: &Store, by: &Caller, external_id: &str) -> Result<Withdrawn, StoreError> {
+    let (mut cancel, mut met) = (Cancel::new(by.name.clone(), external_id.to_owned()), Withdrawn::default());
     while !cancel.is_done() {
-        let mut unit = store.begin().await?;
+        let (mut unit, messages, chains) = (store.begin().await?, met.ids.len(), met.fallback_cancelled.len());
         cancel.step(&mut unit, &mut met).await?;
+        let reached = met.ids.iter().skip(messages).chain(met.fallback_cancelled.iter().skip(chains));
+        let entries = reached.map(|id| NewEntry::new(by, Action::MessageCancelled, Some(*id))).collect();
+        audit::add_all(&unit, entries).await?;
         unit.commit().await?;
     }
     Ok(met)

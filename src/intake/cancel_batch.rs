@@ -1,13 +1,15 @@
 //! Cancelling the waiting messages of a batch, a step at a time.
 
 use super::cancel::STEP;
+use crate::domain::access::Caller;
 use crate::domain::batch::Batch;
-use crate::domain::ids::{Actor, MessageId, Source};
+use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::{Input, Refusal};
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::{Missed, Note};
 use crate::domain::vocabulary::State;
 use crate::store;
+use crate::store::audit::{self, Action, NewEntry};
 use crate::store::batch_members::Members;
 use crate::store::{Store, StoreError};
 
@@ -30,7 +32,7 @@ impl CancelledBatch {
 
 /// Each step is a transaction of its own, and starting again does no harm. The oldest go first, since they are
 /// the next to leave.
-pub(crate) async fn cancel_batch(store: &Store, batch: &Batch, by: &Source) -> Result<CancelledBatch, StoreError> {
+pub(crate) async fn cancel_batch(store: &Store, batch: &Batch, by: &Caller) -> Result<CancelledBatch, StoreError> {
     let (mut members, mut done) = (Members::new(store, batch, STEP), CancelledBatch::default());
     while let Some(page) = members.next_page().await? {
         let mut waiting = Vec::new();
@@ -48,26 +50,29 @@ pub(crate) async fn cancel_batch(store: &Store, batch: &Batch, by: &Source) -> R
     if done.count == 0 {
         let why = if done.total() == 0 { Missed::NoSuchBatch } else { Missed::BatchNotWaiting };
         let unit = store.begin().await?;
-        store::notices::add(&unit, by, batch.label.as_str(), why).await?;
+        store::notices::add(&unit, &by.name, batch.label.as_str(), why).await?;
         unit.commit().await?;
     }
     Ok(done)
 }
 
-async fn step(store: &Store, ids: Vec<MessageId>, by: &Source, done: &mut CancelledBatch) -> Result<(), StoreError> {
-    let mut unit = store.begin().await?;
+async fn step(store: &Store, ids: Vec<MessageId>, by: &Caller, done: &mut CancelledBatch) -> Result<(), StoreError> {
+    let (mut unit, mut entries) = (store.begin().await?, Vec::new());
     for id in unit.lock_with_later_steps(ids).await? {
-        match unit.apply(id, Input::Cancel { by: Actor::from(by) }).map(|message| message.state) {
+        let cancelled = unit.apply(id, Input::Cancel { by: by.actor() }).map(|message| message.state);
+        entries.extend(cancelled.is_ok().then(|| NewEntry::new(by, Action::MessageCancelled, Some(id))));
+        match cancelled {
             Ok(State::Cancelled) => done.count += 1,
             // Only its fallback steps were cancelled.
             Ok(_) => done.too_late += 1,
             Err(Refusal::Duplicate) => done.already_cancelled += 1,
             Err(_) => {
-                let note = Some(Note::CancelMissed { why: Missed::TooLate, source: by.clone() });
-                let _ = unit.apply(id, Input::Annotate { kind: EventKind::CancelMissed, note, by: Actor::from(by) });
+                let note = Some(Note::CancelMissed { why: Missed::TooLate, source: by.name.clone() });
+                let _ = unit.apply(id, Input::Annotate { kind: EventKind::CancelMissed, note, by: by.actor() });
                 done.too_late += 1;
             }
         }
     }
+    audit::add_all(&unit, entries).await?;
     unit.commit().await
 }

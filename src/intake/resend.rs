@@ -2,11 +2,12 @@
 
 use super::log;
 use crate::domain::admission::admit_mail;
-use crate::domain::ids::{Actor, MessageId};
+use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::{Input, Refusal};
 use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::Record;
 use crate::store;
+use crate::store::audit::{self, Action, NewEntry, Who};
 use crate::store::{Store, StoreError};
 
 /// The new message.
@@ -28,13 +29,13 @@ pub(crate) enum ResendError {
     Store(#[from] StoreError),
 }
 
-pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Resent, ResendError> {
+pub(crate) async fn resend(store: &Store, id: MessageId, by: Who) -> Result<Resent, ResendError> {
     // The content may be large, so it is read before anything is locked.
     let (record, content) = (store::search::record(store, id).await?, store::contents::of(store, id).await?);
     let mut unit = store.begin().await?;
     unit.lock([id]).await?;
     let copy = MessageId(store.clock().new_id());
-    let (priority, expires_at, list) = match unit.apply(id, Input::Resend { copy, by }) {
+    let (priority, expires_at, list) = match unit.apply(id, Input::Resend { copy, by: by.actor.clone() }) {
         Ok(original) => (original.priority, original.expires_at, original.progress.list.clone()),
         Err(Refusal::JustResent(copy)) => return Ok(Resent::AMomentAgo(copy)),
         Err(refusal) => return Err(refusal.into()),
@@ -56,6 +57,7 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Re
     admission.recipient.as_ref().map_err(FieldError::clone)?;
     admission.envelope.resend_of = Some(id);
     let admitted = store::admissions::admit(&mut unit, &[&admission]).await?;
+    audit::add_all(&unit, vec![NewEntry::new(by, Action::MessageResent, Some(id)).about(copy)]).await?;
     unit.commit().await?;
     admitted.iter().for_each(log);
     Ok(Resent::Now(copy))

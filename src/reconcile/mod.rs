@@ -1,5 +1,6 @@
 //! Rescues what went quiet: one function per pass, and the cron that calls them.
 
+pub(crate) mod audit_chain;
 pub(crate) mod cron;
 pub(crate) mod fallbacks;
 mod lookups;

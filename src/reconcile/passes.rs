@@ -68,8 +68,13 @@ pub(super) async fn forget_old_records(store: &Store) -> Result<(), StoreError> 
     let mut unit = store.begin().await?;
     let before = unit.now() - store.rules().retention.messages;
     store::tallies::forget_old(&unit).await?;
+    let audit_before = store.rules().audit_kept_for.map(|kept_for| unit.now() - kept_for);
     loop {
         let removed = [
+            match audit_before {
+                Some(before) => store::audit_chain::forget_old(&unit, before, BATCH).await?,
+                None => 0,
+            },
             store::replays::forget_old(&unit, before, BATCH).await?,
             store::notices::forget_old(&unit, before, BATCH).await?,
             store::receipts::forget_old(&unit, BATCH).await?,

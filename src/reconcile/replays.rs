@@ -12,7 +12,7 @@ use crate::domain::replay::{NextStep, Replay, ReplayStatus, Selection};
 use crate::domain::schedule::Routing;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Reason;
-use crate::store::audit::{self, Action};
+use crate::store::audit::{self, Action, Who};
 use crate::store::{Store, StoreError, UnitOfWork, providers, replays};
 use crate::supervisor::Heartbeat;
 use crate::telemetry::failure_log::FailureLog;
@@ -27,12 +27,12 @@ const TAKEN_AT_ONCE: u64 = 1000;
 const WATCHED: usize = 100;
 
 /// Creates a replay, which takes its messages now, and releases its first batch if it can.
-pub(crate) async fn start(store: &Store, selection: &Selection, actor: Actor) -> Result<Replay, StoreError> {
+pub(crate) async fn start(store: &Store, selection: &Selection, by: Who) -> Result<Replay, StoreError> {
     let (unit, id) = (store.begin().await?, ReplayId(store.clock().new_id()));
-    let mut replay = Replay::new(id, selection.automatic, actor, unit.now());
+    let mut replay = Replay::new(id, selection.automatic, by.actor.clone(), unit.now());
     replays::add(&unit, &replay, selection).await?;
     if !selection.automatic {
-        audit::add(&unit, &replay.actor, Action::ReplayStarted, &id.to_string(), None).await?;
+        audit::add(&unit, by, Action::ReplayStarted, &id.to_string(), None).await?;
     }
     unit.commit().await?;
     // The replay is safe by now, so a failure from here on only delays it.
@@ -52,7 +52,7 @@ pub(crate) async fn start_automatic(store: &Store) -> Result<(), StoreError> {
     let (rules, now) = (store.rules(), store.clock().now());
     let any_healthy = providers::states(store, rules).await?.values().any(|state| state.takes_calls(now));
     if any_healthy && replays::count_replayable(store, rules, &selection).await? > 0 {
-        start(store, &selection, Actor::reconciler()).await?;
+        start(store, &selection, Who::from(&Actor::reconciler())).await?;
     }
     Ok(())
 }
@@ -72,11 +72,11 @@ async fn take(store: &Store, seen: &Replay) -> Result<Option<Replay>, StoreError
 }
 
 /// Ends a replay, and returns what has not left to the dead letters. One that has ended stays as it is.
-pub(crate) async fn stop(store: &Store, id: ReplayId, by: Actor) -> Result<Option<Replay>, StoreError> {
+pub(crate) async fn stop(store: &Store, id: ReplayId, by: Who) -> Result<Option<Replay>, StoreError> {
     let unit = store.begin().await?;
     let Some(mut replay) = replays::lock(&unit, id).await? else { return Ok(None) };
-    if replay.stop(by.clone()) {
-        audit::add(&unit, &by, Action::ReplayStopped, &id.to_string(), None).await?;
+    if replay.stop(by.actor.clone()) {
+        audit::add(&unit, by, Action::ReplayStopped, &id.to_string(), None).await?;
         replays::save(&unit, &replay).await?;
     }
     unit.commit().await?;

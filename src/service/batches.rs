@@ -44,6 +44,6 @@ impl Outbox {
         source: Option<Source>,
     ) -> Result<CancelledBatch, OutboxError> {
         require(caller, Right::Submit)?;
-        Ok(intake::cancel_batch(&self.store, &within_reach(caller, label, source)?, &caller.name).await?)
+        Ok(intake::cancel_batch(&self.store, &within_reach(caller, label, source)?, caller).await?)
     }
 }

@@ -88,7 +88,7 @@ impl Outbox {
                 let unit = self.store.begin().await?;
                 let count = store::callbacks::revive(&unit, name, retry.ids.as_deref(), RETRIED_AT_ONCE).await?;
                 if batch == 0 && count > 0 {
-                    store::audit::add(&unit, &caller.actor(), Action::CallbacksRetried, name, None).await?;
+                    store::audit::add(&unit, caller, Action::CallbacksRetried, name, None).await?;
                 }
                 unit.commit().await?;
                 total += count;

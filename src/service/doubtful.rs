@@ -80,7 +80,7 @@ impl Outbox {
             }
             let Suppression { key, recipient, message_id, .. } = &entry.suppression;
             let (subject, key) = recipient.as_deref().map_or(("(erased)", None), |recipient| (recipient, Some(*key)));
-            store::audit::add(&unit, &by, Action::SuppressionLifted, subject, key).await?;
+            store::audit::add(&unit, caller, Action::SuppressionLifted, subject, key).await?;
             if let Some(id) = message_id {
                 let _ =
                     unit.apply(*id, Input::Annotate { kind: EventKind::SuppressionLifted, note: None, by: by.clone() });

@@ -1,25 +1,44 @@
 //! Erasing a recipient.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError};
 use crate::domain::access::{Caller, Right};
 use crate::domain::ids::MessageId;
+use crate::domain::message::checks::required_line;
 use crate::domain::message::erasure::Subject;
 use crate::domain::message::submission::FieldError;
 use crate::intake::drain::{Drain, Turn};
 use crate::store;
 use crate::store::StoreError;
 use crate::store::audit::Action;
-use crate::store::erasure::{Stood, Unindexed};
+use crate::store::erasure::{Reach, Stood, Unindexed};
 
 const REPLIES_AT_ONCE: usize = 200;
 
-/// What an erasure removed.
+/// Whom to erase.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Erasure {
+    /// An email address, or a phone number with its country code.
+    #[schema(example = "ana@example.com")]
+    pub(crate) recipient: String,
+    /// Your own name for the request, such as a ticket's number. The audit trail keeps it, so it must not name them.
+    #[schema(max_length = 255)]
+    pub(crate) reference: Option<String>,
+    /// Count what would go, and change nothing.
+    pub(crate) dry_run: Option<bool>,
+}
+
+/// What an erasure removed, or would remove.
 #[derive(Debug, Default, Serialize, ToSchema)]
 pub(crate) struct Erased {
+    /// Whether nothing was changed.
+    pub(crate) dry_run: bool,
+    /// As it was given.
+    pub(crate) reference: Option<String>,
     /// Messages to the recipient, which keep only their outcome.
     pub(crate) messages: usize,
     /// Those of them that were still waiting.
@@ -40,13 +59,25 @@ pub(crate) struct Erased {
 
 impl Outbox {
     /// Works in short transactions. If it is cut off, running it again finishes the job.
-    pub(crate) async fn erase(&self, caller: &Caller, recipient: &str) -> Result<Erased, OutboxError> {
+    pub(crate) async fn erase(&self, caller: &Caller, erasure: Erasure) -> Result<Erased, OutboxError> {
         require(caller, Right::Operate)?;
-        if recipient.trim().is_empty() {
+        if erasure.recipient.trim().is_empty() {
             return Err(FieldError::new("recipient", "is required").into());
         }
-        let mut erased = Erased { rows_unread: !self.drain_present_rows().await?, ..Erased::default() };
-        let (mut subject, by) = (Subject::new(recipient), caller.actor());
+        let (mut subject, by) = (Subject::new(&erasure.recipient), caller.actor());
+        let reference = erasure.reference.filter(|text| !text.trim().is_empty());
+        let reference = reference.map(|text| required_line("reference", &text)).transpose()?;
+        if reference.as_ref().is_some_and(|text| subject.is_part_of(text) || subject.is(text)) {
+            return Err(FieldError::new("reference", "is kept for good, so it must not name the recipient").into());
+        }
+        let mut erased = Erased { reference, ..Erased::default() };
+        if erasure.dry_run == Some(true) {
+            let Reach { messages, waiting: cancelled, being_sent, copies, replies, suppressed } =
+                store::erasure::reach(&self.store, &subject).await?;
+            let replies = Some(replies).filter(|count| *count > 0);
+            return Ok(Erased { dry_run: true, messages, cancelled, being_sent, copies, replies, suppressed, ..erased });
+        }
+        erased.rows_unread = !self.drain_present_rows().await?;
         loop {
             let mut unit = self.store.begin().await?;
             let own = store::erasure::own_messages(&mut unit, &mut subject, &by).await?;
@@ -77,8 +108,9 @@ impl Outbox {
         erased.suppressed = store::erasure::other_records(&unit, &subject).await?;
         store::unsubscribes::erase(&unit, subject.key).await?;
         store::opt_outs::erase(&unit, subject.key).await?;
-        let summary = format!("{} messages, {} copies", erased.messages, erased.copies);
-        store::audit::add(&unit, &by, Action::RecipientErased, &summary, None).await?;
+        let reference = erased.reference.as_ref().map_or(String::new(), |text| format!(", reference {text}"));
+        let summary = format!("{} messages, {} copies{reference}", erased.messages, erased.copies);
+        store::audit::add(&unit, caller, Action::RecipientErased, &summary, None).await?;
         unit.commit().await?;
         store::erasure::discard_old_pages(&self.store).await?;
         Ok(erased)

@@ -1,5 +1,6 @@
 //! Dead letters as CSV, a page at a time.
 
+use super::audit::Action;
 use super::messages::MessageFilter;
 use super::{LONGEST_PAGE, Outbox, OutboxError};
 use crate::domain::access::Caller;
@@ -44,6 +45,9 @@ impl Export {
     /// `None` after the last page.
     pub(crate) async fn next_page(&mut self) -> Result<Option<Vec<MessageView>>, OutboxError> {
         let Some(filter) = self.remaining.take() else { return Ok(None) };
+        if filter.before.is_none() {
+            self.outbox.record(&self.caller, Action::DeadLettersExported).await?;
+        }
         let page = self.outbox.list(&self.caller, filter.clone(), LONGEST_PAGE).await?;
         self.remaining = page.next_cursor.map(|cursor| MessageFilter { before: Some(cursor), ..filter });
         Ok(Some(page.messages))

@@ -157,7 +157,7 @@ impl Outbox {
         if name_fault(name).is_some() || !store::keys::revoke(&unit, name).await? {
             return Err(OutboxError::NotFound("key in use"));
         }
-        store::audit::add(&unit, &caller.actor(), Action::KeyRevoked, name, None).await?;
+        store::audit::add(&unit, caller, Action::KeyRevoked, name, None).await?;
         unit.commit().await?;
         tokio::time::sleep(TRUSTED_FOR).await;
         Ok(())
@@ -175,7 +175,7 @@ async fn add_key(unit: UnitOfWork<'_>, holder: &Caller, by: &Caller) -> Result<O
     if !store::keys::add(&unit, holder, &hex::encode(hash(&token))).await? {
         return Ok(None);
     }
-    store::audit::add(&unit, &by.actor(), Action::KeyCreated, holder.name.as_str(), None).await?;
+    store::audit::add(&unit, by, Action::KeyCreated, holder.name.as_str(), None).await?;
     unit.commit().await?;
     Ok(Some(token))
 }

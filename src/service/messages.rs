@@ -11,6 +11,7 @@ use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::{Input, Refusal};
 use crate::domain::message::checks::required_line;
+use crate::domain::message::content::Content;
 use crate::domain::message::search_terms::SearchTerms;
 use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::{MessageView, Record, Trace};
@@ -21,6 +22,7 @@ use crate::store::Admitted;
 pub(crate) use crate::store::Replacement;
 pub(crate) use crate::store::lists::MessageFilter;
 pub(crate) use crate::store::notices::Notice;
+use crate::store::audit::{Action, NewEntry};
 use crate::store::search::History;
 use crate::store::sizes::Extent;
 
@@ -91,6 +93,20 @@ impl Outbox {
 
     /// A message with its timeline, and its content if the caller may see that.
     pub(crate) async fn message(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
+        let (trace, _) = self.message_and_content(caller, id).await?;
+        self.record_reads(caller, [&trace]).await?;
+        Ok(trace)
+    }
+
+    /// Content is shown only once its reading is on record.
+    async fn record_reads(&self, caller: &Caller, shown: impl IntoIterator<Item = &Trace>) -> Result<(), OutboxError> {
+        let read = |trace: &Trace| trace.shows_content().then(|| NewEntry::new(caller, Action::ContentRead, Some(trace.message.id)));
+        let entries = shown.into_iter().filter_map(read).collect();
+        Ok(self.store.audit(entries).await?)
+    }
+
+    /// The caller records the reading.
+    pub(super) async fn message_and_content(&self, caller: &Caller, id: MessageId) -> Result<(Trace, Option<Content>), OutboxError> {
         store::sizes::reserve_for(
             &self.store,
             id,
@@ -102,9 +118,10 @@ impl Outbox {
         Self::check_visible(caller, Some(&record))?;
         let content = if caller.sees_content() { Some(store::contents::of(&self.store, id).await?) } else { None };
         let unreadable = matches!(content, Some(Err(Cause::Unreadable)));
-        let mut trace = Trace::new(record, events, content.and_then(Result::ok), caller.sees_content());
+        let content = content.and_then(Result::ok);
+        let mut trace = Trace::new(record, events, content.as_ref(), caller.sees_content());
         trace.message.unreadable |= unreadable;
-        Ok(trace)
+        Ok((trace, content))
     }
 
     /// Finds messages by any ID that they ever had, or by recipient.
@@ -114,7 +131,9 @@ impl Outbox {
         let more = paging::cut(&mut found, limit).is_some();
         let traced = |History { record, events }| Trace::new(record, events, None, caller.sees_content());
         let notices = store::notices::about(&self.store, &terms.external_ids, caller.confined_to(), limit).await?;
-        Ok(Traced { messages: found.into_iter().map(traced).collect(), more, notices })
+        let messages: Vec<_> = found.into_iter().map(traced).collect();
+        self.record_reads(caller, &messages).await?;
+        Ok(Traced { messages, more, notices })
     }
 
     pub(crate) async fn list(
@@ -136,12 +155,18 @@ impl Outbox {
         Self::check_visible(caller, store::search::record(&self.store, id).await?.as_ref())?;
         let mut unit = self.store.begin().await?;
         let chain = unit.lock_with_later_steps(vec![id]).await?;
-        let cancels = chain.into_iter().map(|id| unit.apply(id, Input::Cancel { by: caller.actor() }).map(drop));
+        let mut entries = Vec::new();
+        let cancels = chain.into_iter().map(|id| {
+            unit.apply(id, Input::Cancel { by: caller.actor() })?;
+            entries.push(NewEntry::new(caller, Action::MessageCancelled, Some(id)));
+            Ok(())
+        });
         // Whatever in its chain could be cancelled was. Failing that, the latest step says why.
         match cancels.fold(Err(Refusal::Stale), Result::or) {
-            Ok(()) | Err(Refusal::Duplicate) => unit.commit().await?,
+            Ok(()) | Err(Refusal::Duplicate) => store::audit::add_all(&unit, entries).await?,
             Err(refusal) => return Err(refusal.into()),
         }
+        unit.commit().await?;
         self.message(caller, id).await
     }
 
@@ -149,14 +174,14 @@ impl Outbox {
     pub(crate) async fn cancel_waiting(&self, caller: &Caller, external_id: &str) -> Result<Withdrawn, OutboxError> {
         require(caller, Right::Submit)?;
         let external_id = required_line("external_id", external_id)?;
-        Ok(intake::cancel_waiting(&self.store, &caller.name, external_id).await?)
+        Ok(intake::cancel_waiting(&self.store, caller, external_id).await?)
     }
 
     pub(crate) async fn resend(&self, caller: &Caller, id: MessageId) -> Result<Resent, OutboxError> {
         require(caller, Right::Support)?;
         Self::check_visible(caller, store::search::record(&self.store, id).await?.as_ref())?;
         store::sizes::reserve_for(&self.store, id, Extent::Content).await?;
-        intake::resend(&self.store, id, caller.actor()).await.map_err(|error| match error {
+        intake::resend(&self.store, id, caller.into()).await.map_err(|error| match error {
             ResendError::Refused(refusal) => refusal.into(),
             ResendError::Store(error) => error.into(),
             ResendError::NoLongerValid(_) => OutboxError::Conflict(error.to_string()),

@@ -1,12 +1,14 @@
 //! Wires the workers together, starts and stops them, and offers what the API, the console and
 //! the command line can ask for.
 
+pub(crate) mod audit;
 pub(crate) mod batches;
 pub(crate) mod callbacks;
 pub(crate) mod doctor;
 pub(crate) mod doubtful;
 pub(crate) mod erasure;
 mod error;
+mod evidence;
 pub(crate) mod export;
 pub(crate) mod keys;
 pub(crate) mod mail;
@@ -108,6 +110,9 @@ impl Service {
         let (on, own) = (store.clone(), stop.clone());
         let run = move |beat| reconcile::fallbacks::run(on.clone(), own.clone(), beat);
         workers.spawn(supervisor.keep_running("fallbacks", &stop, run));
+        let (on, own) = (store.clone(), stop.clone());
+        let run = move |beat| reconcile::audit_chain::run(on.clone(), own.clone(), beat);
+        workers.spawn(supervisor.keep_running("audit_chain", &stop, run));
         let (on, own) = (store.clone(), stop.clone());
         workers.spawn(supervisor.keep_running("drain", &stop, move |beat| drain::run(on.clone(), own.clone(), beat)));
         let (early, on, own) = (outbox.early_events.clone(), store.clone(), stop.clone());

@@ -20,6 +20,7 @@ use crate::domain::time::Timestamp;
 use crate::providers::Providers;
 use crate::receipts::early::EarlyEvents;
 use crate::reconcile::Reconciler;
+use crate::store::audit::Action;
 use crate::store::reconciliations::Reconciliation;
 use crate::store::{Store, StoreError, schema};
 use crate::telemetry::log_limit::LogLimit;
@@ -117,6 +118,7 @@ impl Outbox {
 
     pub(crate) async fn reconcile(&self, caller: &Caller) -> Result<Reconciliation, OutboxError> {
         require(caller, Right::Operate)?;
+        self.record(caller, Action::Reconciled).await?;
         Ok(self.reconciler.run(caller.actor()).await?)
     }
 }

@@ -100,7 +100,7 @@ impl Outbox {
         let (provider, mut unit) = (configured.ok_or(OutboxError::NotFound("provider"))?, self.store.begin().await?);
         let state = unit.change_provider(provider, change).await?;
         let view = self.provider_view(provider.clone(), state).ok_or(OutboxError::NotFound("provider"))?;
-        store::audit::add(&unit, &caller.actor(), action, name, None).await?;
+        store::audit::add(&unit, caller, action, name, None).await?;
         unit.commit().await?;
         tracing::info!(provider = name, actor = %caller.name, "{action}");
         Ok(view)

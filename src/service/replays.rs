@@ -107,13 +107,13 @@ impl Outbox {
 
     pub(crate) async fn start_replay(&self, caller: &Caller, request: &ReplayRequest) -> Result<Replay, OutboxError> {
         require(caller, Right::Operate)?;
-        Ok(replays::start(&self.store, &request.selection()?, caller.actor()).await?)
+        Ok(replays::start(&self.store, &request.selection()?, caller.into()).await?)
     }
 
     /// Stopping twice is no error.
     pub(crate) async fn stop_replay(&self, caller: &Caller, id: ReplayId) -> Result<Replay, OutboxError> {
         require(caller, Right::Operate)?;
-        match replays::stop(&self.store, id, caller.actor()).await?.ok_or(OutboxError::NotFound("replay"))? {
+        match replays::stop(&self.store, id, caller.into()).await?.ok_or(OutboxError::NotFound("replay"))? {
             Replay { status: ReplayStatus::Done, .. } => Err(OutboxError::Conflict("the replay has finished".into())),
             stopped => Ok(stopped),
         }

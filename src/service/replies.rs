@@ -6,8 +6,9 @@ use utoipa::ToSchema;
 use super::{Outbox, OutboxError, paging};
 use crate::domain::access::Caller;
 use crate::domain::ids::ReplyId;
-use crate::domain::reply::ReplyView;
+use crate::domain::reply::{ReplyContent, ReplyView};
 use crate::store;
+use crate::store::audit::{Action, NewEntry};
 pub(crate) use crate::store::replies::ReplyFilter;
 
 /// Replies, newest first.
@@ -30,6 +31,10 @@ impl Outbox {
             return Err(OutboxError::Forbidden(caller.role));
         }
         let mut replies = store::replies::page(&self.store, &filter, caller.sees_content(), limit + 1).await?;
-        Ok(ReplyPage { next_cursor: paging::cut(&mut replies, limit).map(|last| last.id), replies })
+        let next_cursor = paging::cut(&mut replies, limit).map(|last| last.id);
+        let shown = replies.iter().filter(|reply| reply.content != ReplyContent::default());
+        let entries = shown.map(|reply| NewEntry::new(caller, Action::ReplyRead, reply.in_reply_to).about(reply.id)).collect();
+        self.store.audit(entries).await?;
+        Ok(ReplyPage { next_cursor, replies })
     }
 }

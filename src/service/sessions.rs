@@ -5,9 +5,11 @@ use std::time::Duration;
 use super::keys::{admin, hash, random_token};
 use super::outbox::require;
 use super::{Outbox, OutboxError};
+use crate::domain::access::origin::Origin;
 use crate::domain::access::{Caller, Right};
 use crate::store;
 use crate::store::StoreError;
+use crate::store::audit::{Action, NewEntry};
 
 /// A working day, with room to spare.
 const SESSION_LIFE: Duration = Duration::from_hours(12);
@@ -18,7 +20,7 @@ fn stored(token: &str) -> String {
 
 impl Outbox {
     /// Opens a session and returns its token. `None` if the key is nobody's.
-    pub(crate) async fn sign_in(&self, key: &str) -> Result<Option<String>, OutboxError> {
+    pub(crate) async fn sign_in(&self, key: &str, origin: Origin) -> Result<Option<String>, OutboxError> {
         let Some(holder) = self.authenticate(key).await? else { return Ok(None) };
         require(&holder, Right::Support)?;
         let session = random_token();
@@ -26,6 +28,8 @@ impl Outbox {
         let key_hash = self.admin_token_seal(&session).filter(|_| is_admin_token).unwrap_or_else(|| stored(key));
         let unit = self.store.begin().await?;
         store::sessions::add(&unit, &stored(&session), &key_hash, SESSION_LIFE).await?;
+        let signed_in = NewEntry::new(&holder.clone().coming_from(origin), Action::SignedIn, None);
+        store::audit::add_all(&unit, vec![signed_in]).await?;
         unit.commit().await?;
         tracing::info!(key = %holder.name, "signed in to the console");
         Ok(Some(session))
@@ -40,9 +44,10 @@ impl Outbox {
         }
     }
 
-    pub(crate) async fn sign_out(&self, session: &str) -> Result<(), StoreError> {
+    pub(crate) async fn sign_out(&self, caller: &Caller, session: &str) -> Result<(), StoreError> {
         let unit = self.store.begin().await?;
         store::sessions::remove(&unit, &stored(session)).await?;
+        store::audit::add_all(&unit, vec![NewEntry::new(caller, Action::SignedOut, None)]).await?;
         unit.commit().await
     }
 

@@ -13,7 +13,6 @@ use crate::domain::access::{Caller, Right};
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Priority, State};
 use crate::store;
-pub(crate) use crate::store::audit::AuditEntry;
 pub(crate) use crate::store::reconciliations::Reconciliation;
 use crate::store::tallies::{Counts, Tally};
 
@@ -60,11 +59,5 @@ impl Outbox {
             last_reconciliation: store::reconciliations::latest(&self.store, 1).await?.pop(),
         };
         Ok((stats, counts))
-    }
-
-    /// The latest actions, newest first.
-    pub(crate) async fn audit_trail(&self, caller: &Caller, limit: usize) -> Result<Vec<AuditEntry>, OutboxError> {
-        require(caller, Right::Support)?;
-        Ok(store::audit::latest(&self.store, limit).await?)
     }
 }

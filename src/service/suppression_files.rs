@@ -24,7 +24,7 @@ impl Outbox {
         let unit = self.store.begin().await?;
         let added = store::suppression_files::add_all(&unit, &entries).await?;
         let (count, recipients) = (added.len(), added.into_iter().map(|new| new.recipient.zip(Some(new.key))));
-        store::audit::add_for_each(&unit, &caller.actor(), Action::SuppressionAdded, recipients.collect()).await?;
+        store::audit::add_for_each(&unit, caller, Action::SuppressionAdded, recipients.collect()).await?;
         unit.commit().await?;
         Ok(count)
     }
@@ -36,6 +36,9 @@ impl Outbox {
         after: Option<&Position>,
     ) -> Result<(Vec<ListEntry>, Option<Position>), OutboxError> {
         require(caller, Right::Support)?;
+        if after.is_none() {
+            self.record(caller, Action::SuppressionsExported).await?;
+        }
         let page = store::suppression_files::page(&self.store, after, LONGEST_PAGE).await?;
         let (entries, mut positions): (Vec<_>, Vec<_>) = page.into_iter().unzip();
         let next = positions.pop().filter(|_| entries.len() == LONGEST_PAGE);

@@ -104,7 +104,7 @@ impl Outbox {
         if store::suppressions::add(&unit, &suppression).await? {
             store::audit::add(
                 &unit,
-                &caller.actor(),
+                caller,
                 Action::SuppressionAdded,
                 recipient.address(),
                 Some(recipient.key()),
@@ -143,7 +143,7 @@ impl Outbox {
         }
         store::audit::add(
             &unit,
-            &caller.actor(),
+            caller,
             Action::SuppressionLifted,
             recipient.address(),
             Some(recipient.key()),

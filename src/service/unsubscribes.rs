@@ -82,7 +82,7 @@ impl Outbox {
         unit.lock(undone.iter().filter_map(|entry| entry.message_id).collect::<Vec<_>>()).await?;
         for Unsubscribe { list, message_id, .. } in &undone {
             let (by, subject) = (caller.actor(), format!("{} ({list})", recipient.address()));
-            store::audit::add(&unit, &by, Action::ListRejoined, &subject, Some(recipient.key())).await?;
+            store::audit::add(&unit, caller, Action::ListRejoined, &subject, Some(recipient.key())).await?;
             if let Some(id) = message_id {
                 let note = Some(Note::List { list: list.clone() });
                 let _ = unit.apply(*id, Input::Annotate { kind: EventKind::ListRejoined, note, by });

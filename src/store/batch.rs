@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout};
 
 use super::admissions::{self, Admitted};
 use super::assumptions::{Assumption, Disproved};
+use super::audit::{self, NewEntry};
 use super::claims::{self, Claimed};
 use super::db::pools::Purpose;
 use super::db::{Database, StoreError};
@@ -46,6 +47,7 @@ pub(super) enum Operation {
     Record(Arc<AttemptResult>, Answer<()>),
     File(Delivery, Answer<Filed>),
     Claim(Answer<Claimed>),
+    Audit(Vec<NewEntry>, Answer<()>),
     /// Of this many bytes.
     Probe(usize, Answer<()>),
 }
@@ -56,6 +58,7 @@ impl Operation {
         match self {
             Self::Admit(admissions, _) => admissions.iter().map(|admission| 1 + admission.size() / 1024).sum(),
             Self::File(delivery, _) => delivery.receipts.len() + delivery.unreadable.len(),
+            Self::Audit(entries, _) => entries.len(),
             Self::Record(..) | Self::Claim(..) => 1,
             Self::Probe(bytes, _) => bytes / 1024,
         }
@@ -65,7 +68,7 @@ impl Operation {
         // A caller that has gone away needs no answer.
         match self {
             Self::Admit(_, answer) => drop(answer.send(Err(error.clone()))),
-            Self::Record(_, answer) | Self::Probe(_, answer) => drop(answer.send(Err(error.clone()))),
+            Self::Record(_, answer) | Self::Probe(_, answer) | Self::Audit(_, answer) => drop(answer.send(Err(error.clone()))),
             Self::File(_, answer) => drop(answer.send(Err(error.clone()))),
             Self::Claim(answer) => drop(answer.send(Err(error.clone()))),
         }
@@ -86,6 +89,7 @@ struct Sorted<'a> {
     results: Vec<&'a AttemptResult>,
     deliveries: Vec<&'a Delivery>,
     probes: Vec<usize>,
+    audited: Vec<&'a NewEntry>,
     claim: bool,
 }
 
@@ -97,6 +101,7 @@ impl<'a> Sorted<'a> {
                 Operation::Admit(some, _) => sorted.admissions.extend(some),
                 Operation::Record(result, _) => sorted.results.push(result),
                 Operation::File(delivery, _) => sorted.deliveries.push(delivery),
+                Operation::Audit(entries, _) => sorted.audited.extend(entries),
                 Operation::Claim(_) => sorted.claim = true,
                 Operation::Probe(bytes, _) => sorted.probes.push(*bytes),
             }
@@ -210,6 +215,7 @@ async fn decide(
             record.message = held.clone();
         }
     }
+    audit::write(&mut unit.writes, &unit.tx, sorted.audited.iter().copied().cloned());
     results.leased = at_admission.lease(unit, grants);
     if sorted.claim {
         results.claimed = claims::claim(unit, grants).await?;
@@ -260,7 +266,7 @@ impl Results {
             match operation {
                 Operation::Admit(some, answer) => drop(answer.send(Ok(admitted.by_ref().take(some.len()).collect()))),
                 Operation::Record(_, answer) => drop(answer.send(recorded.next().unwrap_or(Ok(())))),
-                Operation::Probe(_, answer) => drop(answer.send(Ok(()))),
+                Operation::Probe(_, answer) | Operation::Audit(_, answer) => drop(answer.send(Ok(()))),
                 Operation::File(_, answer) => drop(answer.send(Ok(filed.next().unwrap_or_default()))),
                 Operation::Claim(answer) => {
                     let claimed = std::mem::take(&mut self.claimed);

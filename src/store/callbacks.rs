@@ -289,6 +289,26 @@ pub(crate) async fn backlog(database: &Database, subscriber: &str) -> Result<Bac
     })
 }
 
+/// A callback that its subscriber has not acknowledged.
+#[derive(Debug, Serialize)]
+pub(crate) struct Unacknowledged {
+    id: CallbackId,
+    subscriber: String,
+    created_at: Timestamp,
+    tries: u32,
+    /// Null once it is given up.
+    next_try_at: Option<Timestamp>,
+}
+
+pub(crate) async fn unacknowledged(database: &Database, message: MessageId) -> Result<Vec<Unacknowledged>, StoreError> {
+    let query = "SELECT id, subscriber, created_at, tries, due_at FROM remito_owed_callbacks WHERE message_id = ?";
+    let read = |row: &mut Row| {
+        let (id, subscriber, created_at, tries) = (row.get()?, row.get()?, row.get()?, row.get()?);
+        Ok(Unacknowledged { id, subscriber, created_at, tries, next_try_at: row.optional()? })
+    };
+    database.read().await?.readable(sql!(query, message), read).await
+}
+
 /// Oldest first.
 pub(crate) async fn given_up(
     database: &Database,

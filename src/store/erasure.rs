@@ -67,6 +67,33 @@ async fn lock_within_bytes(unit: &mut UnitOfWork<'_>, mut ids: Vec<MessageId>) -
     Ok(ids)
 }
 
+/// How many of each kind of record an erasure would reach now.
+pub(crate) struct Reach {
+    pub(crate) messages: usize,
+    pub(crate) waiting: usize,
+    pub(crate) being_sent: usize,
+    pub(crate) copies: usize,
+    pub(crate) replies: usize,
+    pub(crate) suppressed: bool,
+}
+
+pub(crate) async fn reach(database: &Database, subject: &Subject) -> Result<Reach, StoreError> {
+    let tx = database.begin_for(Purpose::Search).await?;
+    let count = async |rows: &str| {
+        let query = sql!(format!("SELECT count(*) FROM {rows} recipient_key = ?"), subject.key);
+        tx.value(query).await.map(Option::unwrap_or_default)
+    };
+    let pending = "remito_messages m JOIN remito_open o ON o.id = m.id WHERE o.state = 'PENDING' AND o.waits_for";
+    Ok(Reach {
+        messages: count("remito_messages WHERE").await?,
+        waiting: count(&format!("{pending} <> 'result' AND")).await?,
+        being_sent: count(&format!("{pending} = 'result' AND")).await?,
+        copies: count("remito_copies WHERE").await?,
+        replies: count("remito_replies WHERE").await?,
+        suppressed: count("remito_suppressions WHERE").await? > 0,
+    })
+}
+
 /// Erases some of the messages sent to the subject. Returns how each stood.
 pub(crate) async fn own_messages(
     unit: &mut UnitOfWork<'_>,
@@ -143,7 +170,7 @@ pub(crate) async fn copies(unit: &mut UnitOfWork<'_>, subject: &mut Subject, by:
 /// Blanks the subject in the audit trail and on the list. True if it is suppressed, which holds by its hash.
 pub(crate) async fn other_records(tx: &Tx, subject: &Subject) -> Result<bool, StoreError> {
     tx.run(sql!(
-        "UPDATE remito_audit_trail SET subject = NULL, recipient_key = NULL WHERE recipient_key = ?",
+        "UPDATE remito_audit_trail SET subject = NULL, salt = NULL, recipient_key = NULL WHERE recipient_key = ?",
         subject.key
     ))
     .await?;

@@ -16,6 +16,7 @@ use super::{envelopes, queues};
 use crate::domain::cause::Cause;
 use crate::domain::ids::{BatchLabel, MessageId, ProviderName, Source};
 use crate::domain::message::recipient::RecipientKey;
+use crate::domain::time::Timestamp;
 use crate::domain::view::Record;
 use crate::domain::vocabulary::{Channel, Priority, Reason, State};
 
@@ -39,6 +40,9 @@ pub(crate) struct MessageFilter {
     pub(crate) external_id: Option<String>,
     pub(crate) batch: Option<BatchLabel>,
     pub(crate) recipient: Option<RecipientKey>,
+    /// The first instant that is listed, and the first that is left out.
+    pub(crate) created_after: Option<Timestamp>,
+    pub(crate) created_before: Option<Timestamp>,
     /// Only messages older than this one.
     pub(crate) before: Option<MessageId>,
 }
@@ -78,7 +82,10 @@ impl MessageFilter {
 
 /// Newest first.
 pub(crate) async fn page(database: &Database, filter: &MessageFilter, limit: usize) -> Result<Vec<Record>, StoreError> {
-    let (tx, mut newest) = (database.begin_for(Purpose::Search).await?, Newest { ids: Vec::new(), limit });
+    // An ID starts with its message's time, so a period is a range of IDs.
+    let before = filter.before.into_iter().chain(filter.created_before.map(MessageId::before_all_at)).min();
+    let (filter, oldest) = (&MessageFilter { before, ..filter.clone() }, filter.created_after.map(MessageId::before_all_at));
+    let (tx, mut newest) = (database.begin_for(Purpose::Search).await?, Newest { ids: Vec::new(), limit, oldest });
     if filter.names_few() || filter.batch.is_some() || filter.wanted() == [None; 8] {
         by_envelope(&tx, filter, &mut newest).await?;
     } else {
@@ -93,11 +100,12 @@ pub(crate) async fn page(database: &Database, filter: &MessageFilter, limit: usi
 struct Newest {
     ids: Vec<MessageId>,
     limit: usize,
+    oldest: Option<MessageId>,
 }
 
 impl Newest {
     fn add(&mut self, ids: impl IntoIterator<Item = MessageId>) {
-        self.ids.extend(ids);
+        self.ids.extend(ids.into_iter().filter(|id| Some(*id) >= self.oldest));
         self.ids.sort_unstable_by_key(|id| Reverse(*id));
         self.ids.dedup();
         self.ids.truncate(self.limit);
@@ -105,7 +113,7 @@ impl Newest {
 
     /// Nothing older than this can be on the page.
     fn floor(&self) -> MessageId {
-        self.ids.last().filter(|_| self.ids.len() == self.limit).copied().unwrap_or_default()
+        self.ids.last().filter(|_| self.ids.len() == self.limit).copied().or(self.oldest).unwrap_or_default()
     }
 
     fn add_matches(&mut self, filter: &MessageFilter, rows: Vec<(MessageId, String)>) {
@@ -140,7 +148,7 @@ async fn by_envelope(tx: &Tx, filter: &MessageFilter, newest: &mut Newest) -> Re
             }
         };
         let rows = tx.all(query.then(sql!("LIMIT ?", at_once)), id_and_key).await?;
-        before = rows.last().map(|(id, _)| *id).filter(|_| rows.len() == at_once);
+        before = rows.last().map(|(id, _)| *id).filter(|id| rows.len() == at_once && Some(*id) >= newest.oldest);
         newest.add_matches(filter, rows);
         if before.is_none() {
             break;

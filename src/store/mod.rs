@@ -7,6 +7,7 @@
 pub(crate) mod admissions;
 mod assumptions;
 pub(crate) mod audit;
+pub(crate) mod audit_chain;
 mod batch;
 pub(crate) mod batch_members;
 mod buckets;
@@ -170,6 +171,14 @@ impl Store {
     /// Whether a message could be stored now. The probe goes through the same queue, writer and tables.
     pub(crate) async fn check_ready(&self) -> Result<(), StoreError> {
         self.0.readiness.check(|bytes| self.0.writers.intake.offer(move |answer| Operation::Probe(bytes, answer))).await
+    }
+
+    /// Records what changes nothing else, such as a read. Many share a commit.
+    pub(crate) async fn audit(&self, entries: Vec<audit::NewEntry>) -> Result<(), StoreError> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        self.0.writers.lifecycle.offer(|answer| Operation::Audit(entries, answer)).await
     }
 
     pub(crate) async fn file(&self, delivery: Delivery) -> Result<Filed, StoreError> {

@@ -15,7 +15,7 @@ use super::{pending_table, schema};
 const MARK: &str = "remito_test_server";
 
 /// Each is named, since an application's own table could start with `remito_` too. Keys and sessions stay.
-const EMPTIED: [&str; 26] = [
+const EMPTIED: &[&str] = &[
     "pending_notifications",
     "remito_messages",
     "remito_suppressions",
@@ -41,10 +41,11 @@ const EMPTIED: [&str; 26] = [
     "remito_owed_callbacks",
     "remito_set_aside",
     "remito_rekeying",
-    AUDIT_TRAIL,
+    "remito_audit_trail",
+    "remito_audit_chain",
 ];
-/// Making a key writes to it, and a database may be prepared with keys.
-const AUDIT_TRAIL: &str = "remito_audit_trail";
+/// Making a key writes to these tables, and a database may be prepared with keys.
+const AUDIT_TABLES: &str = "remito_audit_";
 
 /// Brings a test database up to date and empties it. Any other is refused, and left as it was.
 pub(crate) async fn prepare(database: &Database) -> Result<(), StoreError> {
@@ -81,14 +82,14 @@ async fn check(tx: &Tx) -> Result<(), StoreError> {
         return Ok(());
     }
     let present: &[&str] = match schema::missing_migrations(tx).await?.len() {
-        0 => &EMPTIED,
+        0 => EMPTIED,
         missing if missing < Migrator::migrations().len() => {
             return Err(StoreError::NotForTests("it is an older version's".to_owned()));
         }
         _ if pending_table::columns(tx).await?.is_empty() => &[],
         _ => &["pending_notifications"],
     };
-    for table in present.iter().filter(|table| **table != AUDIT_TRAIL) {
+    for table in present.iter().filter(|table| !table.starts_with(AUDIT_TABLES)) {
         if tx.first(sql!(format!("SELECT 1 FROM {table} LIMIT 1")), |_| Ok(())).await?.is_some() {
             return Err(StoreError::NotForTests(format!("{table} has rows that no test server wrote")));
         }

@@ -4,6 +4,7 @@
 mod harness;
 
 mod access;
+mod audit;
 mod batches;
 mod cancel_and_resend;
 mod commands;

@@ -30,7 +30,7 @@ pub(in crate::console) async fn sign_in(v: Visit) -> PageResult {
 
 /// Opens a session with `key`, or shows the form with the reason why not.
 pub(in crate::console) async fn admit(v: Visit, key: String) -> PageResult {
-    let failure = match v.outbox.sign_in(&key).await {
+    let failure = match v.outbox.sign_in(&key, v.origin).await {
         Ok(Some(session)) => {
             let cookie = v.cookie(cookies::SESSION, session, Keep::UntilClosed);
             return Ok((cookie, Redirect::to(&v.next())).into_response());
@@ -44,7 +44,7 @@ pub(in crate::console) async fn admit(v: Visit, key: String) -> PageResult {
 
 pub(in crate::console) async fn sign_out(v: Visit) -> PageResult {
     if let Some(session) = v.user.as_ref().and_then(|user| user.session.as_ref()) {
-        v.outbox.sign_out(session).await?;
+        v.outbox.sign_out(v.caller()?, session).await?;
     }
     let leaving = v.done(Notice::SignedOut, &v.link("/sign-in", []))?;
     Ok((v.cookie(cookies::SESSION, "", Keep::NoLonger), leaving).into_response())

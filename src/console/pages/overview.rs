@@ -8,7 +8,8 @@ use crate::console::plots::{self, Plot, Span};
 use crate::console::visit::{Notice, PageResult, Visit};
 use crate::domain::vocabulary::State;
 use crate::service::overview::{Overview, Period};
-use crate::service::stats::{AuditEntry, Reconciliation};
+use crate::service::audit::AuditEntry;
+use crate::service::stats::Reconciliation;
 
 const ACTIONS_SHOWN: usize = 5;
 
@@ -75,7 +76,7 @@ pub(in crate::console) async fn show(v: Visit) -> PageResult {
     let span = v.parsed("span")?.unwrap_or(Span::Hour);
     let (minutes, count) = span.bars();
     let (overview, periods) = (outbox.overview(caller).await?, outbox.closings(caller, minutes, count).await?);
-    let actions = outbox.audit_trail(caller, ACTIONS_SHOWN).await?;
+    let actions = outbox.notable_actions(caller, ACTIONS_SHOWN).await?;
     v.render(&OverviewPage {
         v: &v,
         overview: &overview,

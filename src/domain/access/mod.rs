@@ -1,5 +1,6 @@
 //! API keys: their names, and what each role may do.
 
+pub(crate) mod audit_chain;
 pub(crate) mod origin;
 
 use self::origin::Origin;

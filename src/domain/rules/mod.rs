@@ -34,6 +34,8 @@ pub(crate) struct Rules {
     pub(crate) replay: ReplayRules,
     pub(crate) retention: RetentionRules,
     pub(crate) subscribers: Vec<Subscriber>,
+    /// `None` keeps the audit trail for ever.
+    pub(crate) audit_kept_for: Option<Duration>,
     /// With no final slash.
     pub(crate) public_url: Option<String>,
 }
@@ -170,6 +172,7 @@ impl Rules {
                 messages: Duration::from_hours(90 * 24),
             },
             subscribers: Vec::new(),
+            audit_kept_for: None,
             public_url: None,
         }
     }

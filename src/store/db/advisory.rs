@@ -15,6 +15,7 @@ pub(in crate::store) enum Job {
     Migration = 0,
     FirstKey = 1,
     Replays = 3,
+    AuditChain = 9,
 }
 
 impl Job {

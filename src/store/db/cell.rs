@@ -10,7 +10,7 @@ use crate::domain::access::Role;
 use crate::domain::attempt::OutcomeKind;
 use crate::domain::cause::Cause;
 use crate::domain::ids::{
-    Actor, BatchLabel, CallbackId, CorrelationId, ListName, MessageId, ProviderName, ReplayId, ReplyId, Source,
+    Actor, AuditId, BatchLabel, CallbackId, CorrelationId, ListName, MessageId, ProviderName, ReplayId, ReplyId, Source,
 };
 use crate::domain::message::country::Country;
 use crate::domain::message::recipient::RecipientKey;
@@ -94,7 +94,7 @@ stored_as!(Int(i64): u64, usize; |value| value.try_into().unwrap_or(i64::MAX), |
 stored_as!(Int(i64): bool; |value| i64::from(value), |column| Some(column != 0));
 stored_as!(Int(i64): Timestamp; |value| value.millis(), |column| Some(Timestamp::from_millis(column)));
 stored_as!(Id(Uuid): Uuid; |value| value, |column| Some(column));
-stored_as!(Id(Uuid): MessageId, ReplayId, ReplyId, CallbackId, RecipientKey; |value| value.0, |column| Some(Self(column)));
+stored_as!(Id(Uuid): MessageId, ReplayId, ReplyId, CallbackId, AuditId, RecipientKey; |value| value.0, |column| Some(Self(column)));
 stored_as!(Bytes(Vec<u8>): Vec<u8>; |value| value, |column| Some(column));
 stored_as!(Text(String): Country; |value| value.to_string(), |column| column.parse().ok());
 stored_as!(Text(String): String; |value| value, |column| Some(column));

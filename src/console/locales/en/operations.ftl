@@ -112,6 +112,17 @@ kept-aside = Webhook events kept aside, as unmatched or unreadable: { $figure }
 
 actions = Recent actions
     .none = Nobody has changed anything yet.
+action-content_read = { $actor } read a message
+action-reply_read = { $actor } read a reply
+action-message_cancelled = { $actor } cancelled a message
+action-message_resent = { $actor } sent a message again
+action-message_exported = { $actor } exported a message
+action-dead_letters_exported = { $actor } exported dead letters
+action-suppressions_exported = { $actor } exported the suppressions
+action-audit_exported = { $actor } exported the audit trail
+action-reconciled = { $actor } ran a reconciliation
+action-signed_in = { $actor } signed in
+action-signed_out = { $actor } signed out
 action-key_created = { $actor } created the key { $subject }
 action-key_revoked = { $actor } revoked the key { $subject }
 action-provider_paused = { $actor } paused { $subject }

@@ -112,6 +112,17 @@ kept-aside = Eventos de webhook apartados, por ilegibles o sin mensaje: { $figur
 
 actions = Acciones recientes
     .none = Nadie ha cambiado nada todavía.
+action-content_read = { $actor } leyó un mensaje
+action-reply_read = { $actor } leyó una respuesta
+action-message_cancelled = { $actor } canceló un mensaje
+action-message_resent = { $actor } reenvió un mensaje
+action-message_exported = { $actor } exportó un mensaje
+action-dead_letters_exported = { $actor } exportó los mensajes no entregados
+action-suppressions_exported = { $actor } exportó las supresiones
+action-audit_exported = { $actor } exportó el registro de auditoría
+action-reconciled = { $actor } ejecutó una conciliación
+action-signed_in = { $actor } inició sesión
+action-signed_out = { $actor } cerró sesión
 action-key_created = { $actor } creó la clave { $subject }
 action-key_revoked = { $actor } revocó la clave { $subject }
 action-provider_paused = { $actor } pausó { $subject }

@@ -1,0 +1,144 @@
+//! `remito audit`.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+
+use super::LIMIT;
+use super::file::is_named_as_json;
+use super::output::{Output, or_dash, remark, table_or};
+use crate::domain::access::Caller;
+use crate::domain::access::audit_chain::{Link, Verification};
+use crate::domain::ids::{AuditId, MessageId};
+use crate::domain::spreadsheet;
+use crate::domain::time::{self, Timestamp};
+use crate::service::audit::{Action, AuditEntry, AuditFilter};
+use crate::service::{LONGEST_PAGE, Outbox};
+
+const COLUMNS: [&str; 11] =
+    ["id", "at", "actor", "action", "subject", "message_id", "via", "address", "forwarded_for", "position", "hash"];
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// List who did what, newest first
+    List {
+        #[command(flatten)]
+        filter: Filter,
+        /// Show at most this many
+        #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(LIMIT))]
+        limit: u16,
+        /// Go on from where an earlier list stopped
+        #[arg(long)]
+        cursor: Option<AuditId>,
+    },
+    /// Write every entry as CSV, or with --json as JSON Lines
+    Export {
+        #[command(flatten)]
+        filter: Filter,
+        /// Write here [default: standard output]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Check the chain of hashes, and fail if an entry was altered or removed
+    Verify {
+        /// A head from an earlier check or from the log, which the chain must still hold
+        #[arg(long, value_name = "POSITION:HASH")]
+        head: Option<Link>,
+    },
+}
+
+#[derive(clap::Args)]
+pub(super) struct Filter {
+    /// Only those about this message
+    #[arg(long, value_name = "ID")]
+    message_id: Option<MessageId>,
+    /// Only what this key or person did
+    #[arg(long, value_name = "NAME")]
+    actor: Option<String>,
+    /// Only this kind, such as content_read
+    #[arg(long)]
+    action: Option<Action>,
+    /// Only those at this time or later; a day alone starts at midnight UTC
+    #[arg(long, value_name = "TIME", value_parser = time::boundary)]
+    since: Option<Timestamp>,
+    /// Only those before this time
+    #[arg(long, value_name = "TIME", value_parser = time::boundary)]
+    until: Option<Timestamp>,
+}
+
+impl Filter {
+    fn before(self, before: Option<AuditId>) -> AuditFilter {
+        let Self { message_id: message, actor, action, since, until } = self;
+        AuditFilter { message, actor, action, since, until, before }
+    }
+}
+
+pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let caller = &Caller::command_line();
+    match command {
+        Command::List { filter, limit, cursor } => {
+            let page = outbox.audit_trail(caller, &filter.before(cursor), limit.into()).await?;
+            let header = ["TIME", "ACTOR", "ACTION", "SUBJECT", "MESSAGE", "FROM"];
+            output.show(&page, |page| table_or("No entries.", header, page.actions.iter().map(row)))?;
+            page.next_cursor.inspect(|cursor| remark(format_args!("There are more: add --cursor {cursor}")));
+            Ok(())
+        }
+        Command::Export { filter, output: None } => export(filter, outbox, output.json, io::stdout()).await,
+        Command::Export { filter, output: Some(path) } => {
+            let json = output.json || is_named_as_json(&path);
+            let written = async { export(filter, outbox, json, File::create(&path)?).await };
+            written.await.with_context(|| format!("cannot export to {}", path.display()))
+        }
+        Command::Verify { head } => {
+            let check = outbox.verify_audit_trail(caller, head).await?;
+            output.show(&check, describe)?;
+            ensure!(check.faults.is_empty(), "the audit trail is not as it was written");
+            Ok(())
+        }
+    }
+}
+
+fn row(entry: &AuditEntry) -> [String; 6] {
+    let forwarded = entry.forwarded_for.as_ref().map(|address| format!("for {address}"));
+    let from: Vec<_> = [&entry.via, &entry.address, &forwarded].into_iter().flatten().map(String::as_str).collect();
+    let (subject, message) = (or_dash(entry.subject.as_ref()), or_dash(entry.message_id));
+    [entry.at.to_string(), entry.actor.to_string(), entry.action.to_string(), subject, message, from.join(" ")]
+}
+
+fn describe(Verification { entries, expired, head, faults, .. }: &Verification) -> String {
+    let expired = (*expired > 0).then(|| format!("Removed by retention: the first {expired}"));
+    let lines = [Some(format!("Entries checked: {entries}")), expired, (head.position > 0).then(|| format!("Head: {head}"))];
+    let verdict = faults.is_empty().then(|| "None was altered or removed.".to_owned());
+    let faults = faults.iter().map(|fault| format!("Fault: {fault}"));
+    lines.into_iter().flatten().chain(verdict).chain(faults).collect::<Vec<_>>().join("\n")
+}
+
+async fn export(filter: Filter, outbox: &Outbox, json: bool, to: impl Write) -> anyhow::Result<()> {
+    let (caller, mut filter, mut to) = (&Caller::command_line(), filter.before(None), BufWriter::new(to));
+    outbox.begin_audit_export(caller).await?;
+    if !json {
+        writeln!(to, "{}", COLUMNS.join(","))?;
+    }
+    loop {
+        let page = outbox.audit_trail(caller, &filter, LONGEST_PAGE).await?;
+        let mut csv = csv::Writer::from_writer(Vec::new());
+        for entry in &page.actions {
+            let fields = serde_json::to_value(entry)?;
+            if json {
+                writeln!(to, "{fields}")?;
+            } else {
+                csv.write_record(COLUMNS.map(|name| match &fields[name] {
+                    serde_json::Value::Null => String::new(),
+                    value => value.as_str().map_or_else(|| value.to_string(), spreadsheet::without_formulas),
+                }))?;
+            }
+        }
+        to.write_all(&csv.into_inner().map_err(|error| error.into_error())?)?;
+        filter.before = page.next_cursor;
+        if filter.before.is_none() {
+            return Ok(to.flush()?);
+        }
+    }
+}
