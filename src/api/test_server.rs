@@ -82,6 +82,7 @@ impl TestServer {
             .route("/sandbox/reset", post(reset))
             .route("/sandbox/clock", get(show_clock).post(advance_clock))
             .route("/sandbox/ledger", get(ledger))
+            .route("/sandbox/replies", post(play_reply))
             .route("/sandbox/calls", get(calls))
             .route("/sandbox/faults", get(faults).put(set_faults))
             .method_not_allowed_fallback(async || Problem::wrong_method())
@@ -149,7 +150,9 @@ fn read<T: DeserializeOwned>(body: Result<Bytes, BytesRejection>) -> Result<T, P
 async fn forward(Current(running): Current, request: Request) -> Response {
     // The path that was matched here must not count among the service's own parameters.
     let (mut parts, body) = request.into_parts();
+    let peer = parts.extensions.remove::<axum::extract::ConnectInfo<std::net::SocketAddr>>();
     parts.extensions.clear();
+    peer.map(|peer| parts.extensions.insert(peer));
     running.routes.call(Request::from_parts(parts, body)).await.into_response()
 }
 
@@ -181,6 +184,10 @@ async fn advance_clock(
 
 async fn ledger(Current(running): Current) -> Json<Vec<Entry>> {
     Json(running.test.sandbox.ledger())
+}
+
+async fn play_reply(Current(running): Current, body: Result<Bytes, BytesRejection>) -> Result<Response, Problem> {
+    Ok(running.test.sandbox.play_reply(read(body)?).await.into_response())
 }
 
 async fn calls(Current(running): Current) -> Json<Vec<Call>> {

@@ -109,7 +109,8 @@ fn row(entry: &AuditEntry) -> [String; 6] {
 
 fn describe(Verification { entries, expired, head, faults, .. }: &Verification) -> String {
     let expired = (*expired > 0).then(|| format!("Removed by retention: the first {expired}"));
-    let lines = [Some(format!("Entries checked: {entries}")), expired, (head.position > 0).then(|| format!("Head: {head}"))];
+    let lines =
+        [Some(format!("Entries checked: {entries}")), expired, (head.position > 0).then(|| format!("Head: {head}"))];
     let verdict = faults.is_empty().then(|| "None was altered or removed.".to_owned());
     let faults = faults.iter().map(|fault| format!("Fault: {fault}"));
     lines.into_iter().flatten().chain(verdict).chain(faults).collect::<Vec<_>>().join("\n")

@@ -101,13 +101,15 @@ fn describe(counts: &BatchCounts) -> String {
 }
 
 fn describe_cancel(cancelled: &CancelledBatch) -> String {
-    let CancelledBatch { count, already_cancelled, too_late } = *cancelled;
+    let CancelledBatch { count, already_cancelled, too_late, fallback_cancelled } = *cancelled;
     let lines = [
         Some(format!("Cancelled {}.", counted(count, "message"))),
         (cancelled.total() == 0)
             .then(|| "No message has this label, so check its spelling and any --source.".to_owned()),
         (already_cancelled > 0).then(|| format!("{already_cancelled} had been cancelled before.")),
         (too_late > 0).then(|| format!("Too late for {too_late} that had closed, or may have left.")),
+        (fallback_cancelled > 0)
+            .then(|| format!("The fallback steps of {fallback_cancelled} of those will not be sent.")),
     ];
     lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }

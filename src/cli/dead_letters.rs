@@ -97,7 +97,9 @@ fn dead_letter_reason(word: &str) -> Result<Reason, &'static str> {
 }
 
 impl From<Filter> for MessageFilter {
-    fn from(Filter { reason, cause, channel, provider, error, source, batch, created_after, created_before }: Filter) -> Self {
+    fn from(
+        Filter { reason, cause, channel, provider, error, source, batch, created_after, created_before }: Filter,
+    ) -> Self {
         let (provider, source) = (provider.as_deref().map(Into::into), source.as_deref().map(Into::into));
         Self {
             state: Some(State::DeadLetter),

@@ -14,8 +14,8 @@ use crate::service::replays::{DryRun, Replay, ReplayRequest};
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// How long past a batch's time a watch waits before it says what may be wrong.
 const PATIENCE: Duration = Duration::from_secs(10);
-const WHAT_IS_TAKEN: &str =
-    "A replay takes exhausted dead letters, unless --reason names rejected, unconfirmed or unreadable.";
+const WHAT_IS_TAKEN: &str = "A replay takes exhausted dead letters, unless --reason names rejected, unconfirmed or unreadable. \
+    It skips one whose fallback step was released.";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

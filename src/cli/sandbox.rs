@@ -15,7 +15,7 @@ use crate::sandbox::{API_KEY, Faults, Options, Sandbox, WEBHOOK_SECRET};
 Recipients that choose a fate: bounce@, softbounce@, policy@, complain@, reject@, throttle@, fail@, flaky@, hang@,
 lost@, repeat@, hurry@, silent@ and forget@ at any domain, or in that order +15005559001 to +15005559014.
 
-While it runs: GET /sandbox/ledger and /sandbox/calls, and GET or PUT /sandbox/faults.")]
+While it runs: GET /sandbox/ledger and /sandbox/calls, POST /sandbox/replies, and GET or PUT /sandbox/faults.")]
 pub(super) struct Arguments {
     /// The address to serve on
     #[arg(long, default_value = "127.0.0.1:8090")]

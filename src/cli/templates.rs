@@ -99,6 +99,9 @@ fn render(catalog: &Catalog, preview: Preview, output: Output) -> anyhow::Result
     let mut shown = Vec::new();
     for each in Channel::ALL.iter().copied().filter(|each| channel.is_none_or(|asked| asked == *each)) {
         match catalog.render(&template, each, Wanted { subject: true, body: true })? {
+            Some(Rendering { text: None, html: None, rendered, .. }) if rendered.providers.is_empty() => {
+                bail!("these variables leave [{each}] with nothing to say")
+            }
             Some(rendering) => shown.push(Shown::new(each, rendering)),
             None if channel.is_some() => return Err(rendering::no_section(each).into()),
             None => {}

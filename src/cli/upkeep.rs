@@ -53,18 +53,20 @@ pub(super) async fn reconcile(outbox: &Outbox, output: Output) -> anyhow::Result
 
 pub(super) async fn erase(arguments: EraseArguments, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
     let EraseArguments { recipient, reference, dry_run } = arguments;
-    let erased = outbox.erase(&Caller::command_line(), Erasure { recipient, reference, dry_run: Some(dry_run) }).await?;
+    let erased =
+        outbox.erase(&Caller::command_line(), Erasure { recipient, reference, dry_run: Some(dry_run) }).await?;
     let (erase, take) = if dry_run { ("Would erase", "take") } else { ("Erased", "took") };
     let (messages, copied) = (counted(erased.messages as u64, "message"), counted(erased.copies as u64, "other"));
     let listed = if erased.suppressed { " They stay suppressed, by a hash." } else { "" };
     let replies = erased.replies.map_or(String::new(), |count| format!(" Replies: {count}."));
+    let steps = if erased.steps > 0 { format!(" Fallback steps: {}.", erased.steps) } else { String::new() };
     let in_flight = match erased.being_sent {
         0 => String::new(),
         count => format!(" {count} being sent at that moment may still arrive."),
     };
     output.show(&erased, |erased| {
         let cancelled = erased.cancelled;
-        format!("{erase} {messages}, cancelling {cancelled}, and {take} the recipient off {copied}.{replies}{listed}{in_flight}")
+        format!("{erase} {messages}, cancelling {cancelled}, and {take} the recipient off {copied}.{steps}{replies}{listed}{in_flight}")
     })?;
     anyhow::ensure!(
         !erased.rows_unread,

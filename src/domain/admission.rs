@@ -94,8 +94,10 @@ pub(crate) fn admit(
     // It says what to do with other messages, so it is no part of this one's fingerprint.
     let replace = std::mem::take(&mut m.replace);
     let mut idempotency = m.idempotency_key.take().map(|key| Idempotency { key, fingerprint: fingerprint(&m) });
-    let steps = admit_steps(&mut m, source, id, rules, now)?;
-    let rendered = rendering::render(&mut m, rules.templates.as_deref())
+    let steps = admit_steps(&mut m, source, id, rules, now);
+    // A fault in the template that the steps inherit is the first message's.
+    let (rendered, steps) = rendering::render(&mut m, rules.templates.as_deref())
+        .and_then(|rendered| Ok((rendered, steps?)))
         .map_err(|error| error.unless_repeat(idempotency.take().map(|it| (it.key, it.fingerprint))))?;
     if let (Channel::Email, Some(from)) = (m.channel, &mut m.from) {
         *from = from.parse::<Mailbox>().map_err(|error| address_fault("from", &error))?.into();
@@ -249,7 +251,7 @@ impl Admission {
                     Err(_) => Metadata::default(),
                 },
                 send_at: None,
-                created_at: id.created_at(),
+                created_at: id.created_at().min(now),
                 resend_of: None,
             },
             content: Content {

@@ -104,7 +104,8 @@ impl FromStr for Timestamp {
 pub(crate) fn boundary(text: &str) -> Result<Timestamp, &'static str> {
     let text = text.trim();
     // An offset's plus sign arrives as a space where a query string was not encoded.
-    let with_plus = text.rsplit_once(' ').filter(|(time, _)| time.contains(':')).map(|(time, offset)| format!("{time}+{offset}"));
+    let with_plus =
+        text.rsplit_once(' ').filter(|(time, _)| time.contains(':')).map(|(time, offset)| format!("{time}+{offset}"));
     let spellings = [Some(text.to_owned()), Some(format!("{text}T00:00:00Z")), with_plus];
     let read = spellings.into_iter().flatten().find_map(|spelling| spelling.parse().ok());
     read.ok_or("expected a day such as 2030-01-31, or a time with an offset such as 2030-01-31T18:00:00-06:00")

@@ -216,7 +216,11 @@ impl From<&Content> for ContentView {
             text: content.text.clone(),
             html: content.html.clone(),
             template: content.template.clone().or(file),
-            provider_templates: content.rendered.as_ref().map(|it| it.providers.clone()).filter(|providers| !providers.is_empty()),
+            provider_templates: content
+                .rendered
+                .as_ref()
+                .map(|it| it.providers.clone())
+                .filter(|providers| !providers.is_empty()),
             attachment_names: listed(content.attachments.iter().map(|file| file.filename.clone()).collect()),
             media: Some(content.media.clone()).filter(|media| !media.is_empty()),
             tags: listed(content.tags.clone()),

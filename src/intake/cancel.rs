@@ -3,6 +3,7 @@
 use crate::domain::access::Caller;
 use crate::domain::ids::{Actor, MessageId, Source};
 use crate::domain::lifecycle::{Input, Refusal};
+use crate::domain::state::chain::Next;
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::{Missed, Note};
 use crate::domain::vocabulary::State;
@@ -55,13 +56,16 @@ impl Cancel {
         let waiting = found.iter().filter(|it| it.source == self.source && it.state == State::Pending);
         let waiting: Vec<_> = waiting.map(|it| it.id).collect();
         for id in unit.lock_with_later_steps(waiting).await? {
+            let has_steps = unit.message(id).is_some_and(|message| message.next_step(Next::Waiting).is_some());
             let cancelled = unit.apply(id, Input::Cancel { by: Actor::from(&self.source) }).map(|it| it.state);
             self.cancelled_any |= cancelled.is_ok();
+            met.fallback_cancelled
+                .extend(cancelled.is_ok_and(|state| has_steps && state != State::Cancelled).then_some(id));
             match cancelled {
                 Ok(State::Cancelled) => met.ids.push(id),
-                Ok(_) => met.fallback_cancelled.push(id),
+                Ok(state) if state != State::Pending => {}
                 Err(Refusal::Duplicate) => {}
-                Err(_) => {
+                _ => {
                     self.tell(unit, id, Missed::TooLate);
                     met.too_late.push(id);
                 }

@@ -5,6 +5,7 @@ use crate::domain::access::Caller;
 use crate::domain::batch::Batch;
 use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::{Input, Refusal};
+use crate::domain::state::chain::Next;
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::{Missed, Note};
 use crate::domain::vocabulary::State;
@@ -22,6 +23,8 @@ pub(crate) struct CancelledBatch {
     pub(crate) already_cancelled: u64,
     /// How many had closed in another way, or may have left.
     pub(crate) too_late: u64,
+    /// How many of those had fallback steps waiting, which will now not be sent.
+    pub(crate) fallback_cancelled: u64,
 }
 
 impl CancelledBatch {
@@ -47,7 +50,7 @@ pub(crate) async fn cancel_batch(store: &Store, batch: &Batch, by: &Caller) -> R
             step(store, waiting, by, &mut done).await?;
         }
     }
-    if done.count == 0 {
+    if done.count + done.fallback_cancelled == 0 {
         let why = if done.total() == 0 { Missed::NoSuchBatch } else { Missed::BatchNotWaiting };
         let unit = store.begin().await?;
         store::notices::add(&unit, &by.name, batch.label.as_str(), why).await?;
@@ -59,12 +62,15 @@ pub(crate) async fn cancel_batch(store: &Store, batch: &Batch, by: &Caller) -> R
 async fn step(store: &Store, ids: Vec<MessageId>, by: &Caller, done: &mut CancelledBatch) -> Result<(), StoreError> {
     let (mut unit, mut entries) = (store.begin().await?, Vec::new());
     for id in unit.lock_with_later_steps(ids).await? {
+        let has_steps = unit.message(id).is_some_and(|message| message.next_step(Next::Waiting).is_some());
         let cancelled = unit.apply(id, Input::Cancel { by: by.actor() }).map(|message| message.state);
         entries.extend(cancelled.is_ok().then(|| NewEntry::new(by, Action::MessageCancelled, Some(id))));
         match cancelled {
             Ok(State::Cancelled) => done.count += 1,
-            // Only its fallback steps were cancelled.
-            Ok(_) => done.too_late += 1,
+            Ok(_) => {
+                done.too_late += 1;
+                done.fallback_cancelled += u64::from(has_steps);
+            }
             Err(Refusal::Duplicate) => done.already_cancelled += 1,
             Err(_) => {
                 let note = Some(Note::CancelMissed { why: Missed::TooLate, source: by.name.clone() });

@@ -17,6 +17,9 @@ use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::Record;
 use crate::store::{Admitted, Replacement, Store, StoreError, refused_repeats};
 
+/// The limit on a request says nothing of what its templates come to, so that has a limit for each commit.
+const MOST_RENDERED: usize = 2 * 1024 * 1024;
+
 /// What became of a submission.
 #[derive(Debug)]
 pub(crate) enum Submitted {
@@ -37,23 +40,37 @@ pub(crate) fn check(store: &Store, source: &Source, message: NewMessage) -> Resu
     admission::admit(message, source, MessageId(clock.new_id()), store.rules(), clock.now())
 }
 
-/// Stores the messages in one commit, and answers for each in order. One that could not even be
-/// read keeps its place as an `Err`.
+/// Stores the messages in one commit, unless their templates make them large, and answers for each in order. One
+/// that could not even be read keeps its place as an `Err`.
 pub(crate) async fn submit(
     store: &Store,
     source: &Source,
     messages: impl IntoIterator<Item = Result<NewMessage, FieldError>>,
 ) -> Result<Vec<Submitted>, StoreError> {
-    let mut admissions = Vec::new();
-    let mut verdicts = Vec::new();
+    let (mut admissions, mut verdicts, mut stored, mut rendered) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    let messages: Vec<_> = messages.into_iter().collect();
     for message in messages {
+        if rendered > MOST_RENDERED {
+            stored.extend(store.admit(std::mem::take(&mut admissions)).await?);
+            rendered = 0;
+        }
         verdicts.push(message.and_then(|message| check(store, source, message)).map(|admission| {
             let fault = admission.recipient.as_ref().err().cloned();
+            let has_rendering = admission
+                .steps
+                .iter()
+                .map(|(step, _)| step)
+                .chain([&admission])
+                .any(|it| it.content.rendered.is_some());
+            rendered += if has_rendering { admission.size() } else { 0 };
             admissions.push(admission);
             fault
         }));
     }
-    let mut stored = if admissions.is_empty() { Vec::new() } else { store.admit(admissions).await? }.into_iter();
+    if !admissions.is_empty() {
+        stored.extend(store.admit(admissions).await?);
+    }
+    let mut stored = stored.into_iter();
     let answer = |verdict: Result<Option<FieldError>, FieldError>| {
         let fault = match verdict {
             Ok(fault) => fault,

@@ -29,7 +29,8 @@ pub(crate) async fn extend(store: &Store) -> Result<Option<Link>, StoreError> {
 
 /// It logs the head, since a copy outside the database is what shows a chain that was rewritten whole.
 pub(crate) async fn run(store: Store, stop: CancellationToken, heartbeat: Heartbeat) {
-    let (mut failures, mut unlogged, mut logged_at) = (FailureLog::with("chaining the audit trail"), None, Instant::now());
+    let (mut failures, mut unlogged, mut logged_at) =
+        (FailureLog::with("chaining the audit trail"), None, Instant::now());
     loop {
         let stopping = stop.run_until_cancelled(tokio::time::sleep(POLL_EVERY)).await.is_none();
         heartbeat.beat();

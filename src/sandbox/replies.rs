@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Reply {
+pub(crate) struct Reply {
     channel: Channel,
     from: String,
     text: String,
@@ -31,11 +31,20 @@ impl Sandbox {
     pub async fn reply(&self, channel: Channel, from: &str, text: &str) {
         post(&self.shared, Reply { channel, from: from.to_owned(), text: text.to_owned(), in_reply_to: None }).await;
     }
+
+    /// As its own route answers.
+    pub(crate) async fn play_reply(&self, reply: Reply) -> (StatusCode, Json<Value>) {
+        answer(&self.shared, reply).await
+    }
+}
+
+pub(super) async fn play(State(shared): State<Arc<Shared>>, Json(reply): Json<Reply>) -> (StatusCode, Json<Value>) {
+    answer(&shared, reply).await
 }
 
 /// 200 once the webhook is acknowledged, or 202 if it is still being tried.
-pub(super) async fn play(State(shared): State<Arc<Shared>>, Json(reply): Json<Reply>) -> (StatusCode, Json<Value>) {
-    let acknowledged = tokio::time::timeout(PATIENCE, post(&shared, reply)).await.is_ok();
+async fn answer(shared: &Shared, reply: Reply) -> (StatusCode, Json<Value>) {
+    let acknowledged = tokio::time::timeout(PATIENCE, post(shared, reply)).await.is_ok();
     (if acknowledged { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(json!({"acknowledged": acknowledged})))
 }
 

@@ -57,7 +57,11 @@ impl Outbox {
     }
 
     /// `known` is a link that was noted earlier, outside the database.
-    pub(crate) async fn verify_audit_trail(&self, caller: &Caller, known: Option<Link>) -> Result<Verification, OutboxError> {
+    pub(crate) async fn verify_audit_trail(
+        &self,
+        caller: &Caller,
+        known: Option<Link>,
+    ) -> Result<Verification, OutboxError> {
         require(caller, Right::Operate)?;
         self.chain_audit_trail().await?;
         Ok(store::audit_chain::verify(&self.store, known).await?)

@@ -47,6 +47,8 @@ pub(crate) struct Erased {
     pub(crate) being_sent: usize,
     /// Other people's messages that the recipient was copied on.
     pub(crate) copies: usize,
+    /// Fallback steps to them that were waiting, and will not be sent.
+    pub(crate) steps: usize,
     /// What they had written back. Absent if there was nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) replies: Option<usize>,
@@ -66,7 +68,7 @@ impl Outbox {
         }
         let (mut subject, by) = (Subject::new(&erasure.recipient), caller.actor());
         let reference = erasure.reference.filter(|text| !text.trim().is_empty());
-        let reference = reference.map(|text| required_line("reference", &text)).transpose()?;
+        let reference = reference.map(|text| required_line("reference", &text).map(str::to_owned)).transpose()?;
         if reference.as_ref().is_some_and(|text| subject.is_part_of(text) || subject.is(text)) {
             return Err(FieldError::new("reference", "is kept for good, so it must not name the recipient").into());
         }
@@ -75,7 +77,16 @@ impl Outbox {
             let Reach { messages, waiting: cancelled, being_sent, copies, replies, suppressed } =
                 store::erasure::reach(&self.store, &subject).await?;
             let replies = Some(replies).filter(|count| *count > 0);
-            return Ok(Erased { dry_run: true, messages, cancelled, being_sent, copies, replies, suppressed, ..erased });
+            return Ok(Erased {
+                dry_run: true,
+                messages,
+                cancelled,
+                being_sent,
+                copies,
+                replies,
+                suppressed,
+                ..erased
+            });
         }
         erased.rows_unread = !self.drain_present_rows().await?;
         loop {
@@ -91,6 +102,7 @@ impl Outbox {
             erased.cancelled += own.iter().filter(|stood| **stood == Stood::Waiting).count();
             erased.being_sent += own.iter().filter(|stood| **stood == Stood::BeingSent).count();
             erased.copies += copies;
+            erased.steps += steps;
         }
         erased.replies = Some(self.erase_replies(&subject).await?).filter(|count| *count > 0);
         for table in Unindexed::ALL {

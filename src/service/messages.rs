@@ -20,9 +20,9 @@ pub(crate) use crate::intake::{Resent, Submitted, Withdrawn};
 use crate::store;
 use crate::store::Admitted;
 pub(crate) use crate::store::Replacement;
+use crate::store::audit::{Action, NewEntry};
 pub(crate) use crate::store::lists::MessageFilter;
 pub(crate) use crate::store::notices::Notice;
-use crate::store::audit::{Action, NewEntry};
 use crate::store::search::History;
 use crate::store::sizes::Extent;
 
@@ -100,13 +100,19 @@ impl Outbox {
 
     /// Content is shown only once its reading is on record.
     async fn record_reads(&self, caller: &Caller, shown: impl IntoIterator<Item = &Trace>) -> Result<(), OutboxError> {
-        let read = |trace: &Trace| trace.shows_content().then(|| NewEntry::new(caller, Action::ContentRead, Some(trace.message.id)));
+        let read = |trace: &Trace| {
+            trace.shows_content().then(|| NewEntry::new(caller, Action::ContentRead, Some(trace.message.id)))
+        };
         let entries = shown.into_iter().filter_map(read).collect();
         Ok(self.store.audit(entries).await?)
     }
 
     /// The caller records the reading.
-    pub(super) async fn message_and_content(&self, caller: &Caller, id: MessageId) -> Result<(Trace, Option<Content>), OutboxError> {
+    pub(super) async fn message_and_content(
+        &self,
+        caller: &Caller,
+        id: MessageId,
+    ) -> Result<(Trace, Option<Content>), OutboxError> {
         store::sizes::reserve_for(
             &self.store,
             id,

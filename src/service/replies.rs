@@ -33,7 +33,8 @@ impl Outbox {
         let mut replies = store::replies::page(&self.store, &filter, caller.sees_content(), limit + 1).await?;
         let next_cursor = paging::cut(&mut replies, limit).map(|last| last.id);
         let shown = replies.iter().filter(|reply| reply.content != ReplyContent::default());
-        let entries = shown.map(|reply| NewEntry::new(caller, Action::ReplyRead, reply.in_reply_to).about(reply.id)).collect();
+        let entries =
+            shown.map(|reply| NewEntry::new(caller, Action::ReplyRead, reply.in_reply_to).about(reply.id)).collect();
         self.store.audit(entries).await?;
         Ok(ReplyPage { next_cursor, replies })
     }

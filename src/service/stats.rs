@@ -6,10 +6,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::callbacks::SubscriberStats;
-use super::outbox::require;
 use super::providers::ProviderView;
 use super::{Outbox, OutboxError};
-use crate::domain::access::{Caller, Right};
+use crate::domain::access::Caller;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Priority, State};
 use crate::store;

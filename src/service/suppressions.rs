@@ -102,14 +102,8 @@ impl Outbox {
         };
         let unit = self.store.begin().await?;
         if store::suppressions::add(&unit, &suppression).await? {
-            store::audit::add(
-                &unit,
-                caller,
-                Action::SuppressionAdded,
-                recipient.address(),
-                Some(recipient.key()),
-            )
-            .await?;
+            store::audit::add(&unit, caller, Action::SuppressionAdded, recipient.address(), Some(recipient.key()))
+                .await?;
             unit.commit().await?;
             return Ok((suppression, true));
         }
@@ -141,14 +135,7 @@ impl Outbox {
             let _ =
                 unit.apply(id, Input::Annotate { kind: EventKind::SuppressionLifted, note: None, by: caller.actor() });
         }
-        store::audit::add(
-            &unit,
-            caller,
-            Action::SuppressionLifted,
-            recipient.address(),
-            Some(recipient.key()),
-        )
-        .await?;
+        store::audit::add(&unit, caller, Action::SuppressionLifted, recipient.address(), Some(recipient.key())).await?;
         unit.commit().await?;
         Ok(lifted)
     }

@@ -12,7 +12,9 @@ use super::scenario::{self, one_of, weighted};
 use super::tasks::Task;
 use super::world::{Worker, World};
 use crate::dispatch::Sender;
+use crate::domain::access::{Caller, Role};
 use crate::domain::attempt::Scope;
+use crate::domain::ids::Actor;
 use crate::domain::ids::Actor;
 use crate::domain::message::submission::NewMessage;
 use crate::domain::replay::Selection;
@@ -249,16 +251,18 @@ impl World {
             return self.allowed(replays::start_automatic(&store).await);
         }
         let everything = Selection { reasons: REPLAYABLE.into(), ..Selection::default() };
-        let replay = self.allowed(replays::start(&store, &everything, "operator".into()).await)?;
+        let replay = self.allowed(replays::start(&store, &everything, (&Actor::from("operator")).into()).await)?;
         if self.chance.u8(..4) == 0 {
-            self.allowed(replays::stop(&store, replay.id, "operator".into()).await)?;
+            self.allowed(replays::stop(&store, replay.id, (&Actor::from("operator")).into()).await)?;
         }
         Some(())
     }
 
     async fn cancel(&mut self, worker: usize) -> Done {
         let name = format!("m{}", self.chance.usize(..self.audit.accepted()));
-        self.allowed(intake::cancel_waiting(&self.workers[worker].store, &SOURCE.into(), &name).await)?;
+        self.allowed(
+            intake::cancel_waiting(&self.workers[worker].store, &Caller::new(SOURCE.into(), Role::Send), &name).await,
+        )?;
         self.audit.note_cancel(&name);
         Some(())
     }

@@ -135,9 +135,9 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
 
 /// A repeat sends nothing. That must not pass in silence if the first was cancelled, or if the answer cannot say so.
 fn repeat_note(admission: &Admission, first: &Record) -> Option<Note> {
-    match first.message.state {
-        State::Cancelled => Some(Note::RepeatOfCancelled),
-        _ => admission.by_mail.as_ref().map(|_| Note::RepeatedMail),
+    match first.message.was_withdrawn() {
+        true => Some(Note::RepeatOfCancelled),
+        false => admission.by_mail.as_ref().map(|_| Note::RepeatedMail),
     }
 }
 
@@ -176,8 +176,8 @@ pub(crate) async fn precedents(
 fn precedent(keyed: &Keyed, admission: &Admission) -> Option<Admitted> {
     let (fingerprint, first) = keyed.get(&key_of(admission)?)?;
     let same = fingerprint.is_none() || *fingerprint == admission.idempotency.as_ref().map(|it| it.fingerprint);
-    match first.message.state {
-        State::Cancelled if admission.replaces && !first.message.is_erased() => None,
+    match first.message.was_withdrawn() {
+        true if admission.replaces && !first.message.is_erased() => None,
         _ if same => Some(Admitted::Repeat(first.clone())),
         _ => Some(Admitted::Conflict(first.envelope.id)),
     }

@@ -125,7 +125,18 @@ impl NewEntry {
 pub(super) fn write(writes: &mut Writes, tx: &Tx, entries: impl IntoIterator<Item = NewEntry>) {
     let row = |NewEntry { by, action, subject, recipient, message }| {
         let (id, [via, address, forwarded_for]) = (tx.new_id(), by.origin_cells());
-        cells![id, MessageId(id).created_at(), by.actor, action, subject, recipient, message, via, address, forwarded_for]
+        cells![
+            id,
+            MessageId(id).created_at(),
+            by.actor,
+            action,
+            subject,
+            recipient,
+            message,
+            via,
+            address,
+            forwarded_for
+        ]
     };
     let columns = "id, at, actor, action, subject, recipient_key, message_id, via, address, forwarded_for";
     writes.insert("remito_audit_trail", columns, entries.into_iter().map(row));
@@ -217,7 +228,9 @@ impl AuditFilter {
             .and("action || '' = ?", self.action)
             .then(match (self.message, &self.actor, self.action) {
                 (Some(message), ..) => along("message_id", sql!("?", message)),
-                (_, _, Some(action)) if self.actor.is_none() || !action.is_routine() => along("action", sql!("?", action)),
+                (_, _, Some(action)) if self.actor.is_none() || !action.is_routine() => {
+                    along("action", sql!("?", action))
+                }
                 (_, Some(actor), _) => along("actor", sql!("?", actor)),
                 _ => sql!("AND id >= ? AND id < ? ORDER BY id DESC LIMIT ?", from, to, limit),
             })

@@ -76,7 +76,8 @@ pub(crate) async fn extend(database: &Database) -> Result<Option<(Link, bool)>, 
 
 /// If its record was tampered with, the last entry stands for it, so that the chain can go on.
 async fn head(tx: &Tx) -> Result<Link, StoreError> {
-    let last = "SELECT position, hash FROM remito_audit_trail WHERE position IS NOT NULL ORDER BY position DESC LIMIT 1";
+    let last =
+        "SELECT position, hash FROM remito_audit_trail WHERE position IS NOT NULL ORDER BY position DESC LIMIT 1";
     let (recorded, last) = (end(tx, HEAD).await?, tx.first(sql!(last), link).await?);
     Ok(last.filter(|last| last.position > recorded.position).unwrap_or(recorded))
 }
@@ -87,7 +88,9 @@ pub(crate) async fn verify(database: &Database, known: Option<Link>) -> Result<V
     loop {
         let tx = database.begin_for(Purpose::Search).await?;
         check.skip_to(end(&tx, START).await?);
-        let query = format!("SELECT position, hash, {FACTS} FROM remito_audit_trail WHERE position > ? ORDER BY position LIMIT ?");
+        let query = format!(
+            "SELECT position, hash, {FACTS} FROM remito_audit_trail WHERE position > ? ORDER BY position LIMIT ?"
+        );
         let after = check.head.position;
         let page = tx.all(sql!(query, after, AT_ONCE), |row| Ok((link(row)?, facts(row).1))).await?;
         let is_last = page.len() < AT_ONCE;
@@ -101,7 +104,8 @@ pub(crate) async fn verify(database: &Database, known: Option<Link>) -> Result<V
 /// Removes up to `limit` entries from the start of the chain, as far as they are older than `before`. Returns how many.
 pub(crate) async fn forget_old(tx: &Tx, before: Timestamp, limit: usize) -> Result<usize, StoreError> {
     tx.exclude_others(Job::AuditChain).await?;
-    let query = "SELECT position, hash, at FROM remito_audit_trail WHERE position IS NOT NULL ORDER BY position LIMIT ?";
+    let query =
+        "SELECT position, hash, at FROM remito_audit_trail WHERE position IS NOT NULL ORDER BY position LIMIT ?";
     let mut first = tx.all(sql!(query, limit), |row| Ok((link(row)?, row.or(Timestamp::LATEST)))).await?;
     first.truncate(first.iter().take_while(|(_, at)| *at < before).count());
     if let Some((last, _)) = first.last() {

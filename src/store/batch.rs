@@ -68,7 +68,9 @@ impl Operation {
         // A caller that has gone away needs no answer.
         match self {
             Self::Admit(_, answer) => drop(answer.send(Err(error.clone()))),
-            Self::Record(_, answer) | Self::Probe(_, answer) | Self::Audit(_, answer) => drop(answer.send(Err(error.clone()))),
+            Self::Record(_, answer) | Self::Probe(_, answer) | Self::Audit(_, answer) => {
+                drop(answer.send(Err(error.clone())))
+            }
             Self::File(_, answer) => drop(answer.send(Err(error.clone()))),
             Self::Claim(answer) => drop(answer.send(Err(error.clone()))),
         }

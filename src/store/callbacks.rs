@@ -19,6 +19,7 @@ use crate::domain::ids::{CallbackId, CorrelationId, MessageId, ProviderName, Rep
 use crate::domain::reply::ReplyView;
 use crate::domain::rules::Rules;
 use crate::domain::state::Message;
+use crate::domain::state::chain::Next;
 use crate::domain::time::Timestamp;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::{Reason, State, Topic};
@@ -43,13 +44,28 @@ struct Closing {
     cause: Option<Cause>,
     updated_at: Timestamp,
     closed_at: Option<Timestamp>,
+    /// For a message that was open, and whose next step had yet to be released.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    steps_waiting: Option<usize>,
 }
 
 impl Closing {
     fn laid_over(self, present: MessageView) -> MessageView {
-        let Self { state, reason, provider, correlation_id, possible_duplicate, error, cause, updated_at, closed_at } =
-            self;
+        let Self {
+            state,
+            reason,
+            provider,
+            correlation_id,
+            possible_duplicate,
+            error,
+            cause,
+            updated_at,
+            closed_at,
+            steps_waiting,
+        } = self;
         MessageView {
+            fell_back_to: present.fell_back_to.filter(|_| steps_waiting.is_none()),
+            steps_waiting: steps_waiting.unwrap_or(present.steps_waiting),
             state,
             reason,
             provider,
@@ -70,7 +86,9 @@ pub(super) fn write(writes: &mut Writes, tx: &Tx, rules: &Rules, closed: Vec<Mes
     let (mut rows, now) = (Vec::new(), tx.now());
     let raised = raised.into_iter().map(|(topic, message)| (Some(topic), message));
     for (topic, message) in closed.into_iter().map(|message| (None, message)).chain(raised) {
+        let chain = message.progress.chain.as_ref().filter(|it| it.next == Next::Waiting && !message.state.is_closed());
         let outcome = Closing {
+            steps_waiting: chain.map(|chain| chain.later.len()),
             state: message.state,
             reason: message.reason,
             correlation_id: message.correlation_id().cloned(),

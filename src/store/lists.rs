@@ -84,7 +84,8 @@ impl MessageFilter {
 pub(crate) async fn page(database: &Database, filter: &MessageFilter, limit: usize) -> Result<Vec<Record>, StoreError> {
     // An ID starts with its message's time, so a period is a range of IDs.
     let before = filter.before.into_iter().chain(filter.created_before.map(MessageId::before_all_at)).min();
-    let (filter, oldest) = (&MessageFilter { before, ..filter.clone() }, filter.created_after.map(MessageId::before_all_at));
+    let (filter, oldest) =
+        (&MessageFilter { before, ..filter.clone() }, filter.created_after.map(MessageId::before_all_at));
     let (tx, mut newest) = (database.begin_for(Purpose::Search).await?, Newest { ids: Vec::new(), limit, oldest });
     if filter.names_few() || filter.batch.is_some() || filter.wanted() == [None; 8] {
         by_envelope(&tx, filter, &mut newest).await?;

@@ -146,13 +146,17 @@ pub(super) async fn remove_opt_out(tx: &Tx, key: RecipientKey, channel: Channel)
     tx.run(sql!(withdraw, key, channel)).await.map(|_| removed)
 }
 
-/// Removes a recipient's suppressions on every channel, and returns them.
+/// Removes a recipient's suppressions on every channel, and returns them. An opt-out that one of them hid is left in
+/// its place, since whoever lifts that one could not see it.
 pub(crate) async fn remove(tx: &Tx, key: RecipientKey) -> Result<Vec<Suppression>, StoreError> {
-    tx.all(
-        sql!(format!("DELETE FROM remito_suppressions WHERE recipient_key = ? RETURNING {COLUMNS}"), key),
-        suppression,
-    )
-    .await
+    let delete = format!("DELETE FROM remito_suppressions WHERE recipient_key = ? RETURNING {COLUMNS}, opted_out");
+    let removed = tx.all(sql!(delete, key), |row| Ok((suppression(row)?, row.or(false)))).await?;
+    for (entry, _) in removed.iter().filter(|(entry, opted_out)| *opted_out && entry.cause != SuppressionCause::OptOut)
+    {
+        add(tx, &Suppression { cause: SuppressionCause::OptOut, note: None, message_id: None, ..entry.clone() })
+            .await?;
+    }
+    Ok(removed.into_iter().map(|(entry, _)| entry).collect())
 }
 
 /// Removes one entry, unless it has been confirmed since it was read.

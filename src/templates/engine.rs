@@ -10,6 +10,7 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, Undefi
 
 use super::fault::Origin;
 use super::filters::{self, unusable};
+use super::operands::Operands;
 
 /// For one part. A unit is one instruction or 64 bytes, so this bounds memory as well as time.
 const FUEL: u64 = 200_000;
@@ -37,11 +38,18 @@ pub(super) struct Engine {
     text: Environment<'static>,
     html: Environment<'static>,
     origins: BTreeMap<String, Origin>,
+    /// Of each part, with the files that it names.
+    pub(super) operands: BTreeMap<String, Operands>,
 }
 
 impl Engine {
     pub(super) fn new() -> Self {
-        Self { text: environment(AutoEscape::None), html: environment(AutoEscape::Html), origins: BTreeMap::new() }
+        Self {
+            text: environment(AutoEscape::None),
+            html: environment(AutoEscape::Html),
+            origins: BTreeMap::new(),
+            operands: BTreeMap::new(),
+        }
     }
 
     pub(super) fn environment(&self, escaping: Escaping) -> &Environment<'static> {
@@ -74,6 +82,7 @@ impl Engine {
 
     pub(super) fn render(&self, part: &Part, variables: &Value) -> Result<String, Error> {
         let template = self.environment(part.escaping).get_template(&part.key)?;
+        let variables = self.operands.get(&part.key).map_or_else(|| Ok(variables.clone()), |it| it.read(variables))?;
         // A fault of the library's must cost one message, and not the task that takes in all the others.
         catch_unwind(AssertUnwindSafe(|| template.render(variables)))
             .unwrap_or_else(|_| Err(Error::new(ErrorKind::InvalidOperation, "the template engine failed")))

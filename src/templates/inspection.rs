@@ -11,6 +11,7 @@ use super::failure::problem;
 use super::fault::{Fault, Origin};
 use super::filters;
 use super::folder::Folder;
+use super::operands::Operands;
 
 /// The longest run of files that each name the next.
 const MOST_NESTED: usize = 6;
@@ -110,13 +111,19 @@ impl Compiler {
         let compiled = get_compiled_template(&template);
         let programs: Vec<_> = std::iter::once(&compiled.instructions).chain(compiled.blocks.values()).collect();
         let references = inspect(environment, &programs, origin, &mut self.calls)?;
+        let mut operands = Operands::default();
+        programs.iter().for_each(|program| operands.add_program(program));
         for Reference { name, line, may_be_missing } in references {
             match self.add_file(&name, &origin.file, line, part.escaping)? {
-                Some(file) => _ = self.links.entry(part.key.clone()).or_default().insert(name, file.key),
+                Some(file) => {
+                    self.engine.operands.get(&file.key).inspect(|theirs| operands.add_all(theirs));
+                    self.links.entry(part.key.clone()).or_default().insert(name, file.key);
+                }
                 None if may_be_missing => {}
                 None => return Err(missing(&name, &origin.file, line)),
             }
         }
+        self.engine.operands.insert(part.key.clone(), operands);
         Ok(())
     }
 }

@@ -10,6 +10,7 @@ mod filters;
 mod folder;
 mod inspection;
 mod loading;
+mod operands;
 mod rendering;
 #[cfg(test)]
 mod tests;

@@ -256,3 +256,25 @@ fn files_as_editors_save_them_give_the_same_text_or_name_the_cause() {
         assert!(fault.starts_with(expected), "{fault}");
     }
 }
+
+#[test]
+fn text_that_is_compared_with_a_number_or_is_a_condition_is_read_as_what_it_spells() {
+    let owed = "{% if balance > 0 %}owes{% else %}paid{% endif %}{% if late %}, late{% endif %} {{ code }}";
+    for (balance, late, expected) in [
+        ("0", "FALSE", "paid 007"),
+        ("0.00", "0", "paid 007"),
+        ("-50", "true", "paid, late 007"),
+        ("9.5", "", "owes 007"),
+    ] {
+        assert_eq!(sms(owed, "en", json!({"balance": balance, "late": late, "code": "007"})).unwrap(), expected);
+    }
+    assert_eq!(
+        sms("{{ n == 1 }} {{ a < b }}", "en", json!({"n": "1", "a": "9", "b": "10"})).unwrap().to_lowercase(),
+        "true true"
+    );
+    assert_eq!(
+        sms(owed, "en", json!({"balance": "1,5", "code": 1})).unwrap_err().field(),
+        "template.variables.balance"
+    );
+    assert_eq!(sms("{{ k | trim }}", "en", json!({"k": {"a": 1}})).unwrap_err().field(), "template.variables.k");
+}

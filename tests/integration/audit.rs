@@ -17,7 +17,8 @@ async fn told(client: &Client, query: &str) -> String {
 
 fn waiting(app: &App, to: &str, name: &str) -> Value {
     let mut message = email(to);
-    (message["send_at"], message["external_id"], message["batch"]) = (json!(app.time_in(hours(9))), json!(name), json!(name));
+    (message["send_at"], message["external_id"], message["batch"]) =
+        (json!(app.time_in(hours(9))), json!(name), json!(name));
     message
 }
 

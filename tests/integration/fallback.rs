@@ -145,6 +145,29 @@ on_both_databases! {
         assert_eq!((database.count("remito_steps").await, database.count("remito_messages").await), (0, 3));
     }
 
+    async fn a_replacement_that_has_fallen_back_is_still_repeated_by_its_key(database: &Database) {
+        let app = App::start(database).await;
+        app.post("/v1/providers/main/pause", json!({})).await.expect(200);
+        let mut message = chain("b-1", PHONE, json!([sms(PHONE, Some("5m"))]));
+        (message["replace"], message["idempotency_key"]) = (json!(true), json!("k"));
+        app.submit(message.clone()).await;
+        app.clock.advance(minutes(5));
+        comes_to(&app, "b-1", "whatsapp CANCELLED, sms PENDING").await;
+        app.post("/v1/messages", message).await.expect(200);
+    }
+
+    async fn a_cancel_that_meets_a_call_stops_the_next_attempt(database: &Database) {
+        let app = App::start(database).await;
+        app.sandbox.change_faults(|faults| faults.outage = Some(remito::sandbox::Outage::Hang)).await;
+        let first = app.submit(chain("b-1", PHONE, json!([sms(PHONE, Some("1h"))]))).await;
+        eventually("it is called", async || (!app.sandbox.calls().is_empty()).then_some(())).await;
+        let met = app.post("/v1/messages/cancel", json!({"external_id": "b-1"})).await.expect(200);
+        assert_eq!([&met["too_late"], &met["fallback_cancelled"]], [&json!([first]); 2]);
+        app.sandbox.change_faults(|faults| faults.outage = None).await;
+        app.pass(minutes(3), seconds(10)).await;
+        assert_eq!((story(&app, "b-1").await.as_str(), app.sandbox.ledger().len()), ("whatsapp CANCELLED", 0));
+    }
+
     async fn a_cancel_of_the_first_message_reaches_the_step_that_is_out(database: &Database) {
         let app = App::start(database).await;
         app.post("/v1/providers/main/pause", json!({})).await.expect(200);

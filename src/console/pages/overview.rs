@@ -7,8 +7,8 @@ use crate::console::diagram::LAYOUTS;
 use crate::console::plots::{self, Plot, Span};
 use crate::console::visit::{Notice, PageResult, Visit};
 use crate::domain::vocabulary::State;
-use crate::service::overview::{Overview, Period};
 use crate::service::audit::AuditEntry;
+use crate::service::overview::{Overview, Period};
 use crate::service::stats::Reconciliation;
 
 const ACTIONS_SHOWN: usize = 5;

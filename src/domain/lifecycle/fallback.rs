@@ -94,13 +94,22 @@ impl Change<'_> {
 
     /// True if it did.
     pub(super) fn cancel_if_unwanted(&mut self, by: &Actor) -> bool {
-        let cause = self.message.progress.chain.as_ref().and_then(|chain| chain.unwanted);
-        let cancelled = cause.is_some() && self.message.is_cancellable();
+        let Some(chain) = self.message.progress.chain.as_ref() else { return false };
+        let (cause, asked_by) = (chain.unwanted, chain.cancelled_by.clone());
+        let cancelled = (cause.is_some() || asked_by.is_some()) && self.message.is_cancellable();
         if cancelled {
             self.close(State::Cancelled, None, cause);
-            self.record_closing(EventKind::Cancelled, by);
+            self.record_closing(EventKind::Cancelled, asked_by.as_ref().unwrap_or(by));
         }
         cancelled
+    }
+
+    /// A chain's message whose call is out, or has an unknown outcome, gets no further attempt once it is known not to have left.
+    pub(super) fn cancel_when_possible(&mut self, by: &Actor) -> Decided {
+        let chain = self.message.progress.chain.as_mut().filter(|chain| chain.cancelled_by.is_none());
+        let chain = chain.filter(|_| self.message.state == State::Pending).ok_or(Refusal::MayHaveLeft)?;
+        chain.cancelled_by = Some(by.clone());
+        Ok(())
     }
 
     pub(super) fn drop_steps(&mut self, why: ChainEnd, by: &Actor) -> Decided {

@@ -21,7 +21,7 @@ impl Change<'_> {
         let cancelled = match self.message.state {
             State::Cancelled => Err(Refusal::Duplicate),
             state if state.is_closed() => Err(Refusal::AlreadyClosed(state)),
-            _ if !self.message.is_cancellable() => Err(Refusal::MayHaveLeft),
+            _ if !self.message.is_cancellable() => self.cancel_when_possible(by),
             _ => {
                 self.close(State::Cancelled, None, replacement.map(|_| Cause::Replaced));
                 self.record_closing(EventKind::Cancelled, by).note =

@@ -22,7 +22,8 @@ impl Rules {
         content: &Content,
     ) -> Result<Vec<ProviderName>, FieldError> {
         let channel = traffic.channel;
-        if content.provider_templates().next().is_none() {
+        let mut named = content.provider_templates().map(|(provider, _)| provider).peekable();
+        if named.peek().is_none() || content.text.is_some() && !named.any(|name| self.providers.contains_key(name)) {
             return self.check_needs_met(traffic, Needs::of(channel, to, content)).map(|()| Vec::new());
         }
         let check = |provider: &ProviderName| {

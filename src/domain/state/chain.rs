@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::cause::Cause;
-use crate::domain::ids::MessageId;
+use crate::domain::ids::{Actor, MessageId};
 use crate::domain::vocabulary::words;
 
 /// It is stored as JSON under these names.
@@ -17,6 +17,9 @@ pub(crate) struct Chain {
     /// Why it is no longer wanted, so that it is cancelled whenever it waits and cannot have left.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) unwanted: Option<Cause>,
+    /// Who cancelled it while it may have left. It is then cancelled in the same way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cancelled_by: Option<Actor>,
 }
 
 /// What has become of the step after a message. It is decided once, by whoever holds that message.
@@ -45,7 +48,13 @@ impl Chain {
     /// For the message at `place` among `ids`, as it begins. `None` if it is in no chain.
     pub(crate) fn at(ids: &[MessageId], place: usize) -> Option<Self> {
         let (earlier, later) = (ids.get(..place)?.to_vec(), ids.get(place + 1..)?.to_vec());
-        Some(Self { next: if later.is_empty() { Next::None } else { Next::Waiting }, earlier, later, unwanted: None })
+        Some(Self {
+            next: if later.is_empty() { Next::None } else { Next::Waiting },
+            earlier,
+            later,
+            unwanted: None,
+            cancelled_by: None,
+        })
     }
 
     /// The step after it, if that stands so.

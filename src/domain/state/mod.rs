@@ -274,6 +274,11 @@ impl Message {
         self.state == State::Pending && !self.may_have_left()
     }
 
+    /// Cancelled, other than to give way to its own fallback step.
+    pub(crate) fn was_withdrawn(&self) -> bool {
+        self.state == State::Cancelled && self.cause != Some(Cause::FellBack)
+    }
+
     /// Whether the recipient has it, or may have, for all that is known.
     pub(crate) fn has_left(&self) -> bool {
         self.state != State::Cancelled && self.may_have_left()

@@ -34,6 +34,23 @@ pub(super) fn add_to(environment: &mut Environment<'_>) {
             filter.call(state, &given)
         });
     }
+    // And these write a list or an object out in brackets.
+    for (name, filter) in [
+        ("capitalize", Value::from_function(filters::capitalize)),
+        ("lower", Value::from_function(filters::lower)),
+        ("replace", Value::from_function(filters::replace)),
+        ("title", Value::from_function(filters::title)),
+        ("trim", Value::from_function(filters::trim)),
+        ("upper", Value::from_function(filters::upper)),
+    ] {
+        environment.add_filter(name, move |state: &mut State, given: Rest<ValueOrKwargs>| {
+            let given = given.into_values();
+            match given.first().filter(|value| value.as_object().is_some()) {
+                Some(value) => Err(unusable(value, "must be text or a number")),
+                None => filter.call(state, &given),
+            }
+        });
+    }
 }
 
 /// Checks the arguments that a file gives to one of these filters. Any other filter passes.

@@ -30,6 +30,31 @@ async fn with_no_settings_it_says_where_it_is_and_leaves_nothing_behind() {
 }
 
 #[tokio::test]
+async fn it_renders_templates_and_plays_replies() {
+    let (folder, templates) =
+        (tempfile::tempdir().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/templates"));
+    let server =
+        TestServer::start(&mut super::test_server_with(folder.path(), &json!({"templates": {"dir": templates}}))).await;
+    let mut code = json!({"channel": "sms", "to": "+525500000101", "template": {"name": "login_code"}, "fallback": [{"channel": "whatsapp"}]});
+    assert_eq!(server.post("/v1/messages", code.clone()).await.field_at_fault(422), "template.variables.code");
+    code["template"]["variables"] = json!({"code": "007"});
+    server.submit(code.clone()).await;
+    server.advance("0s").await;
+    assert_eq!(server.received().await[0]["text"], "007 is your login code. Do not share it.");
+
+    server
+        .post("/sandbox/replies", json!({"channel": "sms", "from": "+525500000101", "text": "STOP"}))
+        .await
+        .expect(200);
+    let held = server.post("/v1/messages", code).await.expect(202);
+    assert_eq!([&held["cause"], &held["fell_back_to"]], [&json!("opted_out"), &Value::Null]);
+
+    server.post("/v1/suppressions", json!({"recipient": "+525500000101", "channel": "sms"})).await;
+    server.delete("/v1/suppressions/+525500000101").await.expect(200);
+    assert_eq!(server.get("/v1/suppressions").await.expect(200)["suppressions"][0]["reason"], "opt_out");
+}
+
+#[tokio::test]
 async fn as_json_it_prints_one_line_and_takes_its_address_and_token_from_variables() {
     let database = Database::sqlite();
     let mut command = on(&database, remito());
