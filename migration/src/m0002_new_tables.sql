@@ -272,3 +272,27 @@ CREATE TABLE remito_secrets (
     name   text NOT NULL PRIMARY KEY,
     secret {bytes} NOT NULL
 );
+
+-- A key has a row for each token that it has had. A token that was rotated out has replaced_at, and works until its
+-- expires_at.
+ALTER TABLE remito_keys ADD COLUMN expires_at bigint;
+ALTER TABLE remito_keys ADD COLUMN replaced_at bigint;
+ALTER TABLE remito_keys ADD COLUMN last_used_at bigint;
+-- Its scope and its quota, as the flags of `keys create` take them. Null allows everything.
+ALTER TABLE remito_keys ADD COLUMN channels text;
+ALTER TABLE remito_keys ADD COLUMN max_priority text;
+ALTER TABLE remito_keys ADD COLUMN senders text;
+ALTER TABLE remito_keys ADD COLUMN quota text;
+DROP INDEX remito_keys_name;
+CREATE UNIQUE INDEX remito_keys_by_name ON remito_keys (name) WHERE revoked_at IS NULL AND replaced_at IS NULL;
+
+-- What has been spent of each limit.
+CREATE TABLE remito_counters (
+    -- 'quota/' and a key's name, or a channel, '/' and a recipient key.
+    name       text NOT NULL PRIMARY KEY,
+    -- JSON: pairs of a time and a count.
+    uses       text NOT NULL,
+    -- When nothing in it counts any more.
+    expires_at bigint NOT NULL
+) {clustered};
+CREATE INDEX remito_counters_expiring ON remito_counters (expires_at);

@@ -32,9 +32,8 @@ impl FromRequestParts<Outbox> for Caller {
         let Some(token) = parts.headers.get(AUTHORIZATION).and_then(|value| bearer_token(value.to_str().ok()?)) else {
             return Err(Problem::new(StatusCode::UNAUTHORIZED, "send a key as Authorization: Bearer TOKEN"));
         };
-        let origin = Origin::Api(crate::http_peer::of(parts));
-        let holder = outbox.authenticate(token).await?.map(|holder| holder.coming_from(origin));
-        holder.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "the key is unknown or revoked"))
+        let peer = crate::http_peer::of(parts);
+        Ok(outbox.identify(token, peer.address).await?.coming_from(Origin::Api(peer)))
     }
 }
 

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::domain::ids::MessageId;
 use crate::domain::message::submission::FieldError;
-use crate::service::{OutboxError, StoreError};
+use crate::service::{OutboxError, SignInError, StoreError, whole_seconds};
 
 /// What went wrong, as RFC 9457 describes it.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -25,6 +25,9 @@ pub(crate) struct Problem {
     /// The message that was recorded as `invalid`, or that has the idempotency key already.
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<MessageId>,
+    /// With 429: the seconds to wait, as in `Retry-After`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) retry_after: Option<u64>,
 }
 
 impl Problem {
@@ -36,6 +39,7 @@ impl Problem {
             detail: detail.to_string(),
             field: None,
             id: None,
+            retry_after: None,
         }
     }
 
@@ -79,8 +83,22 @@ impl From<OutboxError> for Problem {
             OutboxError::Invalid(error) => error.into(),
             OutboxError::Store(error) => error.into(),
             OutboxError::Forbidden(_) => Self::new(StatusCode::FORBIDDEN, error),
+            OutboxError::OutOfScope(error) => Self::in_field(StatusCode::FORBIDDEN, &error),
+            OutboxError::OverQuota(wait) => {
+                Self { retry_after: Some(whole_seconds(wait)), ..Self::new(StatusCode::TOO_MANY_REQUESTS, error) }
+            }
             OutboxError::NotFound(_) => Self::new(StatusCode::NOT_FOUND, error),
             OutboxError::Refused(_) | OutboxError::Conflict(_) => Self::new(StatusCode::CONFLICT, error),
+        }
+    }
+}
+
+impl From<SignInError> for Problem {
+    fn from(error: SignInError) -> Self {
+        match error {
+            SignInError::Unknown => Self::new(StatusCode::UNAUTHORIZED, error),
+            SignInError::TooMany => Self { retry_after: Some(1), ..Self::new(StatusCode::TOO_MANY_REQUESTS, error) },
+            SignInError::Store(error) => error.into(),
         }
     }
 }
@@ -88,11 +106,12 @@ impl From<OutboxError> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let retry_after = self.retry_after;
         let mut response = (status, [(CONTENT_TYPE, "application/problem+json")], Json(self)).into_response();
         let advice = match status {
             StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
             StatusCode::SERVICE_UNAVAILABLE => Some((RETRY_AFTER, HeaderValue::from_static("1"))),
-            _ => None,
+            _ => retry_after.map(|seconds| (RETRY_AFTER, seconds.into())),
         };
         response.headers_mut().extend(advice);
         response

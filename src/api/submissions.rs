@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::body::{Body, Bytes};
 use axum::extract::State;
+use axum::http::header::RETRY_AFTER;
 use axum::http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -43,6 +44,8 @@ pub(super) struct Accepted {
         (status = 202, description = "Stored.", body = Accepted),
         (status = 200, description = "A repeat: this is the first message.", body = MessageView),
         (status = 409, description = "The idempotency key was used for other content. `id` is that message."),
+        (status = 403, description = "The key's role may not submit, or `field` is outside the key's scope."),
+        (status = 429, description = "The key's quota is spent. Try again after `Retry-After`."),
     )
 )]
 pub(super) async fn submit(
@@ -89,6 +92,8 @@ fn answer(submitted: Submitted) -> Result<(StatusCode, Accepted), Problem> {
         Submitted::Invalid(id, error) => Err(Problem::from(error).about(id)),
         Submitted::Refused(error) => Err(error.into()),
         Submitted::Conflict(id) => Err(Problem::in_field(StatusCode::CONFLICT, &FieldError::key_reused(id)).about(id)),
+        Submitted::OutOfScope(error) => Err(OutboxError::OutOfScope(error).into()),
+        Submitted::OverQuota(wait) => Err(OutboxError::OverQuota(wait).into()),
     }
 }
 
@@ -131,6 +136,13 @@ impl BatchResult {
         };
         answer.map_or_else(Self::Refused, stored)
     }
+
+    fn retry_after(&self) -> Option<u64> {
+        match self {
+            Self::Stored(_) => None,
+            Self::Refused(problem) => problem.retry_after,
+        }
+    }
 }
 
 /// Submit a batch
@@ -150,7 +162,7 @@ pub(super) async fn submit_batch(
     caller: Caller,
     headers: HeaderMap,
     body: Body,
-) -> Result<Json<BatchResults>, Problem> {
+) -> Result<(HeaderMap, Json<BatchResults>), Problem> {
     let (body, room) = read_submission(&shared, &caller, body).await?;
     reserve_for_results(&body, LARGEST_BATCH).await?;
     work_on(body.len(), room, async move {
@@ -177,7 +189,8 @@ pub(super) async fn submit_batch(
             };
             results.extend(answers.into_iter().map(BatchResult::new));
         }
-        Ok(Json(BatchResults { results }))
+        let wait = results.iter().filter_map(BatchResult::retry_after).min();
+        Ok((wait.map(|seconds| (RETRY_AFTER, seconds.into())).into_iter().collect(), Json(BatchResults { results })))
     })
     .await
 }

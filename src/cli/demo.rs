@@ -81,7 +81,7 @@ pub(super) async fn run(arguments: Arguments, own: &Config) -> anyhow::Result<()
     let outbox = service.outbox.clone();
     let token = match &outbox.config.settings.admin_token {
         Some(token) => token.expose_secret().to_owned(),
-        None => outbox.create_key(&Caller::command_line(), "demo", Role::Admin).await?,
+        None => outbox.create_key(&Caller::command_line(), Caller::new("demo".into(), Role::Admin), None).await?,
     };
     let (entrance, entrance_route) = crate::console::entrance(&token);
     let router = service.router().merge(entrance_route.with_state(outbox.clone()));

@@ -94,7 +94,7 @@ enum DatabaseCommand {
     Bounce(bounce::Arguments),
     /// Run one reconciliation
     Reconcile,
-    /// Create, list and revoke API keys
+    /// Create, rotate, list and revoke API keys
     #[command(subcommand)]
     Keys(keys::Command),
     /// List, export and replay the messages that were given up

@@ -87,6 +87,7 @@ fn provider_rules(provider: &ProviderConfig, abilities: Abilities) -> Result<Pro
     }
     let per_second = shared.rate.unwrap_or(abilities.default_rate);
     Ok(ProviderRules {
+        from: shared.from.clone(),
         rate: Rate { per_second, burst: shared.burst.unwrap_or(per_second.ceil() as u32) },
         concurrency: shared.concurrency.unwrap_or(32) as usize,
         timeout: shared.timeout(),

@@ -1,5 +1,6 @@
 //! What every page passes through: who is asking, whether they may, and the headers of the answer.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::Request;
@@ -74,7 +75,7 @@ async fn answer(outbox: Outbox, request: Request, Guarded { audience, page }: Gu
     let (mut parts, body) = request.into_parts();
     let mut visit = Visit::begin(outbox, &mut parts).await;
     let admitted = async {
-        let user = identify(&visit.outbox, &parts.headers).await?;
+        let user = identify(&visit.outbox, &parts.headers, visit.origin.address()).await?;
         visit.user = user.map(|user| User { caller: user.caller.coming_from(visit.origin), ..user });
         if !parts.method.is_safe() {
             visit.read_form(body).await?;
@@ -98,10 +99,10 @@ async fn answer(outbox: Outbox, request: Request, Guarded { audience, page }: Gu
 }
 
 /// A bearer token counts before a cookie, and a wrong one is an error.
-async fn identify(outbox: &Outbox, headers: &HeaderMap) -> Result<Option<User>, Failure> {
+async fn identify(outbox: &Outbox, headers: &HeaderMap, from: Option<IpAddr>) -> Result<Option<User>, Failure> {
     // Any other scheme belongs to a proxy in front.
     if let Some(token) = text(headers, header::AUTHORIZATION).and_then(bearer_token) {
-        let caller = outbox.authenticate(token).await?.ok_or(Failure::UNKNOWN_KEY)?;
+        let caller = outbox.identify(token, from).await?;
         return if caller.may(Right::Support) {
             Ok(Some(User { caller, session: None }))
         } else {

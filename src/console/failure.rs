@@ -2,12 +2,12 @@
 
 use askama::Template;
 use axum::http::StatusCode;
-use axum::http::header::WWW_AUTHENTICATE;
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::response::{IntoResponse, Redirect, Response};
 
 use super::visit::Visit;
 use crate::domain::lifecycle::Refusal;
-use crate::service::{OutboxError, StoreError};
+use crate::service::{OutboxError, SignInError, StoreError};
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Failure {
@@ -59,7 +59,8 @@ impl Failure {
     /// Gives this failure's status to a page that tells of it.
     pub(super) fn mark(&self, page: Response) -> Response {
         let challenge = (self.status == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
-        (self.status, challenge, page).into_response()
+        let advice = (self.status == StatusCode::TOO_MANY_REQUESTS).then_some([(RETRY_AFTER, "1")]);
+        (self.status, challenge, advice, page).into_response()
     }
 }
 
@@ -78,13 +79,23 @@ impl From<OutboxError> for Failure {
     fn from(error: OutboxError) -> Self {
         match error {
             OutboxError::Invalid(error) => Self::bad_field(&error.to_string()),
-            OutboxError::Forbidden(_) => Self::ADMIN_ONLY,
+            OutboxError::Forbidden(_) | OutboxError::OutOfScope(_) | OutboxError::OverQuota(_) => Self::ADMIN_ONLY,
             OutboxError::NotFound(_) => Self::NO_SUCH_PAGE,
             OutboxError::Refused(refusal) => Self::new(StatusCode::CONFLICT, refusal_key(refusal)),
             OutboxError::Conflict(why) => {
                 Self { detail: Some(why), ..Self::new(StatusCode::CONFLICT, "failure-conflict") }
             }
             OutboxError::Store(error) => error.into(),
+        }
+    }
+}
+
+impl From<SignInError> for Failure {
+    fn from(error: SignInError) -> Self {
+        match error {
+            SignInError::Unknown => Self::UNKNOWN_KEY,
+            SignInError::TooMany => Self { status: StatusCode::TOO_MANY_REQUESTS, ..Self::UNKNOWN_KEY },
+            SignInError::Store(error) => error.into(),
         }
     }
 }

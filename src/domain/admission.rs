@@ -6,6 +6,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use crate::domain::ids::{BatchLabel, CorrelationId, ListName, MessageId, ProviderName, Source};
+use crate::domain::limit::Limit;
 use crate::domain::message::address::{AddressError, Mailbox};
 use crate::domain::message::checks;
 use crate::domain::message::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY, RawMail};
@@ -68,8 +69,19 @@ pub(crate) struct Admission {
     /// Whether it takes the place of scheduled messages with its source, external ID and recipient.
     pub(crate) replaces: bool,
     pub(crate) by_mail: Option<ByMail>,
+    pub(crate) charge: Option<Charge>,
     /// Its fallback steps, each with its `after`. An invalid message has none.
     pub(crate) steps: Vec<(Admission, Option<Duration>)>,
+}
+
+/// The quota that a new message spends one of. A mail's messages must all fit, or none is taken.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Charge {
+    pub(crate) quota: Limit,
+    /// How many admissions, from this one on, are taken or refused together.
+    pub(crate) together: usize,
+    /// How many more of them will come in later commits.
+    pub(crate) later: usize,
 }
 
 /// What is known of a message that came by SMTP.
@@ -175,6 +187,7 @@ pub(crate) fn admit(
         recipient,
         idempotency,
         by_mail: None,
+        charge: None,
     })
 }
 
@@ -267,6 +280,7 @@ impl Admission {
             idempotency: None,
             replaces: false,
             by_mail: None,
+            charge: None,
             steps: Vec::new(),
         }
     }

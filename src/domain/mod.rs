@@ -8,6 +8,7 @@ pub(crate) mod cause;
 pub(crate) mod clock_steps;
 pub(crate) mod ids;
 pub(crate) mod lifecycle;
+pub(crate) mod limit;
 pub(crate) mod mail;
 pub(crate) mod message;
 pub(crate) mod receipt;

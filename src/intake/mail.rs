@@ -1,7 +1,11 @@
 //! Mail that came by SMTP, as one message for each recipient of its envelope.
 
+use std::time::Duration;
+
 use super::log;
-use crate::domain::ids::{MessageId, Source};
+use crate::domain::access::Caller;
+use crate::domain::admission::{Admission, Charge};
+use crate::domain::ids::MessageId;
 use crate::domain::mail::Mail;
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::message::submission::FieldError;
@@ -16,32 +20,46 @@ pub(crate) enum MailError {
     #[error("this is message {0} coming back: the provider relays to this listener")]
     Loop(MessageId),
     #[error(transparent)]
+    OutOfScope(FieldError),
+    #[error("the quota has no room for all its recipients")]
+    OverQuota(Duration),
+    #[error(transparent)]
     Store(#[from] StoreError),
 }
 
 /// Returns each recipient's message. For a repeat, that is the first one.
 pub(crate) async fn submit(
     store: &Store,
-    source: &Source,
+    caller: &Caller,
     bytes: Vec<u8>,
     sender: &str,
     recipients: &[String],
 ) -> Result<Vec<MessageId>, MailError> {
     let (mail, at_once) = (Mail::read(&bytes, sender), (MOST_BYTES_AT_ONCE / bytes.len().max(1)).max(1));
     drop(bytes);
+    mail.check_scope(&caller.scope).map_err(MailError::OutOfScope)?;
     if let Some(id) = mail.sent_as {
         let first = store::envelopes::recipient_keys(store, id).await?;
         if recipients.iter().any(|to| first.contains(&RecipientKey::of_text(to))) {
             return Err(MailError::Loop(id));
         }
     }
-    let (clock, mut ids) = (store.clock(), Vec::new());
+    let (source, clock, mut ids, mut later) = (&caller.name, store.clock(), Vec::new(), recipients.len());
     for some in recipients.chunks(at_once) {
-        let admit = |to: &String| mail.admit(to, source, MessageId(clock.new_id()), store.rules(), clock.now());
-        let mut stored = store.admit(some.iter().map(admit).collect()).await?;
+        later -= some.len();
+        let admit = |(place, to): (usize, &String)| {
+            let admission = mail.admit(to, source, MessageId(clock.new_id()), store.rules(), clock.now());
+            caller.scope.check_default_senders(&admission, store.rules()).map_err(MailError::OutOfScope)?;
+            let charge = caller.quota.map(|quota| Charge { quota, together: some.len() - place, later });
+            Ok(Admission { charge, ..admission })
+        };
+        let mut stored = store.admit(some.iter().enumerate().map(admit).collect::<Result<_, MailError>>()?).await?;
+        if let Some(Admitted::OverQuota(wait)) = stored.first() {
+            return Err(MailError::OverQuota(*wait));
+        }
         let refused = |(place, (to, admitted)): (usize, (&String, &Admitted))| {
             let error = match admitted {
-                Admitted::New(..) | Admitted::Repeat(_) => return None,
+                Admitted::New(..) | Admitted::Repeat(_) | Admitted::OverQuota(_) => return None,
                 Admitted::Conflict(first) => FieldError::key_reused(*first),
                 Admitted::Refused(error) => error.clone(),
             };
@@ -53,7 +71,7 @@ pub(crate) async fn submit(
         }
         ids.extend(stored.iter().inspect(|admitted| log(admitted)).filter_map(|admitted| match admitted {
             Admitted::New(record, _) | Admitted::Repeat(record) => Some(record.envelope.id),
-            Admitted::Conflict(_) | Admitted::Refused(_) => None,
+            Admitted::Conflict(_) | Admitted::Refused(_) | Admitted::OverQuota(_) => None,
         }));
     }
     Ok(ids)

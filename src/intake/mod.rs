@@ -7,11 +7,14 @@ mod enqueue;
 pub(crate) mod mail;
 mod resend;
 
+use std::time::Duration;
+
 pub(crate) use self::cancel::{Withdrawn, cancel_waiting};
 pub(crate) use self::cancel_batch::{CancelledBatch, cancel_batch};
 pub use self::enqueue::{EnqueueError, enqueue, withdraw};
 pub(crate) use self::resend::{ResendError, Resent, resend};
-use crate::domain::admission::{self, Admission};
+use crate::domain::access::Caller;
+use crate::domain::admission::{self, Admission, Charge};
 use crate::domain::ids::{MessageId, Source};
 use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::Record;
@@ -29,6 +32,10 @@ pub(crate) enum Submitted {
     Refused(FieldError),
     /// Its key belongs to this message, which has other content.
     Conflict(MessageId),
+    /// The caller's key may not send it. Nothing is stored.
+    OutOfScope(FieldError),
+    /// The caller's quota has no room for this long. Nothing is stored.
+    OverQuota(Duration),
 }
 
 /// Checks a message and gives it an ID. Nothing is stored.
@@ -37,31 +44,41 @@ pub(crate) fn check(store: &Store, source: &Source, message: NewMessage) -> Resu
     admission::admit(message, source, MessageId(clock.new_id()), store.rules(), clock.now())
 }
 
+/// As [`check`], for a caller who may have a scope and a quota. An `Err` is the answer.
+fn check_for(store: &Store, caller: &Caller, message: NewMessage) -> Result<Admission, Box<Submitted>> {
+    caller.scope.check(&message).map_err(Submitted::OutOfScope)?;
+    let admission = check(store, &caller.name, message).map_err(Submitted::Refused)?;
+    caller.scope.check_default_senders(&admission, store.rules()).map_err(Submitted::OutOfScope)?;
+    Ok(Admission { charge: caller.quota.map(|quota| Charge { quota, together: 1, later: 0 }), ..admission })
+}
+
 /// Stores the messages in one commit, and answers for each in order. One that could not even be
 /// read keeps its place as an `Err`.
 pub(crate) async fn submit(
     store: &Store,
-    source: &Source,
+    caller: &Caller,
     messages: impl IntoIterator<Item = Result<NewMessage, FieldError>>,
 ) -> Result<Vec<Submitted>, StoreError> {
     let mut admissions = Vec::new();
     let mut verdicts = Vec::new();
     for message in messages {
-        verdicts.push(message.and_then(|message| check(store, source, message)).map(|admission| {
+        let message = message.map_err(|error| Box::new(Submitted::Refused(error)));
+        verdicts.push(message.and_then(|message| check_for(store, caller, message)).map(|admission| {
             let fault = admission.recipient.as_ref().err().cloned();
             admissions.push(admission);
             fault
         }));
     }
     let mut stored = if admissions.is_empty() { Vec::new() } else { store.admit(admissions).await? }.into_iter();
-    let answer = |verdict: Result<Option<FieldError>, FieldError>| {
+    let answer = |verdict: Result<Option<FieldError>, Box<Submitted>>| {
         let fault = match verdict {
             Ok(fault) => fault,
-            Err(error) => return Some(Submitted::Refused(error)),
+            Err(refusal) => return Some(*refusal),
         };
         Some(match (stored.next().inspect(log)?, fault) {
             (Admitted::Conflict(first), _) => Submitted::Conflict(first),
             (Admitted::Refused(error), _) => Submitted::Refused(error),
+            (Admitted::OverQuota(wait), _) => Submitted::OverQuota(wait),
             (Admitted::New(record, _) | Admitted::Repeat(record), Some(error)) => {
                 Submitted::Invalid(record.envelope.id, error)
             }
@@ -72,7 +89,7 @@ pub(crate) async fn submit(
     let mut answers: Vec<_> = verdicts.into_iter().filter_map(answer).collect();
     for answer in &mut answers {
         if let Submitted::Refused(error) = answer
-            && let Some(first) = refused_repeats::first(store, source, error).await?
+            && let Some(first) = refused_repeats::first(store, &caller.name, error).await?
         {
             *answer = Submitted::Repeat(first);
         }

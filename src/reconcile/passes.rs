@@ -72,6 +72,7 @@ pub(super) async fn forget_old_records(store: &Store) -> Result<(), StoreError> 
         let removed = [
             store::replays::forget_old(&unit, before, BATCH).await?,
             store::notices::forget_old(&unit, before, BATCH).await?,
+            store::counters::forget_old(&unit, BATCH).await?,
             store::receipts::forget_old(&unit, BATCH).await?,
             store::replies::forget_old(&unit, store.rules().retention, BATCH).await?,
         ];

@@ -27,6 +27,7 @@ impl Outbox {
         label: &str,
         source: Option<Source>,
     ) -> Result<BatchCounts, OutboxError> {
+        require(caller, Right::Read)?;
         let batch = within_reach(caller, label, source)?;
         let mut members = Members::new(&self.store, &batch, COUNTED_AT_ONCE);
         let mut counts = BatchCounts::new(batch.label.clone());

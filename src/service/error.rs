@@ -1,5 +1,7 @@
 //! Why the service did not start, or did not do as asked.
 
+use std::time::Duration;
+
 use crate::config::ConfigError;
 use crate::domain::access::Role;
 use crate::domain::lifecycle::Refusal;
@@ -30,6 +32,10 @@ pub(crate) enum OutboxError {
     Invalid(#[from] FieldError),
     #[error("a key with the {0} role may not do this")]
     Forbidden(Role),
+    #[error(transparent)]
+    OutOfScope(FieldError),
+    #[error("this key's quota is spent; try again in {} seconds", whole_seconds(*.0))]
+    OverQuota(Duration),
     #[error("there is no such {0}")]
     NotFound(&'static str),
     /// The message's state does not allow it.
@@ -40,4 +46,9 @@ pub(crate) enum OutboxError {
     Conflict(String),
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+/// Rounded up, so that whoever waits this long has waited enough.
+pub(crate) fn whole_seconds(wait: Duration) -> u64 {
+    wait.as_secs() + u64::from(wait.subsec_nanos() > 0)
 }

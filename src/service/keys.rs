@@ -1,4 +1,4 @@
-//! Making, revoking and recognising API keys.
+//! Making, rotating, revoking and recognising API keys.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -9,14 +9,18 @@ use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use super::key_uses::KeyUses;
 use super::outbox::require;
 use super::{Outbox, OutboxError};
+use crate::domain::access::scope::KeyScope;
 use crate::domain::access::{Caller, Right, Role, name_fault};
 use crate::domain::ids::Source;
 use crate::domain::message::submission::FieldError;
+use crate::domain::time::Timestamp;
 use crate::store;
 use crate::store::audit::Action;
-use crate::store::keys::Key;
+pub(crate) use crate::store::keys::Key;
+use crate::store::keys::Token;
 use crate::store::{StoreError, UnitOfWork};
 use crate::supervisor::Heartbeat;
 
@@ -47,13 +51,14 @@ pub(super) fn admin() -> Caller {
 /// The keys seen lately, so that a request need not read the database to be authenticated.
 pub(super) struct KeyCache {
     pub(super) configured_admin: Option<TokenHash>,
+    pub(super) uses: KeyUses,
     seen: Mutex<HashMap<TokenHash, Seen>>,
     /// Only names from the settings are asked for.
-    by_name: Mutex<HashMap<Source, (Option<Caller>, Instant)>>,
+    by_name: Mutex<HashMap<Source, (Option<Token>, Instant)>>,
 }
 
 struct Seen {
-    holder: Caller,
+    token: Token,
     read_at: Instant,
     used_at: Instant,
 }
@@ -61,35 +66,58 @@ struct Seen {
 impl KeyCache {
     pub(super) fn new(admin_token: Option<&SecretString>) -> Self {
         let configured_admin = admin_token.map(|token| hash(token.expose_secret()));
-        Self { configured_admin, seen: Mutex::default(), by_name: Mutex::default() }
+        Self { configured_admin, uses: KeyUses::default(), seen: Mutex::default(), by_name: Mutex::default() }
     }
 
     fn seen(&self) -> MutexGuard<'_, HashMap<TokenHash, Seen>> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn holder(&self, hash: &TokenHash) -> Option<Caller> {
+    /// Whether the token has been accepted lately.
+    pub(super) fn knows(&self, token: &str) -> bool {
+        let hash = hash(token);
+        self.configured_admin == Some(hash) || self.seen().contains_key(&hash)
+    }
+
+    /// Notes the use of a token, and returns its holder, unless it has expired.
+    pub(super) fn accept(&self, token: &Token, now: Timestamp) -> Option<Caller> {
+        token.works_at(now).then(|| {
+            self.uses.note(&token.hash, now);
+            token.holder.clone()
+        })
+    }
+
+    fn holder(&self, hash: &TokenHash, now: Timestamp) -> Option<Caller> {
         if self.configured_admin == Some(*hash) {
             return Some(admin());
         }
         let mut seen = self.seen();
         let entry = seen.get_mut(hash)?;
         entry.used_at = Instant::now();
-        (entry.read_at.elapsed() < TRUSTED_FOR).then(|| entry.holder.clone())
+        (entry.read_at.elapsed() < TRUSTED_FOR).then(|| self.accept(&entry.token, now))?
     }
 }
 
+/// A key's new token, which cannot be had again.
+pub(crate) struct Rotated {
+    pub(crate) token: String,
+    pub(crate) expires_at: Option<Timestamp>,
+    /// When the token before it stops working.
+    pub(crate) old_until: Timestamp,
+}
+
 impl Outbox {
-    /// Whose token this is, if anyone's.
+    /// Whose token this is, if anyone's. A token that a stranger may have guessed goes to [`Outbox::identify`].
     pub(crate) async fn authenticate(&self, token: &str) -> Result<Option<Caller>, StoreError> {
         let hash = hash(token);
-        if let Some(holder) = self.known_keys.holder(&hash) {
+        if let Some(holder) = self.known_keys.holder(&hash, self.now()) {
             return Ok(Some(holder));
         }
         let read_at = Instant::now();
-        let holder = store::keys::holder(&self.store, &hex::encode(hash)).await?;
-        match holder.clone() {
-            Some(holder) => self.known_keys.seen().insert(hash, Seen { holder, read_at, used_at: read_at }),
+        let token = store::keys::with_hash(&self.store, &hex::encode(hash)).await?;
+        let holder = token.as_ref().and_then(|token| self.known_keys.accept(token, self.now()));
+        match token {
+            Some(token) => self.known_keys.seen().insert(hash, Seen { token, read_at, used_at: read_at }),
             None => self.known_keys.seen().remove(&hash),
         };
         Ok(holder)
@@ -100,14 +128,15 @@ impl Outbox {
         if self.known_keys.configured_admin.is_some() && name.as_str() == ADMIN {
             return Ok(Some(admin()));
         }
+        let holder = |token: &Option<Token>| self.known_keys.accept(token.as_ref()?, self.now());
         let by_name = || self.known_keys.by_name.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((holder, _)) = by_name().get(name).filter(|(_, read_at)| read_at.elapsed() < TRUSTED_FOR) {
-            return Ok(holder.clone());
+        if let Some((token, _)) = by_name().get(name).filter(|(_, read_at)| read_at.elapsed() < TRUSTED_FOR) {
+            return Ok(holder(token));
         }
         let read_at = Instant::now();
-        let holder = store::keys::named(&self.store, name).await?;
-        by_name().insert(name.clone(), (holder.clone(), read_at));
-        Ok(holder)
+        let token = store::keys::named(&self.store, name).await?;
+        by_name().insert(name.clone(), (token.clone(), read_at));
+        Ok(holder(&token))
     }
 
     pub(super) async fn keep_keys_fresh(self, stop: CancellationToken, heartbeat: Heartbeat) {
@@ -118,13 +147,12 @@ impl Outbox {
             let read_at = Instant::now();
             // If this fails, each request reads its own key, and meets the failure.
             if !hashes.is_empty()
-                && let Ok(mut holders) =
-                    store::keys::holders(&self.store, hashes.iter().map(hex::encode).collect()).await
+                && let Ok(mut tokens) = store::keys::tokens(&self.store, hashes.iter().map(hex::encode).collect()).await
             {
                 let mut seen = self.known_keys.seen();
                 for hash in hashes {
-                    match holders.remove(&hex::encode(hash)).zip(seen.get_mut(&hash)) {
-                        Some((holder, seen)) => (seen.holder, seen.read_at) = (holder, read_at),
+                    match tokens.remove(&hex::encode(hash)).zip(seen.get_mut(&hash)) {
+                        Some((token, seen)) => (seen.token, seen.read_at) = (token, read_at),
                         None => drop(seen.remove(&hash)),
                     }
                 }
@@ -132,14 +160,60 @@ impl Outbox {
         }
     }
 
+    /// A command goes by the real time. On a test server's database, this moves it to that server's.
+    pub(crate) async fn follow_test_server_clock(&self) -> Result<(), StoreError> {
+        store::test_database::clock_ahead(&self.store).await.map(|ahead| self.clock().advance(ahead))
+    }
+
     /// Returns the token, which cannot be had again.
-    pub(crate) async fn create_key(&self, caller: &Caller, name: &str, role: Role) -> Result<String, OutboxError> {
+    pub(crate) async fn create_key(
+        &self,
+        caller: &Caller,
+        holder: Caller,
+        expires_at: Option<Timestamp>,
+    ) -> Result<String, OutboxError> {
         require(caller, Right::Operate)?;
-        if let Some(fault) = name_fault(name) {
+        if let Some(fault) = name_fault(holder.name.as_str()) {
             return Err(FieldError::new("name", fault).into());
         }
-        let token = add_key(self.store.begin().await?, &Caller::new(name.into(), role), caller).await?;
-        token.ok_or_else(|| OutboxError::Conflict(format!("a key named {name} exists; revoke it first")))
+        if !holder.may(Right::Submit) && (holder.scope != KeyScope::default() || holder.quota.is_some()) {
+            return Err(FieldError::new("role", "must be one that submits messages, to have a scope or a quota").into());
+        }
+        let (name, expires_at) = (holder.name.clone(), self.expiry(expires_at)?);
+        let token = add_key(self.store.begin().await?, holder, expires_at, caller).await?;
+        token.ok_or_else(|| OutboxError::Conflict(format!("a key named {name} exists; rotate it, or revoke it first")))
+    }
+
+    /// The last time there is means never.
+    fn expiry(&self, at: Option<Timestamp>) -> Result<Option<Timestamp>, FieldError> {
+        match at {
+            Some(at) if at <= self.now() => Err(FieldError::new("expires", format!("must be after now, and is {at}"))),
+            at => Ok(at.filter(|at| *at < Timestamp::LATEST)),
+        }
+    }
+
+    /// Gives a key a new token, and ends its others after `overlap`. Without `expires_at` it keeps its expiry.
+    pub(crate) async fn rotate_key(
+        &self,
+        caller: &Caller,
+        name: &str,
+        overlap: Duration,
+        expires_at: Option<Timestamp>,
+    ) -> Result<Rotated, OutboxError> {
+        require(caller, Right::Operate)?;
+        let unit = self.store.begin().await?;
+        let old = if name_fault(name).is_none() { store::keys::lock(&unit, name).await? } else { None };
+        let old = old.ok_or(OutboxError::NotFound("key in use"))?;
+        if expires_at.is_none() && !old.works_at(unit.now()) {
+            return Err(OutboxError::Conflict(format!("the key {name} has expired; give it a new expiry")));
+        }
+        let old_until = old.expires_at.unwrap_or(Timestamp::LATEST).min(unit.now() + overlap);
+        let (token, new) = new_token(old.holder, self.expiry(expires_at.or(old.expires_at))?);
+        store::keys::rotate(&unit, &new, old_until).await?;
+        store::audit::add(&unit, &caller.actor(), Action::KeyRotated, name, None).await?;
+        unit.commit().await?;
+        tokio::time::sleep(TRUSTED_FOR).await;
+        Ok(Rotated { token, expires_at: new.expires_at, old_until })
     }
 
     /// Makes an admin key if there has never been any, and returns its token.
@@ -148,7 +222,7 @@ impl Outbox {
         if self.known_keys.configured_admin.is_some() || !store::keys::none_was_ever_made(&unit).await? {
             return Ok(None);
         }
-        add_key(unit, &admin(), &Caller::command_line()).await
+        add_key(unit, admin(), None, &Caller::command_line()).await
     }
 
     pub(crate) async fn revoke_key(&self, caller: &Caller, name: &str) -> Result<(), OutboxError> {
@@ -169,13 +243,24 @@ impl Outbox {
     }
 }
 
-/// `None` if the name is in use.
-async fn add_key(unit: UnitOfWork<'_>, holder: &Caller, by: &Caller) -> Result<Option<String>, StoreError> {
+fn new_token(holder: Caller, expires_at: Option<Timestamp>) -> (String, Token) {
     let token = format!("rmt_{}", random_token());
-    if !store::keys::add(&unit, holder, &hex::encode(hash(&token))).await? {
+    let hash = hex::encode(hash(&token));
+    (token, Token { hash, holder, expires_at })
+}
+
+/// `None` if the name is in use.
+async fn add_key(
+    unit: UnitOfWork<'_>,
+    holder: Caller,
+    expires_at: Option<Timestamp>,
+    by: &Caller,
+) -> Result<Option<String>, StoreError> {
+    let (token, new) = new_token(holder, expires_at);
+    if !store::keys::add(&unit, &new).await? {
         return Ok(None);
     }
-    store::audit::add(&unit, &by.actor(), Action::KeyCreated, holder.name.as_str(), None).await?;
+    store::audit::add(&unit, &by.actor(), Action::KeyCreated, new.holder.name.as_str(), None).await?;
     unit.commit().await?;
     Ok(Some(token))
 }

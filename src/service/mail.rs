@@ -21,8 +21,16 @@ impl Outbox {
         recipients: &[String],
     ) -> Result<Vec<MessageId>, OutboxError> {
         require(caller, Right::Submit)?;
-        intake::mail::submit(&self.store, &caller.name, mail, sender, recipients).await.map_err(|error| match error {
+        intake::mail::submit(&self.store, caller, mail, sender, recipients).await.map_err(|error| match error {
             MailError::Loop(_) => OutboxError::Conflict(error.to_string()),
+            MailError::OutOfScope(error) => {
+                self.metrics.out_of_scope.add(1);
+                OutboxError::OutOfScope(error)
+            }
+            MailError::OverQuota(wait) => {
+                self.metrics.over_quota.add(1);
+                OutboxError::OverQuota(wait)
+            }
             MailError::Store(error) => error.into(),
         })
     }

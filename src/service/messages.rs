@@ -50,7 +50,15 @@ impl Outbox {
         messages: impl IntoIterator<Item = Result<NewMessage, FieldError>>,
     ) -> Result<Vec<Submitted>, OutboxError> {
         require(caller, Right::Submit)?;
-        Ok(intake::submit(&self.store, &caller.name, messages).await?)
+        let answers = intake::submit(&self.store, caller, messages).await?;
+        for answer in &answers {
+            match answer {
+                Submitted::OutOfScope(_) => self.metrics.out_of_scope.add(1),
+                Submitted::OverQuota(_) => self.metrics.over_quota.add(1),
+                _ => {}
+            }
+        }
+        Ok(answers)
     }
 
     /// For each message in order: why it would be refused, or else the stored message that it
@@ -91,6 +99,7 @@ impl Outbox {
 
     /// A message with its timeline, and its content if the caller may see that.
     pub(crate) async fn message(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
+        require(caller, Right::Read)?;
         store::sizes::reserve_for(
             &self.store,
             id,
@@ -109,6 +118,7 @@ impl Outbox {
 
     /// Finds messages by any ID that they ever had, or by recipient.
     pub(crate) async fn trace(&self, caller: &Caller, query: &str, limit: usize) -> Result<Traced, OutboxError> {
+        require(caller, Right::Read)?;
         let terms = SearchTerms::read(query).ok_or_else(|| FieldError::new("q", "is required"))?;
         let mut found = store::search::trace(&self.store, &terms, caller.confined_to(), limit + 1).await?;
         let more = paging::cut(&mut found, limit).is_some();
@@ -123,6 +133,7 @@ impl Outbox {
         mut filter: MessageFilter,
         limit: usize,
     ) -> Result<MessagePage, OutboxError> {
+        require(caller, Right::Read)?;
         if caller.confined_to().is_some_and(|own| filter.source.get_or_insert_with(|| own.clone()) != own) {
             return Err(OutboxError::Forbidden(caller.role));
         }
@@ -133,6 +144,7 @@ impl Outbox {
 
     /// Cancelling twice is no error.
     pub(crate) async fn cancel(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
+        require(caller, Right::Read)?;
         Self::check_visible(caller, store::search::record(&self.store, id).await?.as_ref())?;
         let mut unit = self.store.begin().await?;
         let chain = unit.lock_with_later_steps(vec![id]).await?;

@@ -8,6 +8,7 @@ pub(crate) mod doubtful;
 pub(crate) mod erasure;
 mod error;
 pub(crate) mod export;
+mod key_uses;
 pub(crate) mod keys;
 pub(crate) mod mail;
 pub(crate) mod messages;
@@ -19,6 +20,7 @@ pub(crate) mod providers;
 pub(crate) mod replays;
 pub(crate) mod replies;
 pub(crate) mod sessions;
+mod sign_ins;
 pub(crate) mod stats;
 pub(crate) mod suppression_files;
 pub(crate) mod suppressions;
@@ -32,10 +34,11 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::error::OutboxError;
 pub use self::error::StartError;
+pub(crate) use self::error::{OutboxError, whole_seconds};
 pub(crate) use self::outbox::Outbox;
 pub(crate) use self::paging::LONGEST_PAGE;
+pub(crate) use self::sign_ins::SignInError;
 pub(crate) use crate::callbacks::{CallbackBody, ReplyCallbackBody};
 use crate::clock::Clock;
 use crate::config::Config;
@@ -118,6 +121,9 @@ impl Service {
         let (on, own) = (outbox.clone(), stop.clone());
         workers
             .spawn(supervisor.keep_running("keys", &stop, move |beat| on.clone().keep_keys_fresh(own.clone(), beat)));
+        let (on, own) = (outbox.clone(), stop.clone());
+        let run = move |beat| on.clone().keep_writing_key_uses(own.clone(), beat);
+        workers.spawn(supervisor.keep_running("key_uses", &stop, run));
         for poster in outbox.subscribers.posters(store, &outbox.metrics, &stop) {
             workers.spawn(poster);
         }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use secrecy::ExposeSecret;
 
 use super::keys::KeyCache;
+use super::sign_ins::SignIns;
 use super::{OutboxError, StartError};
 use crate::body_budget::BodyBudget;
 use crate::callbacks::Subscribers;
@@ -37,6 +38,7 @@ pub(crate) struct Parts {
     pub(super) subscribers: Subscribers,
     pub(super) early_events: EarlyEvents,
     pub(super) known_keys: KeyCache,
+    pub(super) sign_ins: SignIns,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) body_budget: Arc<BodyBudget>,
     /// One for each provider, so that a flood at one cannot hide why another's webhooks are refused.
@@ -76,6 +78,7 @@ impl Outbox {
             subscribers,
             early_events: EarlyEvents::default(),
             known_keys,
+            sign_ins: SignIns::default(),
             metrics,
             body_budget: Arc::default(),
             refusal_logs,

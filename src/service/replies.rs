@@ -3,8 +3,9 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::outbox::require;
 use super::{Outbox, OutboxError, paging};
-use crate::domain::access::Caller;
+use crate::domain::access::{Caller, Right};
 use crate::domain::ids::ReplyId;
 use crate::domain::reply::ReplyView;
 use crate::store;
@@ -26,6 +27,7 @@ impl Outbox {
         mut filter: ReplyFilter,
         limit: usize,
     ) -> Result<ReplyPage, OutboxError> {
+        require(caller, Right::Read)?;
         if caller.confined_to().is_some_and(|own| filter.source.get_or_insert_with(|| own.clone()) != own) {
             return Err(OutboxError::Forbidden(caller.role));
         }

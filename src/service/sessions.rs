@@ -35,7 +35,10 @@ impl Outbox {
     pub(crate) async fn session_holder(&self, session: &str) -> Result<Option<Caller>, StoreError> {
         match store::sessions::key_of(&self.store, &stored(session)).await? {
             Some(key_hash) if Some(&key_hash) == self.admin_token_seal(session).as_ref() => Ok(Some(admin())),
-            Some(key_hash) => store::keys::holder(&self.store, &key_hash).await,
+            Some(key_hash) => {
+                let token = store::keys::with_hash(&self.store, &key_hash).await?;
+                Ok(token.and_then(|token| self.known_keys.accept(&token, self.now())))
+            }
             None => Ok(None),
         }
     }

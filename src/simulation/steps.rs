@@ -12,6 +12,7 @@ use super::scenario::{self, one_of, weighted};
 use super::tasks::Task;
 use super::world::{Worker, World};
 use crate::dispatch::Sender;
+use crate::domain::access::{Caller, Role};
 use crate::domain::attempt::Scope;
 use crate::domain::ids::Actor;
 use crate::domain::message::submission::NewMessage;
@@ -108,7 +109,8 @@ impl World {
         let (name, message) = self.new_message();
         for worker in [worker, 1 - worker].into_iter().take(1 + usize::from(self.answer_is_lost())) {
             self.tell(format_args!("worker {worker} is given {name}"));
-            let answers = intake::submit(&self.workers[worker].store, &SOURCE.into(), [Ok(message.clone())]).await;
+            let caller = Caller::new(SOURCE.into(), Role::Send);
+            let answers = intake::submit(&self.workers[worker].store, &caller, [Ok(message.clone())]).await;
             let answers = self.allowed(answers)?;
             assert!(matches!(answers[..], [Submitted::Accepted(..) | Submitted::Repeat(_)]), "{answers:?}");
             self.audit.note_accepted(&name);

@@ -20,9 +20,10 @@ use crate::domain::ids::MessageId;
 use crate::domain::mail::charset;
 use crate::domain::message::content::LARGEST_MESSAGE;
 use crate::domain::message::recipient::RecipientKey;
+use crate::domain::text;
 use crate::domain::vocabulary::ReportResult;
 use crate::service::mail::Addressed;
-use crate::service::{OutboxError, StoreError};
+use crate::service::{OutboxError, SignInError, StoreError};
 
 const MOST_RECIPIENTS: usize = 1000;
 /// A server sends each report by itself.
@@ -138,15 +139,17 @@ impl Session {
             Ok(token) => token,
             Err(reply) => return Ok(reply),
         };
-        let refusal = match self.shared.outbox.authenticate(token.expose_secret()).await {
-            Ok(Some(caller)) if caller.may(Right::Submit) => {
+        let refusal = match self.shared.outbox.identify(token.expose_secret(), Some(self.peer)).await {
+            Ok(caller) if caller.may(Right::Submit) => {
                 self.token = Some(token);
                 self.is_known.store(true, Relaxed);
                 return Ok("235 2.7.0 logged in");
             }
-            Ok(Some(_)) => "535 5.7.8 this key's role may not send",
-            Ok(None) => "535 5.7.8 the password is not the token of a key in use",
-            Err(error) => {
+            Ok(_) => "535 5.7.8 this key's role may not send",
+            Err(SignInError::Unknown | SignInError::TooMany) => {
+                "535 5.7.8 the password is not the token of a key in use"
+            }
+            Err(SignInError::Store(error)) => {
                 return Ok(self.defer(error, "454 4.7.0 the login cannot be checked just now; try again later"));
             }
         };
@@ -177,7 +180,7 @@ impl Session {
         let (outbox, not_stored) = (&self.shared.outbox, |error: StoreError| self.defer(error, NOT_STORED));
         match (&self.token, self.shared.settings.networks.key_for(self.peer)) {
             (Some(token), _) => match outbox.authenticate(token.expose_secret()).await.map_err(not_stored)? {
-                None => Err(self.refuse("530 5.7.0 the key has been revoked")),
+                None => Err(self.refuse("530 5.7.0 the key has been revoked, or the token has expired")),
                 caller => Ok(caller),
             },
             (None, Some(name)) => match outbox.key_named(name).await.map_err(not_stored)? {
@@ -212,9 +215,12 @@ impl Session {
         let (Some(envelope), outbox) = (&mut self.envelope, &self.shared.outbox) else {
             return "503 5.5.1 give MAIL first";
         };
+        // A mail to more than the whole quota would be deferred for ever.
+        let quota = envelope.caller.as_ref().and_then(|caller| caller.quota);
+        let most_recipients = quota.map_or(MOST_RECIPIENTS, |quota| quota.count.min(MOST_RECIPIENTS));
         let (list, most) = match outbox.addressed(address) {
             Addressed::Report => (&mut envelope.reports, MOST_REPORTS),
-            Addressed::Elsewhere if envelope.caller.is_some() => (&mut envelope.recipients, MOST_RECIPIENTS),
+            Addressed::Elsewhere if envelope.caller.is_some() => (&mut envelope.recipients, most_recipients),
             Addressed::Elsewhere => return self.refuse(LOG_IN_FIRST),
             Addressed::Forged => {
                 outbox.metrics.count_report(ReportResult::Forged);
@@ -265,6 +271,11 @@ impl Session {
                 shared.warn(&why);
                 self.answer(&format!("{} {why}", self.refuse("554 5.4.6")))
             }
+            Err(OutboxError::OutOfScope(why)) => {
+                shared.warn(&why);
+                self.answer(&format!("{} {}", self.refuse("550 5.7.1"), text::tidy(&why.to_string(), 400)))
+            }
+            Err(why @ OutboxError::OverQuota(_)) => self.answer(&format!("{} {why}", self.defer(&why, "451 4.7.0"))),
             Err(error) => self.answer(self.defer(error, NOT_STORED)),
         }
     }

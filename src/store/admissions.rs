@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::time::Duration;
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -14,7 +15,7 @@ use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::unit::UnitOfWork;
-use super::{contents, envelopes, notices, steps};
+use super::{allowances, contents, envelopes, notices, steps};
 use crate::domain::admission::Admission;
 use crate::domain::ids::{Actor, MessageId, Source};
 use crate::domain::lifecycle::{self, Input};
@@ -36,6 +37,8 @@ pub(crate) enum Admitted {
     Conflict(MessageId),
     /// For a reason that only the database could give.
     Refused(FieldError),
+    /// Its key's quota has no room for this long.
+    OverQuota(Duration),
 }
 
 /// What a message with `replace` did to the scheduled messages before it.
@@ -56,6 +59,7 @@ fn key_of(admission: &Admission) -> Option<Key> {
 
 /// Stores the admissions, and answers for each in order.
 pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) -> Result<Vec<Admitted>, StoreError> {
+    allowances::lock(unit, admissions).await?;
     let mut scheduled = cancels::lock_scheduled(unit, admissions).await?;
     let mut keyed = Keyed::new();
     // A replacement has had to read already.
@@ -74,13 +78,23 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
     let suppressed =
         unit.suppressed(admissions.iter().flat_map(|admission| admission.recipient_keys()).collect(), on_lists).await?;
     let (mut new, mut keys_given_up, mut answers) = (Vec::new(), Vec::new(), Vec::new());
-    for admission in admissions {
+    let (mut together_until, mut no_room_for) = (0, None);
+    for (place, admission) in admissions.iter().enumerate() {
         let (envelope, key) = (&admission.envelope, key_of(admission));
         // An earlier replacement among these may have cancelled it.
         if let Some((_, first)) = key.as_ref().and_then(|key| keyed.get_mut(key))
             && let Some(held) = unit.message(first.envelope.id)
         {
             first.message = held.clone();
+        }
+        if place >= together_until {
+            let is_new = |admission: &Admission| precedent(&keyed, admission).is_none();
+            let (together, wait) = allowances::next_together(unit, &admissions[place..], is_new);
+            (together_until, no_room_for) = (place + together, wait);
+        }
+        if let Some(wait) = no_room_for {
+            answers.push(Admitted::OverQuota(wait));
+            continue;
         }
         if let Some(answer) = precedent(&keyed, admission) {
             if let Admitted::Repeat(first) = &answer
@@ -102,6 +116,7 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
         let list = admission.list.as_ref();
         let screen = |to| screening::screen(unit.rules(), &suppressed, envelope.channel, list, to, &admission.content);
         let screening = admission.recipient.as_ref().map(screen).unwrap_or_default();
+        allowances::spend(unit, admission);
         let transition = lifecycle::begin(admission, &screening, unit.context());
         let record = Record { envelope: envelope.clone(), message: unit.add(transition).clone() };
         let replacement =

@@ -17,6 +17,7 @@ words! {
     pub(crate) enum Action {
         KeyCreated = "key_created",
         KeyRevoked = "key_revoked",
+        KeyRotated = "key_rotated",
         ProviderPaused = "provider_paused",
         ProviderResumed = "provider_resumed",
         SuppressionAdded = "suppression_added",

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use super::admissions::{self, Admitted};
+use super::allowances;
 use super::assumptions::{Assumption, Disproved};
 use super::claims::{self, Claimed};
 use super::db::pools::Purpose;
@@ -41,8 +42,11 @@ pub(crate) struct AttemptResult {
 
 pub(super) type Answer<T> = oneshot::Sender<Result<T, StoreError>>;
 
+/// A submission that was left out of its batch, since someone else holds a counter that it needs.
+pub(super) struct PutOff(pub(super) Vec<Admission>);
+
 pub(super) enum Operation {
-    Admit(Vec<Admission>, Answer<Vec<Admitted>>),
+    Admit(Vec<Admission>, Answer<Result<Vec<Admitted>, PutOff>>),
     Record(Arc<AttemptResult>, Answer<()>),
     File(Delivery, Answer<Filed>),
     Claim(Answer<Claimed>),
@@ -82,7 +86,7 @@ pub(super) enum Failure {
 /// A batch's operations by kind.
 #[derive(Default)]
 struct Sorted<'a> {
-    admissions: Vec<&'a Admission>,
+    submissions: Vec<&'a [Admission]>,
     results: Vec<&'a AttemptResult>,
     deliveries: Vec<&'a Delivery>,
     probes: Vec<usize>,
@@ -94,7 +98,7 @@ impl<'a> Sorted<'a> {
         let mut sorted = Self::default();
         for operation in batch {
             match operation {
-                Operation::Admit(some, _) => sorted.admissions.extend(some),
+                Operation::Admit(some, _) => sorted.submissions.push(some),
                 Operation::Record(result, _) => sorted.results.push(result),
                 Operation::File(delivery, _) => sorted.deliveries.push(delivery),
                 Operation::Claim(_) => sorted.claim = true,
@@ -126,7 +130,8 @@ impl BatchWriter {
         unit.assumptions = disproved.allowed_at(unit.now());
 
         let leasing = sends && watch.allows_leases() && (!postgres || database.pools.has_connections_to_spare());
-        let at_admission = AtAdmission::plan(&unit, if leasing { &sorted.admissions } else { &[] });
+        let to_lease: Vec<_> = sorted.submissions.iter().filter(|_| leasing).copied().flatten().collect();
+        let at_admission = AtAdmission::plan(&unit, &to_lease);
         let mut wanted = at_admission.tokens();
         let mut grants = if sorted.claim || !postgres || wanted.is_empty() {
             let for_claim =
@@ -194,7 +199,10 @@ async fn decide(
     for bytes in &sorted.probes {
         readiness::store_and_remove_probe(unit, *bytes).await?;
     }
-    let mut results = Results { admitted: admissions::admit(unit, &sorted.admissions).await?, ..Results::default() };
+    let taken = allowances::lock_free(unit, &sorted.submissions).await?;
+    let ready = sorted.submissions.iter().zip(&taken).filter(|(_, taken)| **taken);
+    let ready: Vec<_> = ready.flat_map(|(submission, _)| *submission).collect();
+    let mut results = Results { admitted: admissions::admit(unit, &ready).await?, taken, ..Results::default() };
     let echoed = sorted.deliveries.iter().flat_map(|it| &it.receipts).filter_map(|receipt| receipt.message_id);
     let unknown = unit.assume(sorted.results.iter().map(|result| result.id).chain(echoed).collect());
     unit.lock_free(unknown).await?;
@@ -232,6 +240,8 @@ fn record(unit: &mut UnitOfWork<'_>, AttemptResult { id, lease, reply }: &Attemp
 /// A batch's results, each kind in the order of its operations.
 #[derive(Default)]
 pub(super) struct Results {
+    /// For each submission, false if it is put off.
+    taken: Vec<bool>,
     admitted: Vec<Admitted>,
     recorded: Vec<Result<(), StoreError>>,
     filed: Vec<Filed>,
@@ -256,9 +266,13 @@ impl Results {
         send(self.leased);
         let (mut admitted, mut recorded, mut filed) =
             (self.admitted.into_iter(), self.recorded.into_iter(), self.filed.into_iter());
+        let mut taken = self.taken.into_iter();
         for operation in batch {
             match operation {
-                Operation::Admit(some, answer) => drop(answer.send(Ok(admitted.by_ref().take(some.len()).collect()))),
+                Operation::Admit(some, answer) => drop(answer.send(Ok(match taken.next() {
+                    Some(true) => Ok(admitted.by_ref().take(some.len()).collect()),
+                    _ => Err(PutOff(some)),
+                }))),
                 Operation::Record(_, answer) => drop(answer.send(recorded.next().unwrap_or(Ok(())))),
                 Operation::Probe(_, answer) => drop(answer.send(Ok(()))),
                 Operation::File(_, answer) => drop(answer.send(Ok(filed.next().unwrap_or_default()))),

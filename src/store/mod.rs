@@ -5,6 +5,7 @@
 //! an erasure, is a module of functions over a unit. The writers batch the frequent jobs.
 
 pub(crate) mod admissions;
+mod allowances;
 mod assumptions;
 pub(crate) mod audit;
 mod batch;
@@ -14,6 +15,7 @@ pub(crate) mod callbacks;
 pub(crate) mod cancels;
 mod claims;
 pub(crate) mod contents;
+pub(crate) mod counters;
 mod db;
 pub(crate) mod diagnosis;
 pub(crate) mod envelopes;
@@ -66,12 +68,14 @@ mod writer;
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
 pub(crate) use self::admissions::{Admitted, Replacement};
 pub(crate) use self::batch::AttemptResult;
-use self::batch::Operation;
+use self::batch::{Operation, PutOff};
 pub(crate) use self::claims::{Claimed, Inquiry};
 pub(crate) use self::db::pools::MOST_CONNECTIONS;
 use self::db::pools::{Pools, Purpose};
@@ -93,6 +97,10 @@ use crate::domain::rules::Rules;
 use crate::domain::schedule::Observation;
 use crate::domain::unsubscribe::LinkKey;
 use crate::supervisor::Supervisor;
+
+/// How long a submission goes on trying for a counter that other instances hold, and the longest pause between tries.
+const TIME_FOR_A_COUNTER: Duration = Duration::from_secs(10);
+const LONGEST_PAUSE_IN_MILLIS: u64 = 32;
 
 /// One process's hold on the database. It derefs to the [`Database`], which is all that a read needs.
 #[derive(Clone)]
@@ -160,11 +168,23 @@ impl Store {
         self.0.writers.set_outlet(outlet);
     }
 
-    pub(crate) async fn admit(&self, admissions: Vec<Admission>) -> Result<Vec<Admitted>, StoreError> {
+    /// A submission whose counter is busy waits here, and not in the writer, where others would wait behind it.
+    pub(crate) async fn admit(&self, mut admissions: Vec<Admission>) -> Result<Vec<Admitted>, StoreError> {
         let bytes = admissions.iter().map(|admission| admission::size(&admission.content)).sum();
-        let admitted = self.0.writers.intake.offer(|answer| Operation::Admit(admissions, answer)).await;
-        self.0.readiness.note_submission(bytes, admitted.is_ok());
-        admitted
+        let (began, mut pause) = (Instant::now(), 1);
+        while began.elapsed() < TIME_FOR_A_COUNTER {
+            let answer = self.0.writers.intake.offer(|answer| Operation::Admit(admissions, answer)).await;
+            if !matches!(answer, Ok(Err(_))) {
+                self.0.readiness.note_submission(bytes, answer.is_ok());
+            }
+            match answer? {
+                Ok(admitted) => return Ok(admitted),
+                Err(PutOff(same)) => admissions = same,
+            }
+            pause = LONGEST_PAUSE_IN_MILLIS.min(2 * pause);
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(1..=pause))).await;
+        }
+        Err(StoreError::Locked)
     }
 
     /// Whether a message could be stored now. The probe goes through the same queue, writer and tables.

@@ -3,6 +3,8 @@
 //! The test server marks a database that holds nothing, and empties only one that is marked. A real service takes
 //! the mark away as it starts.
 
+use std::time::Duration;
+
 use remito_migration::{Migrator, MigratorTrait};
 
 use super::db::pools::Purpose;
@@ -11,11 +13,11 @@ use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::{pending_table, schema};
 
-/// A table with no rows, which no migration makes.
+/// A table that no migration makes. Its one row, if any, says how far the test server's clock has been moved.
 const MARK: &str = "remito_test_server";
 
 /// Each is named, since an application's own table could start with `remito_` too. Keys and sessions stay.
-const EMPTIED: [&str; 26] = [
+const EMPTIED: [&str; 27] = [
     "pending_notifications",
     "remito_messages",
     "remito_suppressions",
@@ -35,6 +37,7 @@ const EMPTIED: [&str; 26] = [
     "remito_provider_states",
     "remito_provider_activity",
     "remito_buckets",
+    "remito_counters",
     "remito_tallies",
     "remito_replays",
     "remito_replay_items",
@@ -53,10 +56,10 @@ pub(crate) async fn prepare(database: &Database) -> Result<(), StoreError> {
     let tx = database.begin_for(Purpose::Write).await?;
     if !is_marked(&tx).await? {
         // It is not emptied, so nothing that has arrived since the check is lost.
-        tx.run(sql!(format!("CREATE TABLE {MARK} (unused bigint)"))).await?;
+        tx.run(sql!(format!("CREATE TABLE {MARK} (ahead bigint)"))).await?;
         return tx.commit().await;
     }
-    for table in EMPTIED {
+    for table in EMPTIED.into_iter().chain([MARK]) {
         tx.run(sql!(format!("DELETE FROM {table}"))).await?;
     }
     tx.commit().await
@@ -70,6 +73,23 @@ pub(crate) async fn remove_mark(database: &Database) -> Result<bool, StoreError>
     let tx = database.begin_for(Purpose::Write).await?;
     tx.run(sql!(format!("DROP TABLE IF EXISTS {MARK}"))).await?;
     tx.commit().await.map(|()| true)
+}
+
+/// Tells commands how far the test server's clock is ahead of the real time.
+pub(crate) async fn note_clock(database: &Database, ahead: Duration) -> Result<(), StoreError> {
+    let tx = database.begin_for(Purpose::Write).await?;
+    if is_marked(&tx).await? {
+        tx.run(sql!(format!("DELETE FROM {MARK}"))).await?;
+        tx.run(sql!(format!("INSERT INTO {MARK} VALUES (?)"), ahead.as_millis() as u64)).await?;
+    }
+    tx.commit().await
+}
+
+/// Zero for a real database.
+pub(crate) async fn clock_ahead(database: &Database) -> Result<Duration, StoreError> {
+    let tx = database.begin_for(Purpose::Work).await?;
+    let ahead = if is_marked(&tx).await? { tx.value(sql!(format!("SELECT * FROM {MARK}"))).await? } else { None };
+    Ok(Duration::from_millis(ahead.unwrap_or(0)))
 }
 
 async fn is_marked(tx: &Tx) -> Result<bool, StoreError> {

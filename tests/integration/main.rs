@@ -13,6 +13,7 @@ mod fallback;
 mod fault_scopes;
 mod flow_control;
 mod guarantees;
+mod keys;
 mod kit;
 mod layout;
 mod lifecycle;

@@ -88,16 +88,15 @@ fn json_of(schema: &str) -> Value {
 fn add_errors(path: &str, operation: &mut Value) {
     let takes = |place: &str| operation["parameters"].as_array().into_iter().flatten().any(|one| one["in"] == place);
     let (keyed, has_body) = (operation.get("security").is_none(), operation.get("requestBody").is_some());
-    // Every role may read the metrics, and whatever messages it can see.
-    let for_any_role = ["/metrics", "/v1/trace", "/v1/messages/{id}", "/v1/messages/{id}/cancel"].contains(&path);
     let errors = [
         (has_body, "400", "The body was cut short."),
-        (keyed, "401", "The key is missing, unknown or revoked."),
-        (keyed && !for_any_role, "403", "The key's role may not do this."),
+        (keyed, "401", "The key is missing, unknown, expired or revoked."),
+        (keyed && path != "/metrics", "403", "The key's role may not do this."),
         (takes("path"), "404", "The path names nothing."),
         (has_body, "408", "The body came too slowly."),
         (has_body, "413", "The body is too large."),
         (keyed && (has_body || takes("query")), "422", "`field` is wrong, as `detail` says."),
+        (keyed, "429", "The key is not one in use, and too many such requests are coming."),
         (path != "/healthz", "503", "It is overloaded, or its database is away. Try again after `Retry-After`."),
     ];
     let responses = &mut operation["responses"];

@@ -19,8 +19,8 @@ use crate::cli::output::{Output, SERVE_SENDS, counted, progress_bar, remark};
 use crate::cli::trace::standing;
 use crate::domain::access::Caller;
 use crate::domain::message::submission::{FieldError, NewMessage};
-use crate::service::Outbox;
 use crate::service::messages::{Replacement, Submitted};
+use crate::service::{Outbox, OutboxError};
 
 /// One commit's worth. It bounds memory, and how long SQLite's write lock is held.
 const ROWS_AT_ONCE: usize = 250;
@@ -192,7 +192,10 @@ impl Run<'_> {
                 *self.report.states.entry(standing(record.message.state, record.message.reason)).or_default() += 1;
             }
             Submitted::Repeat(_) => self.report.repeats += 1,
-            Submitted::Invalid(_, error) | Submitted::Refused(error) => self.complain(row, &error)?,
+            Submitted::Invalid(_, error) | Submitted::Refused(error) | Submitted::OutOfScope(error) => {
+                self.complain(row, &error)?
+            }
+            Submitted::OverQuota(wait) => return Err(OutboxError::OverQuota(wait).into()),
             Submitted::Conflict(first) => self.complain(row, &FieldError::key_reused(first))?,
         }
         Ok(())

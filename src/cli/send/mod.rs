@@ -28,8 +28,8 @@ use crate::domain::access::{Caller, name_fault};
 use crate::domain::ids::MessageId;
 use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::MessageView;
-use crate::service::Outbox;
 use crate::service::messages::{Replacement, Submitted};
+use crate::service::{Outbox, OutboxError};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -120,7 +120,8 @@ async fn send_one(message: NewMessage, caller: &Caller, outbox: &Outbox, output:
         Submitted::Accepted(record, replacement) => (record, false, replacement),
         Submitted::Repeat(record) => (record, true, None),
         Submitted::Invalid(id, error) => bail!("{error} (recorded as dead letter {id})"),
-        Submitted::Refused(error) => bail!(error),
+        Submitted::Refused(error) | Submitted::OutOfScope(error) => bail!(error),
+        Submitted::OverQuota(wait) => bail!(OutboxError::OverQuota(wait)),
         Submitted::Conflict(first) => bail!(FieldError::key_reused(first)),
     };
     let message = MessageView::from(record);

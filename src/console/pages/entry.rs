@@ -30,6 +30,10 @@ pub(in crate::console) async fn sign_in(v: Visit) -> PageResult {
 
 /// Opens a session with `key`, or shows the form with the reason why not.
 pub(in crate::console) async fn admit(v: Visit, key: String) -> PageResult {
+    let refuse = |failure: Failure| Ok(failure.mark(v.render(&SignInPage { v: &v, failure: Some(&failure) })?));
+    if let Err(error) = v.outbox.identify(&key, v.origin.address()).await {
+        return refuse(error.into());
+    }
     let failure = match v.outbox.sign_in(&key).await {
         Ok(Some(session)) => {
             let cookie = v.cookie(cookies::SESSION, session, Keep::UntilClosed);
@@ -39,7 +43,7 @@ pub(in crate::console) async fn admit(v: Visit, key: String) -> PageResult {
         Err(OutboxError::Forbidden(_)) => Failure::SEND_KEY,
         Err(error) => error.into(),
     };
-    Ok(failure.mark(v.render(&SignInPage { v: &v, failure: Some(&failure) })?))
+    refuse(failure)
 }
 
 pub(in crate::console) async fn sign_out(v: Visit) -> PageResult {

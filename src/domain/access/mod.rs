@@ -1,9 +1,13 @@
 //! API keys: their names, and what each role may do.
 
+pub(crate) mod failures;
 pub(crate) mod origin;
+pub(crate) mod scope;
 
 use self::origin::Origin;
+use self::scope::KeyScope;
 use crate::domain::ids::{Actor, Source};
+use crate::domain::limit::Limit;
 use crate::domain::vocabulary::words;
 
 words! {
@@ -12,12 +16,15 @@ words! {
         Send = "send",
         Support = "support",
         Admin = "admin",
+        Metrics = "metrics",
     }
 }
 
 /// Something that a caller may be allowed to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Right {
+    /// Read and cancel messages, as far as [`Caller::confined_to`] lets it see them.
+    Read,
     /// Submit messages, and cancel them by external ID.
     Submit,
     /// Read everyone's messages, cancel and resend them, and manage suppressions.
@@ -32,11 +39,13 @@ pub(crate) struct Caller {
     pub(crate) name: Source,
     pub(crate) role: Role,
     pub(crate) origin: Origin,
+    pub(crate) scope: KeyScope,
+    pub(crate) quota: Option<Limit>,
 }
 
 impl Caller {
     pub(crate) fn new(name: Source, role: Role) -> Self {
-        Self { name, role, origin: Origin::Inside }
+        Self { name, role, origin: Origin::Inside, scope: KeyScope::default(), quota: None }
     }
 
     pub(crate) fn coming_from(self, origin: Origin) -> Self {
@@ -55,19 +64,20 @@ impl Caller {
     pub(crate) fn may(&self, right: Right) -> bool {
         match self.role {
             Role::Admin => true,
-            Role::Support => right == Right::Support,
-            Role::Send => right == Right::Submit,
+            Role::Support => matches!(right, Right::Read | Right::Support),
+            Role::Send => matches!(right, Right::Read | Right::Submit),
+            Role::Metrics => false,
         }
     }
 
     /// The only source whose messages this caller can see, if there is such a limit.
     pub(crate) fn confined_to(&self) -> Option<&Source> {
-        (self.role == Role::Send).then_some(&self.name)
+        (!self.may(Right::Support)).then_some(&self.name)
     }
 
     /// A subject or body may hold a login code, so support never sees one.
     pub(crate) fn sees_content(&self) -> bool {
-        self.role != Role::Support
+        matches!(self.role, Role::Send | Role::Admin)
     }
 }
 

@@ -13,6 +13,16 @@ pub(crate) enum Origin {
     CommandLine,
 }
 
+impl Origin {
+    /// The address at the other end of the connection, if there is one.
+    pub(crate) fn address(self) -> Option<IpAddr> {
+        match self {
+            Self::Api(peer) | Self::Console(peer) => peer.address,
+            Self::Inside | Self::CommandLine => None,
+        }
+    }
+}
+
 /// The other end of an HTTP connection.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Peer {

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use self::part::{Part, lines, with_crlf};
+use crate::domain::access::scope::{KeyScope, SENDER_HEADERS};
 use crate::domain::admission::{self, Admission, ByMail, Idempotency};
 use crate::domain::ids::{CorrelationId, MessageId, Source};
 use crate::domain::message::address::Mailbox;
@@ -97,6 +98,18 @@ impl Mail {
             self.raw = Some(Arc::new(RawMail { head, body: with_crlf(top.body) }));
         }
         ours
+    }
+
+    /// A provider may be given its headers as they were written, so each that names a sender counts, and in both forms.
+    pub(crate) fn check_scope(&self, scope: &KeyScope) -> Result<(), FieldError> {
+        scope.check(&self.message)?;
+        let Some(raw) = self.raw.as_ref().filter(|_| scope.from.is_some()) else { return Ok(()) };
+        let top = Part::read(raw.head.as_bytes()).map_err(|error| FieldError::new("headers", error))?;
+        for field in top.fields.iter().filter(|field| SENDER_HEADERS.iter().any(|name| field.is_among(name))) {
+            let name = format!("headers.{}", field.name);
+            scope.check_sender(&name, &field.unfolded()).and(scope.check_sender(&name, &field.text()))?;
+        }
+        Ok(())
     }
 
     /// Its message for one recipient. What cannot be sent is a dead letter, since the client would not know what to do

@@ -41,6 +41,8 @@ pub(crate) struct Rules {
 #[derive(Clone, Debug)]
 pub(crate) struct ProviderRules {
     pub(crate) abilities: Abilities,
+    /// The sender of a message that names none, where the settings give it.
+    pub(crate) from: Option<String>,
     pub(crate) rate: Rate,
     pub(crate) concurrency: usize,
     pub(crate) timeout: Duration,
@@ -141,6 +143,7 @@ impl Rules {
         let names = [ProviderName::from("main"), ProviderName::from("backup")];
         let provider = ProviderRules {
             abilities: Abilities::new(Channel::ALL, super::message::needs::Needs::EVERYTHING),
+            from: None,
             rate: Rate { per_second: 50.0, burst: 50 },
             concurrency: 32,
             timeout: Duration::from_secs(10),

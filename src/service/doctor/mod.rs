@@ -67,7 +67,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
             Ok(Found::Database(database)) => database.activity.as_ref(),
             _ => None,
         };
-        report.findings.extend(smtp::examine(&config, activity.map(|seen| &*seen.keys)));
+        report.findings.extend(smtp::examine(&config, activity.map(|seen| &*seen.keys), clock.now()));
         report.findings.extend(providers::examine(built, rules, activity.map(|seen| &seen.providers), clock).await);
         report.webhooks = providers::webhook_urls(&config, rules);
     }

@@ -6,12 +6,13 @@ use std::net::SocketAddr;
 use super::{Check, Verdict};
 use crate::config::Config;
 use crate::domain::access::{Caller, Right};
+use crate::domain::time::Timestamp;
 use crate::store::keys::Key;
 
 const SUBJECT: &str = "smtp";
 
 /// `keys` is `None` if they could not be read.
-pub(super) fn examine(config: &Config, keys: Option<&[Key]>) -> Vec<Check> {
+pub(super) fn examine(config: &Config, keys: Option<&[Key]>, now: Timestamp) -> Vec<Check> {
     let Some(smtp) = &config.settings.smtp else { return Vec::new() };
     let is_local =
         smtp.listen.parse().map_or(smtp.listen.starts_with("localhost:"), |at: SocketAddr| at.ip().is_loopback());
@@ -25,7 +26,10 @@ pub(super) fn examine(config: &Config, keys: Option<&[Key]>) -> Vec<Check> {
         }
     };
     let mut findings = vec![Check::new(verdict, SUBJECT, format_args!("on {}, {logins}", smtp.listen))];
-    let may_send = |key: &&Key| key.revoked_at.is_none() && Caller::new(key.name.clone(), key.role).may(Right::Submit);
+    let may_send = |key: &&Key| {
+        let works = key.revoked_at.is_none() && key.expires_at.is_none_or(|at| now < at);
+        works && Caller::new(key.name.clone(), key.role).may(Right::Submit)
+    };
     for name in named.into_iter().filter(|name| name.as_str() != "admin" || config.settings.admin_token.is_none()) {
         if keys.is_some_and(|keys| keys.iter().filter(may_send).all(|key| key.name != *name)) {
             let advice = format!("make it with `remito keys create {name} --role send`");

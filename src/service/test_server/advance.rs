@@ -38,6 +38,7 @@ impl TestService {
             return Err(AdvanceError::TooFar);
         }
         let stepped = tokio::time::timeout(LONGEST_WAIT, self.step_over(by)).await;
+        store::test_database::note_clock(self.store(), self.clock().now().since(SystemTime::now().into())).await?;
         Ok(stepped.map_err(|_| AdvanceError::StillBusy(self.clock().now()))??)
     }
 

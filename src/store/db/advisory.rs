@@ -13,7 +13,7 @@ const ADVISORY_LOCKS: i64 = 0x7265_6d69_746f_0000;
 #[derive(Clone, Copy)]
 pub(in crate::store) enum Job {
     Migration = 0,
-    FirstKey = 1,
+    Keys = 1,
     Replays = 3,
 }
 

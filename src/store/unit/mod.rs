@@ -7,6 +7,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::assumptions::{Assumption, Assumptions};
+use super::counters::{Counter, Counters};
 use super::db::pools::Purpose;
 use super::db::sql::{Sql, sql};
 use super::db::transaction::Tx;
@@ -65,6 +66,7 @@ pub(crate) struct UnitOfWork<'a> {
     /// Rows of other tables, to be written along with the messages.
     pub(super) writes: Writes,
     pub(super) tallies: Tallies,
+    pub(super) counters: Counters,
     pub(super) news: ProviderNews,
     /// For this process's dispatcher, once they are committed: the heads that a claim found, and what waits.
     pub(super) heads_found: Vec<(Queue, Option<Timestamp>)>,
@@ -104,6 +106,7 @@ impl<'a> UnitOfWork<'a> {
             assumptions: Assumptions::default(),
             writes: Writes::default(),
             tallies: Tallies::default(),
+            counters: Counters::default(),
             news: ProviderNews::default(),
             heads_found: Vec::new(),
             waiting: Heads::default(),
@@ -141,6 +144,11 @@ impl<'a> UnitOfWork<'a> {
             missing = self.try_to_lock(missing, self.waits).await?;
         }
         if missing.is_empty() { Ok(()) } else { Err(StoreError::Locked) }
+    }
+
+    /// Locks these counters, waiting for them as it would for messages.
+    pub(super) async fn lock_counters(&mut self, wanted: Vec<Counter>) -> Result<(), StoreError> {
+        self.counters.lock(&self.tx, wanted.into_iter(), self.waits).await?.then_some(()).ok_or(StoreError::Locked)
     }
 
     /// Locks those that exist and that nobody else holds. [`UnitOfWork::is_busy`] tells of the others.
@@ -307,6 +315,7 @@ impl<'a> UnitOfWork<'a> {
             (held.stored_in, held.changed) = (Some(Place::of(&held.message)), false);
             held.message.queue().map(|queue| self.waiting.lower(&queue, held.message.due_at));
         }
+        self.counters.write(&mut writes);
         steps::remove(&mut writes, &std::mem::take(&mut self.dropped_steps));
         events::write(&mut writes, std::mem::take(&mut self.events));
         callbacks::write(

@@ -40,6 +40,9 @@ pub(crate) struct Metrics {
     pub(crate) answers_cut: Counter,
     /// Connections closed to make room for new ones.
     pub(crate) connections_shed: Counter,
+    pub(crate) out_of_scope: Counter,
+    pub(crate) over_quota: Counter,
+    pub(crate) failed_sign_ins: Counter,
     pub(crate) smtp: SmtpCounts,
     reports: [Counter; ReportResult::ALL.len()],
 }
@@ -141,6 +144,12 @@ impl Metrics {
             .sample(&[], self.answers_cut.get());
         page.counter("http_connections_shed_total", "Connections closed to make room for new ones.")
             .sample(&[], self.connections_shed.get());
+        let mut refused = page.counter("submissions_refused_total", "Messages and mails that a key could not submit.");
+        for (reason, count) in [("out_of_scope", &self.out_of_scope), ("over_quota", &self.over_quota)] {
+            refused.sample(&[("reason", reason)], count.get());
+        }
+        page.counter("sign_in_failures_total", "Wrong tokens that came to this instance, by any way in.")
+            .sample(&[], self.failed_sign_ins.get());
         self.write_mail(page);
     }
 

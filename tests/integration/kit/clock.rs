@@ -123,3 +123,17 @@ async fn a_callback_is_posted_and_retried_by_the_answer_and_signed_at_the_real_t
     let (times, real) = (signed_at.lock().unwrap(), Timestamp::from(SystemTime::now()).millis() / 1000);
     assert!(times.len() == 3 && times.iter().all(|time| *time <= real), "{times:?}");
 }
+
+#[tokio::test]
+async fn a_key_made_after_the_clock_has_moved_expires_by_that_clock() {
+    let database = crate::harness::Database::sqlite();
+    let server = TestServer::on(&database).await;
+    server.advance("30d").await;
+    let mut create = super::on(&database, crate::harness::remito());
+    create.args(["keys", "create", "shop", "--role", "send", "--expires", "1h"]);
+    let shop = server.with_token(crate::harness::Ran::of(&mut create).await.succeeded().trim());
+    shop.get("/v1/messages").await.expect(200);
+    server.advance("61m").await;
+    shop.get("/v1/messages").await.expect(401);
+    server.stop().await;
+}

@@ -2,6 +2,7 @@
 
 mod bounces;
 mod clients;
+mod keys;
 mod limits;
 mod messages;
 

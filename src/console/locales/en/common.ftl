@@ -48,9 +48,9 @@ notice-signed_out = You are signed out.
 
 failure-signed-out = You are not signed in.
     .next = Sign in and try again.
-failure-unknown-key = That key is unknown or revoked.
+failure-unknown-key = That key is expired, unknown or revoked.
     .next = Check that you pasted all of it.
-failure-send-key = That key can only send messages.
+failure-send-key = That key can only send messages or read metrics.
     .next = The console needs a support or admin key.
 failure-admin-only = Only an admin can do that.
     .next = Send this page’s link to whoever runs Remito.
@@ -84,6 +84,7 @@ failure-conflict = Things have changed since that page was shown.
 role-admin = admin
 role-support = support
 role-send = send
+role-metrics = metrics
 
 channel-email = Email
     .to = Email to

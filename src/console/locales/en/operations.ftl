@@ -113,6 +113,7 @@ kept-aside = Webhook events kept aside, as unmatched or unreadable: { $figure }
 actions = Recent actions
     .none = Nobody has changed anything yet.
 action-key_created = { $actor } created the key { $subject }
+action-key_rotated = { $actor } gave the key { $subject } a new token
 action-key_revoked = { $actor } revoked the key { $subject }
 action-provider_paused = { $actor } paused { $subject }
 action-provider_resumed = { $actor } resumed { $subject }

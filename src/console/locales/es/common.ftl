@@ -48,9 +48,9 @@ notice-signed_out = Cerraste la sesión.
 
 failure-signed-out = No has iniciado sesión.
     .next = Entra y vuelve a intentarlo.
-failure-unknown-key = Esa clave no existe o fue revocada.
+failure-unknown-key = Esa clave no existe, caducó o fue revocada.
     .next = Comprueba que la pegaste completa.
-failure-send-key = Esa clave solo puede enviar mensajes.
+failure-send-key = Esa clave solo puede enviar mensajes o leer métricas.
     .next = La consola requiere una clave de soporte o de administración.
 failure-admin-only = Eso requiere una clave de administración.
     .next = Envía el enlace de esta página a quien administra Remito.
@@ -84,6 +84,7 @@ failure-conflict = Algo cambió desde que se mostró esa página.
 role-admin = admin
 role-support = soporte
 role-send = envío
+role-metrics = métricas
 
 channel-email = Correo
     .to = Correo para

@@ -113,6 +113,7 @@ kept-aside = Eventos de webhook apartados, por ilegibles o sin mensaje: { $figur
 actions = Acciones recientes
     .none = Nadie ha cambiado nada todavía.
 action-key_created = { $actor } creó la clave { $subject }
+action-key_rotated = { $actor } dio un token nuevo a la clave { $subject }
 action-key_revoked = { $actor } revocó la clave { $subject }
 action-provider_paused = { $actor } pausó { $subject }
 action-provider_resumed = { $actor } reanudó { $subject }

@@ -1,0 +1,91 @@
+//! Recognising a token that anyone may have sent, and slowing those that are wrong.
+
+use std::hash::{BuildHasher, RandomState};
+use std::net::IpAddr;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+
+use super::Outbox;
+use crate::domain::access::Caller;
+use crate::domain::access::failures::Failures;
+use crate::store::StoreError;
+use crate::telemetry::log_limit::LogLimit;
+
+/// Addresses that share a place slow only each other's failures.
+const PLACES: usize = 4096;
+/// Each holds a connection, and perhaps a form.
+const MOST_WAITING: usize = 32;
+const TIME_FOR_A_TURN: Duration = Duration::from_secs(10);
+
+/// Why a token was not taken.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SignInError {
+    #[error("the key is unknown, expired or revoked")]
+    Unknown,
+    /// The same, when too many answers are waiting already.
+    #[error("the key is unknown, expired or revoked, and too many sign-ins are failing")]
+    TooMany,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// One instance's memory of failed sign-ins.
+pub(super) struct SignIns {
+    failures: Vec<Mutex<Failures>>,
+    hasher: RandomState,
+    waiting: Semaphore,
+    /// Guesses are looked up one at a time, so that they cannot take the connections that sending needs.
+    lookups: Semaphore,
+    log: LogLimit,
+}
+
+impl Default for SignIns {
+    fn default() -> Self {
+        Self {
+            failures: std::iter::repeat_with(Mutex::default).take(PLACES).collect(),
+            hasher: RandomState::new(),
+            waiting: Semaphore::new(MOST_WAITING),
+            lookups: Semaphore::new(1),
+            log: LogLimit::default(),
+        }
+    }
+}
+
+impl SignIns {
+    /// One host can have a whole /64 of IPv6 addresses.
+    fn with_failures<T>(&self, address: Option<IpAddr>, work: impl FnOnce(&mut Failures) -> T) -> T {
+        let network = address.map(|address| match address.to_canonical() {
+            IpAddr::V4(address) => u128::from(address.to_bits()) << 64,
+            IpAddr::V6(address) => address.to_bits() >> 64,
+        });
+        let place = &self.failures[self.hasher.hash_one(network) as usize % PLACES];
+        work(&mut place.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Outbox {
+    /// Whose token this is. A right one is taken however many wrong ones have come from its address.
+    pub(crate) async fn identify(&self, token: &str, address: Option<IpAddr>) -> Result<Caller, SignInError> {
+        let sign_ins = &self.sign_ins;
+        let mut turn = None;
+        if sign_ins.with_failures(address, |failures| failures.are_many(self.now())) && !self.known_keys.knows(token) {
+            let waited = tokio::time::timeout(TIME_FOR_A_TURN, sign_ins.lookups.acquire()).await;
+            turn = waited.map_err(|_| StoreError::Overloaded)?.ok();
+        }
+        if let Some(holder) = self.authenticate(token).await? {
+            return Ok(holder);
+        }
+        drop(turn);
+        self.metrics.failed_sign_ins.add(1);
+        if let Some(pause) = sign_ins.with_failures(address, |failures| failures.add(self.now())) {
+            if let Some(left_out) = sign_ins.log.allow() {
+                tracing::warn!(from = address.map(tracing::field::display), left_out, "sign-ins keep failing");
+            }
+            let _waiting = sign_ins.waiting.try_acquire().map_err(|_| SignInError::TooMany)?;
+            tokio::time::sleep(pause).await;
+        }
+        Err(SignInError::Unknown)
+    }
+}
