@@ -36,6 +36,7 @@ words! {
         SignedOut = "signed_out",
         KeyCreated = "key_created",
         KeyRevoked = "key_revoked",
+        KeyRotated = "key_rotated",
         ProviderPaused = "provider_paused",
         ProviderResumed = "provider_resumed",
         SuppressionAdded = "suppression_added",

@@ -124,6 +124,7 @@ action-reconciled = { $actor } ran a reconciliation
 action-signed_in = { $actor } signed in
 action-signed_out = { $actor } signed out
 action-key_created = { $actor } created the key { $subject }
+action-key_rotated = { $actor } gave the key { $subject } a new token
 action-key_revoked = { $actor } revoked the key { $subject }
 action-provider_paused = { $actor } paused { $subject }
 action-provider_resumed = { $actor } resumed { $subject }

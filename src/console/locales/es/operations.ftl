@@ -124,6 +124,7 @@ action-reconciled = { $actor } ejecutó una conciliación
 action-signed_in = { $actor } inició sesión
 action-signed_out = { $actor } cerró sesión
 action-key_created = { $actor } creó la clave { $subject }
+action-key_rotated = { $actor } dio un token nuevo a la clave { $subject }
 action-key_revoked = { $actor } revocó la clave { $subject }
 action-provider_paused = { $actor } pausó { $subject }
 action-provider_resumed = { $actor } reanudó { $subject }
