@@ -14,7 +14,6 @@ use super::world::{Worker, World};
 use crate::dispatch::Sender;
 use crate::domain::access::{Caller, Role};
 use crate::domain::ids::Actor;
-use crate::domain::ids::Actor;
 use crate::domain::message::submission::NewMessage;
 use crate::domain::replay::Selection;
 use crate::domain::schedule::{Pause, ProviderState};

@@ -60,7 +60,7 @@ pub(crate) async fn prepare(database: &Database) -> Result<(), StoreError> {
         tx.run(sql!(format!("CREATE TABLE {MARK} (ahead bigint)"))).await?;
         return tx.commit().await;
     }
-    for table in EMPTIED.into_iter().chain([MARK]) {
+    for table in EMPTIED.iter().copied().chain([MARK]) {
         tx.run(sql!(format!("DELETE FROM {table}"))).await?;
     }
     tx.commit().await

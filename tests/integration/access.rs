@@ -6,38 +6,6 @@ use serde_json::json;
 use crate::harness::{Answer, App, email};
 
 on_both_databases! {
-    async fn each_role_has_its_own_routes(database: &Database) {
-        let app = App::start(database).await;
-        let (send, support) = (app.key("shop", "send").await, app.key("desk", "support").await);
-        let id = send.submit(email("ana@example.com")).await;
-        app.settle().await;
-        let resend = format!("/v1/messages/{id}/resend");
-        let routes = [
-            (Method::POST, "/v1/messages", email("a@example.com"), [true, false]),
-            (Method::POST, "/v1/messages/batch", json!({"messages": []}), [true, false]),
-            (Method::POST, "/v1/messages/cancel", json!({"external_id": "x"}), [true, false]),
-            (Method::GET, "/v1/trace?q=x", json!({}), [true, true]),
-            (Method::POST, &resend, json!({}), [false, true]),
-            (Method::POST, "/v1/suppressions", json!({"recipient": "b@example.com"}), [false, true]),
-            (Method::GET, "/v1/suppressions", json!({}), [false, true]),
-            (Method::GET, "/v1/stats", json!({}), [false, true]),
-            (Method::GET, "/v1/audit", json!({}), [false, true]),
-            (Method::POST, "/v1/reconcile", json!({}), [false, false]),
-            (Method::POST, "/v1/dead-letters/replay", json!({}), [false, false]),
-            (Method::POST, "/v1/providers/main/pause", json!({}), [false, false]),
-        ];
-        for (method, path, body, [by_send, by_support]) in routes {
-            let stranger = app.with_token("rmt_guess");
-            for (client, allowed, refusal) in [(&send, by_send, 403), (&support, by_support, 403), (&stranger, false, 401), (&app, true, 0)] {
-                let status = Answer::to(client.request(method.clone(), path).json(&body)).await.status;
-                assert!(if allowed { status < 300 } else { status == refusal }, "{method} {path} gave {status}");
-            }
-        }
-        for path in ["/healthz", "/readyz"] {
-            Answer::to(app.http.get(format!("{}{path}", app.url))).await.expect(200);
-        }
-    }
-
     async fn a_sender_sees_only_its_own_messages(database: &Database) {
         let app = App::start(database).await;
         let (shop, bank) = (app.key("shop", "send").await, app.key("bank", "send").await);

@@ -68,7 +68,7 @@ on_both_databases! {
             ids.push(app.submit(waiting(&app, "ana@example.com", "x")).await);
             app.message(ids.last().unwrap()).await;
         }
-        let period = format!("since={}&until={}&limit=1", times[1], times[3].to_string().replace('Z', "+00:00"));
+        let period = format!("action=content_read&since={}&until={}&limit=1", times[1], times[3].to_string().replace('Z', "+00:00"));
         let first = app.get(&format!("/v1/audit?{period}")).await.expect(200);
         let second = app.get(&format!("/v1/audit?{period}&cursor={}", first["next_cursor"].as_str().unwrap())).await.expect(200);
         assert_eq!(json!([first["actions"][0]["message_id"], second["actions"][0]["message_id"], second["next_cursor"]]), json!([ids[2], ids[1], null]));

@@ -104,7 +104,7 @@ on_both_databases! {
         app.post(&format!("/v1/messages/{}/cancel", ids[7]), json!({})).await.expect(200);
 
         let cancelled = app.post("/v1/batches/feb/cancel", Value::Null).await.expect(200);
-        assert_eq!(cancelled, json!({"count": 1099, "already_cancelled": 1, "too_late": 2}));
+        assert_eq!(cancelled, json!({"count": 1099, "already_cancelled": 1, "too_late": 2, "fallback_cancelled": 0}));
         let counts = app.get("/v1/batches/feb").await.expect(200);
         assert_eq!(json!([counts["total"], counts["open"], counts["states"]["CANCELLED"]]), json!([1102, 1, 1100]));
         assert_eq!(app.timeline(&ids[1099]).await, "submitted cancelled");
@@ -148,7 +148,7 @@ on_both_databases! {
         cancel(&shop, json!({"source": "billing"})).await.expect(403);
         assert_eq!(cancel(&app, json!({"source": " "})).await.field_at_fault(422), "source");
         assert_eq!(app.post("/v1/batches/feb/cancel?source=shop", json!({})).await.field_at_fault(422), "source");
-        assert_eq!(cancel(&stranger, json!({})).await.expect(200), json!({"count": 0, "already_cancelled": 0, "too_late": 0}));
+        assert_eq!(cancel(&stranger, json!({})).await.expect(200), json!({"count": 0, "already_cancelled": 0, "too_late": 0, "fallback_cancelled": 0}));
         assert_eq!(cancel(&shop, json!({})).await.expect(200)["count"], 1);
         assert_eq!(cancel(&app, json!({"source": "admin"})).await.expect(200)["count"], 1);
         assert_eq!(cancel(&app, json!({})).await.expect(200)["count"], 501);

@@ -26,6 +26,7 @@ mod releases;
 mod replay;
 mod replies;
 mod retention;
+mod rights;
 mod scheduling;
 mod schema;
 mod serving;

@@ -28,7 +28,7 @@ on_both_databases! {
         assert_eq!(fate(&app, sms(ADA)).await, "opted_out");
         app.sandbox.reply(Channel::Sms, ADA, "Start.").await;
         assert_eq!(fate(&app, sms(ADA)).await, "sent");
-        let lifted = &app.get("/v1/audit").await.expect(200)["actions"][0];
+        let lifted = &app.get("/v1/audit?actor=webhook:main").await.expect(200)["actions"][0];
         assert_eq!([&lifted["action"], &lifted["actor"]], ["suppression_lifted", "webhook:main"]);
     }
 
