@@ -1,4 +1,4 @@
-.PHONY: run test lint simulate chaos failover upgrade outage bench
+.PHONY: run test lint dependencies simulate chaos failover upgrade outage bench
 
 # The long runs use an optimised build. PROFILE=dev starts sooner.
 PROFILE = release
@@ -33,6 +33,11 @@ lint:
 	shellcheck .ci/run scripts/*
 	scripts/lint-python
 	scripts/lint-js
+
+# Known vulnerabilities, licences and sources of the crates. It needs cargo-deny, and fetches RustSec's advisories.
+# Remito's own two crates name no licence, so that is a warning.
+dependencies:
+	cargo deny --locked check --warn unlicensed $(DENY_FLAGS)
 
 # SEEDS seeds of the simulation, starting at FROM.
 simulate:

@@ -65,8 +65,13 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
         items.into_iter().map(|item| T::deserialize(item.into_deserializer())).collect::<Result<_, _>>().map(List)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<List<T>, A::Error> {
-        Vec::deserialize(serde::de::value::SeqAccessDeserializer::new(items)).map(List)
+    /// Each item is read as text first, since only then does a wrong word's error list the right ones.
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<List<T>, A::Error> {
+        let mut list = Vec::new();
+        while let Some(item) = items.next_element::<String>()? {
+            list.push(T::deserialize(IntoDeserializer::<A::Error>::into_deserializer(item))?);
+        }
+        Ok(List(list))
     }
 }
 

@@ -1,9 +1,8 @@
 //! What each role may do and see.
 
-use reqwest::Method;
 use serde_json::json;
 
-use crate::harness::{Answer, App, email};
+use crate::harness::{App, email};
 
 on_both_databases! {
     async fn a_sender_sees_only_its_own_messages(database: &Database) {

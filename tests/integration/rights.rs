@@ -148,9 +148,12 @@ async fn served(app: &App) -> BTreeSet<String> {
         routes.extend(methods.as_object().unwrap().keys().map(|method| format!("{} {path}", method.to_uppercase())));
     }
     for call in include_str!("../../src/console/mod.rs").split(".route(").skip(1) {
-        let Some((path, handlers)) = call.trim_start().strip_prefix('"').and_then(|rest| rest.split_once('"')) else { continue };
+        let Some((path, handlers)) = call.trim_start().strip_prefix('"').and_then(|rest| rest.split_once('"')) else {
+            continue;
+        };
         let handlers = handlers.split("\n}").next().unwrap();
-        let methods = ["get", "post", "put", "delete"].into_iter().filter(|method| handlers.contains(&format!("{method}(")));
+        let methods =
+            ["get", "post", "put", "delete"].into_iter().filter(|method| handlers.contains(&format!("{method}(")));
         routes.extend(methods.map(|method| format!("{} {path}", method.to_uppercase())));
     }
     routes.iter().map(|route| shape(route)).collect()
@@ -168,7 +171,8 @@ async fn messages_of(shop: &Client, app: &App) -> (String, String) {
     let mut message = json!({"channel": "email", "to": "ana@example.com", "html": "<p>Hi</p>"});
     let sent = shop.submit(message.clone()).await;
     app.settle().await;
-    (message["external_id"], message["batch"], message["send_at"]) = (json!("mine"), json!("mine"), json!(app.time_in(hours(9))));
+    (message["external_id"], message["batch"], message["send_at"]) =
+        (json!("mine"), json!("mine"), json!(app.time_in(hours(9))));
     (shop.submit(message).await, sent)
 }
 
@@ -183,20 +187,34 @@ async fn every_route_lets_in_those_of_its_row_and_records_what_it_says() {
     assert_eq!(served(&app).await, ROUTES.iter().map(|(route, ..)| shape(route)).collect());
     let scoped = app.command(&["keys", "create", "texts", "--role", "send", "--channels", "sms"]).await.succeeded();
     let (shop, scoped) = (app.key("shop", "send").await, app.with_token(scoped.trim()));
-    let keys = [app.key("scraper", "metrics").await, shop.clone(), scoped, app.key("desk", "support").await, (*app).clone()];
+    let keys =
+        [app.key("scraper", "metrics").await, shop.clone(), scoped, app.key("desk", "support").await, (*app).clone()];
     messages_of(&shop, &app).await;
     app.sandbox.reply(remito::Channel::Email, "ana@example.com", "Thanks").await;
 
     for (route, given, allowed, action) in ROUTES {
         let (id, sent) = messages_of(&shop, &app).await;
         let (method, path) = route.split_once(' ').unwrap();
-        let parts = [("id", &*id), ("sent", &sent), ("label", "mine"), ("name", "main"), ("recipient", "ben@example.com"), ("unknown", "00000000-0000-0000-0000-000000000000")];
-        let path = parts.iter().fold(path.to_owned(), |path, (name, value)| path.replace(&format!("{{{name}}}"), value));
-        let counted = if action.is_empty() { "true".to_owned() } else { format!("action = '{action}' AND address = '127.0.0.1'") };
+        let parts = [
+            ("id", &*id),
+            ("sent", &sent),
+            ("label", "mine"),
+            ("name", "main"),
+            ("recipient", "ben@example.com"),
+            ("unknown", "00000000-0000-0000-0000-000000000000"),
+        ];
+        let path =
+            parts.iter().fold(path.to_owned(), |path, (name, value)| path.replace(&format!("{{{name}}}"), value));
+        let counted = if action.is_empty() {
+            "true".to_owned()
+        } else {
+            format!("action = '{action}' AND address = '127.0.0.1'")
+        };
         let before = actions(&database, &counted).await;
         for (caller, key) in CALLERS.chars().zip([None].into_iter().chain(keys.iter().map(Some))) {
             let token = key.map(|key| key.token.as_str());
-            let (method, given) = (method.parse::<Method>().unwrap(), given.replace("{token}", token.unwrap_or_default()));
+            let (method, given) =
+                (method.parse::<Method>().unwrap(), given.replace("{token}", token.unwrap_or_default()));
             let mut request = match method {
                 Method::POST => app.http.post(format!("{}{path}", app.url)).body(given),
                 _ => app.http.request(method, format!("{}{path}?{given}", app.url)),
@@ -205,10 +223,11 @@ async fn every_route_lets_in_those_of_its_row_and_records_what_it_says() {
                 request = request.bearer_auth(token);
             }
             let answer = Answer::to(request).await;
-            let to_sign_in = answer.headers.get("location").is_some_and(|to| to.to_str().unwrap().contains("sign-in?"));
+            let to_sign_in = answer.headers.get("location").is_some_and(|to| to.to_str().unwrap().contains("/sign-in"));
             // Another source's message does not exist for a sending key.
-            let hidden = answer.status == 404 && (caller == 'x' && (route.contains("{id}") || route.contains("{label}")) || allowed.is_empty());
-            let refused = matches!(answer.status, 401 | 403 | 405) || to_sign_in || hidden;
+            let hidden = answer.status == 404
+                && (caller == 'x' && (route.contains("{id}") || route.contains("{label}")) || allowed.is_empty());
+            let refused = matches!(answer.status, 401 | 403 | 405) || to_sign_in && caller == 'n' || hidden;
             assert_eq!(!refused, allowed.contains(caller), "{route} gave {caller} {}: {}", answer.status, answer.text);
             assert!(answer.status < 500, "{route} gave {caller} {}", answer.status);
         }
@@ -231,12 +250,18 @@ async fn every_command_has_a_row_and_records_what_it_says() {
     let app = App::start(&database).await;
     let ((id, _), file) = (messages_of(&app, &app).await, database.folder().join("list.csv"));
     for (command, arguments, action) in COMMANDS {
-        let newest = async || app.get("/v1/audit?actor=cli&limit=1").await.expect(200)["actions"][0].take();
+        let newest = async || app.get("/v1/audit?actor=cli&limit=1").await.expect(200)["actions"][0].clone();
         let before = newest().await;
         let line = format!("{command} {arguments}").replace("{id}", &id).replace("{file}", file.to_str().unwrap());
         app.command(&line.split_whitespace().collect::<Vec<_>>()).await.succeeded();
-        let new = Some(newest().await).filter(|entry| entry["id"] != before["id"]).map(|entry| json!([entry["action"], entry["via"]]));
-        assert_eq!(new, Some(action).filter(|action| !action.is_empty()).map(|action| -> Value { json!([action, "cli"]) }), "{command}");
+        let new = Some(newest().await)
+            .filter(|entry| entry["id"] != before["id"])
+            .map(|entry| json!([entry["action"], entry["via"]]));
+        assert_eq!(
+            new,
+            Some(action).filter(|action| !action.is_empty()).map(|action| -> Value { json!([action, "cli"]) }),
+            "{command}"
+        );
     }
     database.finish().await;
 }

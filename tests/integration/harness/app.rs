@@ -90,7 +90,10 @@ impl App {
         let service = Service::start_with_clock(config, clock.clone()).await.unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let admin = Client::new(&format!("http://{}", listener.local_addr().unwrap()), ADMIN_TOKEN);
-        let serving = axum::serve(listener.tap_io(|stream| stream.set_nodelay(true).unwrap()), service.router());
+        let serving = axum::serve(
+            listener.tap_io(|stream| stream.set_nodelay(true).unwrap()),
+            service.router().into_make_service_with_connect_info::<std::net::SocketAddr>(),
+        );
         let server = AbortOnDropHandle::new(tokio::spawn(async { serving.await.unwrap() }));
         // The run at the start must not race with the test's own.
         let ran = async || admin.stats().await["last_reconciliation"].as_object().map(drop);
