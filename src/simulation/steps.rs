@@ -13,6 +13,7 @@ use super::tasks::Task;
 use super::world::{Worker, World};
 use crate::dispatch::Sender;
 use crate::domain::access::{Caller, Role};
+use crate::domain::attempt::Scope;
 use crate::domain::ids::Actor;
 use crate::domain::message::submission::NewMessage;
 use crate::domain::replay::Selection;

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{Answer, App, Client, Database, Ran, hours, remito};
+use crate::harness::{Answer, App, Client, Database, Ran, hours, remito, seconds};
 
 /// In the order that they try each route: nobody, `metrics`, `send`, `send` for SMS only, `support` and `admin`.
 const CALLERS: &str = "nmsxha";
@@ -170,7 +170,7 @@ async fn commands_under(command: &str) -> Vec<String> {
 async fn messages_of(shop: &Client, app: &App) -> (String, String) {
     let mut message = json!({"channel": "email", "to": "ana@example.com", "html": "<p>Hi</p>"});
     let sent = shop.submit(message.clone()).await;
-    app.settle().await;
+    app.jump(seconds(5)).await;
     (message["external_id"], message["batch"], message["send_at"]) =
         (json!("mine"), json!("mine"), json!(app.time_in(hours(9))));
     (shop.submit(message).await, sent)
