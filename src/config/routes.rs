@@ -141,7 +141,7 @@ fn source(name: &str) -> Result<Source, String> {
     }
 }
 
-fn country(code: &str) -> Result<Country, String> {
+pub(super) fn country(code: &str) -> Result<Country, String> {
     let country: Country = code.parse().map_err(|expected| format!("{code:?}: {expected}"))?;
     if country.exists() {
         Ok(country)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::settings::Unconfirmed;
+use super::values::List;
 use super::{Config, ConfigError, ProviderConfig};
 use crate::domain::ids::ProviderName;
 use crate::domain::message::address::Mailbox;
@@ -26,7 +27,14 @@ impl Config {
         let pattern = |text: &String| {
             text.parse().map_err(|expected| ConfigError::at("facade.allow", format_args!("{text:?}: {expected}")))
         };
+        let countries = |listed: &List<String>| match listed.is_empty() {
+            true => Err("is empty, so no number could be written to; leave it out to allow all".to_owned()),
+            false => listed.iter().map(|code| super::routes::country(code)).collect(),
+        };
+        let countries = facade.countries.as_ref().map(countries).transpose();
         Ok(Screen {
+            countries: countries.map_err(|problem| ConfigError::at("facade.countries", problem))?,
+            per_recipient: facade.per_recipient.clone(),
             production: self.settings.is_production(),
             allow: facade.allow.iter().map(pattern).collect::<Result<_, _>>()?,
             blocked_domains: domains("facade.blocked_domains", &facade.blocked_domains)?,

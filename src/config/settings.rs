@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::smtp::SmtpSettings;
 use super::templates::TemplateSettings;
 use super::values::{HttpUrl, List, Schedule, Span};
+use crate::domain::limit::Limit;
 use crate::domain::vocabulary::{Channel, Topic};
 
 #[derive(Clone, Deserialize)]
@@ -94,6 +95,8 @@ pub(crate) struct Facade {
     pub(crate) allow: List<String>,
     pub(crate) blocked_domains: List<String>,
     pub(crate) internal_domains: List<String>,
+    pub(crate) countries: Option<List<String>>,
+    pub(crate) per_recipient: BTreeMap<Channel, Limit>,
 }
 
 impl Default for Facade {
@@ -112,6 +115,8 @@ impl Default for Facade {
             allow: List::default(),
             blocked_domains: List(misspellings.map(str::to_owned).into()),
             internal_domains: List::default(),
+            countries: None,
+            per_recipient: BTreeMap::new(),
         }
     }
 }

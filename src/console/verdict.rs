@@ -44,6 +44,8 @@ impl<'a> Verdict<'a> {
             (State::Sent, _) => "verdict-delivered",
             (State::Bounced, Some(Reason::Hard)) => "verdict-hard-bounce",
             (State::Bounced, _) => "verdict-soft-bounce",
+            (State::DeadLetter, _) if message.cause == Some(Cause::CountryNotAllowed) => "verdict-country",
+            (State::DeadLetter, _) if message.cause == Some(Cause::RecipientLimitReached) => "verdict-recipient-limit",
             (State::DeadLetter, Some(Reason::Invalid)) => "verdict-invalid",
             (State::DeadLetter, Some(Reason::Rejected)) => "verdict-rejected",
             (State::DeadLetter, Some(Reason::Expired)) if verdict.was_in_doubt() => "verdict-expired-in-doubt",

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use crate::domain::cause::Cause;
 use crate::domain::ids::{BatchLabel, CorrelationId, ListName, MessageId, ProviderName, Source};
 use crate::domain::limit::Limit;
 use crate::domain::message::address::{AddressError, Mailbox};
@@ -51,6 +52,14 @@ pub(crate) struct Idempotency {
     pub(crate) fingerprint: Uuid,
 }
 
+impl Idempotency {
+    /// For a message that is invalid. A repeat of the refused request finds its record, while a corrected or a later one
+    /// can still use the key. No submitted key holds a line break.
+    fn free_key(&mut self) {
+        self.key = format!("{}\n{}", self.key, self.fingerprint);
+    }
+}
+
 /// A submission that is to be stored, if only as a dead letter.
 #[derive(Clone, Debug)]
 pub(crate) struct Admission {
@@ -70,6 +79,8 @@ pub(crate) struct Admission {
     pub(crate) replaces: bool,
     pub(crate) by_mail: Option<ByMail>,
     pub(crate) charge: Option<Charge>,
+    /// The recipient of the fallback step that made it invalid, so that a search for them finds it.
+    pub(crate) refused_step: Option<RecipientKey>,
     /// Its fallback steps, each with its `after`. An invalid message has none.
     pub(crate) steps: Vec<(Admission, Option<Duration>)>,
 }
@@ -121,6 +132,8 @@ pub(crate) fn admit(
         Ok((to, cc, bcc)) => (Ok(to), cc, bcc),
         Err(error) => (Err(error), Vec::new(), Vec::new()),
     };
+    let refused_step = first_refused(&steps).filter(|_| recipient.is_ok());
+    let recipient = refused_step.clone().map_or(recipient, |(_, error)| Err(error));
     let content = Content {
         from: m.from.map(|from| from.trim().to_owned()),
         reply_to,
@@ -153,9 +166,7 @@ pub(crate) fn admit(
                 check_link_can_be_sent(rules, traffic, Needs::of(m.channel, to, &content))?;
             }
         }
-        // A repeat of the refused request finds this record, while a corrected one can still use
-        // the key. No submitted key holds a line break.
-        (Err(_), Some(Idempotency { key, fingerprint })) => *key = format!("{key}\n{fingerprint}"),
+        (Err(_), Some(idempotency)) => idempotency.free_key(),
         (Err(_), None) => {}
     }
     Ok(Admission {
@@ -188,6 +199,7 @@ pub(crate) fn admit(
         idempotency,
         by_mail: None,
         charge: None,
+        refused_step: refused_step.map(|(key, _)| key),
     })
 }
 
@@ -202,8 +214,17 @@ fn admit_steps(
     first.take_steps(|step, after| {
         id = MessageId(Uuid::from_u128(id.0.as_u128().wrapping_add(1)));
         let step = admit(step, source, id, rules, now)?;
-        step.recipient.as_ref().map_err(FieldError::clone)?;
-        Ok((step, after))
+        match &step.recipient {
+            // That one goes on record, as the first message's fault.
+            Err(error) if error.cause != Cause::CountryNotAllowed => Err(error.clone()),
+            _ => Ok((step, after)),
+        }
+    })
+}
+
+fn first_refused(steps: &[(Admission, Option<Duration>)]) -> Option<(RecipientKey, FieldError)> {
+    steps.iter().enumerate().find_map(|(place, (step, _))| {
+        Some((step.recipient_key, step.recipient.clone().err()?.within(&format!("fallback[{place}]"))))
     })
 }
 
@@ -281,8 +302,18 @@ impl Admission {
             replaces: false,
             by_mail: None,
             charge: None,
+            refused_step: None,
             steps: Vec::new(),
         }
+    }
+
+    /// The record of its refusal under `facade.per_recipient`, and the reason.
+    pub(crate) fn over_limit(&self) -> (Self, FieldError) {
+        let (mut record, error) = (self.clone(), address_fault("to", &AddressError::LimitReached));
+        (record.recipient, record.replaces, record.charge) = (Err(error.clone()), false, None);
+        (record.steps, record.content.raw) = (Vec::new(), None);
+        record.idempotency.iter_mut().for_each(Idempotency::free_key);
+        (record, error)
     }
 
     /// The `Message-ID` that its sender gave it.
@@ -374,6 +405,7 @@ fn recipients(m: &NewMessage, rules: &Rules) -> Result<(Recipient, Vec<Mailbox>,
     if let Recipient::Email(mailbox) = &to {
         rules.screen.check_domain(mailbox).map_err(|error| address_fault("to", &error))?;
     }
+    rules.screen.check_country(&to).map_err(|error| address_fault("to", &error))?;
     // Some providers refuse a message that names one address twice.
     let mut named = vec![to.key()];
     let mut copies = |field: &str, texts: &[String]| {

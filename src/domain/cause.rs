@@ -47,6 +47,8 @@ words! {
         UnknownDomain = "unknown_domain",
         BlockedDomain = "blocked_domain",
         KeyReused = "key_reused",
+        CountryNotAllowed = "country_not_allowed",
+        RecipientLimitReached = "recipient_limit_reached",
         // Remito's own decisions and faults.
         Expired = "expired",
         AttemptsSpent = "attempts_spent",

@@ -69,7 +69,7 @@ impl Screening {
     }
 }
 
-/// Why the environment filter or the suppression list stops one recipient, if either does.
+/// Why `facade.countries`, the environment filter or the suppression list stops one recipient, if any does.
 pub(crate) fn bar(
     rules: &Rules,
     suppressed: &Suppressed,
@@ -78,7 +78,10 @@ pub(crate) fn bar(
     recipient: &Recipient,
 ) -> Option<Cause> {
     let filtered = !rules.screen.production && rules.reaches_people(channel);
-    if filtered && !rules.screen.allows(&recipient.normalised()) {
+    // The setting may have changed since the message was taken.
+    if let Err(error) = rules.screen.check_country(recipient) {
+        Some(error.cause())
+    } else if filtered && !rules.screen.allows(&recipient.normalised()) {
         Some(Cause::NotOnAllowList)
     } else if suppressed.is_empty() {
         None
@@ -89,7 +92,12 @@ pub(crate) fn bar(
 
 /// The reason that goes with a cause from [`bar`].
 pub(crate) fn reason_for(cause: Cause) -> Reason {
-    if cause == Cause::NotOnAllowList { Reason::Environment } else { Reason::List }
+    match cause {
+        Cause::NotOnAllowList => Reason::Environment,
+        // No replay and no resend takes an invalid message.
+        Cause::CountryNotAllowed | Cause::RecipientLimitReached => Reason::Invalid,
+        _ => Reason::List,
+    }
 }
 
 /// Applies the environment filter and the suppression list.

@@ -229,7 +229,7 @@ async fn admit(
         match answer {
             Admitted::Conflict(first) => refused.push(invalid(store, row, FieldError::key_reused(*first))),
             Admitted::Refused(error) => refused.push(invalid(store, row, error.clone())),
-            Admitted::New(..) | Admitted::Repeat(_) | Admitted::OverQuota(_) => {}
+            Admitted::New(..) | Admitted::Repeat(_) | Admitted::OverQuota(_) | Admitted::OverLimit(..) => {}
         }
     }
     admitted.extend(store::admissions::admit(unit, &refused.iter().collect::<Vec<_>>()).await?);

@@ -59,7 +59,9 @@ pub(crate) async fn submit(
         }
         let refused = |(place, (to, admitted)): (usize, (&String, &Admitted))| {
             let error = match admitted {
-                Admitted::New(..) | Admitted::Repeat(_) | Admitted::OverQuota(_) => return None,
+                Admitted::New(..) | Admitted::Repeat(_) | Admitted::OverQuota(_) | Admitted::OverLimit(..) => {
+                    return None;
+                }
                 Admitted::Conflict(first) => FieldError::key_reused(*first),
                 Admitted::Refused(error) => error.clone(),
             };
@@ -70,7 +72,9 @@ pub(crate) async fn submit(
             places.into_iter().zip(store.admit(dead).await?).for_each(|(place, admitted)| stored[place] = admitted);
         }
         ids.extend(stored.iter().inspect(|admitted| log(admitted)).filter_map(|admitted| match admitted {
-            Admitted::New(record, _) | Admitted::Repeat(record) => Some(record.envelope.id),
+            Admitted::New(record, _) | Admitted::Repeat(record) | Admitted::OverLimit(record, _) => {
+                Some(record.envelope.id)
+            }
             Admitted::Conflict(_) | Admitted::Refused(_) | Admitted::OverQuota(_) => None,
         }));
     }

@@ -79,6 +79,7 @@ pub(crate) async fn submit(
             (Admitted::Conflict(first), _) => Submitted::Conflict(first),
             (Admitted::Refused(error), _) => Submitted::Refused(error),
             (Admitted::OverQuota(wait), _) => Submitted::OverQuota(wait),
+            (Admitted::OverLimit(record, error), _) => Submitted::Invalid(record.envelope.id, error),
             (Admitted::New(record, _) | Admitted::Repeat(record), Some(error)) => {
                 Submitted::Invalid(record.envelope.id, error)
             }
@@ -98,7 +99,9 @@ pub(crate) async fn submit(
 }
 
 fn log(admitted: &Admitted) {
-    if let Admitted::New(Record { envelope, message }, _) = admitted {
+    if let Admitted::New(Record { envelope, message }, _) | Admitted::OverLimit(Record { envelope, message }, _) =
+        admitted
+    {
         tracing::info!(message_id = %envelope.id, source = %envelope.source, state = %message.state, "submitted");
     }
 }

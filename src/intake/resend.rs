@@ -7,7 +7,7 @@ use crate::domain::lifecycle::{Input, Refusal};
 use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::Record;
 use crate::store;
-use crate::store::{Store, StoreError};
+use crate::store::{Admitted, Store, StoreError};
 
 /// The new message.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +24,8 @@ pub(crate) enum ResendError {
     /// The configuration has changed since it was first taken.
     #[error("the message can no longer be sent: {0}")]
     NoLongerValid(#[from] FieldError),
+    #[error("the message cannot be sent now: {0}")]
+    NotNow(FieldError),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -56,6 +58,10 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Actor) -> Result<Re
     admission.recipient.as_ref().map_err(FieldError::clone)?;
     admission.envelope.resend_of = Some(id);
     let admitted = store::admissions::admit(&mut unit, &[&admission]).await?;
+    // The original must not pass for resent.
+    if let Some(Admitted::OverLimit(_, error)) = admitted.first() {
+        return Err(ResendError::NotNow(error.clone()));
+    }
     unit.commit().await?;
     admitted.iter().for_each(log);
     Ok(Resent::Now(copy))

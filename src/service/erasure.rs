@@ -76,6 +76,7 @@ impl Outbox {
         let unit = self.store.begin().await?;
         erased.suppressed = store::erasure::other_records(&unit, &subject).await?;
         store::unsubscribes::erase(&unit, subject.key).await?;
+        store::counters::erase(&unit, subject.key).await?;
         store::opt_outs::erase(&unit, subject.key).await?;
         let summary = format!("{} messages, {} copies", erased.messages, erased.copies);
         store::audit::add(&unit, &by, Action::RecipientErased, &summary, None).await?;

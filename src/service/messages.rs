@@ -171,7 +171,7 @@ impl Outbox {
         intake::resend(&self.store, id, caller.actor()).await.map_err(|error| match error {
             ResendError::Refused(refusal) => refusal.into(),
             ResendError::Store(error) => error.into(),
-            ResendError::NoLongerValid(_) => OutboxError::Conflict(error.to_string()),
+            ResendError::NoLongerValid(_) | ResendError::NotNow(_) => OutboxError::Conflict(error.to_string()),
         })
     }
 }

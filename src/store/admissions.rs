@@ -39,6 +39,8 @@ pub(crate) enum Admitted {
     Refused(FieldError),
     /// Its key's quota has no room for this long.
     OverQuota(Duration),
+    /// Its recipient has reached `facade.per_recipient`. This is the dead letter that records it.
+    OverLimit(Record, FieldError),
 }
 
 /// What a message with `replace` did to the scheduled messages before it.
@@ -59,6 +61,25 @@ fn key_of(admission: &Admission) -> Option<Key> {
 
 /// Stores the admissions, and answers for each in order.
 pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) -> Result<Vec<Admitted>, StoreError> {
+    let answers = store_within_limits(unit, admissions).await?;
+    let over = admissions.iter().zip(&answers).filter(|(_, answer)| answer.is_none());
+    let (records, errors): (Vec<_>, Vec<_>) = over.map(|(admission, _)| admission.over_limit()).unzip();
+    let mut recorded = Vec::new();
+    if !records.is_empty() {
+        recorded = store_within_limits(unit, &records.iter().collect::<Vec<_>>()).await?;
+    }
+    let mut refusals = recorded.into_iter().zip(errors).map(|(recorded, error)| match recorded {
+        Some(Admitted::New(record, _) | Admitted::Repeat(record)) => Admitted::OverLimit(record, error),
+        _ => Admitted::Refused(error),
+    });
+    Ok(answers.into_iter().filter_map(|answer| answer.or_else(|| refusals.next())).collect())
+}
+
+/// One whose recipient has reached their limit is not stored, and its answer is `None`.
+async fn store_within_limits(
+    unit: &mut UnitOfWork<'_>,
+    admissions: &[&Admission],
+) -> Result<Vec<Option<Admitted>>, StoreError> {
     allowances::lock(unit, admissions).await?;
     let mut scheduled = cancels::lock_scheduled(unit, admissions).await?;
     let mut keyed = Keyed::new();
@@ -93,7 +114,7 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
             (together_until, no_room_for) = (place + together, wait);
         }
         if let Some(wait) = no_room_for {
-            answers.push(Admitted::OverQuota(wait));
+            answers.push(Some(Admitted::OverQuota(wait)));
             continue;
         }
         if let Some(answer) = precedent(&keyed, admission) {
@@ -103,20 +124,28 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
                 let by = Actor::from(&envelope.source);
                 let _ = unit.apply(first.envelope.id, Input::Annotate { kind: EventKind::Repeated, note, by });
             }
-            answers.push(answer);
+            answers.push(Some(answer));
             continue;
         }
         let occasion = (!scheduled.is_empty()).then(|| occasion(admission)).flatten();
         let mut earlier = occasion.and_then(|occasion| scheduled.get_mut(&occasion));
         if admission.replaces && earlier.as_ref().is_some_and(|earlier| earlier.waiting.len() > MOST_REPLACED) {
             let problem = format!("would cancel more than {MOST_REPLACED} messages; cancel by external_id first");
-            answers.push(Admitted::Refused(FieldError::new("replace", problem)));
+            answers.push(Some(Admitted::Refused(FieldError::new("replace", problem))));
             continue;
         }
         let list = admission.list.as_ref();
         let screen = |to| screening::screen(unit.rules(), &suppressed, envelope.channel, list, to, &admission.content);
         let screening = admission.recipient.as_ref().map(screen).unwrap_or_default();
-        allowances::spend(unit, admission);
+        // One that takes the place of a waiting message adds nothing to what its recipient gets.
+        let is_swap =
+            |id: &MessageId| unit.message(*id).is_some_and(|it| it.channel == envelope.channel && it.is_cancellable());
+        let swaps = admission.replaces && earlier.as_ref().is_some_and(|earlier| earlier.waiting.iter().any(is_swap));
+        if screening.barred.is_none() && !swaps && !allowances::count_for_recipient(unit, admission) {
+            answers.push(None);
+            continue;
+        }
+        allowances::spend_quota(unit, admission);
         let transition = lifecycle::begin(admission, &screening, unit.context());
         let record = Record { envelope: envelope.clone(), message: unit.add(transition).clone() };
         let replacement =
@@ -133,7 +162,7 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
         let fingerprint = admission.idempotency.as_ref().map(|idempotency| idempotency.fingerprint);
         let former_holder = key.and_then(|key| keyed.insert(key, (fingerprint, record.clone())));
         keys_given_up.extend(former_holder.map(|(_, former)| former.envelope.id));
-        answers.push(Admitted::New(record, replacement));
+        answers.push(Some(Admitted::New(record, replacement)));
         new.push((*admission, screening));
     }
     // They are cancelled messages, new or stored, whose keys have passed to replacements.

@@ -14,7 +14,10 @@ use super::db::transaction::Tx;
 use super::db::writes::{CHECKED, Writes};
 use crate::domain::ids::Source;
 use crate::domain::limit::{Limit, Uses};
+use crate::domain::message::recipient::RecipientKey;
+use crate::domain::rules::Rules;
 use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::Channel;
 
 const COLUMNS: &str = "name, uses, expires_at";
 
@@ -26,6 +29,10 @@ impl Counter {
     /// It goes by the key's name, and so outlasts any one token.
     pub(super) fn of_key(name: &Source) -> Self {
         Self(format!("quota/{name}"))
+    }
+
+    fn of_recipient(channel: Channel, recipient: RecipientKey) -> Self {
+        Self(format!("{channel}/{}", recipient.0))
     }
 }
 
@@ -86,6 +93,11 @@ impl Counters {
         }
     }
 
+    /// Spends one if there is room. False if there is none.
+    pub(super) fn take(&mut self, counter: &Counter, limit: Limit, now: Timestamp) -> bool {
+        self.wait(counter, limit, 1, now).is_none().then(|| self.spend(counter, limit, now)).is_some()
+    }
+
     /// If another instance is making one of the new rows, the primary key fails this transaction, and the next try
     /// finds that row.
     pub(super) fn write(&mut self, writes: &mut Writes) {
@@ -99,6 +111,17 @@ impl Counters {
         let update = "UPDATE remito_counters SET uses = given.uses, expires_at = given.expires_at FROM ? AS given";
         writes.add(|| format!("{update} WHERE remito_counters.name = given.name AND {CHECKED}"), COLUMNS, stored);
     }
+}
+
+/// The counter and the limit of a recipient, if this channel has one.
+pub(super) fn per_recipient(rules: &Rules, channel: Channel, recipient: RecipientKey) -> Option<(Counter, Limit)> {
+    rules.screen.per_recipient.get(&channel).map(|limit| (Counter::of_recipient(channel, recipient), *limit))
+}
+
+/// A counter holds a hash of its recipient, and when they were written to.
+pub(crate) async fn erase(tx: &Tx, recipient: RecipientKey) -> Result<(), StoreError> {
+    let names: Vec<_> = Channel::ALL.iter().map(|channel| Counter::of_recipient(*channel, recipient).0).collect();
+    tx.run_among("DELETE FROM remito_counters WHERE name IN ?", &names).await
 }
 
 /// Removes up to `limit` of those in which nothing counts any more, and returns how many.

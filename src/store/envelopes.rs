@@ -64,8 +64,10 @@ pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admis
 }
 
 pub(super) fn write_copies<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admission>) {
-    let copies =
-        new.flat_map(|it| it.content.copies().map(|copy| cells![RecipientKey::of_mailbox(copy), it.envelope.id]));
+    let copies = new.flat_map(|it| {
+        let others = it.content.copies().map(RecipientKey::of_mailbox).chain(it.refused_step);
+        others.map(|key| cells![key, it.envelope.id])
+    });
     writes.insert("remito_copies", "recipient_key, message_id", copies);
 }
 

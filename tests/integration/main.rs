@@ -13,6 +13,7 @@ mod fallback;
 mod fault_scopes;
 mod flow_control;
 mod guarantees;
+mod guards;
 mod keys;
 mod kit;
 mod layout;

@@ -385,9 +385,13 @@ impl<'a> Change<'a> {
     }
 
     fn bar(&mut self, barred: Option<Cause>, actor: &Actor) {
-        if barred.is_some() {
-            self.close(State::Suppressed, barred.map(screening::reason_for), barred);
-            self.record_closing(EventKind::Suppressed, actor);
+        let Some(reason) = barred.map(screening::reason_for) else { return };
+        self.close(reason.state(), Some(reason), barred);
+        match reason {
+            Reason::Invalid => {
+                self.record_closing(EventKind::Invalid, actor).note = Some(Note::Field { field: "to".to_owned() });
+            }
+            _ => _ = self.record_closing(EventKind::Suppressed, actor),
         }
     }
 

@@ -15,7 +15,7 @@ use crate::domain::text;
 /// Japanese carriers that gave out addresses with a dot beside another, or before the `@`.
 const LOOSE_WITH_DOTS: [&str; 3] = ["docomo.ne.jp", "ezweb.ne.jp", "au.com"];
 
-/// Why text names nobody who could be reached.
+/// Why text names nobody who could be reached, or who may be.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum AddressError {
     #[error("is not one email address, such as ana@example.com or Ana <ana@example.com>")]
@@ -26,6 +26,10 @@ pub(crate) enum AddressError {
     BlockedDomain,
     #[error("is not a phone number with + and a country code, such as +525500000101")]
     Phone,
+    #[error("is not a number of a country in facade.countries")]
+    Country,
+    #[error("has had as many messages as facade.per_recipient allows for now")]
+    LimitReached,
 }
 
 impl AddressError {
@@ -35,11 +39,13 @@ impl AddressError {
             Self::UnknownDomain => Cause::UnknownDomain,
             Self::BlockedDomain => Cause::BlockedDomain,
             Self::Phone => Cause::InvalidNumber,
+            Self::Country => Cause::CountryNotAllowed,
+            Self::LimitReached => Cause::RecipientLimitReached,
         }
     }
 
     pub(crate) fn with_cause(cause: Cause) -> Option<Self> {
-        [Self::Mailbox, Self::UnknownDomain, Self::BlockedDomain, Self::Phone]
+        [Self::Mailbox, Self::UnknownDomain, Self::BlockedDomain, Self::Phone, Self::Country, Self::LimitReached]
             .into_iter()
             .find(|it| it.cause() == cause)
     }

@@ -1,9 +1,13 @@
-//! The `[facade]` settings: which domains are real, and who may be written to outside production.
+//! The `[facade]` settings: which domains are real, and who may be written to, and how often.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use super::address::{AddressError, Mailbox};
+use super::country::Country;
 use super::recipient::Recipient;
+use crate::domain::limit::Limit;
+use crate::domain::vocabulary::Channel;
 
 /// The `[facade]` settings. Domains are in lower-case ASCII.
 #[derive(Clone, Debug, Default)]
@@ -12,9 +16,22 @@ pub(crate) struct Screen {
     pub(crate) allow: Vec<AllowPattern>,
     pub(crate) blocked_domains: Vec<String>,
     pub(crate) internal_domains: Vec<String>,
+    /// `None` allows all.
+    pub(crate) countries: Option<Vec<Country>>,
+    pub(crate) per_recipient: BTreeMap<Channel, Limit>,
 }
 
 impl Screen {
+    /// A number that belongs to no country, as satellite and premium ranges do, is in none of those listed.
+    pub(crate) fn check_country(&self, recipient: &Recipient) -> Result<(), AddressError> {
+        match (&self.countries, recipient) {
+            (Some(listed), Recipient::Phone(_)) if !Country::of(recipient).is_some_and(|it| listed.contains(&it)) => {
+                Err(AddressError::Country)
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn check_domain(&self, mailbox: &Mailbox) -> Result<(), AddressError> {
         let domain = mailbox.ascii_domain();
         let within =

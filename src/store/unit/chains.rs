@@ -5,15 +5,16 @@
 use std::collections::BTreeSet;
 
 use super::UnitOfWork;
+use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::Input;
-use crate::domain::lifecycle::fallback::Duty;
+use crate::domain::lifecycle::fallback::{Duty, Step};
 use crate::domain::message::recipient::Recipient;
 use crate::domain::screening::{self, Screening};
 use crate::domain::state::chain::{ChainEnd, Next};
 use crate::store::db::StoreError;
 use crate::store::steps::{self, Waiting};
-use crate::store::suppressions;
+use crate::store::{counters, suppressions};
 
 impl UnitOfWork<'_> {
     /// Locks these messages and the steps that are out after them, and returns them all, oldest first.
@@ -97,6 +98,9 @@ impl UnitOfWork<'_> {
         let keys: Vec<_> = found.values().filter_map(|step| step.progress.recipient).chain(theirs).collect();
         let mut suppressed = suppressions::among(&self.tx, &keys).await?;
         self.add_unwritten(&mut suppressed);
+        let (rules, now) = (self.rules(), self.now());
+        let limit_of = |step: &Step| counters::per_recipient(rules, step.channel, step.progress.recipient?);
+        self.lock_counters(found.values().filter_map(limit_of).map(|(counter, _)| counter).collect()).await?;
         let mut released = Vec::new();
         for (id, next) in waiting {
             let Some(step) = found.remove(&next) else {
@@ -112,6 +116,11 @@ impl UnitOfWork<'_> {
             let to = Recipient::parse(step.channel, &step.to).ok();
             let list = step.progress.list.as_ref();
             let barred = to.and_then(|to| screening::bar(self.rules(), &suppressed, step.channel, list, &to));
+            // A step counts when it is released, since most never are.
+            let barred = barred.or_else(|| {
+                let (counter, limit) = limit_of(&step)?;
+                (!self.counters.take(&counter, limit, now)).then_some(Cause::RecipientLimitReached)
+            });
             let transition =
                 step.clone().begin(next, &before, &Screening { barred, ..Screening::default() }, self.context());
             self.add(transition);

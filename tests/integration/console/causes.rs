@@ -92,3 +92,21 @@ on_both_databases! {
         marta.submit(&page, "/resend", &[]).await.says("This is the new message");
     }
 }
+
+#[tokio::test]
+async fn what_a_guard_refused_is_explained_in_either_language() {
+    let database = Database::sqlite();
+    let app = App::with(&database, json!({"facade": {"countries": ["MX"], "per_recipient": {"sms": "1/day"}}})).await;
+    let sms = |to: &str| json!({"channel": "sms", "to": to, "text": "Hi"});
+    app.submit(sms("+525500000101")).await;
+    let mut marta = Visitor::support(&app).await;
+    for (to, english, spanish) in [
+        ("+447700900123", "only writes to numbers of certain countries", "no es de un país"),
+        ("+525500000101", "too many messages were going to this recipient", "tantos mensajes por este canal"),
+    ] {
+        let refusal = app.post("/v1/messages", sms(to)).await.expect(422);
+        let path = format!("/console/messages/{}", refusal["id"].as_str().unwrap());
+        marta.open(&path).await.says(english);
+        marta.send(marta.request(reqwest::Method::GET, &path).header("accept-language", "es")).await.says(spanish);
+    }
+}

@@ -1,4 +1,4 @@
-//! A key's scope and quota hold for its mail too.
+//! A key's scope and quota, and the limit for a recipient, hold for mail too.
 
 use serde_json::json;
 
@@ -61,4 +61,16 @@ async fn a_mail_outside_the_scope_is_refused_wherever_it_names_its_sender() {
     assert!(texts.offer(&["ana@example.com"], mail("X-Other: 1")).await.starts_with("550 5.7.1 channel:"));
     assert_eq!(database.count("remito_messages").await, 0);
     session.send(&["ana@example.com"], mail("From: =?utf-8?q?Club_N=C3=B3rdico?=\r\n <News@example.org>")).await;
+}
+
+#[tokio::test]
+async fn a_recipient_past_their_limit_is_recorded_and_the_others_get_the_mail() {
+    let database = Database::sqlite();
+    let served = Served::start(&database, json!({"facade": {"per_recipient": {"email": "1/hour"}}})).await;
+    let (mut session, second) = (served.shop().await, mail("Message-ID: <2@example.org>"));
+    session.send(&["ana@example.com"], mail("Message-ID: <1@example.org>")).await;
+    let id = session.send(&["ANA@Example.com", "bo@example.com"], &second).await;
+    assert_eq!(served.message(&id).await["cause"], "recipient_limit_reached");
+    assert_eq!(session.send(&["ana@example.com", "bo@example.com"], &second).await, id);
+    assert_eq!((database.count("remito_messages").await, served.count("DEAD_LETTER").await), (3, 1));
 }

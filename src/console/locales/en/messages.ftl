@@ -90,6 +90,10 @@ verdict-soft-bounce = { $channel ->
         [whatsapp] Ask them to open WhatsApp and write to us, then resend. Unless they wrote in the last 24 hours, only a template reaches them.
        *[sms] Ask them to check that their phone is on and can get texts, then resend.
     }
+verdict-country = Remito refused it, because it only writes to numbers of certain countries.
+    .next = Check the number’s country code with them. If it is right, reach them another way, or ask whoever runs Remito to allow that country.
+verdict-recipient-limit = Remito refused it, because too many messages were going to this recipient.
+    .next = Search for the recipient to see what else was sent, and tell the application’s team if it repeats. This one will not be sent later.
 verdict-invalid = It was never sent, because its recipient or content is not valid.
     .next = Check the address or number with them and correct it on their account. Then have the application send a new one.
 verdict-rejected = The provider refused it { $when }, so it was not sent.

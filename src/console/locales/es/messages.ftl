@@ -90,6 +90,10 @@ verdict-soft-bounce = { $channel ->
         [whatsapp] Pídele que abra WhatsApp y nos escriba, y reenvíalo. Si no ha escrito en las últimas 24 horas, solo le llega una plantilla.
        *[sms] Pídele que compruebe que su teléfono está encendido y recibe SMS, y reenvíalo.
     }
+verdict-country = Remito lo rechazó porque solo escribe a números de ciertos países.
+    .next = Confirma el código de país con la persona. Si es correcto, contáctala por otro medio o pide a quien administra Remito que permita ese país.
+verdict-recipient-limit = Remito lo rechazó porque iban demasiados mensajes a este destinatario.
+    .next = Busca al destinatario para ver qué más se le envió y, si se repite, avisa al equipo de la aplicación. Este no se enviará después.
 verdict-invalid = Nunca se envió porque su destinatario o su contenido no son válidos.
     .next = Confirma la dirección o el número con la persona y corrígelos en su cuenta. Después, que la aplicación envíe uno nuevo.
 verdict-rejected = El proveedor lo rechazó { $when }, así que no se envió.
