@@ -1,16 +1,18 @@
 //! Recognising a token that anyone may have sent, and slowing those that are wrong.
 
+use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
 
 use super::Outbox;
+use super::keys::hash;
 use crate::domain::access::Caller;
 use crate::domain::access::failures::Failures;
-use crate::store::StoreError;
+use crate::store::{self, StoreError};
 use crate::telemetry::log_limit::LogLimit;
 
 /// Addresses that share a place slow only each other's failures.
@@ -36,8 +38,8 @@ pub(super) struct SignIns {
     failures: Vec<Mutex<Failures>>,
     hasher: RandomState,
     waiting: Semaphore,
-    /// Guesses are looked up one at a time, so that they cannot take the connections that sending needs.
-    lookups: Semaphore,
+    /// The hashes of all tokens that work, and when the read of them began.
+    working: tokio::sync::Mutex<Option<(HashSet<String>, Instant)>>,
     log: LogLimit,
 }
 
@@ -47,7 +49,7 @@ impl Default for SignIns {
             failures: std::iter::repeat_with(Mutex::default).take(PLACES).collect(),
             hasher: RandomState::new(),
             waiting: Semaphore::new(MOST_WAITING),
-            lookups: Semaphore::new(1),
+            working: Default::default(),
             log: LogLimit::default(),
         }
     }
@@ -69,15 +71,13 @@ impl Outbox {
     /// Whose token this is. A right one is taken however many wrong ones have come from its address.
     pub(crate) async fn identify(&self, token: &str, address: Option<IpAddr>) -> Result<Caller, SignInError> {
         let sign_ins = &self.sign_ins;
-        let mut turn = None;
-        if sign_ins.with_failures(address, |failures| failures.are_many(self.now())) && !self.known_keys.knows(token) {
-            let waited = tokio::time::timeout(TIME_FOR_A_TURN, sign_ins.lookups.acquire()).await;
-            turn = waited.map_err(|_| StoreError::Overloaded)?.ok();
-        }
-        if let Some(holder) = self.authenticate(token).await? {
+        let is_suspect =
+            sign_ins.with_failures(address, |failures| failures.are_many(self.now())) && !self.known_keys.knows(token);
+        if (!is_suspect || self.is_among_all_tokens(token).await?)
+            && let Some(holder) = self.authenticate(token).await?
+        {
             return Ok(holder);
         }
-        drop(turn);
         self.metrics.failed_sign_ins.add(1);
         if let Some(pause) = sign_ins.with_failures(address, |failures| failures.add(self.now())) {
             if let Some(left_out) = sign_ins.log.allow() {
@@ -87,5 +87,18 @@ impl Outbox {
             tokio::time::sleep(pause).await;
         }
         Err(SignInError::Unknown)
+    }
+
+    /// All who ask during one read share the next. So a flood of guesses takes one connection, and a right token among
+    /// them waits for two reads at most.
+    async fn is_among_all_tokens(&self, token: &str) -> Result<bool, StoreError> {
+        let asked_at = Instant::now();
+        let turn = tokio::time::timeout(TIME_FOR_A_TURN, self.sign_ins.working.lock()).await;
+        let mut working = turn.map_err(|_| StoreError::Overloaded)?;
+        if working.as_ref().is_none_or(|(_, read_at)| *read_at <= asked_at) {
+            let read_at = Instant::now();
+            *working = Some((store::keys::working_hashes(&self.store).await?, read_at));
+        }
+        Ok(working.as_ref().is_some_and(|(hashes, _)| hashes.contains(&hex::encode(hash(token)))))
     }
 }

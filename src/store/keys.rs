@@ -1,6 +1,6 @@
 //! API keys. Only a hash of each token is kept.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
 
 use sea_orm::sea_query::{Expr, OnConflict};
@@ -177,6 +177,11 @@ async fn working(database: &Database, select: Select<Entity>) -> Result<Vec<Toke
 pub(crate) async fn tokens(database: &Database, hashes: Vec<String>) -> Result<HashMap<String, Token>, StoreError> {
     let select = Entity::find().filter(Column::TokenHash.is_in(hashes)).filter(Column::RevokedAt.is_null());
     Ok(working(database, select).await?.into_iter().map(|token| (token.hash.clone(), token)).collect())
+}
+
+pub(crate) async fn working_hashes(database: &Database) -> Result<HashSet<String>, StoreError> {
+    let all = working(database, Entity::find().filter(Column::RevokedAt.is_null())).await?;
+    Ok(all.into_iter().map(|token| token.hash).collect())
 }
 
 pub(crate) async fn with_hash(database: &Database, hash: &str) -> Result<Option<Token>, StoreError> {
