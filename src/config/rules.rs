@@ -32,9 +32,13 @@ impl Config {
             false => listed.iter().map(|code| super::routes::country(code)).collect(),
         };
         let countries = facade.countries.as_ref().map(countries).transpose();
+        let limit = |(channel, limit): (&String, &_)| match channel.parse::<Channel>() {
+            Ok(channel) => Ok((channel, *limit)),
+            Err(expected) => Err(ConfigError::at(format_args!("facade.per_recipient.{channel}"), expected)),
+        };
         Ok(Screen {
             countries: countries.map_err(|problem| ConfigError::at("facade.countries", problem))?,
-            per_recipient: facade.per_recipient.clone(),
+            per_recipient: facade.per_recipient.iter().map(limit).collect::<Result<_, _>>()?,
             production: self.settings.is_production(),
             allow: facade.allow.iter().map(pattern).collect::<Result<_, _>>()?,
             blocked_domains: domains("facade.blocked_domains", &facade.blocked_domains)?,

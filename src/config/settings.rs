@@ -96,7 +96,7 @@ pub(crate) struct Facade {
     pub(crate) blocked_domains: List<String>,
     pub(crate) internal_domains: List<String>,
     pub(crate) countries: Option<List<String>>,
-    pub(crate) per_recipient: BTreeMap<Channel, Limit>,
+    pub(crate) per_recipient: BTreeMap<String, Limit>,
 }
 
 impl Default for Facade {

@@ -194,3 +194,16 @@ fn a_routing_rule_that_is_wrong_or_can_never_match_is_named() {
         format!("{GATEWAY}{halves}{}{}", rule("countries = ['MX', 'US']"), rule("sources = ['sql:shop', 'cli']"));
     assert_eq!(rules_of(Config::from_toml(&reachable)).unwrap().routing.len(), 4);
 }
+
+#[test]
+fn a_guard_that_makes_no_sense_is_named() {
+    for (line, named) in [
+        ("countries = ['UK']", "facade.countries"),
+        ("countries = []", "facade.countries"),
+        ("per_recipient = { sms = '10' }", "facade.per_recipient.sms"),
+        ("per_recipient = { fax = '10/hour' }", "facade.per_recipient.fax"),
+    ] {
+        let error = Config::from_toml(&format!("[facade]\n{line}")).map(drop).unwrap_err().to_string();
+        assert!(error.contains(named), "{error}");
+    }
+}

@@ -117,16 +117,3 @@ on_both_databases! {
         assert_eq!(database.count("remito_counters").await, 0);
     }
 }
-
-#[test]
-fn a_guard_that_makes_no_sense_is_named() {
-    for (line, named) in [
-        ("countries = ['UK']", "facade.countries"),
-        ("countries = []", "facade.countries"),
-        ("per_recipient = { sms = '10' }", "facade.per_recipient.sms"),
-        ("per_recipient = { fax = '10/hour' }", "fax"),
-    ] {
-        let error = remito::Config::from_toml(&format!("[facade]\n{line}")).map(drop).unwrap_err().to_string();
-        assert!(error.contains(named), "{error}");
-    }
-}
