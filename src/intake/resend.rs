@@ -8,7 +8,7 @@ use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::Record;
 use crate::store;
 use crate::store::audit::{self, Action, NewEntry, Who};
-use crate::store::{Store, StoreError};
+use crate::store::{Admitted, Store, StoreError};
 
 /// The new message.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +25,8 @@ pub(crate) enum ResendError {
     /// The configuration has changed since it was first taken.
     #[error("the message can no longer be sent: {0}")]
     NoLongerValid(#[from] FieldError),
+    #[error("the message cannot be sent now: {0}")]
+    NotNow(FieldError),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -57,6 +59,10 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Who) -> Result<Rese
     admission.recipient.as_ref().map_err(FieldError::clone)?;
     admission.envelope.resend_of = Some(id);
     let admitted = store::admissions::admit(&mut unit, &[&admission]).await?;
+    // The original must not pass for resent.
+    if let Some(Admitted::OverLimit(_, error)) = admitted.first() {
+        return Err(ResendError::NotNow(error.clone()));
+    }
     audit::add_all(&unit, vec![NewEntry::new(by, Action::MessageResent, Some(id)).about(copy)]).await?;
     unit.commit().await?;
     admitted.iter().for_each(log);

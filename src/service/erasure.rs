@@ -119,6 +119,7 @@ impl Outbox {
         let unit = self.store.begin().await?;
         erased.suppressed = store::erasure::other_records(&unit, &subject).await?;
         store::unsubscribes::erase(&unit, subject.key).await?;
+        store::counters::erase(&unit, subject.key).await?;
         store::opt_outs::erase(&unit, subject.key).await?;
         let reference = erased.reference.as_ref().map_or(String::new(), |text| format!(", reference {text}"));
         let summary = format!("{} messages, {} copies{reference}", erased.messages, erased.copies);
