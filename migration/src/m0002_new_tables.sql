@@ -31,7 +31,10 @@ CREATE TABLE remito_messages (
     created_at      bigint NOT NULL,
     resend_of       {uuid},
     metadata        text,
-    batch           text
+    batch           text,
+    sensitive       bigint,
+    -- In hexadecimal. Null for a message that is sensitive or erased, or that the first release stored.
+    content_sha256  text
 ) {clustered};
 CREATE INDEX remito_messages_by_recipient ON remito_messages (recipient_key, id);
 CREATE INDEX remito_messages_by_external_id ON remito_messages (external_id, id) WHERE external_id IS NOT NULL;
@@ -64,7 +67,8 @@ CREATE TABLE remito_steps (
     -- Its `after`, in milliseconds, and when that ends. The time is set once the step before it is out.
     wait          bigint,
     due_at        bigint,
-    step          text NOT NULL
+    step          text NOT NULL,
+    content_sha256 text
 ) {clustered};
 CREATE INDEX remito_steps_following ON remito_steps (follows);
 CREATE INDEX remito_steps_by_recipient ON remito_steps (recipient_key);
@@ -128,7 +132,7 @@ CREATE TABLE remito_history (
     list_key   {key} NOT NULL,
     progress   text NOT NULL
 ) {clustered};
-CREATE INDEX remito_history_closed ON remito_history (swept, closed_at);
+CREATE INDEX remito_history_closed ON remito_history (swept, source, closed_at);
 CREATE INDEX remito_history_listed ON remito_history (list_key, id);
 CREATE INDEX remito_history_dead ON remito_history (id) WHERE state = 'DEAD_LETTER';
 CREATE INDEX remito_history_replayable ON remito_history (reason, replays, due_at) WHERE replays IS NOT NULL;
@@ -241,8 +245,9 @@ CREATE UNIQUE INDEX remito_replies_by_fingerprint ON remito_replies (fingerprint
 CREATE INDEX remito_replies_by_recipient ON remito_replies (recipient_key, id);
 CREATE INDEX remito_replies_by_message ON remito_replies (message_id, id) WHERE message_id IS NOT NULL;
 CREATE INDEX remito_replies_by_source ON remito_replies (source, id) WHERE source IS NOT NULL;
-CREATE INDEX remito_replies_received ON remito_replies (received_at);
-CREATE INDEX remito_replies_with_content ON remito_replies (received_at) WHERE content IS NOT NULL;
+CREATE INDEX remito_replies_received ON remito_replies (coalesce(source, ''), received_at);
+CREATE INDEX remito_replies_with_content ON remito_replies (coalesce(source, ''), received_at)
+    WHERE content IS NOT NULL;
 
 -- The order of each person's STOPs and STARTs, as JSON. It outlasts the replies, as a suppression does.
 CREATE TABLE remito_keywords (

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::settings::Unconfirmed;
+use super::settings::{Retention, SourceRetention, Unconfirmed};
 use super::{Config, ConfigError, ProviderConfig};
 use crate::domain::ids::ProviderName;
 use crate::domain::message::address::Mailbox;
 use crate::domain::message::filter::Screen;
 use crate::domain::message::needs::Abilities;
 use crate::domain::rules::backoff::Backoff;
-use crate::domain::rules::{BreakerRules, Rate};
+use crate::domain::rules::{BreakerRules, KeptFor, Rate};
 use crate::domain::rules::{ProviderRules, ReplayRules, RetentionRules, RetryRules, Rules, Subscriber};
 use crate::domain::vocabulary::Channel;
 
@@ -73,11 +73,22 @@ impl Config {
                 stagger: s.replay.stagger.0,
                 max_replays: s.replay.max_replays,
             },
-            retention: RetentionRules { content: s.retention.content.0, messages: s.retention.messages.0 },
+            retention: retention(&s.retention),
             subscribers: subscribers.collect(),
             public_url: s.public_url.as_ref().map(|url| url.join("")),
         })
     }
+}
+
+fn retention(settings: &Retention) -> RetentionRules {
+    let usual = KeptFor { content: settings.content.0, messages: settings.messages.0 };
+    let own = |(name, own): (&String, &SourceRetention)| {
+        let (content, messages) = (own.content.map(|span| span.0), own.messages.map(|span| span.0));
+        // Content goes with its message, so asking for the one is asking for the other.
+        let messages = messages.unwrap_or(usual.messages.max(content.unwrap_or_default()));
+        (name.as_str().into(), KeptFor { content: content.unwrap_or(usual.content), messages })
+    };
+    RetentionRules { usual, sources: settings.sources.iter().map(own).collect() }
 }
 
 fn provider_rules(provider: &ProviderConfig, abilities: Abilities) -> Result<ProviderRules, ConfigError> {

@@ -233,11 +233,24 @@ impl Default for Replay {
 pub(crate) struct Retention {
     pub(crate) content: Span,
     pub(crate) messages: Span,
+    pub(crate) sources: BTreeMap<String, SourceRetention>,
+}
+
+/// One `[retention.sources.NAME]` table.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SourceRetention {
+    pub(crate) content: Option<Span>,
+    pub(crate) messages: Option<Span>,
 }
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { content: Span(Duration::from_hours(7 * 24)), messages: Span(Duration::from_hours(90 * 24)) }
+        Self {
+            content: Span(Duration::from_hours(7 * 24)),
+            messages: Span(Duration::from_hours(90 * 24)),
+            sources: BTreeMap::new(),
+        }
     }
 }
 

@@ -131,7 +131,7 @@ fn the_example_loads_in_full_and_the_defaults_that_it_shows_are_the_real_ones() 
     assert_eq!(in_full.default_route(Channel::Email), ["main".into(), "backup".into()]);
 
     let as_shipped = rules_of(Config::from_toml(EXAMPLE)).unwrap();
-    let shown = rules_of(Config::from_toml(&example_in_full(&["base =", "cap ="]))).unwrap();
+    let shown = rules_of(Config::from_toml(&example_in_full(&["base =", "cap =", "sources.statements"]))).unwrap();
     let defaults = |rules: &Rules| {
         let Rules { retry, breaker, lease, queued_after, give_up_after, replay, retention, providers, .. } = rules;
         let ProviderRules { rate, concurrency, timeout, resends_unconfirmed, .. } = &providers[&"main".into()];

@@ -71,6 +71,7 @@ fn refusal_key(refusal: Refusal) -> &'static str {
         Refusal::Expired => "failure-expired",
         Refusal::Invalid => "failure-invalid",
         Refusal::ContentGone => "failure-content-gone",
+        Refusal::Sensitive => "failure-sensitive",
         Refusal::Stale | Refusal::Duplicate | Refusal::JustResent(_) => "failure-conflict",
     }
 }

@@ -10,6 +10,7 @@ use crate::domain::limit::Limit;
 use crate::domain::message::address::{AddressError, Mailbox};
 use crate::domain::message::checks;
 use crate::domain::message::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY, RawMail};
+use crate::domain::message::content_hash;
 use crate::domain::message::country::Country;
 use crate::domain::message::metadata::Metadata;
 use crate::domain::message::needs::Needs;
@@ -42,6 +43,7 @@ pub(crate) struct Envelope {
     pub(crate) created_at: Timestamp,
     /// The message that support resent as this one.
     pub(crate) resend_of: Option<MessageId>,
+    pub(crate) sensitive: bool,
 }
 
 /// An idempotency key, with a hash of what was submitted under it.
@@ -56,6 +58,8 @@ pub(crate) struct Idempotency {
 pub(crate) struct Admission {
     pub(crate) envelope: Envelope,
     pub(crate) content: Content,
+    /// `None` if it is sensitive, or if its content is only what could be made out.
+    pub(crate) content_sha256: Option<String>,
     /// If providers have different renderings of it: those that can carry theirs. Otherwise empty.
     pub(crate) only_through: Vec<ProviderName>,
     pub(crate) priority: Priority,
@@ -175,9 +179,11 @@ pub(crate) fn admit(
             send_at: m.send_at,
             created_at: now,
             resend_of: None,
+            sensitive: m.sensitive,
         },
         country,
         list: m.list.as_deref().map(ListName::from),
+        content_sha256: (!m.sensitive).then(|| content_hash::sha256(&content)),
         content,
         only_through,
         priority: m.priority,
@@ -226,6 +232,7 @@ pub(crate) fn admit_mail(
     if subject_alone {
         // Providers insist on some body.
         admission.content.text = Some(" ".to_owned());
+        admission.content_sha256 = admission.content_sha256.map(|_| content_hash::sha256(&admission.content));
     }
     admission.content.raw = raw.filter(|_| admission.recipient.is_ok());
     Ok(admission)
@@ -264,7 +271,9 @@ impl Admission {
                 send_at: None,
                 created_at: now,
                 resend_of: None,
+                sensitive: remains.sensitive,
             },
+            content_sha256: None,
             content: Content {
                 subject: without_nul(remains.subject),
                 text: without_nul(remains.text),
@@ -308,6 +317,7 @@ impl Admission {
             needs: self.needs(),
             only_through: self.only_through.clone(),
             list: self.list.clone(),
+            sensitive: self.envelope.sensitive,
             size: size(&self.content),
             extra_parts: self.parts() - 1,
             ..Progress::default()
@@ -366,7 +376,14 @@ pub(crate) fn size(content: &Content) -> usize {
 }
 
 fn fingerprint(message: &NewMessage) -> Uuid {
-    Uuid::from_bytes(text::digest(&[&message.canonical()]))
+    let whole = Uuid::from_bytes(text::digest(&[&message.canonical()]));
+    if message.sensitive { shortened(whole, &message.to) } else { whole }
+}
+
+/// A fingerprint outlasts the content, and a short code can be guessed from it. That of a sensitive message keeps 8
+/// bits, which still show a key that is reused for other content 255 times in 256.
+pub(crate) fn shortened(fingerprint: Uuid, to: &str) -> Uuid {
+    Uuid::from_bytes(text::digest(&["sensitive", to, &fingerprint.as_bytes()[0].to_string()]))
 }
 
 fn recipients(m: &NewMessage, rules: &Rules) -> Result<(Recipient, Vec<Mailbox>, Vec<Mailbox>), FieldError> {

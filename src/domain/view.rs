@@ -46,6 +46,8 @@ pub(crate) struct MessageView {
     /// The list that its recipient may leave.
     #[schema(value_type = Option<String>)]
     pub(crate) list: Option<ListName>,
+    /// Whether its content is shown to nobody, and goes when it closes.
+    pub(crate) sensitive: bool,
     /// The provider that it was last tried on.
     pub(crate) provider: Option<ProviderName>,
     /// The latest one. Earlier ones are in `attempts`.
@@ -96,6 +98,7 @@ impl From<Record> for MessageView {
             external_id: envelope.external_id,
             batch: envelope.batch,
             list: message.progress.list.clone(),
+            sensitive: envelope.sensitive || message.progress.sensitive,
             correlation_id: message.correlation_id().cloned(),
             possible_duplicate: message.progress.possible_duplicate,
             cause: message.cause,
@@ -121,10 +124,14 @@ impl From<Record> for MessageView {
 pub(crate) struct Trace {
     #[serde(flatten)]
     pub(crate) message: MessageView,
-    /// Absent from a trace, for the `support` role, and once retention or erasure has removed it.
+    /// Absent from a trace, for the `support` role, for a sensitive message, and once retention or erasure has removed it.
     #[serde(flatten)]
     #[schema(value_type = ContentView)]
     pub(crate) content: Option<ContentView>,
+    /// The SHA-256 of its content, in hexadecimal, which outlasts the content. Absent from a trace, for the `support`
+    /// role, and for a message that is sensitive or erased.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) content_sha256: Option<String>,
     /// Whether it is still waiting, and cannot have left.
     pub(crate) cancellable: bool,
     pub(crate) attempts: Vec<AttemptView>,
@@ -236,7 +243,8 @@ impl Trace {
         let events = std::iter::once(submitted(&record.envelope)).chain(events).map(EventView::from).collect();
         let mut message = MessageView::from(record);
         message.unreadable |= damaged;
-        Self { message, content: content.map(ContentView::from), cancellable, attempts, events, events_left_out }
+        let content = content.filter(|_| !message.sensitive).map(ContentView::from);
+        Self { message, content, content_sha256: None, cancellable, attempts, events, events_left_out }
     }
 }
 

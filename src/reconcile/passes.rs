@@ -66,7 +66,7 @@ pub(super) async fn give_up_on_unconfirmed(store: &Store, counts: &mut RunCounts
 
 pub(super) async fn forget_old_records(store: &Store) -> Result<(), StoreError> {
     let mut unit = store.begin().await?;
-    let before = unit.now() - store.rules().retention.messages;
+    let before = unit.now() - store.rules().retention.usual.messages;
     store::tallies::forget_old(&unit).await?;
     loop {
         let removed = [
@@ -74,7 +74,6 @@ pub(super) async fn forget_old_records(store: &Store) -> Result<(), StoreError> 
             store::notices::forget_old(&unit, before, BATCH).await?,
             store::counters::forget_old(&unit, BATCH).await?,
             store::receipts::forget_old(&unit, BATCH).await?,
-            store::replies::forget_old(&unit, store.rules().retention, BATCH).await?,
         ];
         unit.commit().await?;
         if !removed.contains(&BATCH) {

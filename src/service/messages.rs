@@ -109,10 +109,14 @@ impl Outbox {
         let History { record, events } =
             store::search::history(&self.store, id).await?.ok_or(OutboxError::NotFound("message"))?;
         Self::check_visible(caller, Some(&record))?;
-        let content = if caller.sees_content() { Some(store::contents::of(&self.store, id).await?) } else { None };
+        let shown = caller.sees_content() && !record.envelope.sensitive;
+        let content = if shown { Some(store::contents::of(&self.store, id).await?) } else { None };
         let unreadable = matches!(content, Some(Err(Cause::Unreadable)));
         let mut trace = Trace::new(record, events, content.and_then(Result::ok), caller.sees_content());
         trace.message.unreadable |= unreadable;
+        if shown {
+            trace.content_sha256 = store::envelopes::content_sha256(&self.store, id).await?;
+        }
         Ok(trace)
     }
 

@@ -90,7 +90,7 @@ impl Outbox {
     pub(crate) async fn records_since(&self, caller: &Caller) -> Result<Option<Timestamp>, OutboxError> {
         require(caller, Right::Support)?;
         // An open message outlives retention, so the oldest one alone would promise too much.
-        let retained_since = self.now() - self.rules().retention.messages;
+        let retained_since = self.now() - self.rules().retention.shortest();
         Ok(store::overview::oldest_message(&self.store).await?.map(|id| id.created_at().max(retained_since)))
     }
 }

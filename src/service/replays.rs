@@ -9,6 +9,7 @@ use super::outbox::require;
 use super::{Outbox, OutboxError};
 use crate::domain::access::{Caller, Right};
 use crate::domain::ids::{MessageId, ReplayId};
+use crate::domain::lifecycle::Refusal;
 use crate::domain::message::submission::FieldError;
 use crate::domain::replay::Selection;
 pub(crate) use crate::domain::replay::{Replay, ReplayStatus};
@@ -95,19 +96,32 @@ impl Outbox {
         later.saturating_add(this_batch)
     }
 
+    /// One that names a sensitive message, and would replay nothing, is told why.
+    async fn selection(&self, request: &ReplayRequest) -> Result<Selection, OutboxError> {
+        let selection = request.selection()?;
+        if let Some(ids) = &selection.ids
+            && store::envelopes::any_sensitive(&self.store, ids).await?
+            && store::replays::count_replayable(&self.store, self.rules(), &selection).await? == 0
+        {
+            return Err(Refusal::Sensitive.into());
+        }
+        Ok(selection)
+    }
+
     pub(crate) async fn preview_replay(
         &self,
         caller: &Caller,
         request: &ReplayRequest,
     ) -> Result<ReplayPreview, OutboxError> {
         require(caller, Right::Operate)?;
-        let count = store::replays::count_replayable(&self.store, self.rules(), &request.selection()?).await?;
+        let count =
+            store::replays::count_replayable(&self.store, self.rules(), &self.selection(request).await?).await?;
         Ok(ReplayPreview { count, seconds: self.rules().replay.duration(count).as_secs_f64().ceil() as u64 })
     }
 
     pub(crate) async fn start_replay(&self, caller: &Caller, request: &ReplayRequest) -> Result<Replay, OutboxError> {
         require(caller, Right::Operate)?;
-        Ok(replays::start(&self.store, &request.selection()?, caller.actor()).await?)
+        Ok(replays::start(&self.store, &self.selection(request).await?, caller.actor()).await?)
     }
 
     /// Stopping twice is no error.

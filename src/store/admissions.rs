@@ -22,6 +22,7 @@ use crate::domain::lifecycle::{self, Input};
 use crate::domain::message::content::Content;
 use crate::domain::message::submission::FieldError;
 use crate::domain::screening::{self, Screening};
+use crate::domain::state::Message;
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::{Missed, Note};
 use crate::domain::view::Record;
@@ -143,6 +144,7 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
     envelopes::write(&mut unit.writes, new.iter().map(|(admission, _)| *admission), &keys_given_up);
     let now = unit.now();
     steps::write(&mut unit.writes, new.iter().map(|(admission, _)| *admission), now);
+    new.retain(|(it, _)| !unit.message(it.envelope.id).is_some_and(Message::gives_up_content));
     let stored = new.iter().map(|(it, screening)| (it.envelope.id, without_dropped_copies(&it.content, screening)));
     contents::write(&mut unit.writes, stored);
     Ok(answers)

@@ -13,7 +13,7 @@ use super::db::pools::Purpose;
 use super::db::row::Row;
 use super::db::sql::{cells, sql};
 use super::db::transaction::Tx;
-use super::db::writes::Writes;
+use super::db::writes::{CHECKED, Writes};
 use super::db::{Database, StoreError};
 use super::suppressions;
 use crate::domain::cause::Cause;
@@ -197,6 +197,11 @@ pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = (MessageI
         parts_of(&content).map(|(part, data)| cells![id, part, FORMAT, data]).collect::<Vec<_>>()
     });
     writes.insert("remito_contents", "message_id, part, format, data", rows);
+}
+
+pub(super) fn remove(writes: &mut Writes, ids: impl Iterator<Item = MessageId>) {
+    let delete = || format!("DELETE FROM remito_contents WHERE message_id IN ? AND {CHECKED}");
+    writes.add(delete, "id", ids.map(|id| cells![id]));
 }
 
 /// A message that has none is left out.

@@ -16,11 +16,11 @@ use crate::domain::view::Record;
 use crate::domain::vocabulary::Channel;
 
 const WRITTEN: &str = "id, source, channel, recipient, recipient_key, external_id, idempotency_key, fingerprint, \
-    send_at, created_at, resend_of, metadata, batch";
+    send_at, created_at, resend_of, metadata, batch, sensitive, content_sha256";
 
 /// What [`envelope`] reads, from `remito_messages m`.
-const ENVELOPE: &str =
-    "m.id, m.source, m.channel, m.recipient, m.external_id, m.batch, m.metadata, m.send_at, m.created_at, m.resend_of";
+const ENVELOPE: &str = "m.id, m.source, m.channel, m.recipient, m.external_id, m.batch, m.metadata, m.send_at, \
+    m.created_at, m.resend_of, m.sensitive";
 
 fn envelope(row: &mut Row) -> Result<Envelope, StoreError> {
     let id: MessageId = row.get()?;
@@ -35,6 +35,7 @@ fn envelope(row: &mut Row) -> Result<Envelope, StoreError> {
         send_at: row.or_none(),
         created_at: row.or(id.created_at()),
         resend_of: row.or_none(),
+        sensitive: row.optional().map_or(true, |flag| flag == Some(true)),
     })
 }
 
@@ -57,6 +58,8 @@ pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admis
             envelope.resend_of,
             envelope.metadata.json(),
             &envelope.batch,
+            envelope.sensitive.then_some(true),
+            &admission.content_sha256,
         ]
     };
     writes.insert("remito_messages", WRITTEN, new.clone().map(row));
@@ -99,4 +102,15 @@ pub(crate) async fn recipient_keys(database: &Database, id: MessageId) -> Result
     let query = "SELECT recipient_key FROM remito_messages WHERE id = ? AND recipient_key IS NOT NULL \
         UNION ALL SELECT recipient_key FROM remito_copies WHERE message_id = ?";
     database.read().await?.readable(sql!(query, id, id), Row::get).await
+}
+
+/// `None` if it has none, or that cannot be read.
+pub(crate) async fn content_sha256(database: &Database, id: MessageId) -> Result<Option<String>, StoreError> {
+    let query = sql!("SELECT content_sha256 FROM remito_messages WHERE id = ?", id);
+    Ok(database.read().await?.first(query, |row| Ok(row.or_none())).await?.flatten())
+}
+
+pub(crate) async fn any_sensitive(database: &Database, ids: &[MessageId]) -> Result<bool, StoreError> {
+    let query = "SELECT 1 FROM remito_messages WHERE id IN ? AND sensitive = 1 LIMIT 1";
+    Ok(!database.read().await?.all_among(query, ids, |_| Ok(())).await?.is_empty())
 }

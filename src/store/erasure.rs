@@ -27,8 +27,8 @@ const COPIES_AT_ONCE: usize = 20;
 
 /// A fingerprint is a hash of the address and the content, from which a short text can be guessed.
 const BLANK_MESSAGES: &str = "UPDATE remito_messages SET recipient = NULL, recipient_key = NULL, \
-    metadata = NULL, fingerprint = NULL, external_id = given.external_id, idempotency_key = given.idempotency_key, \
-    batch = given.batch FROM ? AS given WHERE remito_messages.id = given.id";
+    metadata = NULL, fingerprint = NULL, content_sha256 = NULL, external_id = given.external_id, \
+    idempotency_key = given.idempotency_key, batch = given.batch FROM ? AS given WHERE remito_messages.id = given.id";
 
 /// How a message stood when it was erased.
 #[derive(Clone, Copy, PartialEq)]

@@ -13,8 +13,8 @@ use crate::domain::ids::{MessageId, ProviderName, ReplyId, Source};
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::reply::keyword::Keyword;
 use crate::domain::reply::{Inbound, LinkedBy, ReplyView};
-use crate::domain::rules::RetentionRules;
 use crate::domain::state::Message;
+use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Channel;
 
 stored_as!(Text(String): Keyword, LinkedBy; |value| value.as_str().to_owned(), |column| column.parse().ok());
@@ -126,16 +126,28 @@ pub(crate) async fn erase(tx: &Tx, key: RecipientKey, limit: usize) -> Result<us
     tx.run_among(FORGET_CALLBACKS, &erased).await.map(|()| erased.len())
 }
 
-/// Removes up to `limit` replies that are too old, and the content of as many. Returns the greater count.
-pub(crate) async fn forget_old(tx: &Tx, retention: RetentionRules, limit: usize) -> Result<usize, StoreError> {
-    let old = |condition: &str, kept_for| {
-        let ids = format!("(SELECT id FROM remito_replies WHERE received_at <= ? {condition} LIMIT ?");
-        tx.locking_free_rows(sql!(ids, tx.now() - kept_for, limit)).then(sql!(")"))
-    };
-    let delete = sql!("DELETE FROM remito_replies WHERE id IN").then(old("", retention.messages));
+/// The replies to a source's messages that came by `until`. Those that answer no message have an empty source.
+fn old(tx: &Tx, condition: &str, source: &Source, until: Timestamp, limit: usize) -> Sql {
+    let ids = format!(
+        "(SELECT id FROM remito_replies WHERE coalesce(source, '') = ? AND received_at <= ? {condition} LIMIT ?"
+    );
+    tx.locking_free_rows(sql!(ids, source, until, limit)).then(sql!(")"))
+}
+
+/// Removes up to `limit` [`old`] replies, and returns how many.
+pub(crate) async fn forget(tx: &Tx, source: &Source, until: Timestamp, limit: usize) -> Result<usize, StoreError> {
+    let delete = sql!("DELETE FROM remito_replies WHERE id IN").then(old(tx, "", source, until, limit));
     let removed = tx.readable(delete.then(sql!("RETURNING id")), Row::get::<ReplyId>).await?;
-    tx.run_among(FORGET_CALLBACKS, &removed).await?;
+    tx.run_among(FORGET_CALLBACKS, &removed).await.map(|()| removed.len())
+}
+
+/// As [`forget`], for their content alone.
+pub(crate) async fn forget_content(
+    tx: &Tx,
+    source: &Source,
+    until: Timestamp,
+    limit: usize,
+) -> Result<usize, StoreError> {
     let blank = sql!("UPDATE remito_replies SET content = NULL WHERE id IN");
-    let blanked = tx.run(blank.then(old("AND content IS NOT NULL", retention.content))).await?;
-    Ok(removed.len().max(blanked as usize))
+    Ok(tx.run(blank.then(old(tx, "AND content IS NOT NULL", source, until, limit))).await? as usize)
 }

@@ -1,10 +1,12 @@
 //! Removing old content and old messages, a few at a time.
 
-use super::db::StoreError;
+use super::db::pools::Purpose;
 use super::db::sql::{Table, sql};
+use super::db::{Database, StoreError};
 use super::states::Place;
 use super::unit::UnitOfWork;
 use super::unit::within_bytes;
+use crate::domain::ids::Source;
 use crate::domain::state::Message;
 use crate::domain::time::Timestamp;
 
@@ -22,6 +24,40 @@ pub(crate) enum Swept {
 pub(crate) enum Sweep {
     Content(Swept),
     Messages(Swept),
+}
+
+/// Rows that an index holds by their source, and then by their age. So no sweep passes over what it must keep.
+#[derive(Clone, Copy)]
+pub(crate) enum Aging {
+    Messages(Swept),
+    Replies,
+    ReplyContent,
+}
+
+/// Up to `limit` of the sources that have such rows, in order from `first`, each with the time of its oldest.
+pub(crate) async fn oldest_by_source(
+    database: &Database,
+    rows: Aging,
+    first: &Source,
+    limit: usize,
+) -> Result<Vec<(Source, Timestamp)>, StoreError> {
+    const REPLY_SOURCE: &str = "coalesce(source, '')";
+    let (from, source, time) = match rows {
+        Aging::Messages(swept) => (format!("remito_history WHERE swept = {} AND", swept as u16), "source", "closed_at"),
+        Aging::Replies => ("remito_replies WHERE".to_owned(), REPLY_SOURCE, "received_at"),
+        Aging::ReplyContent => ("remito_replies WHERE content IS NOT NULL AND".to_owned(), REPLY_SOURCE, "received_at"),
+    };
+    let next = |condition| format!("(SELECT {source} FROM {from} {source} {condition} ORDER BY {source} LIMIT 1)");
+    let query = format!(
+        "WITH RECURSIVE found (name, place) AS (SELECT {}, 1 UNION ALL \
+         SELECT {}, place + 1 FROM found WHERE name IS NOT NULL AND place < ?) \
+         SELECT name, (SELECT {time} FROM {from} {source} = found.name ORDER BY {time} LIMIT 1) \
+         FROM found WHERE name IS NOT NULL ORDER BY place",
+        next(">= ?"),
+        next("> found.name")
+    );
+    let tx = database.begin_for(Purpose::Search).await?;
+    tx.readable(sql!(query, first, limit), |row| Ok((row.get()?, row.get()?))).await
 }
 
 const NOT_SET_ASIDE: &str = "NOT EXISTS (SELECT 1 FROM remito_set_aside a WHERE a.message_id = s.id)";
@@ -48,18 +84,19 @@ const REMOVE_CONTENT: [&str; 2] = [
         AND (provider IS NOT NULL OR cause IS NOT NULL)",
 ];
 
-/// Sweeps up to `limit` messages that closed between two times, oldest first. Returns how many
+/// Sweeps up to `limit` of a source's messages that closed between two times, oldest first. Returns how many
 /// and, if there may be more, the time to go on from. That steps over index entries that
 /// PostgreSQL has yet to remove.
 pub(crate) async fn sweep(
     unit: &mut UnitOfWork<'_>,
     sweep: Sweep,
+    source: &Source,
     (from, until): (Timestamp, Timestamp),
     limit: usize,
 ) -> Result<(usize, Option<Timestamp>), StoreError> {
     let (Sweep::Content(swept) | Sweep::Messages(swept)) = sweep;
-    let closed = format!("s.swept = ? AND s.closed_at BETWEEN ? AND ? AND {NOT_SET_ASIDE}");
-    let mut condition = sql!(closed, swept as u16, from, until);
+    let closed = format!("s.swept = ? AND s.source = ? AND s.closed_at BETWEEN ? AND ? AND {NOT_SET_ASIDE}");
+    let mut condition = sql!(closed, swept as u16, source, from, until);
     if let Sweep::Messages(_) = sweep {
         let subscribers = unit.rules().subscribers.iter().map(|subscriber| &subscriber.name);
         condition = condition.then(sql!(UNNEEDED, Table::of(subscribers)));

@@ -77,11 +77,13 @@ pub(super) async fn keep_state(tx: &Tx, id: MessageId, place: Place) -> Result<P
     keep_original(tx, &Origin { table: place.table(), columns }, id, Some(id)).await?;
     let query = "SELECT (SELECT recipient_key FROM remito_messages WHERE id = ?), \
         (SELECT CAST(sum(octet_length(data)) AS bigint) FROM remito_contents WHERE message_id = ?), \
-        max(position), max(attempt) FROM remito_events WHERE message_id = ?";
-    let found = tx.first(sql!(query, id, id, id), |row| {
+        max(position), max(attempt), (SELECT sensitive FROM remito_messages WHERE id = ?) \
+        FROM remito_events WHERE message_id = ?";
+    let found = tx.first(sql!(query, id, id, id, id), |row| {
         let (recipient, size) = (row.or_none(), row.or_none().unwrap_or(0));
         let (events, attempts) = (row.or_none().unwrap_or(0), row.or_none().unwrap_or(0));
-        Ok(Progress { recipient, size, events, attempts, ..Progress::default() })
+        let sensitive = row.or_none().unwrap_or(false);
+        Ok(Progress { recipient, size, events, attempts, sensitive, ..Progress::default() })
     });
     Ok(found.await?.unwrap_or_default())
 }

@@ -21,6 +21,8 @@ use crate::domain::time::Timestamp;
 
 const STEPS: Origin = Origin { table: "remito_steps", columns: "id, follows, recipient_key, wait, due_at, step" };
 
+const WRITTEN: &str = "id, follows, recipient_key, wait, due_at, step, content_sha256";
+
 /// The state of the message whose envelope is `m`, as a cancel sees it: one whose steps wait is still to be dealt with.
 pub(super) fn state_to_cancel() -> String {
     let state = super::states::column_of_m("state");
@@ -35,10 +37,10 @@ pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admis
             let due_at = wait.filter(|_| place == 0).map(|wait| first_due + wait);
             let wait = wait.map(|wait| (Timestamp::EARLIEST + wait).millis());
             let stored = Json(Step::new(step, &chain, place + 1));
-            cells![step.envelope.id, chain[place], step.recipient_key, wait, due_at, stored]
+            cells![step.envelope.id, chain[place], step.recipient_key, wait, due_at, stored, &step.content_sha256]
         })
     });
-    writes.insert(STEPS.table, STEPS.columns, rows);
+    writes.insert(STEPS.table, WRITTEN, rows);
     let steps = new.flat_map(|first| &first.steps).map(|(step, _)| step);
     envelopes::write_copies(writes, steps.clone());
     contents::write(writes, steps.map(|step| (step.envelope.id, Cow::Borrowed(&step.content))));
@@ -69,10 +71,12 @@ pub(super) async fn release(tx: &Tx, released: &[(MessageId, MessageId, Step)]) 
     let rows =
         released.iter().map(|(id, before, step)| cells![id, before, step.channel, &step.to, step.progress.recipient]);
     let insert = "INSERT INTO remito_messages \
-        (id, channel, recipient, recipient_key, source, external_id, batch, send_at, created_at, metadata) \
+        (id, channel, recipient, recipient_key, source, external_id, batch, send_at, created_at, metadata, \
+        sensitive, content_sha256) \
         SELECT given.id, given.channel, given.recipient, given.recipient_key, \
-        m.source, m.external_id, m.batch, m.send_at, m.created_at, m.metadata \
-        FROM ? AS given CROSS JOIN remito_messages m WHERE m.id = given.follows";
+        m.source, m.external_id, m.batch, m.send_at, m.created_at, m.metadata, m.sensitive, s.content_sha256 \
+        FROM ? AS given CROSS JOIN remito_messages m CROSS JOIN remito_steps s \
+        WHERE m.id = given.follows AND s.id = given.id";
     tx.run_over(insert, "id, follows, channel, recipient, recipient_key", rows.collect()).await?;
     let start = "UPDATE remito_steps SET due_at = given.now + wait FROM ? AS given WHERE follows = given.id";
     tx.run_over(start, "id, now", released.iter().map(|(id, ..)| cells![id, tx.now()]).collect()).await?;

@@ -8,6 +8,7 @@ mod batches;
 mod cancel_and_resend;
 mod commands;
 mod console;
+mod content;
 mod database_faults;
 mod fallback;
 mod fault_scopes;

@@ -30,7 +30,7 @@ impl<'a> Draft<'a> {
             _ if trimmed.is_empty() => Value::Null,
             Column::Field("channel" | "priority") => trimmed.to_lowercase().into(),
             Column::Field("send_at" | "expires_at") => self.calendar.read(trimmed).map_err(fault)?.to_string().into(),
-            Column::Field("replace" | "tracking") => yes_or_no(trimmed).map_err(fault)?.into(),
+            Column::Field("replace" | "sensitive" | "tracking") => yes_or_no(trimmed).map_err(fault)?.into(),
             Column::Field("fallback") => super::fallback::steps(trimmed).map_err(fault)?.into(),
             Column::Field("to") => trimmed.into(),
             Column::Field("cc" | "bcc") if !trimmed.starts_with('[') => split_list(trimmed).into(),
@@ -63,7 +63,7 @@ impl<'a> Draft<'a> {
             Column::Ignored => {}
             _ if value.is_null() => {}
             Column::Field("headers" | "metadata") if value.as_array().is_some_and(Vec::is_empty) => {}
-            Column::Field("replace" | "tracking") if !value.is_boolean() => {
+            Column::Field("replace" | "sensitive" | "tracking") if !value.is_boolean() => {
                 return self.write(column, &numbers::to_json(&value));
             }
             Column::Entry("template.variables", name) if name.bytes().all(|byte| byte.is_ascii_digit()) => {

@@ -91,6 +91,9 @@ pub(super) struct MessageFlags {
     /// Optional mail, such as reminders, which the recipient may leave
     #[arg(long, value_name = "NAME")]
     list: Option<String>,
+    /// Let nobody read its content, and remove that when the message closes
+    #[arg(long)]
+    sensitive: bool,
     /// Makes a repeat of this command harmless
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
@@ -129,6 +132,7 @@ impl MessageFlags {
             // The flag has always taken any text, since it is part of a row's key.
             ("batch", self.batch.as_deref().and_then(BatchLabel::nearest).map(|label| label.to_string())),
             ("list", self.list),
+            ("sensitive", self.sensitive.then(|| "true".to_owned())),
             ("idempotency_key", self.idempotency_key),
             ("replace", self.replace.then(|| "true".to_owned())),
         ] {

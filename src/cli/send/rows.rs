@@ -37,6 +37,7 @@ pub(in crate::cli) static MESSAGES: Layout = Layout {
         "external_id",
         "batch",
         "list",
+        "sensitive",
         "idempotency_key",
         "replace",
         "fallback",

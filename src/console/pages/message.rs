@@ -38,6 +38,7 @@ impl MessagePage<'_> {
     fn resend_obstacle(&self) -> Option<&'static str> {
         match self.m {
             _ if !self.is_of_a_kind_to_resend() => None,
+            MessageView { sensitive: true, .. } => Some("obstacle-sensitive"),
             _ if !self.case.content_kept => Some("obstacle-content-gone"),
             MessageView { expires_at: Some(at), .. } if *at <= self.v.now => Some("obstacle-expired"),
             _ => None,

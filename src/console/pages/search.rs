@@ -68,7 +68,7 @@ pub(in crate::console) async fn show(v: Visit) -> PageResult {
         older: last.map(|last| older_than(&v, query, &last.message)),
         suppression: outbox.suppressions_of(caller, query).await?.pop(),
         records_since: outbox.records_since(caller).await?,
-        retention: rules.retention.messages,
+        retention: rules.retention.shortest(),
     })
 }
 

@@ -152,6 +152,8 @@ pub(crate) enum Refusal {
     Invalid,
     #[error("the message's content is no longer kept")]
     ContentGone,
+    #[error("the message is sensitive, so its content is not kept for a replay or a resend")]
+    Sensitive,
     #[error("the message was resent a moment ago, as {0}")]
     JustResent(MessageId),
 }
@@ -302,6 +304,9 @@ impl<'a> Change<'a> {
         for event in self.events.iter_mut().filter(|_| erased || self.message.progress.copy_erased) {
             let names_a_copy = event.note.take_if(|note| note.address().is_some()).is_some();
             event.detail.take_if(|_| erased || names_a_copy);
+        }
+        if self.message.progress.sensitive {
+            self.events.iter_mut().for_each(|event| event.detail = None);
         }
         Transition {
             message: self.message,

@@ -63,6 +63,7 @@ impl Change<'_> {
         let message = &self.message;
         match message.progress.resent {
             Some(resent) if self.now < resent.at + DOUBLE_CLICK => return Err(Refusal::JustResent(resent.copy)),
+            _ if message.progress.sensitive => return Err(Refusal::Sensitive),
             _ if message.state == State::Pending => return Err(Refusal::StillWaiting),
             _ if message.is_erased() => return Err(Refusal::ContentGone),
             _ if message.reason == Some(Reason::Invalid) => return Err(Refusal::Invalid),

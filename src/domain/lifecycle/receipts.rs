@@ -274,8 +274,9 @@ impl Change<'_> {
             return false;
         }
         // Events that can recur are told apart by their own words. The rest count once per handoff.
+        let words = receipt.detail.as_ref().filter(|_| !self.message.progress.sensitive);
         let which = match (recurs, status_after(receipt.kind).is_some() && copy.is_none()) {
-            (true, _) => format!("{:?}{:?}{:?}", receipt.correlation_id, receipt.event_id, receipt.detail),
+            (true, _) => format!("{:?}{:?}{words:?}", receipt.correlation_id, receipt.event_id),
             (false, true) => format!("{handoff:?}"),
             (false, false) => String::new(),
         };

@@ -15,7 +15,7 @@ pub(super) const PRIVATE: &str = "x-remito-* x-outbox-id return-path bcc resent-
 const NOT_COPIED: &str = "from sender reply-to to cc subject date mime-version content-* resent-* received x-received \
     delivered-to x-original-to dkim-signature domainkey-signature arc-* authentication-results received-spf";
 
-const OURS: &str = "Priority, External-Id, Batch, List, Idempotency-Key, Send-At, Expires-At and Metadata";
+const OURS: &str = "Priority, External-Id, Batch, List, Sensitive, Idempotency-Key, Send-At, Expires-At and Metadata";
 
 /// The addresses in a field that can be written to.
 pub(super) fn mailboxes(field: Option<&Field<'_>>) -> Vec<Mailbox> {
@@ -56,6 +56,14 @@ fn apply(field: &Field<'_>, message: &mut NewMessage) -> Result<(), String> {
         "external-id" => message.external_id = Some(line()?),
         "batch" => message.batch = Some(line()?),
         "list" => message.list = Some(line()?),
+        "sensitive" => {
+            // The dead letter for a value that is not understood keeps no content either.
+            let word = value.to_lowercase();
+            message.sensitive |= !["false", "no", "0"].contains(&word.as_str());
+            if !["true", "yes", "1", "false", "no", "0"].contains(&word.as_str()) {
+                return Err("must be true or false".to_owned());
+            }
+        }
         "idempotency-key" => message.idempotency_key = Some(line()?),
         "send-at" => message.send_at = Some(time(&value)?),
         "expires-at" => message.expires_at = Some(time(&value)?),

@@ -148,7 +148,11 @@ impl Mail {
     /// A client that lost the answer sends again. Its own key names one message for each recipient, unless that was
     /// invalid; a `Message-ID` does so only together with the content, since some programs use one for everything.
     fn keyed(&self, mut admission: Admission) -> Admission {
-        let (to, fingerprint) = (admission.recipient_key.0, self.fingerprint);
+        let to = admission.recipient_key.0;
+        let fingerprint = match self.message.sensitive && self.key.is_some() {
+            true => admission::shortened(self.fingerprint, ""),
+            false => self.fingerprint,
+        };
         let key = match (&self.key, &self.message_id) {
             (Some(key), _) if admission.recipient.is_ok() => Some(format!("{key}\n{to}")),
             (Some(key), _) => Some(format!("{key}\n{to}\n{fingerprint}")),
@@ -179,5 +183,5 @@ fn fingerprint(m: &NewMessage) -> Uuid {
     let texts =
         texts.map(|text| text.as_deref().unwrap_or_default().trim_end()).chain([m.priority.as_str(), &metadata]);
     let files = m.attachments.iter().flat_map(|file| [&*file.filename, &file.content]);
-    Uuid::from_bytes(text::digest(&texts.chain(files).collect::<Vec<_>>()))
+    Uuid::from_bytes(text::digest(&texts.chain(files).chain(m.sensitive.then_some("sensitive")).collect::<Vec<_>>()))
 }

@@ -3,6 +3,7 @@
 pub(crate) mod address;
 pub(crate) mod checks;
 pub(crate) mod content;
+pub(crate) mod content_hash;
 pub(crate) mod country;
 pub(crate) mod erasure;
 pub(crate) mod filter;

@@ -123,6 +123,11 @@ impl PendingRow {
             given("priority", "priority").and_then(|text| text.parse::<Priority>().ok()).unwrap_or_default();
         remains.external_id = given("external_id", "external_id");
         remains.batch = extra.get("batch").and_then(Value::as_str).map(str::to_owned);
+        // Where it cannot be told what was meant, the content is not kept.
+        remains.sensitive = match extra.get("sensitive") {
+            Some(value) => !matches!(value, Value::Null | Value::Bool(false)),
+            None => extra.is_empty() && self.lossy("extra").is_some_and(|it| it.contains("sensitive")),
+        };
         remains.subject = given("subject", "subject");
         remains.text = given("text_body", "text");
         remains.html = given("html_body", "html");

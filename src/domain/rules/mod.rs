@@ -94,9 +94,26 @@ impl ReplayRules {
 
 /// How long after a message closes its content, and the message itself, are kept.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct RetentionRules {
+pub(crate) struct KeptFor {
     pub(crate) content: Duration,
     pub(crate) messages: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RetentionRules {
+    pub(crate) usual: KeptFor,
+    pub(crate) sources: BTreeMap<Source, KeptFor>,
+}
+
+impl RetentionRules {
+    pub(crate) fn of(&self, source: &Source) -> KeptFor {
+        *self.sources.get(source).unwrap_or(&self.usual)
+    }
+
+    /// How long every message is on record, whatever its source.
+    pub(crate) fn shortest(&self) -> Duration {
+        self.sources.values().map(|own| own.messages).fold(self.usual.messages, Duration::min)
+    }
 }
 
 /// An application that is called back when a message closes.
@@ -169,8 +186,8 @@ impl Rules {
             give_up_after: Duration::from_hours(72),
             replay: ReplayRules { batch_size: 100, stagger: Duration::from_millis(200), max_replays: 3 },
             retention: RetentionRules {
-                content: Duration::from_hours(7 * 24),
-                messages: Duration::from_hours(90 * 24),
+                usual: KeptFor { content: Duration::from_hours(7 * 24), messages: Duration::from_hours(90 * 24) },
+                sources: BTreeMap::new(),
             },
             subscribers: Vec::new(),
             public_url: None,

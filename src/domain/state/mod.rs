@@ -80,6 +80,9 @@ pub(crate) struct Progress {
     /// The list that it belongs to, which its recipient may leave.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) list: Option<ListName>,
+    /// No provider's words about it are kept, and its content goes when it closes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) sensitive: bool,
     /// Entries in its timeline.
     pub(crate) events: u32,
     /// Attempts ever started, which numbers them.
@@ -304,12 +307,18 @@ impl Message {
         self.progress.recipient.is_none() && !self.damaged
     }
 
+    /// Whether its content must go at once, without waiting for retention.
+    pub(crate) fn gives_up_content(&self) -> bool {
+        self.progress.sensitive && self.state.is_closed()
+    }
+
     pub(crate) fn is_replayable(&self) -> bool {
         self.state == State::DeadLetter
             && self.reason.is_some_and(|reason| REPLAYABLE.contains(&reason))
             && self.progress.resent.is_none()
             && self.progress.chain.as_ref().is_none_or(|chain| chain.unwanted.is_none())
             && !self.progress.rebuilt
+            && !self.progress.sensitive
             && !self.is_erased()
     }
 

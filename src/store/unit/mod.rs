@@ -17,7 +17,7 @@ use super::provider_news::ProviderNews;
 use super::states::{self, Found, Place};
 use super::tallies::{Tallies, Writer};
 use super::watch::QueueWatch;
-use super::{callbacks, events, providers, set_aside, steps, suppressions};
+use super::{callbacks, contents, events, providers, set_aside, steps, suppressions};
 use crate::domain::ids::{ListName, MessageId, ProviderName};
 use crate::domain::lifecycle::fallback::Duty;
 use crate::domain::lifecycle::{self, Context, Input, Refusal, Suppress, Transition};
@@ -305,12 +305,17 @@ impl<'a> UnitOfWork<'a> {
     /// Writes what has been decided so far, so that later statements see it.
     pub(super) async fn flush(&mut self) -> Result<(), StoreError> {
         self.settle_chains().await?;
+        // Content that was stored in this unit must be there to be removed.
+        if self.held.values().any(|held| held.stored_in.is_none() && held.message.gives_up_content()) {
+            self.flush_other_tables().await?;
+        }
         suppressions::add_earned(&self.tx, std::mem::take(&mut self.suppress)).await?;
         let mut writes = std::mem::take(&mut self.writes);
         self.assumptions.check(&self.tx, &mut writes);
         let changed: Vec<_> =
             self.held.values().filter(|held| held.changed).map(|held| (&held.message, held.stored_in)).collect();
         states::write(&mut writes, &changed);
+        contents::remove(&mut writes, changed.iter().filter(|(it, _)| it.gives_up_content()).map(|(it, _)| it.id));
         for held in self.held.values_mut().filter(|held| held.changed) {
             (held.stored_in, held.changed) = (Some(Place::of(&held.message)), false);
             held.message.queue().map(|queue| self.waiting.lower(&queue, held.message.due_at));

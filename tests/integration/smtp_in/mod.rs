@@ -18,7 +18,7 @@ use tokio::net::TcpStream;
 use crate::harness::{ADMIN_TOKEN, Client, Database, Process, Ran, eventually, gateway, lay_over, remito, to_toml};
 
 /// `remito serve` with a listener, the key `shop`, and the sandbox as provider `main`. It derefs to the admin's client.
-struct Served {
+pub struct Served {
     process: Process,
     admin: Client,
     sandbox: Sandbox,
@@ -36,7 +36,7 @@ impl Deref for Served {
 }
 
 impl Served {
-    async fn start(database: &Database, changes: Value) -> Self {
+    pub async fn start(database: &Database, changes: Value) -> Self {
         let sandbox = Sandbox::start(Options::default()).await.unwrap();
         let mut settings = json!({
             "database_url": database.url,
@@ -78,14 +78,14 @@ impl Served {
         session
     }
 
-    async fn shop(&self) -> Session {
+    pub async fn shop(&self) -> Session {
         let mut session = self.stranger().await;
         session.expect(login(&self.token), "235 2.7.0").await;
         session
     }
 
     /// What the sandbox was given for a message.
-    async fn request_for(&self, id: &str) -> Value {
+    pub async fn request_for(&self, id: &str) -> Value {
         let taken = async || self.sandbox.ledger().into_iter().find(|entry| entry.reference == id);
         eventually("the sandbox has the message", taken).await.request
     }

@@ -76,6 +76,8 @@ failure-invalid = The message would fail again.
     .next = Correct it in the application that sent it, and send a new one from there.
 failure-content-gone = The message’s content is no longer kept.
     .next = Send a new one from the application that sent it.
+failure-sensitive = The message is sensitive, so its content is not kept for a replay or a resend.
+    .next = Send a new one from the application that sent it.
 failure-conflict = Things have changed since that page was shown.
     .next = Nothing was done. Go back to see how they stand now.
 

@@ -127,6 +127,7 @@ verdict-replaced = The application replaced it with a newer message { $when }, b
 next-step = Next step
 next-resent = It has been resent as a new message. Open that one to see how it went.
 next-erased = None. The recipient’s data was erased on request, and only the outcome is kept.
+obstacle-sensitive = It cannot be resent or replayed, because it is sensitive. Have the application send a new one.
 obstacle-content-gone = It cannot be resent from here, because its content is no longer kept. Have the application send a new one.
 obstacle-expired = It cannot be resent, because it has expired. Have the application send a new one.
 
@@ -155,6 +156,8 @@ copied = Copied
 content = Content
 content-html = The email’s HTML
     .note = Remote images, scripts and links are turned off.
+content-sensitive = This message is sensitive. Nobody can read its content, which is removed when it closes.
+field-content-sha256 = SHA-256 of the content
 content-gone = The subject and body are no longer kept.
 content-unreadable = The subject and body cannot be read, or are no longer kept.
 content-hidden = Only an admin sees the subject, the body and a provider’s own words, since any of them may hold a login code.

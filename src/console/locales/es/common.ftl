@@ -76,6 +76,8 @@ failure-invalid = El mensaje volvería a fallar.
     .next = Corrígelo en la aplicación que lo envió y manda uno nuevo desde allí.
 failure-content-gone = El contenido del mensaje ya no se conserva.
     .next = Manda uno nuevo desde la aplicación que lo envió.
+failure-sensitive = El mensaje es confidencial, así que su contenido no se conserva para reintentarlo ni reenviarlo.
+    .next = Manda uno nuevo desde la aplicación que lo envió.
 failure-conflict = Algo cambió desde que se mostró esa página.
     .next = No se hizo nada. Vuelve para ver cómo está ahora.
 

@@ -127,6 +127,7 @@ verdict-replaced = La aplicación lo sustituyó por un mensaje más reciente { $
 next-step = Qué hacer
 next-resent = Ya se reenvió como un mensaje nuevo. Ábrelo para ver cómo terminó.
 next-erased = Nada. Los datos del destinatario se borraron a petición y solo se conserva el resultado.
+obstacle-sensitive = No se puede reenviar ni reintentar porque es confidencial. Que la aplicación envíe uno nuevo.
 obstacle-content-gone = No se puede reenviar desde aquí porque su contenido ya no se conserva. Que la aplicación envíe uno nuevo.
 obstacle-expired = No se puede reenviar porque ha caducado. Que la aplicación envíe uno nuevo.
 
@@ -155,6 +156,8 @@ copied = Copiado
 content = Contenido
 content-html = El HTML del correo
     .note = Las imágenes remotas, los scripts y los enlaces están desactivados.
+content-sensitive = Este mensaje es confidencial. Nadie puede leer su contenido, que se borra cuando se cierra.
+field-content-sha256 = SHA-256 del contenido
 content-gone = El asunto y el cuerpo ya no se conservan.
 content-unreadable = El asunto y el cuerpo no se pueden leer, o ya no se conservan.
 content-hidden = Solo un administrador ve el asunto, el cuerpo y las palabras del proveedor, porque pueden contener un código de acceso.

@@ -160,6 +160,7 @@ impl Fallback {
             template: self.template.or_else(|| first.template.clone().filter(|_| !has_words)),
             priority: first.priority,
             list: first.list.clone(),
+            sensitive: first.sensitive,
             ..NewMessage::new(self.channel, to)
         })
     }

@@ -117,6 +117,11 @@ pub struct NewMessage {
     /// 100 bytes, and its letter case does not count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub list: Option<String>,
+    /// Nobody can read its content through Remito, which removes it when the message closes. So it cannot be replayed
+    /// or resent.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "std::ops::Not::not")]
+    #[schema(nullable)]
+    pub sensitive: bool,
     /// Makes a repeat of this submission harmless. At most 255 bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
@@ -162,6 +167,7 @@ impl NewMessage {
             external_id: None,
             batch: None,
             list: None,
+            sensitive: false,
             idempotency_key: None,
             metadata: Map::new(),
             replace: false,

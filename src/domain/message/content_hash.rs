@@ -1,0 +1,48 @@
+//! `content_sha256`. Users work it out for themselves from the manual, so the bytes must never change.
+
+use sha2::{Digest, Sha256};
+
+use crate::domain::message::content::Content;
+use crate::domain::message::submission::{Template, numbers};
+
+#[derive(Default)]
+struct Parts(Sha256);
+
+impl Parts {
+    /// The length keeps one part's bytes from passing for another part.
+    fn add(&mut self, name: &str, bytes: Option<impl AsRef<[u8]>>) {
+        let Some(bytes) = bytes else { return };
+        self.0.update(format!("{name} {}\n", bytes.as_ref().len()));
+        self.0.update(bytes);
+        self.0.update("\n");
+    }
+
+    fn add_template(&mut self, Template { name, language, variables }: &Template) {
+        let mut variables = variables.clone();
+        variables.sort_all_objects();
+        self.add("template", Some(name));
+        self.add("language", language.as_ref());
+        self.add("variables", (!variables.is_null()).then(|| numbers::to_json(&variables)));
+    }
+}
+
+/// In hexadecimal.
+pub(crate) fn sha256(content: &Content) -> String {
+    let mut parts = Parts::default();
+    parts.add("subject", content.subject.as_ref());
+    parts.add("text", content.text.as_ref());
+    parts.add("html", content.html.as_ref());
+    for file in &content.attachments {
+        parts.add("filename", Some(&file.filename));
+        parts.add("attachment", file.bytes().ok());
+    }
+    for media in &content.media {
+        parts.add("media", Some(&media.url));
+    }
+    content.template.iter().for_each(|template| parts.add_template(template));
+    for (provider, template) in content.provider_templates() {
+        parts.add("provider", Some(provider.as_str()));
+        parts.add_template(template);
+    }
+    hex::encode(parts.0.finalize())
+}
