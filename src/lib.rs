@@ -14,6 +14,7 @@ mod config;
 mod console;
 mod dispatch;
 mod domain;
+mod encryption;
 mod http_client;
 mod http_peer;
 mod intake;

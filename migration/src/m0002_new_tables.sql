@@ -34,7 +34,10 @@ CREATE TABLE remito_messages (
     batch           text,
     sensitive       bigint,
     -- In hexadecimal. Null for a message that is sensitive or erased, or that the first release stored.
-    content_sha256  text
+    content_sha256  text,
+    key_id          text,
+    -- 1 if fingerprint, and an idempotency_key that was made from content, have been hashed with the hash key.
+    keyed           bigint
 ) {clustered};
 CREATE INDEX remito_messages_by_recipient ON remito_messages (recipient_key, id);
 CREATE INDEX remito_messages_by_external_id ON remito_messages (external_id, id) WHERE external_id IS NOT NULL;
@@ -68,7 +71,8 @@ CREATE TABLE remito_steps (
     wait          bigint,
     due_at        bigint,
     step          text NOT NULL,
-    content_sha256 text
+    content_sha256 text,
+    key_id        text
 ) {clustered};
 CREATE INDEX remito_steps_following ON remito_steps (follows);
 CREATE INDEX remito_steps_by_recipient ON remito_steps (recipient_key);
@@ -142,6 +146,8 @@ ALTER TABLE remito_events ADD COLUMN cause text;
 ALTER TABLE remito_events ADD COLUMN code text;
 -- Remito's own explanation, as JSON.
 ALTER TABLE remito_events ADD COLUMN note text;
+ALTER TABLE remito_events ADD COLUMN key_id text;
+ALTER TABLE remito_unmatched_events ADD COLUMN key_id text;
 
 -- Each provider's pauses and breaker. It is written only when they change.
 ALTER TABLE remito_provider_states RENAME COLUMN gate TO state;
@@ -185,6 +191,7 @@ CREATE TABLE remito_set_aside (
     message_id   {uuid},
     -- The whole row, as JSON. Null if the row itself was left as it was.
     original     text,
+    key_id       text,
     set_aside_at bigint NOT NULL
 );
 CREATE INDEX remito_set_aside_message ON remito_set_aside (message_id);
@@ -239,7 +246,8 @@ CREATE TABLE remito_replies (
     sent_at       bigint,
     received_at   bigint NOT NULL,
     -- JSON. Null once retention or erasure has removed it.
-    content       text
+    content       text,
+    key_id        text
 );
 CREATE UNIQUE INDEX remito_replies_by_fingerprint ON remito_replies (fingerprint);
 CREATE INDEX remito_replies_by_recipient ON remito_replies (recipient_key, id);
@@ -271,6 +279,16 @@ CREATE TABLE remito_unsubscribes (
 ) {clustered};
 CREATE INDEX remito_unsubscribes_by_id ON remito_unsubscribes (id);
 CREATE INDEX remito_unsubscribes_by_list ON remito_unsubscribes (list, id);
+
+-- The keys that content may be encrypted with. In other tables, key_id names the one for that row's content, which is
+-- then in base64 if its column is text. It is null while the content is in the clear.
+CREATE TABLE remito_encryption_keys (
+    id       text NOT NULL PRIMARY KEY,
+    -- in_use, retiring or lost.
+    status   text NOT NULL,
+    -- The database's one hash key, encrypted with this key.
+    hash_key {bytes} NOT NULL
+);
 
 -- Keys that Remito makes for itself, and that all instances share.
 CREATE TABLE remito_secrets (

@@ -73,6 +73,9 @@ impl From<StoreError> for Problem {
             return Self::new(StatusCode::SERVICE_UNAVAILABLE, "the service is overloaded; try again");
         }
         tracing::error!(%error, "a request failed");
+        if matches!(error, StoreError::MissingKey(_)) {
+            return Self::new(StatusCode::SERVICE_UNAVAILABLE, error);
+        }
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "the database is unavailable; try again")
     }
 }

@@ -5,6 +5,7 @@ mod bounce;
 mod dead_letters;
 mod demo;
 mod doctor;
+mod encrypt;
 mod file;
 mod keys;
 mod logging;
@@ -64,6 +65,8 @@ enum Command {
     TestServer(test_server::Arguments),
     /// Create or upgrade the tables
     Migrate,
+    /// Encrypt what is stored already with the first of encryption.keys, and say which keys may then be removed
+    Encrypt(encrypt::Arguments),
     /// Print tables for an application's own migrations
     #[command(subcommand)]
     Schema(schema::Command),
@@ -148,6 +151,7 @@ async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Resu
         Command::Sandbox(arguments) => sandbox::run(arguments).await,
         Command::TestServer(arguments) => test_server::run(arguments, config?, output).await,
         Command::Migrate => upkeep::migrate(config?, output).await,
+        Command::Encrypt(arguments) => encrypt::run(arguments, config?, output).await,
         Command::Schema(command) => schema::run(command, config, output),
         Command::Templates(arguments) => templates::run(arguments, &config?, output),
         Command::Doctor => doctor::run(config, output).await,

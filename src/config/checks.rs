@@ -65,6 +65,7 @@ impl Config {
         let ordered = s.retry.base.zip(s.retry.cap).is_none_or(|(base, cap)| base <= cap);
         require(ordered, "retry.base", "must not exceed retry.cap")?;
         self.providers.values().try_for_each(|provider| self.check_provider(provider))?;
+        self.keyring()?;
         self.screen().map(drop)
     }
 

@@ -1,6 +1,7 @@
 //! Settings, from TOML and `REMITO_` variables, and their checks.
 
 mod checks;
+mod encryption;
 mod for_tests;
 mod routes;
 mod rules;

@@ -128,7 +128,7 @@ fn word<T: FromStr<Err = UnknownWord>>(text: &str) -> Result<T, String> {
     text.parse().map_err(|error: UnknownWord| error.to_string())
 }
 
-fn source(name: &str) -> Result<Source, String> {
+pub(super) fn source(name: &str) -> Result<Source, String> {
     let source = Source::from(name);
     match name_fault(name).is_none()
         || source.is_sql() && !name.ends_with([':', '*'])

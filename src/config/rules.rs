@@ -73,22 +73,23 @@ impl Config {
                 stagger: s.replay.stagger.0,
                 max_replays: s.replay.max_replays,
             },
-            retention: retention(&s.retention),
+            retention: retention(&s.retention)?,
             subscribers: subscribers.collect(),
             public_url: s.public_url.as_ref().map(|url| url.join("")),
         })
     }
 }
 
-fn retention(settings: &Retention) -> RetentionRules {
+fn retention(settings: &Retention) -> Result<RetentionRules, ConfigError> {
     let usual = KeptFor { content: settings.content.0, messages: settings.messages.0 };
     let own = |(name, own): (&String, &SourceRetention)| {
         let (content, messages) = (own.content.map(|span| span.0), own.messages.map(|span| span.0));
         // Content goes with its message, so asking for the one is asking for the other.
         let messages = messages.unwrap_or(usual.messages.max(content.unwrap_or_default()));
-        (name.as_str().into(), KeptFor { content: content.unwrap_or(usual.content), messages })
+        let source = super::routes::source(name).map_err(|problem| ConfigError::at("retention.sources", problem))?;
+        Ok((source, KeptFor { content: content.unwrap_or(usual.content), messages }))
     };
-    RetentionRules { usual, sources: settings.sources.iter().map(own).collect() }
+    Ok(RetentionRules { usual, sources: settings.sources.iter().map(own).collect::<Result<_, ConfigError>>()? })
 }
 
 fn provider_rules(provider: &ProviderConfig, abilities: Abilities) -> Result<ProviderRules, ConfigError> {

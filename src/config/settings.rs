@@ -6,6 +6,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use super::encryption::EncryptionSettings;
 use super::smtp::SmtpSettings;
 use super::templates::TemplateSettings;
 use super::values::{HttpUrl, List, Schedule, Span};
@@ -23,6 +24,7 @@ pub(crate) struct Settings {
     pub(crate) log_format: LogFormat,
     pub(crate) smtp: Option<SmtpSettings>,
     pub(crate) templates: Option<TemplateSettings>,
+    pub(crate) encryption: Option<EncryptionSettings>,
     pub(crate) facade: Facade,
     /// Left unread here, since each kind of provider has keys of its own.
     pub(crate) providers: BTreeMap<String, config::Map<String, config::Value>>,
@@ -54,6 +56,7 @@ impl Default for Settings {
             log_format: LogFormat::Text,
             smtp: None,
             templates: None,
+            encryption: None,
             facade: Facade::default(),
             providers: BTreeMap::new(),
             routes: BTreeMap::new(),

@@ -122,7 +122,7 @@ fn example_in_full(left_out: &[&str]) -> String {
         Some(setting) if !setting.starts_with(' ') && !left_out.iter().any(|key| setting.starts_with(key)) => setting,
         _ => line,
     };
-    EXAMPLE.lines().map(line).collect::<Vec<_>>().join("\n")
+    EXAMPLE.lines().map(line).collect::<Vec<_>>().join("\n").replace("<32 bytes in base64>", &("A".repeat(43) + "="))
 }
 
 #[test]

@@ -1,23 +1,28 @@
 //! From a lease to a message that is ready to leave. Its content is read when no lock is held.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::Sender;
 use crate::domain::cause::Cause;
+use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::Input;
 use crate::domain::screening::{self, Screening};
 use crate::providers::Outgoing;
 use crate::store;
-use crate::store::contents::Kept;
+use crate::store::contents::Read;
 use crate::store::{Leased, StoreError};
+use crate::telemetry::log_limit::LogLimit;
 
 const READ_AGAIN_AFTER: Duration = Duration::from_millis(250);
+/// Twice the time between an instance's polls.
+const PUT_BACK_FOR: Duration = Duration::from_millis(500);
 
 /// A leased message, with what was read for it.
 pub(crate) struct Loaded {
     pub(super) leased: Leased,
-    /// `None` if the database did not give it while the lease lasted.
-    pub(super) content: Option<Kept>,
+    /// An error if the database did not give it while the lease lasted, or this process lacks its key.
+    pub(super) content: Read,
     pub(super) screening: Screening,
 }
 
@@ -27,7 +32,7 @@ impl Sender {
         // One that was leased as it was stored has its content, and has just been screened.
         if leased.iter().all(|leased| leased.content.is_some()) {
             let loaded = |mut leased: Leased| Loaded {
-                content: leased.content.take().map(Ok),
+                content: Ok(leased.content.take().ok_or(Cause::ContentGone)),
                 leased,
                 screening: Screening::default(),
             };
@@ -43,9 +48,11 @@ impl Sender {
         let mut read = read.ok();
         let loaded = |leased: Leased| {
             let (id, channel) = (leased.message.id, leased.message.channel);
-            let content = read.as_mut().map(|(contents, _)| contents.remove(&id).unwrap_or(Err(Cause::ContentGone)));
+            let content = read.as_mut().map_or(Err(StoreError::Unresponsive), |(contents, _)| {
+                contents.remove(&id).unwrap_or(Ok(Err(Cause::ContentGone)))
+            });
             let screening = match (&content, &read) {
-                (Some(Ok(content)), Some((_, suppressed))) => {
+                (Ok(Ok(content)), Some((_, suppressed))) => {
                     screening::screen_copies(self.store.rules(), suppressed, channel, content)
                 }
                 _ => Screening::default(),
@@ -55,15 +62,32 @@ impl Sender {
         leased.into_iter().map(loaded).collect()
     }
 
+    /// This instance then claims nothing until the others have had time to see the message, and to take it.
+    async fn put_back(&self, id: MessageId, attempt: u32, key: String) -> Result<(), StoreError> {
+        static LOG: LazyLock<LogLimit> = LazyLock::new(Default::default);
+        if let Some(left_out) = LOG.allow() {
+            let error = StoreError::MissingKey(key.clone());
+            tracing::error!(message_id = %id, %error, left_out, "a message waits for an instance that has its key");
+        }
+        let mut unit = self.store.begin().await?;
+        unit.lock([id]).await?;
+        let until = unit.now() + PUT_BACK_FOR;
+        let _ = unit.apply(id, Input::PutBack { attempt, key, until });
+        self.store.watch().claim_nothing_before(until + PUT_BACK_FOR);
+        unit.commit().await
+    }
+
     /// What is to be sent. `None` if there is nothing, and the attempt has been ended on record.
     pub(super) async fn outgoing(
         &self,
         Leased { lease, message, to, .. }: &Leased,
-        content: Option<Kept>,
+        content: Read,
         screening: Screening,
     ) -> Result<Option<Outgoing>, StoreError> {
-        let whole = content
-            .ok_or(StoreError::Unresponsive)?
+        if let Err(StoreError::MissingKey(key)) = content {
+            return self.put_back(message.id, lease.attempt, key).await.map(|()| None);
+        }
+        let whole = content?
             .and_then(|mut it| it.choose_rendering(&lease.provider).then_some(it).ok_or(Cause::Unreadable))
             .and_then(|content| Ok((content, to.clone().ok_or(Cause::Unreadable)?)));
         let (mut content, to) = match whole {

@@ -21,8 +21,18 @@ impl From<ConfigError> for StartError {
 
 impl From<StoreError> for StartError {
     fn from(error: StoreError) -> Self {
-        Self(format!("database_url: {error}"))
+        match error {
+            StoreError::MissingKey(id) => Self(format!("encryption.keys: {}", lacks_key(&id))),
+            _ => Self(format!("database_url: {error}")),
+        }
     }
+}
+
+pub(super) fn lacks_key(id: &str) -> String {
+    format!(
+        "this database is encrypted with the key {id}, which is missing or was replaced by a wrong one; add it again. \
+         Only if it is lost for good, see `remito encrypt --help`"
+    )
 }
 
 /// Why a request was not carried out.

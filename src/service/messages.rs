@@ -17,12 +17,12 @@ use crate::domain::view::{MessageView, Record, Trace};
 use crate::intake::{self, ResendError};
 pub(crate) use crate::intake::{Resent, Submitted, Withdrawn};
 use crate::store;
-use crate::store::Admitted;
 pub(crate) use crate::store::Replacement;
 pub(crate) use crate::store::lists::MessageFilter;
 pub(crate) use crate::store::notices::Notice;
 use crate::store::search::History;
 use crate::store::sizes::Extent;
+use crate::store::{Admitted, StoreError};
 
 /// Messages, newest first.
 #[derive(Debug, Serialize, ToSchema)]
@@ -110,7 +110,11 @@ impl Outbox {
             store::search::history(&self.store, id).await?.ok_or(OutboxError::NotFound("message"))?;
         Self::check_visible(caller, Some(&record))?;
         let shown = caller.sees_content() && !record.envelope.sensitive;
-        let content = if shown { Some(store::contents::of(&self.store, id).await?) } else { None };
+        let content = match if shown { Some(store::contents::of(&self.store, id).await) } else { None } {
+            // Where it stands can still be told.
+            Some(Err(StoreError::MissingKey(_))) => Some(Err(Cause::Unreadable)),
+            content => content.transpose()?,
+        };
         let unreadable = matches!(content, Some(Err(Cause::Unreadable)));
         let mut trace = Trace::new(record, events, content.and_then(Result::ok), caller.sees_content());
         trace.message.unreadable |= unreadable;

@@ -5,6 +5,7 @@ pub(crate) mod batches;
 pub(crate) mod callbacks;
 pub(crate) mod doctor;
 pub(crate) mod doubtful;
+pub(crate) mod encryption;
 pub(crate) mod erasure;
 mod error;
 pub(crate) mod export;
@@ -124,6 +125,11 @@ impl Service {
         let (on, own) = (outbox.clone(), stop.clone());
         let run = move |beat| on.clone().keep_writing_key_uses(own.clone(), beat);
         workers.spawn(supervisor.keep_running("key_uses", &stop, run));
+        if settings.encryption.is_some() {
+            let (on, own) = (outbox.clone(), stop.clone());
+            let run = move |beat| on.clone().keep_key_listed(own.clone(), beat);
+            workers.spawn(supervisor.keep_running("encryption_keys", &stop, run));
+        }
         for poster in outbox.subscribers.posters(store, &outbox.metrics, &stop) {
             workers.spawn(poster);
         }

@@ -22,7 +22,7 @@ use crate::providers::Providers;
 use crate::receipts::early::EarlyEvents;
 use crate::reconcile::Reconciler;
 use crate::store::reconciliations::Reconciliation;
-use crate::store::{Store, StoreError, schema};
+use crate::store::{Store, StoreError, encryption_keys, schema};
 use crate::telemetry::log_limit::LogLimit;
 use crate::telemetry::metrics::Metrics;
 
@@ -67,7 +67,7 @@ impl Outbox {
     ) -> Result<Self, StartError> {
         let metrics = Arc::new(Metrics::new(&rules));
         let refusal_logs = rules.providers.keys().map(|name| (name.clone(), LogLimit::default())).collect();
-        let store = Store::open(config.settings.database_url.expose_secret(), rules, clock).await?;
+        let store = Store::open(config.settings.database_url.expose_secret(), rules, config.keyring()?, clock).await?;
         let reconciler = Reconciler::new(store.clone(), providers.clone());
         let known_keys = KeyCache::new(config.settings.admin_token.as_ref());
         Ok(Self(Arc::new(Parts {
@@ -85,10 +85,11 @@ impl Outbox {
         })))
     }
 
-    /// Connects, and brings the schema up to date.
+    /// Connects, brings the schema up to date, and checks the encryption keys.
     pub(crate) async fn open(config: Config, clock: Clock) -> Result<Self, StartError> {
         let outbox = Self::connect(config, clock).await?;
         outbox.migrate(log_progress()).await?;
+        encryption_keys::load(&outbox.store).await?;
         Ok(outbox)
     }
 

@@ -42,7 +42,7 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) async fn start(url: &str, rules: &Rules, clock: &Clock, providers: &Providers) -> Self {
-        let store = Store::open(url, rules.clone(), clock.clone()).await.unwrap();
+        let store = Store::open(url, rules.clone(), Default::default(), clock.clone()).await.unwrap();
         let reconciler = Reconciler::new(store.clone(), providers.clone());
         let leased = Arc::<Mutex<Vec<Leased>>>::default();
         let handed_over = leased.clone();

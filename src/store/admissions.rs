@@ -14,6 +14,7 @@ use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
+use super::encrypted::{forms_of_key, keyed_fingerprint};
 use super::unit::UnitOfWork;
 use super::{allowances, contents, envelopes, notices, steps};
 use crate::domain::admission::Admission;
@@ -27,6 +28,7 @@ use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::{Missed, Note};
 use crate::domain::view::Record;
 use crate::domain::vocabulary::State;
+use crate::encryption::Keyring;
 
 /// What became of an admission.
 #[derive(Clone, Debug)]
@@ -62,10 +64,14 @@ fn key_of(admission: &Admission) -> Option<Key> {
 pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) -> Result<Vec<Admitted>, StoreError> {
     allowances::lock(unit, admissions).await?;
     let mut scheduled = cancels::lock_scheduled(unit, admissions).await?;
-    let mut keyed = Keyed::new();
+    let (mut keyed, keyring) = (Keyed::new(), unit.database.keyring());
     // A replacement has had to read already.
     match scheduled.is_empty() && unit.assumptions.allow(Assumption::KeyUnused, admissions.len()) {
-        true => unit.assumptions.unused_keys.extend(admissions.iter().filter_map(|admission| key_of(admission))),
+        true => {
+            let keys = admissions.iter().filter_map(|admission| key_of(admission));
+            let forms = keys.flat_map(|(source, key)| forms_of_key(&unit.tx, &key).map(move |it| (source.clone(), it)));
+            unit.assumptions.unused_keys.extend(forms);
+        }
         false => keyed = keyed_messages(unit, admissions).await?,
     }
     let repeated = |admission: &&Admission| {
@@ -89,7 +95,7 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
             first.message = held.clone();
         }
         if place >= together_until {
-            let is_new = |admission: &Admission| precedent(&keyed, admission).is_none();
+            let is_new = |admission: &Admission| precedent(keyring, &keyed, admission).is_none();
             let (together, wait) = allowances::next_together(unit, &admissions[place..], is_new);
             (together_until, no_room_for) = (place + together, wait);
         }
@@ -97,7 +103,7 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
             answers.push(Admitted::OverQuota(wait));
             continue;
         }
-        if let Some(answer) = precedent(&keyed, admission) {
+        if let Some(answer) = precedent(keyring, &keyed, admission) {
             if let Admitted::Repeat(first) = &answer
                 && let note @ Some(_) = repeat_note(admission, first)
             {
@@ -141,12 +147,11 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
     unit.run_among("UPDATE remito_messages SET idempotency_key = NULL WHERE id IN ?", &keys_given_up).await?;
     // If another instance is taking one of the keys, the unique index fails this transaction, and the next try
     // finds that instance's message.
-    envelopes::write(&mut unit.writes, new.iter().map(|(admission, _)| *admission), &keys_given_up);
-    let now = unit.now();
-    steps::write(&mut unit.writes, new.iter().map(|(admission, _)| *admission), now);
+    envelopes::write(&mut unit.writes, &unit.tx, new.iter().map(|(admission, _)| *admission), &keys_given_up)?;
+    steps::write(&mut unit.writes, &unit.tx, new.iter().map(|(admission, _)| *admission))?;
     new.retain(|(it, _)| !unit.message(it.envelope.id).is_some_and(Message::gives_up_content));
     let stored = new.iter().map(|(it, screening)| (it.envelope.id, without_dropped_copies(&it.content, screening)));
-    contents::write(&mut unit.writes, stored);
+    contents::write(&mut unit.writes, &unit.tx, stored)?;
     Ok(answers)
 }
 
@@ -185,14 +190,15 @@ pub(crate) async fn precedents(
     admissions: &[&Admission],
 ) -> Result<Vec<Option<Admitted>>, StoreError> {
     let keyed = keyed_messages(&database.read().await?, admissions).await?;
-    Ok(admissions.iter().map(|admission| precedent(&keyed, admission)).collect())
+    Ok(admissions.iter().map(|admission| precedent(database.keyring(), &keyed, admission)).collect())
 }
 
 /// A replacement may have the key of a cancelled message. Erasure takes the fingerprint, and then
 /// anything under that key passes for a repeat.
-fn precedent(keyed: &Keyed, admission: &Admission) -> Option<Admitted> {
+fn precedent(keyring: &Keyring, keyed: &Keyed, admission: &Admission) -> Option<Admitted> {
     let (fingerprint, first) = keyed.get(&key_of(admission)?)?;
-    let same = fingerprint.is_none() || *fingerprint == admission.idempotency.as_ref().map(|it| it.fingerprint);
+    let given = admission.idempotency.as_ref()?.fingerprint;
+    let same = fingerprint.is_none_or(|stored| stored == given || Some(stored) == keyed_fingerprint(keyring, given));
     match first.message.state {
         State::Cancelled if admission.replaces && !first.message.is_erased() => None,
         _ if same => Some(Admitted::Repeat(first.clone())),
@@ -201,14 +207,19 @@ fn precedent(keyed: &Keyed, admission: &Admission) -> Option<Admitted> {
 }
 
 async fn keyed_messages(tx: &Tx, admissions: &[&Admission]) -> Result<Keyed, StoreError> {
-    let keys = admissions
-        .iter()
-        .filter_map(|admission| Some(cells![&admission.envelope.source, &admission.idempotency.as_ref()?.key]));
-    let query = "SELECT m.id, given.key, m.fingerprint FROM ? AS given CROSS JOIN remito_messages m \
-        WHERE m.source = given.source AND m.idempotency_key = given.key";
+    let keys = admissions.iter().filter_map(|admission| key_of(admission));
+    let keys = keys.flat_map(|(source, key)| forms_of_key(tx, &key).map(move |form| cells![&source, &key, form]));
+    let query = "SELECT m.id, given.key, m.fingerprint, m.keyed FROM ? AS given CROSS JOIN remito_messages m \
+        WHERE m.source = given.source AND m.idempotency_key = given.form";
+    let read = |row: &mut Row| {
+        let (id, key, fingerprint) = (row.get()?, row.get()?, row.or_none::<Uuid>());
+        // With no hash key to compare by, a true repeat must not be taken for a conflict.
+        let comparable = row.or_none::<bool>().is_none() || tx.keyring().hash_key().is_some();
+        Ok((id, (key, fingerprint.filter(|_| comparable))))
+    };
     let (mut keys, mut found) = (keys.collect::<Vec<_>>().into_iter(), HashMap::<MessageId, _>::new());
-    while let Some(table) = Table::new("source, key", keys.by_ref().take(256)) {
-        found.extend(tx.all(sql!(query, table), |row: &mut Row| Ok((row.get()?, (row.get()?, row.or_none())))).await?);
+    while let Some(table) = Table::new("source, key, form", keys.by_ref().take(256)) {
+        found.extend(tx.all(sql!(query, table), read).await?);
     }
     let records = envelopes::records(tx, &found.keys().copied().collect::<Vec<_>>()).await?;
     let keyed = |record: Record| {

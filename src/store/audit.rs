@@ -28,6 +28,8 @@ words! {
         ReplayStopped = "replay_stopped",
         RecipientErased = "recipient_erased",
         CallbacksRetried = "callbacks_retried",
+        ContentEncrypted = "content_encrypted",
+        EncryptionKeyForgotten = "encryption_key_forgotten",
     }
 }
 

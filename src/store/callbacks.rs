@@ -250,7 +250,8 @@ pub(crate) async fn any_due(database: &Database, subscriber: &str) -> Result<boo
     Ok(oldest_due(&database.begin_for(Purpose::Work).await?, subscriber, database.clock().now()).await?.is_some())
 }
 
-/// Has `render` write each callback's reply, or its message as it stood, if it still exists.
+/// Has `render` write each callback's reply, or its message as it stood, if it still exists. A reply whose key this
+/// process lacks is left out, and comes due again when its lease lapses.
 pub(crate) async fn describe<T>(
     database: &Database,
     leased: Vec<LeasedCallback>,
@@ -267,16 +268,17 @@ pub(crate) async fn describe<T>(
     let records: BTreeMap<_, _> = records.into_iter().map(|record| (record.envelope.id, record)).collect();
     let describe = |LeasedCallback(lease, outcome): LeasedCallback| {
         if let Some(id) = lease.reply() {
-            return (lease, replies.get(&id).map(|reply| render(News::Reply(Box::new(reply.clone())))));
+            let reply = replies.get(&id).cloned().transpose().ok()?;
+            return Some((lease, reply.map(|reply| render(News::Reply(Box::new(reply))))));
         }
         let present = records.get(&lease.message_id).map(|record| MessageView::from(record.clone()));
         let closed = match outcome {
             Some(outcome) => present.map(|present| outcome.laid_over(present)),
             None => present.filter(|present| present.state.is_closed()),
         };
-        (lease, closed.map(|message| render(News::Message(lease.topic, Box::new(message)))))
+        Some((lease, closed.map(|message| render(News::Message(lease.topic, Box::new(message))))))
     };
-    Ok(leased.into_iter().map(describe).collect())
+    Ok(leased.into_iter().filter_map(describe).collect())
 }
 
 pub(crate) async fn backlog(database: &Database, subscriber: &str) -> Result<Backlog, StoreError> {

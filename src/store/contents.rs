@@ -15,6 +15,7 @@ use super::db::sql::{cells, sql};
 use super::db::transaction::Tx;
 use super::db::writes::{CHECKED, Writes};
 use super::db::{Database, StoreError};
+use super::encrypted::PARTS;
 use super::suppressions;
 use crate::domain::cause::Cause;
 use crate::domain::ids::{MessageId, ProviderName};
@@ -25,7 +26,7 @@ use crate::domain::message::rendering::Rendered;
 use crate::domain::message::submission::{Attachment, Media, Template, empty, numbers};
 use crate::domain::screening::Suppressed;
 
-/// How this version writes a part. One in any other format, or under a key, cannot be read here.
+/// How this version writes a part. One in any other format cannot be read here.
 const FORMAT: u16 = 1;
 const BODY: &str = "body";
 const RAW_HEAD: &str = "raw/head";
@@ -192,11 +193,20 @@ fn assembled(mut parts: BTreeMap<String, Option<Vec<u8>>>) -> Option<Content> {
     })
 }
 
-pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = (MessageId, Cow<'a, Content>)>) {
-    let rows = new.flat_map(|(id, content)| {
-        parts_of(&content).map(|(part, data)| cells![id, part, FORMAT, data]).collect::<Vec<_>>()
-    });
-    writes.insert("remito_contents", "message_id, part, format, data", rows);
+pub(super) fn write<'a>(
+    writes: &mut Writes,
+    tx: &Tx,
+    new: impl Iterator<Item = (MessageId, Cow<'a, Content>)>,
+) -> Result<(), StoreError> {
+    let mut rows = Vec::new();
+    for (id, content) in new {
+        for (part, data) in parts_of(&content) {
+            let (key_id, data) = PARTS.at(id.0, &part).write(tx, Some(data))?;
+            rows.push(cells![id, part, FORMAT, key_id, data]);
+        }
+    }
+    writes.insert("remito_contents", "message_id, part, format, key_id, data", rows);
+    Ok(())
 }
 
 pub(super) fn remove(writes: &mut Writes, ids: impl Iterator<Item = MessageId>) {
@@ -204,33 +214,38 @@ pub(super) fn remove(writes: &mut Writes, ids: impl Iterator<Item = MessageId>) 
     writes.add(delete, "id", ids.map(|id| cells![id]));
 }
 
+/// A message's content, unless this process lacks its key.
+pub(crate) type Read = Result<Kept, StoreError>;
+
 /// A message that has none is left out.
-async fn read(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<MessageId, Kept>, StoreError> {
+async fn read(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<MessageId, Read>, StoreError> {
     let query = "SELECT message_id, part, format, key_id, data FROM remito_contents WHERE message_id IN ?";
     let part = |row: &mut Row| {
-        let (id, part, known) = (row.get()?, row.or(String::new()), row.or(0) == FORMAT);
-        let in_the_clear = row.or_none::<String>().is_none();
-        Ok((id, part, row.or_none().filter(|_| known && in_the_clear)))
+        let (id, part, known): (MessageId, _, _) = (row.get()?, row.or(String::new()), row.or(0) == FORMAT);
+        let data = PARTS.at(id.0, &part).readable(tx, PARTS.stored(row));
+        Ok((id, data.map(|data| (part, data.filter(|_| known && !row.damaged)))))
     };
-    let mut parts = BTreeMap::<_, BTreeMap<_, _>>::new();
-    for (id, part, data) in tx.all_among(query, ids, part).await? {
-        parts.entry(id).or_default().insert(part, data);
+    let mut parts = BTreeMap::<_, Vec<_>>::new();
+    for (id, part) in tx.all_among(query, ids, part).await? {
+        parts.entry(id).or_default().push(part);
     }
-    Ok(parts.into_iter().map(|(id, parts)| (id, assembled(parts).ok_or(Cause::Unreadable))).collect())
+    let whole =
+        |parts: Vec<_>| Ok(assembled(parts.into_iter().collect::<Result<_, StoreError>>()?).ok_or(Cause::Unreadable));
+    Ok(parts.into_iter().map(|(id, parts)| (id, whole(parts))).collect())
 }
 
-pub(crate) async fn of(database: &Database, id: MessageId) -> Result<Kept, StoreError> {
-    Ok(read(&database.read().await?, &[id]).await?.remove(&id).unwrap_or(Err(Cause::ContentGone)))
+pub(crate) async fn of(database: &Database, id: MessageId) -> Read {
+    read(&database.read().await?, &[id]).await?.remove(&id).unwrap_or(Ok(Err(Cause::ContentGone)))
 }
 
 /// The content of messages that are about to leave, and what the list says of their copies.
 pub(crate) async fn for_sending(
     database: &Database,
     ids: &[MessageId],
-) -> Result<(BTreeMap<MessageId, Kept>, Suppressed), StoreError> {
+) -> Result<(BTreeMap<MessageId, Read>, Suppressed), StoreError> {
     let tx = database.begin_for(Purpose::Work).await?;
     let contents = read(&tx, ids).await?;
-    let copies = contents.values().flatten().flat_map(Content::copies).map(RecipientKey::of_mailbox);
+    let copies = contents.values().flatten().flatten().flat_map(Content::copies).map(RecipientKey::of_mailbox);
     let suppressed = suppressions::among(&tx, &copies.collect::<Vec<_>>()).await?;
     Ok((contents, suppressed))
 }
@@ -247,11 +262,14 @@ pub(super) async fn edit_body(
     id: MessageId,
     edit: impl FnOnce(String) -> Option<String>,
 ) -> Result<(), StoreError> {
-    let stored = sql!("SELECT data FROM remito_contents WHERE message_id = ? AND part = ?", id, BODY);
-    let body = tx.first(stored, |row| Ok(row.or_none::<Vec<u8>>())).await?.flatten();
-    let change = match body.and_then(|bytes| String::from_utf8(bytes).ok()).and_then(edit) {
+    let place = PARTS.at(id.0, BODY);
+    let stored = sql!("SELECT key_id, data FROM remito_contents WHERE message_id = ? AND part = ?", id, BODY);
+    let body = tx.first(stored, |row| place.readable_text(tx, PARTS.stored(row))).await?.flatten();
+    let change = match body.and_then(edit) {
         Some(json) => {
-            sql!("UPDATE remito_contents SET data = ? WHERE message_id = ? AND part = ?", json.into_bytes(), id, BODY)
+            let (key_id, data) = place.write(tx, Some(json))?;
+            let update = "UPDATE remito_contents SET key_id = ?, data = ? WHERE message_id = ? AND part = ?";
+            sql!(update, key_id, data, id, BODY)
         }
         None => sql!("DELETE FROM remito_contents WHERE message_id = ?", id),
     };
@@ -266,11 +284,16 @@ pub(crate) async fn drop_raw_mail(
     unwanted: impl Fn(&str) -> bool,
 ) -> Result<Option<MessageId>, StoreError> {
     let query = format!(
-        "SELECT message_id, data FROM remito_contents WHERE part = '{RAW_HEAD}' AND message_id > ? \
+        "SELECT message_id, key_id, data FROM remito_contents WHERE part = '{RAW_HEAD}' AND message_id > ? \
          ORDER BY message_id LIMIT 100"
     );
-    let read = |row: &mut Row| Ok((row.get::<MessageId>()?, row.or(Vec::<u8>::new())));
-    let heads = database.begin_for(Purpose::Search).await?.all(sql!(query, after), read).await?;
+    let tx = database.begin_for(Purpose::Search).await?;
+    let read = |row: &mut Row| {
+        let id: MessageId = row.get()?;
+        Ok((id, PARTS.at(id.0, RAW_HEAD).readable(&tx, PARTS.stored(row))?.unwrap_or_default()))
+    };
+    let heads = tx.all(sql!(query, after), read).await?;
+    drop(tx);
     for (id, _) in heads.iter().filter(|(_, head)| unwanted(&String::from_utf8_lossy(head))) {
         let tx = database.begin_for(Purpose::Write).await?;
         let delete = "DELETE FROM remito_contents WHERE message_id = ? AND part IN (?, ?)";

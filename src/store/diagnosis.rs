@@ -8,13 +8,14 @@ use super::db::sql::sql;
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::keys::{self, Key};
-use super::{providers, queues, schema, set_aside};
+use super::{encryption_keys, providers, queues, schema, set_aside};
 use crate::clock::Clock;
 use crate::domain::ids::Actor;
 use crate::domain::rules::Rules;
 use crate::domain::schedule::ProviderStates;
 use crate::domain::state::queue::Lane;
 use crate::domain::time::Timestamp;
+use crate::encryption::Keyring;
 
 /// A locked table must not hold the doctor up for ever.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(20);
@@ -32,6 +33,9 @@ pub(crate) struct Examined {
     pub(crate) missing: Result<Vec<String>, StoreError>,
     /// Read only if the schema is ours, and there are rules to read it by.
     pub(crate) activity: Option<Activity>,
+    /// The keys that its content may be encrypted with, and those of them that the settings must have and do not.
+    pub(crate) encryption_keys: Vec<String>,
+    pub(crate) lacking: Vec<String>,
 }
 
 pub(crate) enum Engine {
@@ -69,10 +73,15 @@ pub(crate) struct Activity {
     pub(crate) written_at: Option<Timestamp>,
 }
 
-pub(crate) async fn look_at(url: &str, rules: Option<&Rules>, clock: &Clock) -> Result<Found, StoreError> {
+pub(crate) async fn look_at(
+    url: &str,
+    rules: Option<&Rules>,
+    keyring: Keyring,
+    clock: &Clock,
+) -> Result<Found, StoreError> {
     let file = sqlite_file(url)?;
     let Some(pools) = Pools::open_to_look(url).await? else { return Ok(Found::NoFile(file.unwrap_or_default())) };
-    let database = Database::new(pools, clock.clone());
+    let database = Database::new(pools, clock.clone()).with_keyring(keyring);
     let examined = tokio::time::timeout(TIME_TO_ANSWER, read(&database, file, rules, clock)).await;
     database.close().await;
     Ok(Found::Database(Box::new(examined.map_err(|_| StoreError::Unresponsive)??)))
@@ -98,7 +107,10 @@ async fn read(
         None => None,
     };
     tx.commit().await?;
-    Ok(Examined { version, engine, missing, activity })
+    let listed = if activity.is_some() { encryption_keys::all(database).await? } else { Vec::new() };
+    let lacking = encryption_keys::lacking(database, &listed).await.needed;
+    let encryption_keys = listed.into_iter().map(|key| key.id).collect();
+    Ok(Examined { version, engine, missing, activity, encryption_keys, lacking })
 }
 
 async fn server(tx: &Tx, clock: &Clock) -> Result<Server, StoreError> {

@@ -8,6 +8,7 @@ use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::writes::Writes;
 use super::db::{Database, StoreError};
+use super::encrypted::{HASHES, keyed_fingerprint, keyed_key};
 use super::states::{self, Place};
 use crate::domain::admission::{Admission, Envelope};
 use crate::domain::ids::MessageId;
@@ -16,7 +17,7 @@ use crate::domain::view::Record;
 use crate::domain::vocabulary::Channel;
 
 const WRITTEN: &str = "id, source, channel, recipient, recipient_key, external_id, idempotency_key, fingerprint, \
-    send_at, created_at, resend_of, metadata, batch, sensitive, content_sha256";
+    send_at, created_at, resend_of, metadata, batch, sensitive, key_id, content_sha256, keyed";
 
 /// What [`envelope`] reads, from `remito_messages m`.
 const ENVELOPE: &str = "m.id, m.source, m.channel, m.recipient, m.external_id, m.batch, m.metadata, m.send_at, \
@@ -40,30 +41,40 @@ fn envelope(row: &mut Row) -> Result<Envelope, StoreError> {
 }
 
 /// `keyless` are those that have given up their idempotency key already.
-pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admission> + Clone, keyless: &[MessageId]) {
+pub(super) fn write<'a>(
+    writes: &mut Writes,
+    tx: &Tx,
+    new: impl Iterator<Item = &'a Admission> + Clone,
+    keyless: &[MessageId],
+) -> Result<(), StoreError> {
     let row = |admission: &Admission| {
         let envelope = &admission.envelope;
         let idempotency = admission.idempotency.as_ref().filter(|_| !keyless.contains(&envelope.id));
-        cells![
+        let keyed = idempotency.and_then(|it| keyed_fingerprint(tx.keyring(), it.fingerprint));
+        let (key_id, hash) = HASHES.at(envelope.id.0, "").write(tx, admission.content_sha256.as_deref())?;
+        Ok(cells![
             envelope.id,
             &envelope.source,
             envelope.channel,
             &envelope.to,
             admission.recipient_key,
             &envelope.external_id,
-            idempotency.map(|idempotency| &idempotency.key),
-            idempotency.map(|idempotency| idempotency.fingerprint),
+            idempotency.map(|it| keyed_key(tx, &it.key).unwrap_or_else(|| it.key.clone())),
+            keyed.or(idempotency.map(|it| it.fingerprint)),
             envelope.send_at,
             envelope.created_at,
             envelope.resend_of,
             envelope.metadata.json(),
             &envelope.batch,
             envelope.sensitive.then_some(true),
-            &admission.content_sha256,
-        ]
+            key_id,
+            hash,
+            keyed.map(|_| true),
+        ])
     };
-    writes.insert("remito_messages", WRITTEN, new.clone().map(row));
+    writes.insert("remito_messages", WRITTEN, new.clone().map(row).collect::<Result<Vec<_>, StoreError>>()?);
     write_copies(writes, new);
+    Ok(())
 }
 
 pub(super) fn write_copies<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admission>) {
@@ -106,8 +117,10 @@ pub(crate) async fn recipient_keys(database: &Database, id: MessageId) -> Result
 
 /// `None` if it has none, or that cannot be read.
 pub(crate) async fn content_sha256(database: &Database, id: MessageId) -> Result<Option<String>, StoreError> {
-    let query = sql!("SELECT content_sha256 FROM remito_messages WHERE id = ?", id);
-    Ok(database.read().await?.first(query, |row| Ok(row.or_none())).await?.flatten())
+    let (query, tx) =
+        (sql!("SELECT key_id, content_sha256 FROM remito_messages WHERE id = ?", id), database.read().await?);
+    let read = |row: &mut Row| Ok(HASHES.at(id.0, "").readable_text(&tx, HASHES.stored(row)).ok().flatten());
+    Ok(tx.first(query, read).await?.flatten())
 }
 
 pub(crate) async fn any_sensitive(database: &Database, ids: &[MessageId]) -> Result<bool, StoreError> {

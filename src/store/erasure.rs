@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde_json::value::{RawValue, to_raw_value};
 use uuid::Uuid;
 
-use super::db::cell::Json;
 use super::db::pools::{Engine, Purpose, SQLITE_BUSY_TIMEOUT};
 use super::db::row::Row;
 use super::db::sql::{cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
+use super::encrypted::{Column, ORIGINALS, UNMATCHED, WORDS};
 use super::unit::UnitOfWork;
 use super::unit::within_bytes;
 use super::{contents, steps};
@@ -51,12 +51,14 @@ pub(crate) enum Unindexed {
 impl Unindexed {
     pub(crate) const ALL: [Self; 3] = [Self::UnmatchedEvents, Self::Notices, Self::SetAside];
 
-    /// Its name, and the columns that can hold a recipient's key and text.
-    fn parts(self) -> (&'static str, &'static str) {
+    /// Its name, the columns that can hold a recipient's key, a `key_id` and text, and how that text is encrypted.
+    fn parts(self) -> (&'static str, &'static str, Column) {
         match self {
-            Self::UnmatchedEvents => ("remito_unmatched_events", "recipient_key, coalesce(raw, receipt)"),
-            Self::Notices => ("remito_notices", "id, external_id"),
-            Self::SetAside => ("remito_set_aside", "id, original"),
+            Self::UnmatchedEvents => {
+                ("remito_unmatched_events", "recipient_key, key_id, coalesce(raw, receipt)", UNMATCHED)
+            }
+            Self::Notices => ("remito_notices", "id, CAST(NULL AS text), external_id", ORIGINALS),
+            Self::SetAside => ("remito_set_aside", "id, key_id, original", ORIGINALS),
         }
     }
 }
@@ -126,9 +128,10 @@ pub(crate) async fn copies(unit: &mut UnitOfWork<'_>, subject: &mut Subject, by:
     for id in &ids {
         contents::edit_body(unit, *id, |json| without_copies_to(subject, json)).await?;
         unit.run(sql!("UPDATE remito_messages SET fingerprint = NULL WHERE id = ?", id)).await?;
-        let events = sql!("SELECT position, detail, note FROM remito_events WHERE message_id = ?", id);
-        let read = |row: &mut Row| Ok((row.get::<i64>()?, [row.or_none::<String>(), row.or_none()]));
-        for (position, texts) in unit.readable(events, read).await? {
+        let events = sql!("SELECT position, key_id, detail, note FROM remito_events WHERE message_id = ?", id);
+        let read = |row: &mut Row| Ok((row.get::<i64>()?, WORDS.stored(row), row.or_none()));
+        for (position, words, note) in unit.readable(events, read).await? {
+            let texts = [WORDS.at(id.0, position).readable_text(unit, words)?, note];
             if texts.iter().flatten().any(|text| subject.is_named_in(text)) {
                 let blank = "UPDATE remito_events SET detail = NULL, note = NULL WHERE message_id = ? AND position = ?";
                 unit.run(sql!(blank, id, position)).await?;
@@ -174,10 +177,14 @@ pub(crate) async fn from_page(
     table: Unindexed,
     after: Uuid,
 ) -> Result<Option<Uuid>, StoreError> {
-    let (name, columns) = table.parts();
+    let (name, columns, column) = table.parts();
     let query = sql!(format!("SELECT id, {columns} FROM {name} WHERE id > ? ORDER BY id LIMIT ?"), after, 5 * AT_ONCE);
-    let read = |row: &mut Row| Ok((row.get::<Uuid>()?, row.or_none::<Uuid>(), row.or(String::new())));
-    let rows = database.begin_for(Purpose::Search).await?.all(query, read).await?;
+    let tx = database.begin_for(Purpose::Search).await?;
+    let read = |row: &mut Row| {
+        let (id, key) = (row.get::<Uuid>()?, row.or_none::<Uuid>());
+        Ok((id, key, column.at(id, "").readable_text(&tx, column.stored(row))?.unwrap_or_default()))
+    };
+    let rows = tx.all(query, read).await?;
     let (mut theirs, mut others) = (Vec::new(), Vec::new());
     for (id, key, text) in &rows {
         let is_theirs = *key == Some(subject.key.0);
@@ -186,16 +193,20 @@ pub(crate) async fn from_page(
         match serde_json::from_str::<Receipt>(text) {
             _ if !is_theirs && !named => {}
             Ok(receipt) if !is_theirs => {
-                others.push(cells![id, Json(Receipt { detail: None, event_id: None, ..receipt })])
+                let json = serde_json::to_string(&Receipt { detail: None, event_id: None, ..receipt }).ok();
+                let (key_id, json) = column.at(*id, "").write(&tx, json)?;
+                others.push(cells![id, key_id, json]);
             }
             _ => theirs.push(*id),
         }
     }
+    drop(tx);
     if !theirs.is_empty() || !others.is_empty() {
         let tx = database.begin_for(Purpose::Write).await?;
         tx.run_among(&format!("DELETE FROM {name} WHERE id IN ?"), &theirs).await?;
-        let blank = "UPDATE remito_unmatched_events SET receipt = given.receipt FROM ? AS given WHERE remito_unmatched_events.id = given.id";
-        tx.run_over(blank, "id, receipt", others).await?;
+        let blank = "UPDATE remito_unmatched_events SET key_id = given.key_id, receipt = given.receipt FROM ? AS given \
+            WHERE remito_unmatched_events.id = given.id";
+        tx.run_over(blank, "id, key_id, receipt", others).await?;
         tx.commit().await?;
     }
     Ok(rows.last().map(|(id, ..)| *id))
@@ -217,6 +228,6 @@ pub(crate) async fn discard_old_pages(database: &Database) -> Result<(), StoreEr
         }
         tokio::time::sleep(Duration::from_millis(400)).await;
     }
-    tracing::warn!("a long read kept the write-ahead log from being emptied; run the erasure again");
+    tracing::warn!("a long read kept the write-ahead log from being emptied; run the command again");
     Ok(())
 }

@@ -18,6 +18,9 @@ pub(crate) mod contents;
 pub(crate) mod counters;
 mod db;
 pub(crate) mod diagnosis;
+mod encrypted;
+pub(crate) mod encrypting;
+pub(crate) mod encryption_keys;
 pub(crate) mod envelopes;
 pub(crate) mod erasure;
 mod events;
@@ -96,6 +99,7 @@ use crate::domain::ids::ProviderName;
 use crate::domain::rules::Rules;
 use crate::domain::schedule::Observation;
 use crate::domain::unsubscribe::LinkKey;
+use crate::encryption::Keyring;
 use crate::supervisor::Supervisor;
 
 /// How long a submission goes on trying for a counter that other instances hold, and the longest pause between tries.
@@ -128,10 +132,10 @@ impl Deref for Store {
 
 impl Store {
     /// Connects, and leaves the schema as it is.
-    pub(crate) async fn open(url: &str, rules: Rules, clock: Clock) -> Result<Self, StoreError> {
+    pub(crate) async fn open(url: &str, rules: Rules, keyring: Keyring, clock: Clock) -> Result<Self, StoreError> {
         let (writer, watch) = (Writer::new(&clock), Arc::new(QueueWatch::new(rules)));
         let (database, (readiness, pending_seen, supervisor, link_key)) =
-            (Database::new(Pools::open(url).await?, clock), Default::default());
+            (Database::new(Pools::open(url).await?, clock).with_keyring(keyring), Default::default());
         let writers = Writers::start(&database, &watch, &supervisor);
         Ok(Self(Arc::new(Parts { database, watch, writers, writer, readiness, pending_seen, supervisor, link_key })))
     }

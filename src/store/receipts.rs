@@ -6,12 +6,12 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::assumptions::Assumption;
-use super::db::cell::Json;
 use super::db::pools::Purpose;
 use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
+use super::encrypted;
 use super::set_aside::{self, Origin};
 use super::unit::UnitOfWork;
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
@@ -31,7 +31,7 @@ const MOST_EARLY: usize = 500;
 
 const UNMATCHED: Origin = Origin {
     table: "remito_unmatched_events",
-    columns: "id, provider, correlation_id, recipient_key, received_at, receipt, raw",
+    columns: "id, provider, correlation_id, recipient_key, received_at, key_id, receipt, raw",
 };
 
 const MATCHABLE: &str = "SELECT id FROM remito_unmatched_events kept WHERE id > ? AND correlation_id IS NOT NULL AND EXISTS \
@@ -90,12 +90,17 @@ pub(super) async fn file(unit: &mut UnitOfWork<'_>, deliveries: &[&Delivery]) ->
             continue;
         }
         let (mut filed, mut postponed) = (Filed { unreadable: unreadable.len(), ..Filed::default() }, Vec::new());
-        let row = |id, receipt: Option<&Receipt>, raw: Option<&String>| {
+        let row = |tx: &Tx, id, receipt: Option<&Receipt>, raw: Option<&String>| {
             let correlation_id = receipt.and_then(|receipt| receipt.correlation_id.as_ref());
             let recipient = receipt.and_then(|receipt| receipt.recipient.as_deref()).map(RecipientKey::of_text);
-            cells![id, provider, correlation_id, recipient, now, receipt.map(Json), raw]
+            let text = receipt.and_then(|receipt| serde_json::to_string(receipt).ok()).or_else(|| raw.cloned());
+            let (key_id, text) = encrypted::UNMATCHED.at(id, "").write(tx, text)?;
+            let (receipt, raw) = if receipt.is_some() { (Some(text), None) } else { (None, Some(text)) };
+            Ok::<_, StoreError>(cells![id, provider, correlation_id, recipient, now, key_id, receipt, raw])
         };
-        kept.extend(unreadable.iter().map(|raw| row(unit.new_id(), None, Some(raw))));
+        for raw in unreadable {
+            kept.push(row(unit, unit.new_id(), None, Some(raw))?);
+        }
         for receipt in receipts {
             match subject_of(unit, provider, receipt, &owners) {
                 Subject::Held(id) => match apply(unit, id, provider, receipt) {
@@ -103,7 +108,7 @@ pub(super) async fn file(unit: &mut UnitOfWork<'_>, deliveries: &[&Delivery]) ->
                     None => filed.duplicates += 1,
                 },
                 Subject::Busy => postponed.push(receipt.clone()),
-                Subject::Nobody => kept.push(row(*filed.unmatched.push_mut(unit.new_id()), Some(receipt), None)),
+                Subject::Nobody => kept.push(row(unit, *filed.unmatched.push_mut(unit.new_id()), Some(receipt), None)?),
             }
         }
         let rest = |receipts| Delivery { provider: provider.clone(), receipts, unreadable: Vec::new(), nonce: None };
@@ -196,19 +201,19 @@ pub(super) async fn apply_early(unit: &mut UnitOfWork<'_>) -> Result<(), StoreEr
         return Ok(());
     }
     let query = format!(
-        "SELECT id, provider, receipt FROM remito_unmatched_events WHERE correlation_id IN ? \
+        "SELECT id, provider, key_id, receipt FROM remito_unmatched_events WHERE correlation_id IN ? \
          AND correlation_id IS NOT NULL LIMIT {MOST_EARLY}"
     );
-    let events = unit.all_among(&query, &recorded, unmatched_event).await?;
-    match_again(unit, events).await.map(drop)
+    let events = unit.all_among(&query, &recorded, |row| unmatched_event(unit, row)).await?;
+    match_again(unit, events.into_iter().flatten().collect()).await.map(drop)
 }
 
 /// Applies those of these unmatched events that are still there and now find their message, and returns how many.
 /// One whose message someone holds is left for the next time.
 pub(crate) async fn apply_unmatched(unit: &mut UnitOfWork<'_>, ids: &[Uuid]) -> Result<usize, StoreError> {
-    let query = "SELECT id, provider, receipt FROM remito_unmatched_events WHERE id IN ?";
-    let events = unit.all_among(query, ids, unmatched_event).await?;
-    match_again(unit, events).await
+    let query = "SELECT id, provider, key_id, receipt FROM remito_unmatched_events WHERE id IN ?";
+    let events = unit.all_among(query, ids, |row| unmatched_event(unit, row)).await?;
+    match_again(unit, events.into_iter().flatten().collect()).await
 }
 
 async fn match_again(unit: &mut UnitOfWork<'_>, mut events: Vec<UnmatchedEvent>) -> Result<usize, StoreError> {
@@ -229,8 +234,11 @@ async fn match_again(unit: &mut UnitOfWork<'_>, mut events: Vec<UnmatchedEvent>)
     Ok(applied.len())
 }
 
-fn unmatched_event(row: &mut Row) -> Result<UnmatchedEvent, StoreError> {
-    Ok((row.get()?, row.or_none().zip(row.or_none::<Json<_>>().map(|json| json.0))))
+/// `None` if it is left for a process that has its key.
+fn unmatched_event(tx: &Tx, row: &mut Row) -> Result<Option<UnmatchedEvent>, StoreError> {
+    let (id, provider) = (row.get()?, row.or_none());
+    let json = encrypted::UNMATCHED.at(id, "").readable(tx, encrypted::UNMATCHED.stored(row)).ok();
+    Ok(json.map(|json| (id, provider.zip(json.and_then(|json| serde_json::from_slice(&json).ok())))))
 }
 
 /// Removes up to `limit` each of the unmatched events and nonces that are too old to matter.

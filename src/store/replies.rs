@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::db::cell::{Json, stored_as};
+use super::db::cell::stored_as;
 use super::db::pools::Purpose;
 use super::db::row::Row;
 use super::db::sql::{Sql, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
+use super::encrypted::REPLIES;
 use crate::answer_budget;
 use crate::domain::ids::{MessageId, ProviderName, ReplyId, Source};
 use crate::domain::message::recipient::RecipientKey;
@@ -25,9 +26,11 @@ const COLUMNS: &str = "r.id, r.provider, r.channel, r.sender, r.message_id, r.li
 /// A reply that was erased is there only to keep its repeat out.
 const NOT_ERASED: &str = "FROM remito_replies r WHERE r.sender IS NOT NULL";
 
-fn view(row: &mut Row) -> Result<ReplyView, StoreError> {
+fn view(tx: &Tx, row: &mut Row) -> Result<ReplyView, StoreError> {
+    let id: ReplyId = row.get()?;
+    let content = |row: &mut Row| REPLIES.at(id.0, "").readable(tx, REPLIES.stored(row));
     Ok(ReplyView {
-        id: row.get()?,
+        id,
         provider: row.or("".into()),
         channel: row.or(Channel::Sms),
         from: row.or(String::new()),
@@ -38,7 +41,7 @@ fn view(row: &mut Row) -> Result<ReplyView, StoreError> {
         keyword: row.or_none(),
         sent_at: row.or_none(),
         received_at: row.or(Default::default()),
-        content: row.or_none::<Json<_>>().map(|json| json.0).unwrap_or_default(),
+        content: content(row)?.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default(),
     })
 }
 
@@ -50,9 +53,10 @@ pub(super) async fn add(
     answered: Option<&Message>,
 ) -> Result<Option<ReplyId>, StoreError> {
     let id = ReplyId(tx.new_id());
+    let (key_id, content) = REPLIES.at(id.0, "").write(tx, serde_json::to_string(&reply.content).ok())?;
     let insert = sql!(
         "INSERT INTO remito_replies (id, fingerprint, provider, channel, sender, recipient_key, message_id, source, \
-         linked_by, keyword, sent_at, received_at, content) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) \
+         linked_by, keyword, sent_at, received_at, key_id, content) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) \
          ON CONFLICT DO NOTHING",
         id,
         reply.fingerprint(provider),
@@ -66,15 +70,19 @@ pub(super) async fn add(
         reply.keyword,
         reply.credible_time(tx.now()),
         tx.now(),
-        Json(&reply.content),
+        key_id,
+        content,
     );
     Ok((tx.run(insert).await? == 1).then_some(id))
 }
 
-/// Those of these replies that are still kept.
-pub(super) async fn among(tx: &Tx, ids: &[ReplyId]) -> Result<BTreeMap<ReplyId, ReplyView>, StoreError> {
-    let found = tx.all_among(&format!("SELECT {COLUMNS}, r.content {NOT_ERASED} AND r.id IN ?"), ids, view).await?;
-    Ok(found.into_iter().map(|reply| (reply.id, reply)).collect())
+/// Those of these replies that are still kept. One whose key this process lacks is an error.
+pub(super) async fn among(
+    tx: &Tx,
+    ids: &[ReplyId],
+) -> Result<BTreeMap<ReplyId, Result<ReplyView, StoreError>>, StoreError> {
+    let query = format!("SELECT r.id, {COLUMNS}, r.key_id, r.content {NOT_ERASED} AND r.id IN ?");
+    Ok(tx.all_among(&query, ids, |row| Ok((row.get()?, view(tx, row)))).await?.into_iter().collect())
 }
 
 /// Which replies to list. Everything given must match.
@@ -108,11 +116,17 @@ pub(crate) async fn page(
     let sizes = filter.select(&format!("CAST(1000 + coalesce(octet_length({content}), 0) AS bigint)"), limit);
     let sizes = database.begin_for(Purpose::Search).await?.all(sizes, Row::get::<usize>).await?;
     answer_budget::reserve(sizes.into_iter().sum()).await.map_err(|_| StoreError::Overloaded)?;
-    database
-        .begin_for(Purpose::Search)
+    let tx = database.begin_for(Purpose::Search).await?;
+    let read = |row: &mut Row| match view(&tx, row) {
+        Err(StoreError::Unreadable(_)) => Ok(None),
+        reply => reply.map(Some),
+    };
+    Ok(tx
+        .all(filter.select(&format!("{COLUMNS}, r.key_id, {content}"), limit), read)
         .await?
-        .readable(filter.select(&format!("{COLUMNS}, {content}"), limit), view)
-        .await
+        .into_iter()
+        .flatten()
+        .collect())
 }
 
 /// A callback is owed under its reply's ID.

@@ -10,6 +10,7 @@ use super::db::sql::{cells, sql};
 use super::db::transaction::Tx;
 use super::db::writes::{CHECKED, Writes};
 use super::db::{Database, StoreError};
+use super::encrypted::HASHES;
 use super::set_aside::{self, Origin};
 use super::{contents, envelopes};
 use crate::domain::admission::Admission;
@@ -21,7 +22,7 @@ use crate::domain::time::Timestamp;
 
 const STEPS: Origin = Origin { table: "remito_steps", columns: "id, follows, recipient_key, wait, due_at, step" };
 
-const WRITTEN: &str = "id, follows, recipient_key, wait, due_at, step, content_sha256";
+const WRITTEN: &str = "id, follows, recipient_key, wait, due_at, step, key_id, content_sha256";
 
 /// The state of the message whose envelope is `m`, as a cancel sees it: one whose steps wait is still to be dealt with.
 pub(super) fn state_to_cancel() -> String {
@@ -30,20 +31,26 @@ pub(super) fn state_to_cancel() -> String {
 }
 
 /// Writes the steps of new messages.
-pub(super) fn write<'a>(writes: &mut Writes, new: impl Iterator<Item = &'a Admission> + Clone, now: Timestamp) {
+pub(super) fn write<'a>(
+    writes: &mut Writes,
+    tx: &Tx,
+    new: impl Iterator<Item = &'a Admission> + Clone,
+) -> Result<(), StoreError> {
+    let now = tx.now();
     let rows = new.clone().flat_map(|first| {
         let (chain, first_due) = (first.chain(), first.envelope.send_at.map_or(now, |at| at.max(now)));
         first.steps.iter().enumerate().map(move |(place, (step, wait))| {
             let due_at = wait.filter(|_| place == 0).map(|wait| first_due + wait);
             let wait = wait.map(|wait| (Timestamp::EARLIEST + wait).millis());
             let stored = Json(Step::new(step, &chain, place + 1));
-            cells![step.envelope.id, chain[place], step.recipient_key, wait, due_at, stored, &step.content_sha256]
+            let (key_id, hash) = HASHES.at(step.envelope.id.0, "").write(tx, step.content_sha256.as_deref())?;
+            Ok(cells![step.envelope.id, chain[place], step.recipient_key, wait, due_at, stored, key_id, hash])
         })
     });
-    writes.insert(STEPS.table, WRITTEN, rows);
+    writes.insert(STEPS.table, WRITTEN, rows.collect::<Result<Vec<_>, StoreError>>()?);
     let steps = new.flat_map(|first| &first.steps).map(|(step, _)| step);
     envelopes::write_copies(writes, steps.clone());
-    contents::write(writes, steps.map(|step| (step.envelope.id, Cow::Borrowed(&step.content))));
+    contents::write(writes, tx, steps.map(|step| (step.envelope.id, Cow::Borrowed(&step.content))))
 }
 
 /// One that cannot be read is set aside, and left out.
@@ -72,9 +79,9 @@ pub(super) async fn release(tx: &Tx, released: &[(MessageId, MessageId, Step)]) 
         released.iter().map(|(id, before, step)| cells![id, before, step.channel, &step.to, step.progress.recipient]);
     let insert = "INSERT INTO remito_messages \
         (id, channel, recipient, recipient_key, source, external_id, batch, send_at, created_at, metadata, \
-        sensitive, content_sha256) \
+        sensitive, key_id, content_sha256) \
         SELECT given.id, given.channel, given.recipient, given.recipient_key, \
-        m.source, m.external_id, m.batch, m.send_at, m.created_at, m.metadata, m.sensitive, s.content_sha256 \
+        m.source, m.external_id, m.batch, m.send_at, m.created_at, m.metadata, m.sensitive, s.key_id, s.content_sha256 \
         FROM ? AS given CROSS JOIN remito_messages m CROSS JOIN remito_steps s \
         WHERE m.id = given.follows AND s.id = given.id";
     tx.run_over(insert, "id, follows, channel, recipient, recipient_key", rows.collect()).await?;

@@ -132,8 +132,14 @@ mod tests {
         let tables = sql!("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name");
         let mut kept: Vec<String> = database.read().await.unwrap().all(tables, Row::get).await.unwrap();
         kept.retain(|table| !EMPTIED.contains(&table.as_str()));
-        let own =
-            ["remito_compatibility", "remito_console_sessions", "remito_keys", "remito_migrations", "remito_secrets"];
+        let own = [
+            "remito_compatibility",
+            "remito_console_sessions",
+            "remito_encryption_keys",
+            "remito_keys",
+            "remito_migrations",
+            "remito_secrets",
+        ];
         assert_eq!(kept, [&own[..], &[MARK]].concat());
     }
 }

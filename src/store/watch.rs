@@ -39,6 +39,7 @@ pub(super) struct Known {
     state_changes: u64,
     bucket_changes: u64,
     no_leases: bool,
+    no_claim_before: Option<Timestamp>,
 }
 
 impl QueueWatch {
@@ -62,7 +63,13 @@ impl QueueWatch {
 
     /// The earliest time at which a claim could take something.
     pub(crate) fn next_claim(&self, now: Timestamp) -> Option<Timestamp> {
-        self.ask(now, |scheduler| scheduler.next_claim()).filter(|_| self.allows_leases())
+        let next = self.ask(now, |scheduler| scheduler.next_claim()).filter(|_| self.allows_leases())?;
+        Some(self.known().no_claim_before.map_or(next, |earliest| next.max(earliest)))
+    }
+
+    /// Leaves what is due to other instances for a while.
+    pub(crate) fn claim_nothing_before(&self, time: Timestamp) {
+        self.known().no_claim_before = Some(time);
     }
 
     /// While they are not allowed, no claim is called for and no message is leased as it is stored.

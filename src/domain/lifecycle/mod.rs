@@ -53,6 +53,13 @@ pub(crate) enum Input {
         attempt: u32,
         cause: Cause,
     },
+    /// The sender of the attempt with this number lacks the key of its content, and made no call. It is due again
+    /// at `until`, for an instance that has the key.
+    PutBack {
+        attempt: u32,
+        key: String,
+        until: Timestamp,
+    },
     /// Its row cannot be read. This much of its progress could be found elsewhere.
     SetAside(Box<Progress>),
     /// A sender's result for the attempt that `lease` names.
@@ -242,6 +249,7 @@ pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<T
             if change.events.is_empty() { Err(Refusal::Duplicate) } else { Ok(()) }
         }
         Input::Unsendable { attempt, cause } => change.unsendable(attempt, cause),
+        Input::PutBack { attempt, key, until } => change.put_back(attempt, &key, until),
         Input::Report { lease, reply } => change.report(&lease, &reply),
         Input::Receipt { provider, receipt } => change.receipt(&provider, &receipt, &Actor::webhook(&provider)),
         Input::LeaseLapsed => change.lease_lapsed(),

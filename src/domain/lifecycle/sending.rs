@@ -80,6 +80,16 @@ impl Change<'_> {
         Ok(())
     }
 
+    /// It may happen every second for as long as no instance has the key, so it is no attempt and leaves no event.
+    pub(super) fn put_back(&mut self, attempt: u32, key: &str, until: Timestamp) -> Decided {
+        self.message.progress.lease.take_if(|lease| lease.attempt == attempt).ok_or(Refusal::Stale)?;
+        if self.message.state == State::Pending && !self.adopt_late_acceptance(&Actor::dispatcher()) {
+            self.message.progress.attempts = attempt.saturating_sub(1);
+            (self.message.due_at, self.message.error) = (until, Some(format!("no encryption key {key}")));
+        }
+        Ok(())
+    }
+
     /// A result that came after its lease changed no state, but it does show that the provider has
     /// the message. Sending again would be a certain duplicate.
     pub(super) fn adopt_late_acceptance(&mut self, actor: &Actor) -> bool {

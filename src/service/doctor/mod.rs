@@ -1,6 +1,7 @@
 //! Checks a set-up, and says how to mend what is wrong. It changes nothing and sends nothing.
 
 mod database;
+mod encryption;
 mod providers;
 mod settings;
 mod smtp;
@@ -29,7 +30,7 @@ pub(crate) enum Verdict {
 #[derive(Debug, Serialize)]
 pub(crate) struct Check {
     pub(crate) verdict: Verdict,
-    /// `settings`, `templates`, `database`, `schema`, `clock`, `service`, `smtp` or `provider NAME`.
+    /// `settings`, `templates`, `database`, `schema`, `encryption`, `clock`, `service`, `smtp` or `provider NAME`.
     pub(crate) subject: String,
     pub(crate) detail: String,
 }
@@ -54,7 +55,9 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
     };
     let built = super::outbox::build(&config, clock);
     let rules = built.as_ref().ok().map(|(rules, ..)| rules);
-    let found = diagnosis::look_at(config.settings.database_url.expose_secret(), rules, clock).await;
+    let keyring = config.keyring().unwrap_or_default();
+    let keys: Vec<_> = keyring.ids().map(str::to_owned).collect();
+    let found = diagnosis::look_at(config.settings.database_url.expose_secret(), rules, keyring, clock).await;
     let mut report = Checkup::default();
     match &built {
         Ok((rules, ..)) => report.findings.extend(settings::examine(&config, rules)),
@@ -62,6 +65,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
     }
     report.findings.extend(built.is_ok().then(|| templates::examine(&config)).into_iter().flatten());
     report.findings.extend(database::examine(&found, clock.now()));
+    report.findings.extend(encryption::examine(&keys, &found));
     if let Ok((rules, built, _)) = &built {
         let activity = match &found {
             Ok(Found::Database(database)) => database.activity.as_ref(),

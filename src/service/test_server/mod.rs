@@ -65,6 +65,7 @@ impl TestService {
             outbox.close().await;
             return Err(error.into());
         }
+        crate::store::encryption_keys::load(&outbox.store).await?;
         Ok(Self { service: Service::start_workers(outbox), sandbox, sends })
     }
 

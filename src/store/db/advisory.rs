@@ -15,6 +15,7 @@ pub(in crate::store) enum Job {
     Migration = 0,
     Keys = 1,
     Replays = 3,
+    EncryptionKeys = 9,
 }
 
 impl Job {

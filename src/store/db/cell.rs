@@ -56,6 +56,15 @@ impl<T: ToCell + Clone> ToCell for &T {
     }
 }
 
+/// For a value whose column decides its kind, and which is never null as a whole.
+impl ToCell for Cell {
+    const NULL: Cell = Cell::Text(None);
+
+    fn cell(self) -> Cell {
+        self
+    }
+}
+
 impl ToCell for &str {
     const NULL: Cell = Cell::Text(None);
 

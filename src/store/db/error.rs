@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use sea_orm::DbErr;
 
+use crate::encryption::CipherError;
+
 /// Why the database did not do as asked. Nothing that gave one of these was acknowledged.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum StoreError {
@@ -22,6 +24,8 @@ pub(crate) enum StoreError {
     Overloaded,
     #[error("the database holds an unreadable {0}")]
     Unreadable(&'static str),
+    #[error("content is encrypted with the key {0}, which is not among this process's encryption.keys")]
+    MissingKey(String),
     #[error("the database's encoding is {0}, which cannot hold every character; use one created with ENCODING 'UTF8'")]
     Encoding(String),
     #[error("the database was written by a newer version of Remito (it has migration {0}); upgrade this one")]
@@ -44,6 +48,16 @@ impl From<sqlx::Error> for StoreError {
             Some("25006") => Self::ReadOnly,
             Some("55P03") => Self::Locked,
             _ => Self::Database(Arc::new(error)),
+        }
+    }
+}
+
+impl From<CipherError> for StoreError {
+    fn from(error: CipherError) -> Self {
+        match error {
+            CipherError::MissingKey(id) => Self::MissingKey(id),
+            CipherError::Unreadable => Self::Unreadable("encrypted value"),
+            CipherError::Failed => Self::Unreadable("source of randomness"),
         }
     }
 }

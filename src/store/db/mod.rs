@@ -18,17 +18,27 @@ pub(crate) use self::error::StoreError;
 use self::pools::{Pools, Purpose};
 use self::transaction::Tx;
 use crate::clock::Clock;
+use crate::encryption::Keyring;
 
-/// An open database, and the clock that its times come from.
+/// An open database, the clock that its times come from, and the keys that its content is encrypted with.
 #[derive(Clone)]
 pub(crate) struct Database {
     pub(super) pools: Arc<Pools>,
     clock: Clock,
+    keyring: Arc<Keyring>,
 }
 
 impl Database {
     pub(super) fn new(pools: Pools, clock: Clock) -> Self {
-        Self { pools: Arc::new(pools), clock }
+        Self { pools: Arc::new(pools), clock, keyring: Arc::default() }
+    }
+
+    pub(super) fn with_keyring(self, keyring: Keyring) -> Self {
+        Self { keyring: Arc::new(keyring), ..self }
+    }
+
+    pub(crate) fn keyring(&self) -> &Keyring {
+        &self.keyring
     }
 
     pub(crate) fn clock(&self) -> &Clock {
@@ -46,7 +56,7 @@ impl Database {
 
     /// On PostgreSQL it takes no connection until its first statement.
     pub(super) async fn begin_when_needed(&self, purpose: Purpose) -> Result<Tx, StoreError> {
-        Tx::new(self.pools.clone(), self.clock.clone(), purpose).await
+        Tx::new(self.pools.clone(), self.clock.clone(), self.keyring.clone(), purpose).await
     }
 
     /// How often the open connections were given up as dead or read-only.

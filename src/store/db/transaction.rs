@@ -14,6 +14,7 @@ use super::row::{Row, passing_over};
 use super::sql::{Sql, Table, sql};
 use crate::clock::Clock;
 use crate::domain::time::Timestamp;
+use crate::encryption::Keyring;
 
 /// Rows in one statement. On SQLite each size is a prepared statement that stays in memory.
 const ROWS_AT_ONCE_ON_SQLITE: usize = 64;
@@ -53,6 +54,7 @@ const BEFORE_ONE_STATEMENT: &str = "SET TRANSACTION ISOLATION LEVEL READ COMMITT
 pub(crate) struct Tx {
     pools: Arc<Pools>,
     clock: Clock,
+    keyring: Arc<Keyring>,
     purpose: Purpose,
     postgres: bool,
     /// `None` until it has begun.
@@ -61,9 +63,14 @@ pub(crate) struct Tx {
 }
 
 impl Tx {
-    pub(super) async fn new(pools: Arc<Pools>, clock: Clock, purpose: Purpose) -> Result<Self, StoreError> {
+    pub(super) async fn new(
+        pools: Arc<Pools>,
+        clock: Clock,
+        keyring: Arc<Keyring>,
+        purpose: Purpose,
+    ) -> Result<Self, StoreError> {
         let (postgres, now) = (pools.is_postgres(), clock.now());
-        let tx = Self { pools, clock, purpose, postgres, connection: Mutex::default(), now };
+        let tx = Self { pools, clock, keyring, purpose, postgres, connection: Mutex::default(), now };
         if !postgres {
             tx.begun().await?;
         }
@@ -87,6 +94,10 @@ impl Tx {
 
     pub(in crate::store) fn new_id(&self) -> Uuid {
         self.clock.new_id()
+    }
+
+    pub(in crate::store) fn keyring(&self) -> &Keyring {
+        &self.keyring
     }
 
     pub(in crate::store) fn is_postgres(&self) -> bool {

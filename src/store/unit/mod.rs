@@ -322,7 +322,7 @@ impl<'a> UnitOfWork<'a> {
         }
         self.counters.write(&mut writes);
         steps::remove(&mut writes, &std::mem::take(&mut self.dropped_steps));
-        events::write(&mut writes, std::mem::take(&mut self.events));
+        events::write(&mut writes, &self.tx, std::mem::take(&mut self.events))?;
         callbacks::write(
             &mut writes,
             &self.tx,

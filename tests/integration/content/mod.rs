@@ -1,12 +1,16 @@
 //! What is kept of a message's content, for how long, and in what form.
 
 mod by_source;
+mod encryption;
 mod hash;
+mod missing_keys;
 mod sensitive;
 
-use serde_json::Value;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
-use crate::harness::{Database, email, hours, lay_over};
+use crate::harness::{Database, Ran, email, hours, lay_over, remito, to_toml};
 
 const DAY: std::time::Duration = hours(24);
 
@@ -38,4 +42,26 @@ async fn columns_holding(database: &Database, text: &str) -> Vec<String> {
     let mut found = database.column::<String>(&searches.join(" UNION ALL ")).await;
     found.sort();
     found
+}
+
+/// The settings for keys that are each one byte, repeated.
+fn keys(bytes: &[u8]) -> Value {
+    json!({"encryption": {"keys": bytes.iter().map(|byte| BASE64_STANDARD.encode([*byte; 32])).collect::<Vec<_>>()}})
+}
+
+fn key_id(byte: u8) -> String {
+    hex::encode(&Sha256::digest([byte; 32])[..6])
+}
+
+/// Whether SQLite's file or its log holds `text`. Another process reads them: closing them here would drop our locks.
+fn files_hold(database: &Database, text: &str) -> bool {
+    let mut grep = std::process::Command::new("grep");
+    let grep = grep.args(["-qsF", text, "test.db", "test.db-wal"]).current_dir(database.folder());
+    !database.is_postgres() && grep.status().unwrap().success()
+}
+
+/// Runs a command on these settings alone.
+async fn run_with(database: &Database, mut settings: Value, arguments: &[&str]) -> Ran {
+    lay_over(&mut settings, &json!({"database_url": database.url, "listen": "127.0.0.1:0"}));
+    Ran::of(remito().arg("--config").arg(database.write_file("command.toml", to_toml(&settings))).args(arguments)).await
 }

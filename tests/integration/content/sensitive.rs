@@ -97,7 +97,7 @@ on_both_databases! {
         remito::enqueue(database.connection().await, message).await.unwrap();
         app.command(&["send", "--channel", "sms", "--to", "+12025550123", "--text", CODE, "--sensitive"]).await.succeeded();
         let file = database.write_file("codes.csv", format!("channel,to,text,sensitive\nsms,+12025550124,{CODE},yes\n"));
-        app.command(&["send", file.to_str().unwrap()]).await.succeeded();
+        app.command(&["send", "--file", file.to_str().unwrap()]).await.succeeded();
         // The commands go by the real time.
         app.clock.advance(DAY);
         eventually("all have closed", async || (database.count("remito_history").await == 6).then_some(())).await;

@@ -97,7 +97,7 @@ impl Served {
 }
 
 /// The settings for a provider `main` that is the mail server on this port.
-fn through_relay(port: u16) -> Value {
+pub fn through_relay(port: u16) -> Value {
     json!({"providers": {"main": {
         "kind": "smtp", "url": format!("smtp://127.0.0.1:{port}"), "from": "notify@example.org", "base_url": null, "api_key": null,
         "bounce_address": "bounces@notify.example.org", "webhook_secrets": ["the new secret", "the old secret"],

@@ -121,6 +121,8 @@ action-suppression_added = { $actor } suppressed { $subject }
 action-suppression_lifted = { $actor } lifted the suppression of { $subject }
 action-replay_started = { $actor } started a replay
 action-replay_stopped = { $actor } stopped a replay
+action-content_encrypted = { $actor } encrypted stored content
+action-encryption_key_forgotten = { $actor } gave up the encryption key { $subject } as lost
 action-recipient_erased = { $actor } erased a recipient’s data
 action-callbacks_retried = { $actor } retried callbacks that were given up
 

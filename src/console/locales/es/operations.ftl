@@ -121,6 +121,8 @@ action-suppression_added = { $actor } suprimió a { $subject }
 action-suppression_lifted = { $actor } levantó la supresión de { $subject }
 action-replay_started = { $actor } inició un reproceso
 action-replay_stopped = { $actor } detuvo un reproceso
+action-content_encrypted = { $actor } cifró el contenido guardado
+action-encryption_key_forgotten = { $actor } dio por perdida la clave de cifrado { $subject }
 action-recipient_erased = { $actor } borró los datos de un destinatario
 action-callbacks_retried = { $actor } reintentó los callbacks abandonados
 
