@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::settings::Unconfirmed;
+use super::settings::{Retention, SourceRetention, Unconfirmed};
 use super::values::List;
 use super::{Config, ConfigError, ProviderConfig};
 use crate::domain::ids::ProviderName;
@@ -10,7 +10,7 @@ use crate::domain::message::address::Mailbox;
 use crate::domain::message::filter::Screen;
 use crate::domain::message::needs::Abilities;
 use crate::domain::rules::backoff::Backoff;
-use crate::domain::rules::{BreakerRules, Rate};
+use crate::domain::rules::{BreakerRules, KeptFor, Rate};
 use crate::domain::rules::{ProviderRules, ReplayRules, RetentionRules, RetryRules, Rules, Subscriber};
 use crate::domain::vocabulary::Channel;
 
@@ -85,12 +85,24 @@ impl Config {
                 stagger: s.replay.stagger.0,
                 max_replays: s.replay.max_replays,
             },
-            retention: RetentionRules { content: s.retention.content.0, messages: s.retention.messages.0 },
+            retention: retention(&s.retention)?,
             subscribers: subscribers.collect(),
             audit_kept_for: s.retention.audit.map(|span| span.0),
             public_url: s.public_url.as_ref().map(|url| url.join("")),
         })
     }
+}
+
+fn retention(settings: &Retention) -> Result<RetentionRules, ConfigError> {
+    let usual = KeptFor { content: settings.content.0, messages: settings.messages.0 };
+    let own = |(name, own): (&String, &SourceRetention)| {
+        let (content, messages) = (own.content.map(|span| span.0), own.messages.map(|span| span.0));
+        // Content goes with its message, so asking for the one is asking for the other.
+        let messages = messages.unwrap_or(usual.messages.max(content.unwrap_or_default()));
+        let source = super::routes::source(name).map_err(|problem| ConfigError::at("retention.sources", problem))?;
+        Ok((source, KeptFor { content: content.unwrap_or(usual.content), messages }))
+    };
+    Ok(RetentionRules { usual, sources: settings.sources.iter().map(own).collect::<Result<_, ConfigError>>()? })
 }
 
 fn provider_rules(provider: &ProviderConfig, abilities: Abilities) -> Result<ProviderRules, ConfigError> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use super::encryption::EncryptionSettings;
 use super::smtp::SmtpSettings;
 use super::templates::TemplateSettings;
 use super::values::{HttpUrl, List, Schedule, Span};
@@ -24,6 +25,7 @@ pub(crate) struct Settings {
     pub(crate) log_format: LogFormat,
     pub(crate) smtp: Option<SmtpSettings>,
     pub(crate) templates: Option<TemplateSettings>,
+    pub(crate) encryption: Option<EncryptionSettings>,
     pub(crate) facade: Facade,
     /// Left unread here, since each kind of provider has keys of its own.
     pub(crate) providers: BTreeMap<String, config::Map<String, config::Value>>,
@@ -55,6 +57,7 @@ impl Default for Settings {
             log_format: LogFormat::Text,
             smtp: None,
             templates: None,
+            encryption: None,
             facade: Facade::default(),
             providers: BTreeMap::new(),
             routes: BTreeMap::new(),
@@ -239,11 +242,24 @@ pub(crate) struct Retention {
     pub(crate) content: Span,
     pub(crate) messages: Span,
     pub(crate) audit: Option<Span>,
+    pub(crate) sources: BTreeMap<String, SourceRetention>,
+}
+
+/// One `[retention.sources.NAME]` table.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SourceRetention {
+    pub(crate) content: Option<Span>,
+    pub(crate) messages: Option<Span>,
 }
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { content: Span(Duration::from_hours(7 * 24)), messages: Span(Duration::from_hours(90 * 24)), audit: None }
+        Self {
+            content: Span(Duration::from_hours(7 * 24)),
+            messages: Span(Duration::from_hours(90 * 24)),
+            audit: None, sources: BTreeMap::new(),
+        }
     }
 }
 

@@ -18,13 +18,13 @@ use crate::domain::view::{MessageView, Record, Trace};
 use crate::intake::{self, ResendError};
 pub(crate) use crate::intake::{Resent, Submitted, Withdrawn};
 use crate::store;
-use crate::store::Admitted;
 pub(crate) use crate::store::Replacement;
 use crate::store::audit::{Action, NewEntry};
 pub(crate) use crate::store::lists::MessageFilter;
 pub(crate) use crate::store::notices::Notice;
 use crate::store::search::History;
 use crate::store::sizes::Extent;
+use crate::store::{Admitted, StoreError};
 
 /// Messages, newest first.
 #[derive(Debug, Serialize, ToSchema)]
@@ -131,11 +131,19 @@ impl Outbox {
         let History { record, events } =
             store::search::history(&self.store, id).await?.ok_or(OutboxError::NotFound("message"))?;
         Self::check_visible(caller, Some(&record))?;
-        let content = if caller.sees_content() { Some(store::contents::of(&self.store, id).await?) } else { None };
+        let shown = caller.sees_content() && !record.envelope.sensitive;
+        let content = match if shown { Some(store::contents::of(&self.store, id).await) } else { None } {
+            // Where it stands can still be told.
+            Some(Err(StoreError::MissingKey(_))) => Some(Err(Cause::Unreadable)),
+            content => content.transpose()?,
+        };
         let unreadable = matches!(content, Some(Err(Cause::Unreadable)));
         let content = content.and_then(Result::ok);
         let mut trace = Trace::new(record, events, content.as_ref(), caller.sees_content());
         trace.message.unreadable |= unreadable;
+        if shown {
+            trace.content_sha256 = store::envelopes::content_sha256(&self.store, id).await?;
+        }
         Ok((trace, content))
     }
 

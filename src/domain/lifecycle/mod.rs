@@ -53,6 +53,13 @@ pub(crate) enum Input {
         attempt: u32,
         cause: Cause,
     },
+    /// The sender of the attempt with this number lacks the key of its content, and made no call. It is due again
+    /// at `until`, for an instance that has the key.
+    PutBack {
+        attempt: u32,
+        key: String,
+        until: Timestamp,
+    },
     /// Its row cannot be read. This much of its progress could be found elsewhere.
     SetAside(Box<Progress>),
     /// A sender's result for the attempt that `lease` names.
@@ -152,6 +159,8 @@ pub(crate) enum Refusal {
     Invalid,
     #[error("the message's content is no longer kept")]
     ContentGone,
+    #[error("the message is sensitive, so its content is not kept for a replay or a resend")]
+    Sensitive,
     #[error("the message was resent a moment ago, as {0}")]
     JustResent(MessageId),
 }
@@ -240,6 +249,7 @@ pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<T
             if change.events.is_empty() { Err(Refusal::Duplicate) } else { Ok(()) }
         }
         Input::Unsendable { attempt, cause } => change.unsendable(attempt, cause),
+        Input::PutBack { attempt, key, until } => change.put_back(attempt, &key, until),
         Input::Report { lease, reply } => change.report(&lease, &reply),
         Input::Receipt { provider, receipt } => change.receipt(&provider, &receipt, &Actor::webhook(&provider)),
         Input::LeaseLapsed => change.lease_lapsed(),
@@ -302,6 +312,9 @@ impl<'a> Change<'a> {
         for event in self.events.iter_mut().filter(|_| erased || self.message.progress.copy_erased) {
             let names_a_copy = event.note.take_if(|note| note.address().is_some()).is_some();
             event.detail.take_if(|_| erased || names_a_copy);
+        }
+        if self.message.progress.sensitive {
+            self.events.iter_mut().for_each(|event| event.detail = None);
         }
         Transition {
             message: self.message,

@@ -15,7 +15,8 @@ pub(in crate::store) enum Job {
     Migration = 0,
     Keys = 1,
     Replays = 3,
-    AuditChain = 9,
+    AuditChain = 8,
+    EncryptionKeys = 9,
 }
 
 impl Job {
