@@ -12,6 +12,7 @@ mod logging;
 mod output;
 mod providers;
 mod replays;
+mod restore;
 mod sandbox;
 mod schema;
 mod send;
@@ -96,6 +97,8 @@ enum DatabaseCommand {
     Bounce(bounce::Arguments),
     /// Run one reconciliation
     Reconcile,
+    /// Run first on a restored database, so that what has left since the backup is not sent again unmarked
+    AfterRestore(restore::Arguments),
     /// Create, rotate, list and revoke API keys
     #[command(subcommand)]
     Keys(keys::Command),
@@ -187,6 +190,7 @@ impl DatabaseCommand {
             Self::Trace(arguments) => trace::run(arguments, outbox, output).await,
             Self::Bounce(arguments) => bounce::run(arguments, outbox, output).await,
             Self::Reconcile => upkeep::reconcile(outbox, output).await,
+            Self::AfterRestore(arguments) => restore::run(arguments, outbox, output).await,
             Self::Keys(command) => keys::run(command, outbox, output).await,
             Self::DeadLetters(command) => dead_letters::run(command, outbox, output).await,
             Self::Providers(command) => providers::run(command, outbox, output).await,

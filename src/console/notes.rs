@@ -32,6 +32,7 @@ impl Localizer {
             Note::List { list } => self.t("note-list").with("list", list),
             Note::LateAnswer => self.t("note-late_answer"),
             Note::LeaseLapsed => self.t("note-lease_lapsed"),
+            Note::Restored => self.t("note-restored"),
             Note::AttemptsSpent { attempts } => self.t("note-attempts_spent").count(&(*attempts).into()),
             Note::WaitedTooLong => self.t("note-waited_too_long"),
             Note::SentOnceMore => self.t("note-sent_once_more"),

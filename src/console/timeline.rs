@@ -30,7 +30,7 @@ impl Step<'_> {
             (None, Failed | Throttled | Blocked | Unknown | Rescued | Deferred | Complained | PossibleDuplicate) => {
                 "warning"
             }
-            (None, LastCopySaved | CancelMissed | Repeated | SetAside | Unreadable) => "warning",
+            (None, LastCopySaved | Restored | CancelMissed | Repeated | SetAside | Unreadable) => "warning",
             (None, _) => "note",
         }
     }

@@ -49,6 +49,7 @@ impl<'a> Verdict<'a> {
             (State::DeadLetter, Some(Reason::Expired)) if verdict.was_in_doubt() => "verdict-expired-in-doubt",
             (State::DeadLetter, Some(Reason::Expired)) => "verdict-expired",
             (State::DeadLetter, _) if message.cause == Some(Cause::CopiesSpent) => "verdict-copies-spent",
+            (State::DeadLetter, _) if message.cause == Some(Cause::Restored) => "verdict-held",
             (State::DeadLetter, Some(Reason::Unconfirmed)) => "verdict-unconfirmed",
             (State::DeadLetter, Some(Reason::Unreadable)) if verdict.lost_only_content() => {
                 "verdict-content-unreadable"

@@ -53,6 +53,7 @@ words! {
         WaitedTooLong = "waited_too_long",
         CopiesSpent = "copies_spent",
         Interrupted = "interrupted",
+        Restored = "restored",
         NotOnAllowList = "not_on_allow_list",
         Suppressed = "suppressed",
         Replaced = "replaced",

@@ -10,6 +10,7 @@ use super::cancel::{Cancel, STEP, Withdrawn};
 use super::{check, log};
 use crate::domain::admission::Admission;
 use crate::domain::ids::MessageId;
+use crate::domain::lifecycle::Input;
 use crate::domain::message::pending_order::{PassedOver, RowOutline};
 use crate::domain::message::pending_row::{PendingRow, Request};
 use crate::domain::message::submission::FieldError;
@@ -68,6 +69,8 @@ pub(crate) struct Drain {
     behind: bool,
     next_source: Option<PendingSource>,
     log: LogLimit,
+    /// Whether the rows were in a backup, and so may have been drained once already.
+    restored: bool,
 }
 
 impl Drain {
@@ -82,7 +85,12 @@ impl Drain {
             behind: false,
             next_source: None,
             log: LogLimit::default(),
+            restored: false,
         }
+    }
+
+    pub(crate) fn of_restored_rows(store: Store) -> Self {
+        Self { restored: true, ..Self::new(store) }
     }
 
     /// The last row that the latest turn dealt with in its order, and not ahead of others.
@@ -184,7 +192,7 @@ impl Drain {
                 Ok(Request::Send(message)) => check(store, &row.source(), *message),
                 Ok(Request::Cancel { external_id }) => {
                     // It may be meant for a row just before it.
-                    admitted.extend(admit(store, &mut unit, std::mem::take(&mut sends)).await?);
+                    admitted.extend(admit(store, &mut unit, std::mem::take(&mut sends), self.restored).await?);
                     let same =
                         |cancel: &&Cancel| (&cancel.source, &cancel.external_id) == (&row.source(), &external_id);
                     let begun = self.unfinished.get(&outline.id).filter(same).cloned();
@@ -206,7 +214,7 @@ impl Drain {
             }
             done.push(outline.id);
         }
-        admitted.extend(admit(store, &mut unit, sends).await?);
+        admitted.extend(admit(store, &mut unit, sends, self.restored).await?);
         store::pending::remove(&unit, &done).await?;
         unit.commit().await?;
         admitted.iter().for_each(log);
@@ -221,6 +229,7 @@ async fn admit(
     store: &Store,
     unit: &mut UnitOfWork<'_>,
     sends: Vec<(&PendingRow, Admission)>,
+    restored: bool,
 ) -> Result<Vec<Admitted>, StoreError> {
     let mut admitted =
         store::admissions::admit(unit, &sends.iter().map(|(_, admission)| admission).collect::<Vec<_>>()).await?;
@@ -229,6 +238,7 @@ async fn admit(
         match answer {
             Admitted::Conflict(first) => refused.push(invalid(store, row, FieldError::key_reused(*first))),
             Admitted::Refused(error) => refused.push(invalid(store, row, error.clone())),
+            Admitted::New(record, _) if restored => _ = unit.apply(record.envelope.id, Input::Renumber),
             Admitted::New(..) | Admitted::Repeat(_) | Admitted::OverQuota(_) => {}
         }
     }

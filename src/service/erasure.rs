@@ -88,7 +88,7 @@ impl Outbox {
                 ..erased
             });
         }
-        erased.rows_unread = !self.drain_present_rows().await?;
+        erased.rows_unread = !self.drain_present_rows(Drain::new(self.store.clone())).await?;
         loop {
             let mut unit = self.store.begin().await?;
             let own = store::erasure::own_messages(&mut unit, &mut subject, &by).await?;
@@ -142,13 +142,13 @@ impl Outbox {
     }
 
     /// Turns the rows that wait now into messages, where erasure can find them. False if some stay.
-    async fn drain_present_rows(&self) -> Result<bool, StoreError> {
+    pub(super) async fn drain_present_rows(&self, mut drain: Drain) -> Result<bool, StoreError> {
         // A running service may hold the last of them for a moment.
         const PAUSES: u32 = 20;
         let Some((_, last)) = store::pending::range(&self.store, self.store.pending_seen()).await? else {
             return Ok(true);
         };
-        let (mut drain, mut pauses, mut oldest) = (Drain::new(self.store.clone()), 0, i64::MIN);
+        let (mut pauses, mut oldest) = (0, i64::MIN);
         while pauses < PAUSES {
             let worked = drain.turn().await? == Turn::Worked;
             let Some((now_oldest, _)) =

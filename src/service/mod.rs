@@ -21,6 +21,7 @@ mod paging;
 pub(crate) mod providers;
 pub(crate) mod replays;
 pub(crate) mod replies;
+pub(crate) mod restore;
 pub(crate) mod sessions;
 mod sign_ins;
 pub(crate) mod stats;

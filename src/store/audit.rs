@@ -45,6 +45,8 @@ words! {
         ListRejoined = "list_rejoined",
         ReplayStarted = "replay_started",
         ReplayStopped = "replay_stopped",
+        AfterRestoreStarted = "after_restore_started",
+        AfterRestoreFinished = "after_restore_finished",
         RecipientErased = "recipient_erased",
         CallbacksRetried = "callbacks_retried",
     }

@@ -48,6 +48,7 @@ mod rekeying;
 pub(crate) mod repeats;
 pub(crate) mod replays;
 pub(crate) mod replies;
+pub(crate) mod restore;
 pub(crate) mod retention;
 pub(crate) mod schema;
 pub(crate) mod search;

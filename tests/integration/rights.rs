@@ -115,6 +115,7 @@ const COMMANDS: &[(&str, &str, &str)] = &[
     ("audit list", "", ""),
     ("audit export", "", "audit_exported"),
     ("audit verify", "", ""),
+    ("after-restore", "", "after_restore_finished"),
     ("migrate", "", ""),
 ];
 

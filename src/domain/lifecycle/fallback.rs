@@ -62,6 +62,7 @@ impl Step {
         change.record(EventKind::Released, &by).note =
             Some(Note::FallbackOf { earlier: before.id, channel: before.channel });
         change.bar(screening.barred, &by);
+        change.inherit_restore(before, &by);
         change.finish()
     }
 }

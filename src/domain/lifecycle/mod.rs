@@ -4,6 +4,7 @@ mod copies;
 pub(crate) mod fallback;
 mod operators;
 mod receipts;
+mod restore;
 mod sending;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ use crate::domain::rules::backoff::{Jitter, automatic_replay_gap};
 use crate::domain::screening::{self, Screening};
 use crate::domain::state::chain::{Chain, ChainEnd};
 use crate::domain::state::queue::Queue;
+use crate::domain::state::restored::Treatment;
 use crate::domain::state::{Message, Progress};
 use crate::domain::text;
 use crate::domain::time::Timestamp;
@@ -119,6 +121,13 @@ pub(crate) enum Input {
     DropSteps(ChainEnd),
     /// It is a step of a chain that has ended.
     Recall(ChainEnd),
+    /// It has just been made from a row that was in a backup.
+    Renumber,
+    /// Its database has been restored from a backup.
+    AfterRestore {
+        treatment: Treatment,
+        by: Actor,
+    },
     /// Someone in its cc or bcc is being erased.
     EraseCopy {
         by: Actor,
@@ -256,6 +265,8 @@ pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<T
         Input::FallBack(channel) => change.fall_back(channel),
         Input::DropSteps(why) => change.drop_steps(why, &Actor::dispatcher()),
         Input::Recall(why) => change.make_unwanted(why),
+        Input::Renumber => change.renumber(),
+        Input::AfterRestore { treatment, by } => change.after_restore(treatment, &by),
         Input::EraseCopy { by } => change.erase_copy(&by),
         Input::Erase { by } => change.erase(&by),
     }?;
@@ -297,6 +308,7 @@ impl<'a> Change<'a> {
         self.cancel_if_unwanted(&actor);
         self.drop_steps_if_ended();
         self.update_avoided();
+        self.name_taker();
         // A late receipt must not bring back what a provider knows about someone who was erased.
         let erased = self.message.is_erased();
         for event in self.events.iter_mut().filter(|_| erased || self.message.progress.copy_erased) {

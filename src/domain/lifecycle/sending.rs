@@ -108,6 +108,7 @@ impl Change<'_> {
                 && window.is_some_and(|window| self.now + self.rules.lease < unknown.since + window)
         };
         self.message.progress.unconfirmed
+            || self.message.may_have_left_since_backup()
             || self.message.progress.unknown_attempt.as_ref().is_some_and(|unknown| !deduplicated(unknown))
     }
 

@@ -52,7 +52,9 @@ impl Change<'_> {
 
     pub(super) fn overdue(&mut self) -> Decided {
         let actor = Actor::reconciler();
-        let waiting = matches!(self.message.queue(), Some(Queue::Send(_) | Queue::Inquiry));
+        // After a restore it may well have arrived in time, so the lookup comes first.
+        let asks_first = self.message.progress.inquiring && self.message.progress.restored.is_some();
+        let waiting = !asks_first && matches!(self.message.queue(), Some(Queue::Send(_) | Queue::Inquiry));
         let overdue =
             self.message.is_expired(self.now) || self.message.due_since + self.rules.retry.max_age <= self.now;
         let moved = waiting && overdue && (self.adopt_late_acceptance(&actor) || self.stop_if_spent(&actor));
@@ -78,10 +80,13 @@ impl Change<'_> {
     }
 
     pub(super) fn answer(&mut self, provider: &ProviderName, attempt: u32, answer: LookupAnswer) -> Decided {
-        let unknown_one =
-            self.message.progress.unknown_attempt.as_ref().is_some_and(|unknown| unknown.attempt == attempt);
+        let unknown = self.message.progress.unknown_attempt.as_ref();
+        let unknown_one = unknown.is_some_and(|unknown| (&unknown.provider, unknown.attempt) == (provider, attempt));
         if self.message.queue() == Some(Queue::Inquiry) && unknown_one {
             self.end_inquiry(provider, answer);
+            if self.message.state == State::Pending {
+                self.ask_next_taker(attempt);
+            }
             let actor = Actor::dispatcher();
             // Closing must not pass over an answer that came late.
             if self.copies().are_spent(self.now) && !self.adopt_late_acceptance(&actor) {
@@ -152,6 +157,7 @@ impl Change<'_> {
         let once_more = provider.is_some_and(|provider| provider.resends_unconfirmed)
             && webhooks_work
             && !message.progress.unconfirmed
+            && !message.may_have_left_since_backup()
             && !message.is_expired(self.now)
             && !message.is_erased()
             && message.progress.resent.is_none()

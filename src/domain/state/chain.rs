@@ -41,6 +41,7 @@ words! {
         Erased = "erased",
         OptedOut = "opted_out",
         Unreadable = "unreadable",
+        Restored = "restored",
     }
 }
 

@@ -3,12 +3,14 @@
 pub(crate) mod chain;
 pub(crate) mod copies;
 pub(crate) mod queue;
+pub(crate) mod restored;
 
 use serde::{Deserialize, Serialize};
 
 use self::chain::{Chain, Next};
 use self::copies::{Avoided, PossibleCopy};
 use self::queue::{Lane, Queue};
+use self::restored::Restored;
 use super::attempt::Lease;
 use super::cause::Cause;
 use super::ids::{CorrelationId, ListName, MessageId, ProviderName, ReplayId, Source};
@@ -149,6 +151,8 @@ pub(crate) struct Progress {
     pub(crate) rebuilt: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) chain: Option<Chain>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) restored: Option<Box<Restored>>,
     /// What a later version wrote.
     #[serde(flatten)]
     pub(crate) from_later_versions: serde_json::Map<String, serde_json::Value>,
@@ -266,8 +270,14 @@ impl Message {
             || p.unknown_attempt.is_some()
             || !p.copies.is_empty()
             || p.unconfirmed
+            || self.may_have_left_since_backup()
             || p.possible_duplicate
             || p.handoffs.iter().any(|handoff| handoff.status != HandoffStatus::WrittenOff)
+    }
+
+    /// Whether a provider that has not been asked may have taken it, in time that a restore has undone.
+    pub(crate) fn may_have_left_since_backup(&self) -> bool {
+        self.progress.restored.as_ref().is_some_and(|restored| !restored.unasked.is_empty())
     }
 
     pub(crate) fn is_cancellable(&self) -> bool {

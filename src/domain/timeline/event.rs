@@ -26,6 +26,7 @@ words! {
         Blocked = "blocked",
         Unknown = "unknown",
         Rescued = "rescued",
+        Restored = "restored",
         PossibleDuplicate = "possible_duplicate",
         InTransit = "in_transit",
         Deferred = "deferred",

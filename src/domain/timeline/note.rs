@@ -41,6 +41,7 @@ pub(crate) enum Note {
     },
     LateAnswer,
     LeaseLapsed,
+    Restored,
     AttemptsSpent {
         attempts: u32,
     },
@@ -176,6 +177,7 @@ impl Note {
             Self::List { list } => format!("the list is {list}"),
             Self::LateAnswer => "the provider's answer came late, so it was not sent again".to_owned(),
             Self::LeaseLapsed => "the lease lapsed with no result from its sender".to_owned(),
+            Self::Restored => "the database was restored, and it may have been sent since the backup".to_owned(),
             Self::AttemptsSpent { attempts } => format!("{attempts} attempts were spent"),
             Self::WaitedTooLong => "it was due for longer than retry.max_age".to_owned(),
             Self::SentOnceMore => "no receipt came, so it is sent once more".to_owned(),

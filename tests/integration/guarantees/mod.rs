@@ -11,6 +11,7 @@ mod load;
 mod outage;
 mod pending_rows;
 mod pgbouncer;
+mod restore;
 pub mod servers;
 mod unknown_outcomes;
 mod upgrade;

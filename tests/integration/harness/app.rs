@@ -1,7 +1,7 @@
 //! The service in the test's own process, with the sandbox as provider `main`, on a stopped clock.
 
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
@@ -119,10 +119,16 @@ impl App {
 
     /// Shuts it down, and starts it again with these changes to its settings.
     pub async fn restart(self, changes: Value) -> Self {
+        self.restart_after(changes, async |_| ()).await
+    }
+
+    /// As [`App::restart`]. `meanwhile` runs while it is down, and is given its settings file.
+    pub async fn restart_after(self, changes: Value, meanwhile: impl AsyncFnOnce(&Path)) -> Self {
         let (settings, folder) = self.changed(&changes);
         self.sandbox.send_webhooks_to(Vec::new());
         drop(self.server);
         self.service.shutdown().await;
+        meanwhile(&self.config_file).await;
         let app = Self::launch(settings, self.sandbox, self.clock, folder).await;
         app.take_webhooks();
         app

@@ -36,6 +36,7 @@ why-key_reused = The application had already used its idempotency key for a diff
 why-expired = Its time ran out.
 why-attempts_spent = Remito tried as often, or for as long, as it may.
 why-waited_too_long = It waited longer than any message may.
+why-restored = It was held after the database was restored from a backup.
 why-copies_spent = It may have left as many times as Remito allows, and none was confirmed.
 why-interrupted = Remito was interrupted while it was calling the provider.
 why-not_on_allow_list = This is a test environment, and the recipient is not on its allow list.
@@ -61,6 +62,7 @@ note-attempts_spent = Remito stopped after { $figure } { $count ->
     }.
 note-waited_too_long = It was ready to leave for longer than any message may wait.
 note-sent_once_more = If the first one did arrive, they get it twice.
+note-restored = It may have been sent between the backup and the restore.
 note-last_copy_saved = Its last try waits until the provider is seen to work, or else goes { $when }.
 note-copies_spent = It may have left { $count ->
         [one] once
@@ -77,6 +79,7 @@ dropped-cancelled = It was cancelled. Steps that will not be sent: { $steps }.
 dropped-expired = It had expired. Steps that will not be sent: { $steps }.
 dropped-erased = A recipient was erased. Steps that will not be sent: { $steps }.
 dropped-opted_out = The recipient has opted out. Steps that will not be sent: { $steps }.
+dropped-restored = It was held after a restore. Steps that will not be sent: { $steps }.
 dropped-unreadable = The next step could not be read. Steps that will not be sent: { $steps }.
 note-replaces = Earlier messages that it cancelled: { $cancelled }. Those that may already have left: { $late }.
 note-repeated_mail = The application handed over the same mail again. No second message was made.

@@ -36,6 +36,7 @@ why-key_reused = La aplicación ya había usado su clave de idempotencia para ot
 why-expired = Su plazo venció.
 why-attempts_spent = Remito lo intentó todas las veces, o todo el tiempo, que tiene permitido.
 why-waited_too_long = Esperó más de lo que puede esperar un mensaje.
+why-restored = Se retuvo tras restaurar la base de datos desde un respaldo.
 why-copies_spent = Puede haber salido tantas veces como Remito permite, y ninguna se confirmó.
 why-interrupted = Remito se interrumpió mientras llamaba al proveedor.
 why-not_on_allow_list = Este es un entorno de pruebas y el destinatario no está entre los permitidos.
@@ -61,6 +62,7 @@ note-attempts_spent = Remito se detuvo tras { $figure } { $count ->
     }.
 note-waited_too_long = Estuvo listo para salir más tiempo del que puede esperar un mensaje.
 note-sent_once_more = Si el primero sí llegó, lo recibirá dos veces.
+note-restored = Puede haberse enviado entre el respaldo y la restauración.
 note-last_copy_saved = Su último intento espera a que el proveedor dé señales de funcionar, o si no sale { $when }.
 note-copies_spent = Puede haber salido { $count ->
         [one] una vez
@@ -77,6 +79,7 @@ dropped-cancelled = Se canceló. Pasos que no se enviarán: { $steps }.
 dropped-expired = Había caducado. Pasos que no se enviarán: { $steps }.
 dropped-erased = Se borró a un destinatario. Pasos que no se enviarán: { $steps }.
 dropped-opted_out = El destinatario se dio de baja. Pasos que no se enviarán: { $steps }.
+dropped-restored = Se retuvo tras una restauración. Pasos que no se enviarán: { $steps }.
 dropped-unreadable = No se pudo leer el siguiente paso. Pasos que no se enviarán: { $steps }.
 note-replaces = Mensajes anteriores que canceló: { $cancelled }. Los que ya pueden haber salido: { $late }.
 note-repeated_mail = La aplicación entregó otra vez el mismo correo. No se creó un segundo mensaje.
