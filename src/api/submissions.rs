@@ -15,6 +15,7 @@ use super::problem::Problem;
 use crate::domain::access::{Caller, Right};
 use crate::domain::message::submission::json::{Leading, MOST_VALUES, outline_from_json, rough_values};
 use crate::domain::message::submission::{FieldError, NewMessage, from_json};
+use crate::domain::traceparent::TraceParent;
 use crate::domain::view::MessageView;
 use crate::service::OutboxError;
 use crate::service::messages::{Replacement, Submitted};
@@ -39,7 +40,10 @@ pub(super) struct Accepted {
 #[utoipa::path(
     post, path = "/v1/messages", tag = "Messages", operation_id = "submit_message",
     request_body = NewMessage,
-    params(("Idempotency-Key" = Option<String>, Header, description = "In place of `idempotency_key`.")),
+    params(
+        ("Idempotency-Key" = Option<String>, Header, description = "In place of `idempotency_key`."),
+        ("traceparent" = Option<String>, Header, description = "In place of the field `traceparent`."),
+    ),
     responses(
         (status = 202, description = "Stored.", body = Accepted),
         (status = 200, description = "A repeat: this is the first message.", body = MessageView),
@@ -58,6 +62,7 @@ pub(super) async fn submit(
     work_on(body.len(), room, async move {
         let mut message: NewMessage = from_json(&body)?;
         drop(body);
+        add_traceparent(&mut message, &headers);
         if let Some(key) = header_key(&headers)? {
             if message.idempotency_key.as_deref().is_some_and(|own| !own.trim().is_empty() && own.trim() != key) {
                 return Err(FieldError::new("idempotency_key", "differs from the Idempotency-Key header").into());
@@ -81,6 +86,15 @@ async fn read_submission(shared: &Shared, caller: &Caller, body: Body) -> Result
 fn header_key(headers: &HeaderMap) -> Result<Option<&str>, FieldError> {
     let key = headers.get("idempotency-key").map(|value| std::str::from_utf8(value.as_bytes())).transpose();
     Ok(key.map_err(|_| FieldError::new("idempotency_key", "must be UTF-8 text"))?.filter(|key| !key.is_empty()))
+}
+
+/// A message's own comes first. Two headers are as malformed as one that cannot be read.
+fn add_traceparent(message: &mut NewMessage, headers: &HeaderMap) {
+    if message.traceparent.as_deref().and_then(TraceParent::parse).is_none() {
+        let mut given = headers.get_all("traceparent").iter();
+        let only = given.next().filter(|_| given.next().is_none());
+        message.traceparent = only.and_then(|value| TraceParent::parse(value.to_str().ok()?)).map(String::from);
+    }
 }
 
 fn answer(submitted: Submitted) -> Result<(StatusCode, Accepted), Problem> {
@@ -151,10 +165,13 @@ impl BatchResult {
 #[utoipa::path(
     post, path = "/v1/messages/batch", tag = "Messages", operation_id = "submit_batch",
     request_body = Batch,
-    params((
-        "Idempotency-Key" = Option<String>, Header,
-        description = "Each message with no key of its own gets this one, followed by `#` and its place from 0."
-    )),
+    params(
+        (
+            "Idempotency-Key" = Option<String>, Header,
+            description = "Each message with no key of its own gets this one, followed by `#` and its place from 0."
+        ),
+        ("traceparent" = Option<String>, Header, description = "For each message with no `traceparent` of its own."),
+    ),
     responses((status = 200, description = "A result for each message.", body = BatchResults))
 )]
 pub(super) async fn submit_batch(
@@ -174,6 +191,7 @@ pub(super) async fn submit_batch(
         for piece in pieces(&elements) {
             let read = |(json, place): (&&RawValue, usize)| {
                 let mut message: NewMessage = from_json(json.get().as_bytes())?;
+                add_traceparent(&mut message, &headers);
                 let own_key = message.idempotency_key.filter(|own| !own.trim().is_empty());
                 message.idempotency_key = own_key.or_else(|| key.map(|key| format!("{key}#{place}")));
                 Ok(message)

@@ -22,6 +22,7 @@ use crate::domain::state::Progress;
 use crate::domain::state::queue::Lane;
 use crate::domain::text;
 use crate::domain::time::Timestamp;
+use crate::domain::traceparent::TraceParent;
 use crate::domain::vocabulary::{Channel, Priority};
 
 /// What 1,600 characters take in UTF-16. A provider refuses a longer text, which must not hold up others for long.
@@ -70,6 +71,7 @@ pub(crate) struct Admission {
     pub(crate) replaces: bool,
     pub(crate) by_mail: Option<ByMail>,
     pub(crate) charge: Option<Charge>,
+    pub(crate) traceparent: Option<TraceParent>,
     /// Its fallback steps, each with its `after`. An invalid message has none.
     pub(crate) steps: Vec<(Admission, Option<Duration>)>,
 }
@@ -190,6 +192,7 @@ pub(crate) fn admit(
         idempotency,
         by_mail: None,
         charge: None,
+        traceparent: m.traceparent.as_deref().and_then(TraceParent::parse),
     })
 }
 
@@ -283,6 +286,7 @@ impl Admission {
             replaces: false,
             by_mail: None,
             charge: None,
+            traceparent: remains.traceparent.as_deref().and_then(TraceParent::parse),
             steps: Vec::new(),
         }
     }

@@ -23,6 +23,7 @@ pub(crate) mod text;
 pub(crate) mod time;
 pub(crate) mod timeline;
 pub(crate) mod topics;
+pub(crate) mod traceparent;
 pub(crate) mod unsubscribe;
 pub(crate) mod view;
 pub(crate) mod vocabulary;

@@ -69,6 +69,7 @@ impl Outbox {
         let metrics = Arc::new(Metrics::new(&rules));
         let refusal_logs = rules.providers.keys().map(|name| (name.clone(), LogLimit::default())).collect();
         let store = Store::open(config.settings.database_url.expose_secret(), rules, clock).await?;
+        store.traces.start();
         let reconciler = Reconciler::new(store.clone(), providers.clone());
         let known_keys = KeyCache::new(config.settings.admin_token.as_ref());
         Ok(Self(Arc::new(Parts {

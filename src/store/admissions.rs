@@ -117,7 +117,8 @@ pub(crate) async fn admit(unit: &mut UnitOfWork<'_>, admissions: &[&Admission]) 
         let screen = |to| screening::screen(unit.rules(), &suppressed, envelope.channel, list, to, &admission.content);
         let screening = admission.recipient.as_ref().map(screen).unwrap_or_default();
         allowances::spend(unit, admission);
-        let transition = lifecycle::begin(admission, &screening, unit.context());
+        let trace = unit.database.traces.begin(admission, &mut unit.spans);
+        let transition = lifecycle::begin(admission, &screening, unit.context()).traced_under(trace);
         let record = Record { envelope: envelope.clone(), message: unit.add(transition).clone() };
         let replacement =
             earlier.as_mut().filter(|_| admission.replaces).map(|earlier| replace(unit, earlier, admission));

@@ -94,6 +94,9 @@ pub(super) struct MessageFlags {
     /// Makes a repeat of this command harmless
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
+    /// The W3C trace that its sending continues
+    #[arg(long)]
+    traceparent: Option<String>,
     /// Cancel the scheduled messages that have the same external ID and recipient
     #[arg(long)]
     replace: bool,
@@ -130,6 +133,7 @@ impl MessageFlags {
             ("batch", self.batch.as_deref().and_then(BatchLabel::nearest).map(|label| label.to_string())),
             ("list", self.list),
             ("idempotency_key", self.idempotency_key),
+            ("traceparent", self.traceparent),
             ("replace", self.replace.then(|| "true".to_owned())),
         ] {
             draft.write(&Column::Field(field), &text.unwrap_or_default())?;

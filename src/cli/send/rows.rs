@@ -38,6 +38,7 @@ pub(in crate::cli) static MESSAGES: Layout = Layout {
         "batch",
         "list",
         "idempotency_key",
+        "traceparent",
         "replace",
         "fallback",
         "metadata",

@@ -55,7 +55,7 @@ impl Step {
             due_at: cx.now,
             due_since: cx.now,
             closed_at: None,
-            progress: Progress { scheduled_for: Some(cx.now), ..self.progress },
+            progress: Progress { scheduled_for: Some(cx.now), trace: before.progress.trace, ..self.progress },
             ..before.clone()
         };
         let (mut change, by) = (Change::new(message, cx), Actor::dispatcher());

@@ -30,6 +30,7 @@ use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::{Event, EventKind};
 use crate::domain::timeline::note::Note;
+use crate::domain::traceparent::TraceParent;
 use crate::domain::vocabulary::{Channel, Priority, Reason, State, SuppressionCause};
 
 /// Something that happens to a message.
@@ -183,6 +184,14 @@ pub(crate) struct Transition {
     pub(crate) suppress: Option<Suppress>,
     /// Fallback steps that will now never be released.
     pub(crate) dropped_steps: Vec<MessageId>,
+}
+
+impl Transition {
+    /// For a message that begins.
+    pub(crate) fn traced_under(mut self, parent: Option<TraceParent>) -> Self {
+        self.message.progress.trace = parent;
+        self
+    }
 }
 
 /// The first state of an admitted submission.

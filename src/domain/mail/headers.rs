@@ -15,7 +15,7 @@ pub(super) const PRIVATE: &str = "x-remito-* x-outbox-id return-path bcc resent-
 const NOT_COPIED: &str = "from sender reply-to to cc subject date mime-version content-* resent-* received x-received \
     delivered-to x-original-to dkim-signature domainkey-signature arc-* authentication-results received-spf";
 
-const OURS: &str = "Priority, External-Id, Batch, List, Idempotency-Key, Send-At, Expires-At and Metadata";
+const OURS: &str = "Priority, External-Id, Batch, List, Idempotency-Key, Send-At, Expires-At, Traceparent and Metadata";
 
 /// The addresses in a field that can be written to.
 pub(super) fn mailboxes(field: Option<&Field<'_>>) -> Vec<Mailbox> {
@@ -59,6 +59,7 @@ fn apply(field: &Field<'_>, message: &mut NewMessage) -> Result<(), String> {
         "idempotency-key" => message.idempotency_key = Some(line()?),
         "send-at" => message.send_at = Some(time(&value)?),
         "expires-at" => message.expires_at = Some(time(&value)?),
+        "traceparent" => message.traceparent = Some(value.to_string()),
         "metadata" => {
             let fields = numbers::parse(&value).ok().and_then(empty::fields_of);
             message.metadata = fields.ok_or("must be a JSON object")?;

@@ -81,6 +81,7 @@ impl Mail {
         message.reply_to = reply_to.map(String::from).reduce(|all, next| format!("{all}, {next}"));
         message.subject = top.text_of("subject");
         message.headers = headers::others(&top);
+        message.traceparent = top.text_of("traceparent");
         let ours = headers::apply_ours(&top, message);
 
         let leaves = top.leaves().map_err(|error| FieldError::new("body", error))?;

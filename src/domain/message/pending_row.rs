@@ -123,6 +123,7 @@ impl PendingRow {
             given("priority", "priority").and_then(|text| text.parse::<Priority>().ok()).unwrap_or_default();
         remains.external_id = given("external_id", "external_id");
         remains.batch = extra.get("batch").and_then(Value::as_str).map(str::to_owned);
+        remains.traceparent = extra.get("traceparent").and_then(Value::as_str).map(str::to_owned);
         remains.subject = given("subject", "subject");
         remains.text = given("text_body", "text");
         remains.html = given("html_body", "html");

@@ -19,6 +19,7 @@ use super::message::needs::Needs;
 use super::message::recipient::RecipientKey;
 use super::rules::{Rules, Traffic};
 use super::time::Timestamp;
+use super::traceparent::TraceParent;
 use super::vocabulary::{Channel, Priority, Reason, State};
 
 /// An expired message is no longer wanted, and an invalid one can never be sent.
@@ -151,6 +152,9 @@ pub(crate) struct Progress {
     pub(crate) rebuilt: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) chain: Option<Chain>,
+    /// The span that those of its attempts and receipts belong under. `None` unless its trace is sampled.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) trace: Option<TraceParent>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) restored: Option<Box<Restored>>,
     /// What a later version wrote.

@@ -18,17 +18,20 @@ pub(crate) use self::error::StoreError;
 use self::pools::{Pools, Purpose};
 use self::transaction::Tx;
 use crate::clock::Clock;
+use crate::telemetry::traces::Traces;
 
 /// An open database, and the clock that its times come from.
 #[derive(Clone)]
 pub(crate) struct Database {
     pub(super) pools: Arc<Pools>,
     clock: Clock,
+    /// Told of what each commit did to messages.
+    pub(crate) traces: Traces,
 }
 
 impl Database {
     pub(super) fn new(pools: Pools, clock: Clock) -> Self {
-        Self { pools: Arc::new(pools), clock }
+        Self { pools: Arc::new(pools), clock, traces: Traces::default() }
     }
 
     pub(crate) fn clock(&self) -> &Clock {
@@ -55,6 +58,6 @@ impl Database {
     }
 
     pub(crate) async fn close(&self) {
-        self.pools.close().await;
+        tokio::join!(self.pools.close(), self.traces.finish());
     }
 }

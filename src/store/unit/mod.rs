@@ -32,6 +32,7 @@ use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::Event;
 use crate::domain::topics;
 use crate::domain::vocabulary::{SuppressionCause, Topic};
+use crate::telemetry::traces::Span;
 
 /// The content that one transaction of bulk work may rewrite, beyond its last message.
 const MOST_BYTES: usize = 4 * 1024 * 1024;
@@ -71,6 +72,8 @@ pub(crate) struct UnitOfWork<'a> {
     /// For this process's dispatcher, once they are committed: the heads that a claim found, and what waits.
     pub(super) heads_found: Vec<(Queue, Option<Timestamp>)>,
     pub(super) waiting: Heads,
+    /// Exported once they are committed.
+    pub(super) spans: Vec<Span>,
     writer: Writer,
     /// Whether a message that someone else holds is waited for, or is an error at once.
     waits: bool,
@@ -110,6 +113,7 @@ impl<'a> UnitOfWork<'a> {
             news: ProviderNews::default(),
             heads_found: Vec::new(),
             waiting: Heads::default(),
+            spans: Vec::new(),
             writer,
             waits: true,
             chance: database.clock().chance(),
@@ -246,6 +250,7 @@ impl<'a> UnitOfWork<'a> {
         let wanted = |topic: &Topic| subscribers.iter().any(|subscriber| subscriber.also.contains(topic));
         let raised = topics::raised(&message, state_changed, &events).filter(wanted);
         self.raised.extend(raised.map(|topic| (topic, message.clone())));
+        self.database.traces.follow(&message, &events, &mut self.spans);
         self.events.extend(events.into_iter().map(|event| (message.id, event)));
         self.suppress.extend(suppress.map(|suppress| (message.clone(), suppress)));
         if state_changed && message.state.is_closed() && !self.rules().subscribers.is_empty() {
@@ -340,6 +345,7 @@ impl<'a> UnitOfWork<'a> {
     pub(super) async fn commit_flushed(self, purpose: Purpose) -> Result<(), StoreError> {
         let now = self.now();
         self.tx.commit().await?;
+        self.database.traces.export(self.spans, self.database.clock());
         self.watch.in_flight.note(self.held.into_values().map(|held| held.message));
         self.news.tell(self.database, self.watch, purpose, now).await;
         self.watch.learn(&self.heads_found, &self.waiting);

@@ -18,7 +18,9 @@ pub fn remito() -> Command {
 /// As [`remito`], for another version's binary.
 pub fn remito_at(binary: &Path) -> Command {
     let mut command = Command::new(binary);
-    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("REMITO_") || name == "RUST_LOG") {
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("REMITO_") || name.starts_with("OTEL_") || name == "RUST_LOG")
+    {
         command.env_remove(name);
     }
     command.current_dir(std::env::temp_dir()).stdin(Stdio::null()).kill_on_drop(true);

@@ -1,12 +1,16 @@
 //! Callbacks, metrics, the API reference, and an endpoint that faces the internet.
 
 mod callbacks;
+#[cfg(feature = "traces")]
+pub mod collector;
 mod exposure;
 mod limits;
 mod memory;
 mod monitoring;
 mod openapi;
 pub mod subscriber;
+#[cfg(feature = "traces")]
+mod traces;
 
 use serde_json::{Value, json};
 

@@ -125,6 +125,9 @@ pub struct NewMessage {
     #[serde(serialize_with = "numbers::serialize")]
     #[schema(value_type = Option<Object>)]
     pub metadata: Map<String, Value>,
+    /// A W3C `traceparent`, whose trace its sending continues. A malformed one is ignored, and a repeat may have another.
+    #[serde(default, deserialize_with = "empty::text_or_nothing", skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
     /// Also cancels your waiting messages that have a `send_at` and the same `external_id` and recipient.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "std::ops::Not::not")]
     #[schema(nullable)]
@@ -164,6 +167,7 @@ impl NewMessage {
             list: None,
             idempotency_key: None,
             metadata: Map::new(),
+            traceparent: None,
             replace: false,
             fallback: Vec::new(),
         }
@@ -180,6 +184,7 @@ impl NewMessage {
         let mut rounded = serde_json::to_value(self).unwrap_or_default();
         // The first release's `send --batch` set no label, and its rows must still be seen as repeats.
         rounded.as_object_mut().map(|fields| fields.remove("batch"));
+        rounded.as_object_mut().map(|fields| fields.remove("traceparent"));
         // The first release wrote this type for a file that was given none.
         for file in rounded.get_mut("attachments").and_then(Value::as_array_mut).into_iter().flatten() {
             file.as_object_mut().map(|file| file.entry("content_type").or_insert(ANY_BYTES.into()));
