@@ -24,6 +24,7 @@ use crate::domain::state::Progress;
 use crate::domain::state::queue::Lane;
 use crate::domain::text;
 use crate::domain::time::Timestamp;
+use crate::domain::traceparent::TraceParent;
 use crate::domain::vocabulary::{Channel, Priority};
 
 /// What 1,600 characters take in UTF-16. A provider refuses a longer text, which must not hold up others for long.
@@ -85,6 +86,7 @@ pub(crate) struct Admission {
     pub(crate) charge: Option<Charge>,
     /// The recipient of the fallback step that made it invalid, so that a search for them finds it.
     pub(crate) refused_step: Option<RecipientKey>,
+    pub(crate) traceparent: Option<TraceParent>,
     /// Its fallback steps, each with its `after`. An invalid message has none.
     pub(crate) steps: Vec<(Admission, Option<Duration>)>,
 }
@@ -208,6 +210,7 @@ pub(crate) fn admit(
         by_mail: None,
         charge: None,
         refused_step: refused_step.map(|(key, _)| key),
+        traceparent: m.traceparent.as_deref().and_then(TraceParent::parse),
     })
 }
 
@@ -314,6 +317,7 @@ impl Admission {
             by_mail: None,
             charge: None,
             refused_step: None,
+            traceparent: remains.traceparent.as_deref().and_then(TraceParent::parse),
             steps: Vec::new(),
         }
     }

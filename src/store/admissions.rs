@@ -153,7 +153,8 @@ async fn store_within_limits(
             continue;
         }
         allowances::spend_quota(unit, admission);
-        let transition = lifecycle::begin(admission, &screening, unit.context());
+        let trace = unit.database.traces.begin(admission, &mut unit.spans);
+        let transition = lifecycle::begin(admission, &screening, unit.context()).traced_under(trace);
         let record = Record { envelope: envelope.clone(), message: unit.add(transition).clone() };
         let replacement =
             earlier.as_mut().filter(|_| admission.replaces).map(|earlier| replace(unit, earlier, admission));

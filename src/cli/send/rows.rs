@@ -39,6 +39,7 @@ pub(in crate::cli) static MESSAGES: Layout = Layout {
         "list",
         "sensitive",
         "idempotency_key",
+        "traceparent",
         "replace",
         "fallback",
         "metadata",

@@ -4,6 +4,7 @@ mod copies;
 pub(crate) mod fallback;
 mod operators;
 mod receipts;
+mod restore;
 mod sending;
 #[cfg(test)]
 mod tests;
@@ -23,11 +24,13 @@ use crate::domain::rules::backoff::{Jitter, automatic_replay_gap};
 use crate::domain::screening::{self, Screening};
 use crate::domain::state::chain::{Chain, ChainEnd};
 use crate::domain::state::queue::Queue;
+use crate::domain::state::restored::Treatment;
 use crate::domain::state::{Message, Progress};
 use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::{Event, EventKind};
 use crate::domain::timeline::note::Note;
+use crate::domain::traceparent::TraceParent;
 use crate::domain::vocabulary::{Channel, Priority, Reason, State, SuppressionCause};
 
 /// Something that happens to a message.
@@ -126,6 +129,13 @@ pub(crate) enum Input {
     DropSteps(ChainEnd),
     /// It is a step of a chain that has ended.
     Recall(ChainEnd),
+    /// It has just been made from a row that was in a backup.
+    Renumber,
+    /// Its database has been restored from a backup.
+    AfterRestore {
+        treatment: Treatment,
+        by: Actor,
+    },
     /// Someone in its cc or bcc is being erased.
     EraseCopy {
         by: Actor,
@@ -183,6 +193,14 @@ pub(crate) struct Transition {
     pub(crate) suppress: Option<Suppress>,
     /// Fallback steps that will now never be released.
     pub(crate) dropped_steps: Vec<MessageId>,
+}
+
+impl Transition {
+    /// For a message that begins.
+    pub(crate) fn traced_under(mut self, parent: Option<TraceParent>) -> Self {
+        self.message.progress.trace = parent;
+        self
+    }
 }
 
 /// The first state of an admitted submission.
@@ -266,6 +284,8 @@ pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<T
         Input::FallBack(channel) => change.fall_back(channel),
         Input::DropSteps(why) => change.drop_steps(why, &Actor::dispatcher()),
         Input::Recall(why) => change.make_unwanted(why),
+        Input::Renumber => change.renumber(),
+        Input::AfterRestore { treatment, by } => change.after_restore(treatment, &by),
         Input::EraseCopy { by } => change.erase_copy(&by),
         Input::Erase { by } => change.erase(&by),
     }?;
@@ -307,6 +327,7 @@ impl<'a> Change<'a> {
         self.cancel_if_unwanted(&actor);
         self.drop_steps_if_ended();
         self.update_avoided();
+        self.name_taker();
         // A late receipt must not bring back what a provider knows about someone who was erased.
         let erased = self.message.is_erased();
         for event in self.events.iter_mut().filter(|_| erased || self.message.progress.copy_erased) {

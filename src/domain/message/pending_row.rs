@@ -128,6 +128,7 @@ impl PendingRow {
             Some(value) => !matches!(value, Value::Null | Value::Bool(false)),
             None => extra.is_empty() && self.lossy("extra").is_some_and(|it| it.contains("sensitive")),
         };
+        remains.traceparent = extra.get("traceparent").and_then(Value::as_str).map(str::to_owned);
         remains.subject = given("subject", "subject");
         remains.text = given("text_body", "text");
         remains.html = given("html_body", "html");

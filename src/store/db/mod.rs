@@ -19,6 +19,7 @@ use self::pools::{Pools, Purpose};
 use self::transaction::Tx;
 use crate::clock::Clock;
 use crate::encryption::Keyring;
+use crate::telemetry::traces::Traces;
 
 /// An open database, the clock that its times come from, and the keys that its content is encrypted with.
 #[derive(Clone)]
@@ -26,11 +27,13 @@ pub(crate) struct Database {
     pub(super) pools: Arc<Pools>,
     clock: Clock,
     keyring: Arc<Keyring>,
+    /// Told of what each commit did to messages.
+    pub(crate) traces: Traces,
 }
 
 impl Database {
     pub(super) fn new(pools: Pools, clock: Clock) -> Self {
-        Self { pools: Arc::new(pools), clock, keyring: Arc::default() }
+        Self { pools: Arc::new(pools), clock, keyring: Arc::default(), traces: Traces::default() }
     }
 
     pub(super) fn with_keyring(self, keyring: Keyring) -> Self {
@@ -65,6 +68,6 @@ impl Database {
     }
 
     pub(crate) async fn close(&self) {
-        self.pools.close().await;
+        tokio::join!(self.pools.close(), self.traces.finish());
     }
 }
