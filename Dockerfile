@@ -20,7 +20,9 @@ VOLUME /data
 USER 10001:10001
 ENV REMITO_LISTEN=0.0.0.0:8080
 EXPOSE 8080
+# The second try is for [tls], whose certificate does not name this address.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s \
-    CMD ["curl", "--fail", "--silent", "--output", "/dev/null", "http://127.0.0.1:8080/readyz"]
+    CMD curl --fail --silent --output /dev/null http://127.0.0.1:8080/readyz \
+    || curl --fail --silent --output /dev/null --insecure https://127.0.0.1:8080/readyz
 ENTRYPOINT ["remito"]
 CMD ["serve"]

@@ -4,11 +4,18 @@ use std::time::Duration;
 
 use reqwest::{Client, ClientBuilder, NoProxy, Proxy};
 
+use crate::config::{ClientTls, ConfigError};
+
 /// To a proxy, these would mean its own machine.
 const LOOPBACK: &str = "localhost,localhost.,127.0.0.0/8,::1,::ffff:127.0.0.0/104";
 
 pub(crate) fn builder() -> ClientBuilder {
     with_variables(|name| std::env::var(name).ok())
+}
+
+/// Adds the private authority and the client certificate that a table names, if any.
+pub(crate) fn with_tls(builder: ClientBuilder, files: &ClientTls) -> Result<ClientBuilder, ConfigError> {
+    Ok(if files.names_a_file() { builder.tls_backend_preconfigured(crate::tls::client(files)?) } else { builder })
 }
 
 fn with_variables(variable: impl Fn(&str) -> Option<String>) -> ClientBuilder {

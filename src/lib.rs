@@ -29,6 +29,7 @@ mod store;
 mod supervisor;
 mod telemetry;
 mod templates;
+mod tls;
 
 #[doc(hidden)]
 pub use cli::run as run_command_line;

@@ -55,7 +55,7 @@ impl Running {
         let test = TestService::start(settings, url).await?;
         let (outbox, routes) =
             (&test.service.outbox, test.service.router().fallback(async || Problem::no_such_route()));
-        let smtp = socket.and_then(|socket| smtp::Listener::new(socket, outbox));
+        let smtp = socket.and_then(|socket| smtp::Listener::new(socket, outbox, None));
         let smtp = smtp.map(|listener| AbortOnDropHandle::new(tokio::spawn(listener.run(Default::default()))));
         Ok(Self { test, routes: TowerToHyperService::new(routes.with_state(())), smtp })
     }

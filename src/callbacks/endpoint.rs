@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, StatusCode};
-use secrecy::SecretString;
 use serde::Serialize;
 use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
@@ -13,7 +12,7 @@ use url::Url;
 use utoipa::ToSchema;
 
 use crate::clock::Clock;
-use crate::config::{ConfigError, HttpUrl};
+use crate::config::{self, ConfigError};
 use crate::domain::ids::CallbackId;
 use crate::domain::reply::ReplyView;
 use crate::domain::text;
@@ -97,14 +96,14 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
-    pub(super) fn new(name: &str, url: &HttpUrl, secret: &SecretString, clock: &Clock) -> Result<Self, ConfigError> {
+    pub(super) fn new(name: &str, keys: &config::Callback, clock: &Clock) -> Result<Self, ConfigError> {
         let secret =
-            Secret::parse(secret).map_err(|error| ConfigError::at(format!("callbacks.{name}.secret"), error))?;
-        let client = http_client::builder()
+            Secret::parse(&keys.secret).map_err(|error| ConfigError::at(format!("callbacks.{name}.secret"), error))?;
+        let client = http_client::with_tls(http_client::builder(), &keys.tls(name))?
             .build()
             .map_err(|error| ConfigError::at(format!("callbacks.{name}.url"), Unacknowledged::from(error)))?;
         let (signing_clock, posting, wake) = (clock.clone(), TaskTracker::new(), Notify::new());
-        Ok(Self { name: name.to_owned(), url: url.0.clone(), secret, client, signing_clock, posting, wake })
+        Ok(Self { name: name.to_owned(), url: keys.url.0.clone(), secret, client, signing_clock, posting, wake })
     }
 
     /// Any 2xx acknowledges it.

@@ -25,11 +25,8 @@ pub(crate) struct Subscribers(Vec<Arc<Endpoint>>);
 impl Subscribers {
     /// Their signatures carry `clock`'s time.
     pub(crate) fn build(config: &Config, clock: &Clock) -> Result<Self, ConfigError> {
-        let endpoints = config
-            .settings
-            .callbacks
-            .iter()
-            .map(|(name, keys)| Endpoint::new(name, &keys.url, &keys.secret, clock).map(Arc::new));
+        let endpoints =
+            config.settings.callbacks.iter().map(|(name, keys)| Endpoint::new(name, keys, clock).map(Arc::new));
         endpoints.collect::<Result<_, _>>().map(Self)
     }
 

@@ -90,7 +90,7 @@ pub(super) async fn run(arguments: Arguments, own: &Config) -> anyhow::Result<()
         let toured = stop.run_until_cancelled(tour).await.unwrap_or(Ok(()));
         toured.inspect_err(|_| stop.cancel())
     };
-    tokio::join!(serve(service, vec![(listener, router)], None, stop.clone()), tour).1
+    tokio::join!(serve(service, vec![(listener, router)], None, None, stop.clone()), tour).1
 }
 
 pub(super) fn local_url(mut address: SocketAddr) -> String {

@@ -8,19 +8,21 @@ use anyhow::Context;
 use axum::Router;
 use futures_util::future::{join, join_all};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::output::{print, remark};
 use crate::api::server::{Server, connections_for_each};
 use crate::config::Config;
 use crate::service::Service;
-use crate::smtp;
+use crate::{smtp, tls};
 
 /// How long requests in progress get to finish after a signal.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(config: Config) -> anyhow::Result<()> {
     let stop = stop_on_signal()?;
+    let tls = config.settings.tls.as_ref().map(tls::acceptor).transpose()?;
     let main = bind("listen", &config.settings.listen).await?;
     let webhooks = match &config.settings.webhook_listen {
         Some(address) => Some(bind("webhook_listen", address).await?),
@@ -38,7 +40,7 @@ pub(super) async fn run(config: Config) -> anyhow::Result<()> {
         tracing::info!(address = %webhooks.local_addr()?, "listening for webhooks");
         servers.push((webhooks, service.webhook_router()));
     }
-    serve(service, servers, smtp, stop).await;
+    serve(service, servers, smtp, tls, stop).await;
     Ok(())
 }
 
@@ -72,13 +74,15 @@ pub(super) async fn serve(
     service: Service,
     servers: Vec<(TcpListener, Router)>,
     smtp: Option<TcpListener>,
+    tls: Option<TlsAcceptor>,
     stop: CancellationToken,
 ) {
     let most_connections = connections_for_each(servers.len() + usize::from(smtp.is_some()));
-    let smtp = smtp.and_then(|socket| smtp::Listener::new(socket, &service.outbox));
+    let smtp = smtp.and_then(|socket| smtp::Listener::new(socket, &service.outbox, tls.clone()));
     let smtp = join_all(smtp.map(|listener| listener.run(stop.clone())));
     let servers = join_all(servers.into_iter().map(|(listener, router)| {
-        Server::new(router, most_connections, service.outbox.metrics.clone()).run(listener, stop.clone())
+        let server = Server::new(router, most_connections, service.outbox.metrics.clone());
+        server.with_tls(tls.clone()).run(listener, stop.clone())
     }));
     let out_of_time = async {
         stop.cancelled().await;

@@ -2,7 +2,7 @@
 
 use config::Value;
 
-use super::{Config, ConfigError, List, ProviderConfig};
+use super::{Config, ConfigError, List, ProviderConfig, SharedProviderKeys};
 use crate::domain::ids::ProviderName;
 use crate::domain::vocabulary::Channel;
 
@@ -55,10 +55,17 @@ impl ProviderConfig {
     }
 
     /// The same provider with `keys` in place of those that belong to its kind, less the ones that are `kept`.
+    /// It has no certificate files.
     pub(crate) fn with_own_keys(&self, keys: serde_json::Value, kept: &[&str]) -> Result<Self, ConfigError> {
         let mut own: config::Map<String, Value> =
             serde_json::from_value(keys).map_err(|error| self.fault("kind", error))?;
         own.extend(self.own.clone().into_iter().filter(|(key, _)| kept.contains(&key.as_str())));
-        Ok(Self { own, ..self.clone() })
+        let shared = SharedProviderKeys {
+            ca_file: None,
+            client_certificate_file: None,
+            client_key_file: None,
+            ..self.shared.clone()
+        };
+        Ok(Self { own, shared, name: self.name.clone() })
     }
 }

@@ -4,11 +4,13 @@ mod checks;
 mod for_tests;
 mod routes;
 mod rules;
+mod secret_files;
 mod settings;
 mod smtp;
 mod templates;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod values;
 mod variables;
 
@@ -19,9 +21,11 @@ use std::path::Path;
 use config::{File, FileFormat, Value, ValueKind};
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::settings::{LogFormat, Settings, SharedProviderKeys};
+pub(crate) use self::secret_files::read_small_file;
+pub(crate) use self::settings::{Callback, LogFormat, Settings, SharedProviderKeys};
 pub(crate) use self::smtp::SmtpSettings;
 pub(crate) use self::templates::TemplateSettings;
+pub(crate) use self::tls::{ClientTls, TlsSettings};
 pub(crate) use self::values::{HttpUrl, List, Schedule, Span};
 use self::variables::Variables;
 use crate::domain::ids::ProviderName;
@@ -82,7 +86,8 @@ impl Config {
         Self::checked(layers.build().map_err(without_quoted_line)?.cache).map_err(|error| variables.blame(error))
     }
 
-    fn checked(merged: Value) -> Result<Self, ConfigError> {
+    fn checked(mut merged: Value) -> Result<Self, ConfigError> {
+        secret_files::read_into(&mut merged)?;
         let names_database = matches!(&merged.kind, ValueKind::Table(keys) if keys.contains_key("database_url"));
         let settings: Settings = read("", merged)?;
         let mut providers = BTreeMap::new();
@@ -138,6 +143,11 @@ impl ProviderConfig {
     /// The keys that belong to this kind of provider. `T` should deny unknown fields.
     pub(crate) fn own_keys<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         read(&format!("providers.{}", self.name), Value::from(self.own.clone()))
+    }
+
+    pub(crate) fn tls(&self) -> ClientTls {
+        let SharedProviderKeys { ca_file, client_certificate_file, client_key_file, .. } = &self.shared;
+        ClientTls::new(format!("providers.{}", self.name), [ca_file, client_certificate_file, client_key_file])
     }
 
     /// A fault in one of this provider's keys.

@@ -1,6 +1,7 @@
 //! Every setting, with its default.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -8,6 +9,7 @@ use serde::Deserialize;
 
 use super::smtp::SmtpSettings;
 use super::templates::TemplateSettings;
+use super::tls::{ClientTls, TlsSettings};
 use super::values::{HttpUrl, List, Schedule, Span};
 use crate::domain::vocabulary::{Channel, Topic};
 
@@ -21,6 +23,7 @@ pub(crate) struct Settings {
     pub(crate) environment: Option<String>,
     pub(crate) admin_token: Option<SecretString>,
     pub(crate) log_format: LogFormat,
+    pub(crate) tls: Option<TlsSettings>,
     pub(crate) smtp: Option<SmtpSettings>,
     pub(crate) templates: Option<TemplateSettings>,
     pub(crate) facade: Facade,
@@ -52,6 +55,7 @@ impl Default for Settings {
             environment: None,
             admin_token: None,
             log_format: LogFormat::Text,
+            tls: None,
             smtp: None,
             templates: None,
             facade: Facade::default(),
@@ -127,10 +131,24 @@ pub(crate) struct SharedProviderKeys {
     pub(crate) timeout: Option<Span>,
     #[serde(default)]
     pub(crate) unconfirmed: Unconfirmed,
+    pub(super) ca_file: Option<PathBuf>,
+    pub(super) client_certificate_file: Option<PathBuf>,
+    pub(super) client_key_file: Option<PathBuf>,
 }
 
 impl SharedProviderKeys {
-    pub(super) const NAMES: [&str; 7] = ["kind", "from", "rate", "burst", "concurrency", "timeout", "unconfirmed"];
+    pub(super) const NAMES: [&str; 10] = [
+        "kind",
+        "from",
+        "rate",
+        "burst",
+        "concurrency",
+        "timeout",
+        "unconfirmed",
+        "ca_file",
+        "client_certificate_file",
+        "client_key_file",
+    ];
 
     pub(crate) fn timeout(&self) -> Duration {
         self.timeout.map_or(Duration::from_secs(10), |span| span.0)
@@ -249,4 +267,16 @@ pub(crate) struct Callback {
     pub(crate) sources: Option<List<String>>,
     #[serde(default)]
     pub(crate) also: List<Topic>,
+    pub(super) ca_file: Option<PathBuf>,
+    pub(super) client_certificate_file: Option<PathBuf>,
+    pub(super) client_key_file: Option<PathBuf>,
+}
+
+impl Callback {
+    pub(crate) fn tls(&self, name: &str) -> ClientTls {
+        ClientTls::new(
+            format!("callbacks.{name}"),
+            [&self.ca_file, &self.client_certificate_file, &self.client_key_file],
+        )
+    }
 }

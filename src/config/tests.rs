@@ -147,6 +147,7 @@ fn the_example_and_the_manual_have_every_setting() {
     let (example, manual) = (example_in_full(&[]), include_str!("../../docs/configuration.md"));
     for table in [
         "",
+        "tls.",
         "smtp.",
         "templates.",
         "facade.",

@@ -35,8 +35,9 @@ impl Variables {
     pub(super) fn blame(&self, ConfigError(fault): ConfigError) -> ConfigError {
         let key = fault.split([':', '[']).next().unwrap_or_default();
         let own = format!("{PREFIX}{}", key.to_uppercase().replace('.', "__"));
-        let sets_it =
-            |name: &&str| name.strip_prefix(&own).is_some_and(|rest| rest.is_empty() || rest.starts_with("__"));
+        let sets_it = |name: &&str| {
+            name.strip_prefix(&own).is_some_and(|rest| matches!(rest, "" | "_FILE") || rest.starts_with("__"))
+        };
         match self.0.keys().map(String::as_str).filter(sets_it).collect::<Vec<_>>().join(", ") {
             names if names.is_empty() => ConfigError(fault),
             names => ConfigError(format!("{fault} (set by {names})")),

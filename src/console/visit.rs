@@ -112,7 +112,8 @@ impl Visit {
             notice: cookies::read(headers, cookies::NOTICE).and_then(|word| word.parse().ok()),
             fields: BTreeMap::new(),
             localizer: Localizer { language, zone: zone.unwrap_or(TimeZone::UTC), now: outbox.now() },
-            over_https: header(headers, "x-forwarded-proto") == Some("https")
+            over_https: outbox.config.settings.tls.is_some()
+                || header(headers, "x-forwarded-proto") == Some("https")
                 || header(headers, ORIGIN).is_some_and(|origin| origin.starts_with("https://")),
             outbox,
         };

@@ -27,7 +27,9 @@ pub(super) fn client_builder(setup: &Setup<'_>) -> ClientBuilder {
 }
 
 pub(super) fn finish_client(setup: &Setup<'_>, builder: ClientBuilder) -> Result<Client, ConfigError> {
-    builder.build().map_err(|error| setup.config.fault("kind", causes(&error)))
+    http_client::with_tls(builder, &setup.config.tls())?
+        .build()
+        .map_err(|error| setup.config.fault("kind", causes(&error)))
 }
 
 /// The setting `key` as a header's value, which no log will show.
@@ -49,7 +51,7 @@ fn causes(error: &reqwest::Error) -> String {
 }
 
 /// In TLS 1.3 the server's refusal comes after the request has been written, but none of it was read.
-fn refuses_our_certificate(causes: &str) -> bool {
+pub(super) fn refuses_our_certificate(causes: &str) -> bool {
     causes
         .split_once("received fatal alert: ")
         .is_some_and(|(_, alert)| alert.contains("Certificate") || alert == "UnknownCA")

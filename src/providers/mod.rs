@@ -186,13 +186,6 @@ impl Setup<'_> {
     fn read_file(&self, key: &str, path: &Path) -> Result<Vec<u8>, ConfigError> {
         std::fs::read(path).map_err(|error| self.config.fault(key, format_args!("{}: {error}", path.display())))
     }
-
-    /// As [`Setup::read_file`]. TLS libraries take a file with no certificate in it for an empty list.
-    fn read_certificates(&self, key: &str, path: &Path) -> Result<Vec<u8>, ConfigError> {
-        let pem = self.read_file(key, path)?;
-        let holds_some = reqwest::Certificate::from_pem_bundle(&pem).is_ok_and(|found| !found.is_empty());
-        holds_some.then_some(pem).ok_or_else(|| self.config.fault(key, "expected a file of certificates in PEM"))
-    }
 }
 
 /// The path at which a provider's webhooks arrive.

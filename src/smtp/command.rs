@@ -16,6 +16,7 @@ pub(super) enum Command<'a> {
     Recipient(&'a str),
     Data,
     Reset,
+    StartTls,
     Quit,
     /// A web page can make a browser on a listed network post commands to us.
     Http,
@@ -44,7 +45,8 @@ pub(super) fn read(line: &str) -> Command<'_> {
         "NOOP" => Command::Answered("250 2.0.0 OK"),
         "VRFY" => Command::Answered("252 2.0.0 addresses are checked when a mail is sent"),
         "HELP" => Command::Answered("214 2.0.0 EHLO, AUTH, MAIL, RCPT, DATA, RSET, NOOP and QUIT"),
-        "STARTTLS" => Command::Answered("502 5.5.1 this listener has no TLS"),
+        "STARTTLS" if rest.is_empty() => Command::StartTls,
+        "STARTTLS" => Command::Answered("501 5.5.4 STARTTLS takes no parameters"),
         "GET" | "POST" | "PUT" | "HEAD" | "OPTIONS" | "CONNECT" | "HOST:" => Command::Http,
         _ => Command::Answered("500 5.5.2 unknown command"),
     }

@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, Id, JoinSet};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use self::session::Session;
@@ -33,7 +34,8 @@ struct Shared {
     settings: SmtpSettings,
     host_name: String,
     /// Whether a password may cross this listener unencrypted.
-    takes_logins: bool,
+    takes_plain_logins: bool,
+    tls: Option<TlsAcceptor>,
     log: LogLimit,
 }
 
@@ -61,13 +63,14 @@ pub(crate) struct Listener {
 
 impl Listener {
     /// `None` without an `[smtp]` table.
-    pub(crate) fn new(listener: TcpListener, outbox: &Outbox) -> Option<Self> {
+    pub(crate) fn new(listener: TcpListener, outbox: &Outbox, tls: Option<TlsAcceptor>) -> Option<Self> {
         let (outbox, settings) = (outbox.clone(), outbox.config.settings.smtp.clone()?);
         let is_local = listener.local_addr().is_ok_and(|address| address.ip().to_canonical().is_loopback());
-        let takes_logins = is_local || settings.allow_plaintext_login;
+        let takes_plain_logins = is_local || settings.allow_plaintext_login;
         let host_name = hostname::get().ok().and_then(|name| name.into_string().ok());
         let host_name = host_name.unwrap_or_else(|| "localhost".to_owned());
-        let shared = Arc::new(Shared { outbox, settings, host_name, takes_logins, log: LogLimit::default() });
+        let shared =
+            Arc::new(Shared { outbox, settings, host_name, takes_plain_logins, tls, log: LogLimit::default() });
         Some(Self { listener, shared, tasks: JoinSet::new(), open: HashMap::new() })
     }
 

@@ -94,6 +94,7 @@ impl Session {
         let answer = match command {
             Command::Hello { extended } => return self.greet(extended),
             Command::Data => return self.take_data().await,
+            Command::StartTls => return self.start_tls().await,
             Command::Auth { mechanism, first_answer } => self.log_in(mechanism, first_answer).await?,
             Command::Mail { sender, size } => self.start_mail(sender, size).await,
             Command::Recipient(address) => self.add_recipient(address),
@@ -117,20 +118,42 @@ impl Session {
 
     fn greet(&mut self, extended: bool) -> Result<(), Ended> {
         self.envelope = None;
-        let Shared { host_name, takes_logins, .. } = &*self.shared;
-        let login = if *takes_logins { "250-AUTH PLAIN LOGIN\r\n" } else { "" };
+        let Shared { host_name, tls, .. } = &*self.shared;
+        let tls = if tls.is_some() && !self.wire.is_encrypted { "250-STARTTLS\r\n" } else { "" };
+        let login = if self.takes_logins() { "250-AUTH PLAIN LOGIN\r\n" } else { "" };
         self.answer(&match extended {
             true => format!(
                 "250-{host_name}\r\n250-PIPELINING\r\n250-SIZE {LARGEST_MESSAGE}\r\n250-8BITMIME\r\n250-SMTPUTF8\r\n\
-                 {login}250 ENHANCEDSTATUSCODES"
+                 {tls}{login}250 ENHANCEDSTATUSCODES"
             ),
             false => format!("250 {host_name}"),
         })
     }
 
+    async fn start_tls(&mut self) -> Result<(), Ended> {
+        let tls = match self.shared.tls.clone() {
+            None => return self.answer("502 5.5.1 this listener has no TLS"),
+            Some(_) if self.wire.is_encrypted => return self.answer("554 5.5.1 TLS has been started already"),
+            Some(tls) => tls,
+        };
+        // RFC 3207 has all that the client said so far forgotten. Its mistakes still count.
+        (self.token, self.envelope) = (None, None);
+        self.is_known.store(self.shared.settings.networks.key_for(self.peer).is_some(), Relaxed);
+        self.wire.reply("220 2.0.0 ready to start TLS");
+        self.wire.encrypt(&tls, self.idle()).await
+    }
+
+    fn takes_logins(&self) -> bool {
+        self.wire.is_encrypted || self.shared.takes_plain_logins
+    }
+
     async fn log_in(&mut self, mechanism: &str, first_answer: Option<&str>) -> Result<&'static str, Ended> {
-        if !self.shared.takes_logins {
-            return Ok("538 5.7.11 this listener is not encrypted, and takes no login; see smtp.allow_plaintext_login");
+        if !self.takes_logins() && self.shared.tls.is_some() {
+            return Ok("538 5.7.11 give STARTTLS before a login");
+        } else if !self.takes_logins() {
+            return Ok(
+                "538 5.7.11 this listener is not encrypted, and takes no login; see [tls] and smtp.allow_plaintext_login",
+            );
         } else if self.token.is_some() || self.envelope.is_some() {
             return Ok("503 5.5.1 log in once, before a mail");
         }

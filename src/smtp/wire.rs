@@ -4,14 +4,16 @@ use std::fmt::Display;
 use std::io::Write;
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout, timeout_at};
+use tokio_rustls::TlsAcceptor;
 
 /// RFC 5321 asks for 512 bytes, and its extensions for somewhat more.
 pub(super) const LONGEST_COMMAND: usize = 4096;
 /// For a client to take our replies.
 const TIME_TO_WRITE: Duration = Duration::from_secs(30);
+const TIME_FOR_HANDSHAKE: Duration = Duration::from_secs(10);
 /// A socket that is closed with input unread loses its last reply.
 const TIME_TO_LINGER: Duration = Duration::from_secs(1);
 
@@ -25,15 +27,31 @@ pub(super) enum Ended {
 
 const TOO_SLOW: Ended = Ended::With("421 4.4.2 the connection was idle or too slow");
 
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send + Sync> Stream for T {}
+
 pub(super) struct Wire {
-    stream: BufReader<TcpStream>,
+    stream: BufReader<Box<dyn Stream>>,
+    pub(super) is_encrypted: bool,
     /// Replies to pipelined commands go out together. They are sent before any more is read, which bounds them.
     unsent: Vec<u8>,
 }
 
 impl Wire {
     pub(super) fn new(stream: TcpStream) -> Self {
-        Self { stream: BufReader::new(stream), unsent: Vec::new() }
+        Self { stream: BufReader::new(Box::new(stream)), is_encrypted: false, unsent: Vec::new() }
+    }
+
+    /// Whatever the client sent behind `STARTTLS` is dropped with the buffer, since anyone could have added it.
+    pub(super) async fn encrypt(&mut self, tls: &TlsAcceptor, idle: Duration) -> Result<(), Ended> {
+        self.flush().await?;
+        let plain = std::mem::replace(&mut self.stream, BufReader::new(Box::new(tokio::io::empty()))).into_inner();
+        let handshake = timeout(idle.min(TIME_FOR_HANDSHAKE), tls.accept(plain)).await.map_err(|_| Ended::Gone)?;
+        let encrypted = handshake.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed"));
+        self.stream = BufReader::new(Box::new(encrypted.map_err(|_| Ended::Gone)?));
+        self.is_encrypted = true;
+        Ok(())
     }
 
     pub(super) fn reply(&mut self, reply: impl Display) {
@@ -42,7 +60,11 @@ impl Wire {
 
     pub(super) async fn flush(&mut self) -> Result<(), Ended> {
         if !self.unsent.is_empty() {
-            let written = timeout(TIME_TO_WRITE, self.stream.write_all(&self.unsent)).await;
+            let write = async {
+                self.stream.write_all(&self.unsent).await?;
+                self.stream.flush().await
+            };
+            let written = timeout(TIME_TO_WRITE, write).await;
             self.unsent.clear();
             written.ok().and_then(Result::ok).ok_or(Ended::Gone)?;
         }
@@ -82,7 +104,7 @@ impl Wire {
 
     pub(super) async fn close(mut self, last_reply: &str) {
         self.reply(last_reply);
-        if self.flush().await.is_ok() && self.stream.shutdown().await.is_ok() {
+        if self.flush().await.is_ok() && matches!(timeout(TIME_TO_LINGER, self.stream.shutdown()).await, Ok(Ok(()))) {
             let _ = timeout(TIME_TO_LINGER, tokio::io::copy_buf(&mut self.stream, &mut tokio::io::sink())).await;
         }
     }

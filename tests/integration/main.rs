@@ -31,5 +31,6 @@ mod serving;
 mod smtp_in;
 mod submission;
 mod templates;
+mod tls;
 mod tracing;
 mod webhooks;

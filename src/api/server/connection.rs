@@ -17,8 +17,11 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
+use super::handshake;
 use crate::api::body::SMALL;
 use crate::api::{TIME_TO_DISCARD, time_to_move};
 
@@ -71,7 +74,13 @@ impl Watch {
     }
 }
 
-pub(super) async fn serve(mut stream: TcpStream, router: Router, watch: Arc<Watch>, stop: CancellationToken) {
+pub(super) async fn serve(
+    mut stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    watch: Arc<Watch>,
+    stop: CancellationToken,
+) {
     let _ = stream.set_nodelay(true);
     let (router, watch) = (TowerToHyperService::new(router), &watch);
     let peer = stream.peer_addr().ok();
@@ -101,15 +110,22 @@ pub(super) async fn serve(mut stream: TcpStream, router: Router, watch: Arc<Watc
             Ok::<_, Infallible>(response)
         }
     });
-    {
+    let opened = match &tls {
+        // Boxed, so that a plain connection does not carry a handshake's memory.
+        Some(tls) => {
+            stop.run_until_cancelled(Box::pin(handshake::complete(tls, &mut stream))).await.flatten().map(Either::Right)
+        }
+        None => Some(Either::Left(&mut stream)),
+    };
+    if let Some(opened) = opened {
         let mut protocol = http1::Builder::new();
-        let mut http = pin!(protocol.max_buf_size(LARGEST_HEAD).serve_connection(TokioIo::new(&mut stream), answer));
+        let mut http = pin!(protocol.max_buf_size(LARGEST_HEAD).serve_connection(TokioIo::new(opened), answer));
         if stop.run_until_cancelled(http.as_mut()).await.is_none() {
             http.as_mut().graceful_shutdown();
             let _ = http.await;
         }
+        watch.allow(Some(TIME_TO_DISCARD), false);
     }
-    watch.allow(Some(TIME_TO_DISCARD), false);
     stop.run_until_cancelled(discard_the_rest(&stream)).await;
 }
 

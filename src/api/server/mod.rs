@@ -2,6 +2,7 @@
 //! without using it, and a full house makes room for a newcomer rather than refusing it.
 
 mod connection;
+mod handshake;
 
 use std::collections::HashMap;
 use std::io;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 use axum::Router;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, Id, JoinSet};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use self::connection::Watch;
@@ -33,6 +35,7 @@ pub(crate) fn connections_for_each(listeners: usize) -> usize {
 
 pub(crate) struct Server {
     router: Router,
+    tls: Option<TlsAcceptor>,
     most_connections: usize,
     metrics: Arc<Metrics>,
     tasks: JoinSet<()>,
@@ -45,7 +48,11 @@ impl Server {
         let router = router.fallback(async || Problem::no_such_route());
         // Giving it a state turns every handler into a route now, and not on each request.
         let (router, log) = (router.with_state(()), LogLimit::default());
-        Self { router, most_connections, metrics, tasks: JoinSet::new(), open: HashMap::new(), log }
+        Self { router, tls: None, most_connections, metrics, tasks: JoinSet::new(), open: HashMap::new(), log }
+    }
+
+    pub(crate) fn with_tls(self, tls: Option<TlsAcceptor>) -> Self {
+        Self { tls, ..self }
     }
 
     /// Serves until `stop`, and then finishes the requests in progress. Dropping it closes them.
@@ -72,7 +79,8 @@ impl Server {
                     self.make_room("it has as many connections as it can hold").await;
                 }
                 let watch = Arc::new(Watch::new());
-                let serving = connection::serve(stream, self.router.clone(), watch.clone(), stop.child_token());
+                let serving =
+                    connection::serve(stream, self.tls.clone(), self.router.clone(), watch.clone(), stop.child_token());
                 let task = self.tasks.spawn(serving);
                 self.open.insert(task.id(), (task, watch));
             }

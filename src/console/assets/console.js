@@ -15,7 +15,8 @@ function announceZone() {
   const cookie = `remito_zone=${zone}`;
   const isSet = () => document.cookie.split("; ").includes(cookie);
   if (isSet()) return false;
-  document.cookie = `${cookie}; Path=${root}; Max-Age=${YEAR_IN_SECONDS}; SameSite=Lax`;
+  const secure = location.protocol === "https:" ? "; Secure" : "";
+  document.cookie = `${cookie}; Path=${root}; Max-Age=${YEAR_IN_SECONDS}; SameSite=Lax${secure}`;
   return isSet() && zone !== shown;
 }
 

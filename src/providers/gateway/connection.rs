@@ -1,7 +1,7 @@
-//! How a gateway is reached: its authority, our certificate, extra headers and the token.
+//! How a gateway is reached: its extra headers and the token.
 
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName};
-use reqwest::{Certificate, Client, ClientBuilder, Identity, RequestBuilder};
+use reqwest::{Client, RequestBuilder};
 use secrecy::ExposeSecret;
 
 use super::Keys;
@@ -34,7 +34,7 @@ impl Connection {
             let bearer = format!("Bearer {}", key.expose_secret().trim());
             headers.insert(AUTHORIZATION, http::secret_header(setup, "api_key", &bearer)?);
         }
-        let client = http::finish_client(setup, with_certificates(setup, keys)?)?;
+        let client = http::finish_client(setup, http::client_builder(setup))?;
         let tokens = keys.oauth2.clone().map(|keys| Tokens::new(setup, client.clone(), keys, None)).transpose()?;
         Ok(Self { client, headers, tokens })
     }
@@ -57,22 +57,4 @@ impl Connection {
 /// The setting `key` as a header's name.
 pub(super) fn header_name(setup: &Setup<'_>, key: &str, name: &str) -> Result<HeaderName, ConfigError> {
     name.trim().parse().map_err(|_| setup.config.fault(key, "expected a header's name, such as X-Request-Id"))
-}
-
-fn with_certificates(setup: &Setup<'_>, keys: &Keys) -> Result<ClientBuilder, ConfigError> {
-    let mut client = http::client_builder(setup);
-    if let Some(path) = &keys.ca_file {
-        let authorities = Certificate::from_pem_bundle(&setup.read_certificates("ca_file", path)?);
-        client = client.tls_certs_merge(authorities.map_err(|error| setup.config.fault("ca_file", error))?);
-    }
-    let Some(path) = &keys.client_certificate_file else {
-        let stray_key = || setup.config.fault("client_certificate_file", "is required with client_key_file");
-        return keys.client_key_file.is_none().then_some(client).ok_or_else(stray_key);
-    };
-    let certificate = setup.read_certificates("client_certificate_file", path)?;
-    let key = keys.client_key_file.as_ref().map(|path| setup.read_file("client_key_file", path)).transpose()?;
-    let identity = Identity::from_pem(&[certificate, key.unwrap_or_default()].join(&b'\n'));
-    let no_key =
-        |_| setup.config.fault("client_key_file", "expected the certificate's private key, unencrypted, in PEM");
-    Ok(client.identity(identity.map_err(no_key)?))
 }

@@ -10,7 +10,6 @@ mod request;
 mod signature;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -50,9 +49,6 @@ struct Keys {
     #[serde(default)]
     headers: BTreeMap<String, SecretString>,
     oauth2: Option<super::oauth2::Keys>,
-    ca_file: Option<PathBuf>,
-    client_certificate_file: Option<PathBuf>,
-    client_key_file: Option<PathBuf>,
     #[serde(default)]
     send: request::Keys,
     #[serde(default)]

@@ -10,7 +10,6 @@ mod login;
 mod refusal;
 mod server;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,7 +44,6 @@ const MOST_STEPS: u32 = 20;
 #[serde(deny_unknown_fields)]
 struct Keys {
     url: SecretString,
-    ca_file: Option<PathBuf>,
     data_timeout: Option<Span>,
     oauth2: Option<oauth2::Keys>,
     bounce_address: Option<String>,

@@ -9,6 +9,7 @@ use crate::domain::receipt::bounce::{BounceClass, classify};
 use crate::domain::receipt::mail_status::MailStatus;
 use crate::domain::vocabulary::SuppressionCause;
 use crate::providers::email::{self, Email};
+use crate::providers::http::refuses_our_certificate;
 
 /// How far the conversation had got.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +32,10 @@ impl Stage {
                 .because(Cause::Misconfigured)
                 .with_code("bad configuration")
                 .with_detail(what),
+            Fault::Broken(error) if self == Self::Greeting && refuses_our_certificate(&error.to_string()) => {
+                let reply = Reply::new(Outcome::Blocked).because(Cause::CredentialsRefused);
+                reply.with_code("certificate refused").with_detail(&error.to_string())
+            }
             Fault::Broken(error) => {
                 let outcome = if self == Self::Message { Outcome::Unknown } else { Outcome::Failed(Scope::Provider) };
                 let (cause, code) = match self {

@@ -1,7 +1,6 @@
 //! The mail server that `url` names, and the connections that are kept open to it.
 
 use std::net::IpAddr;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,9 +8,7 @@ use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 use tokio::sync::Mutex;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, crypto};
+use tokio_rustls::rustls::pki_types::ServerName;
 use url::{Host, Url};
 
 use super::Keys;
@@ -87,7 +84,7 @@ impl Server {
         };
         let tls = encryption.map(|encryption| {
             let name = ServerName::try_from(host.clone()).map_err(|_| malformed())?;
-            Ok::<_, ConfigError>((encryption, connector(setup, keys.ca_file.as_deref())?, name))
+            Ok::<_, ConfigError>((encryption, Arc::new(crate::tls::client(&setup.config.tls())?).into(), name))
         });
         let our_name = match decoded(url.path().trim_matches('/')) {
             name if name.is_empty() => hostname::get().ok().and_then(|name| qualified(name.to_str()?)),
@@ -165,17 +162,6 @@ fn address_literal(address: IpAddr) -> String {
         IpAddr::V4(address) => format!("[{address}]"),
         IpAddr::V6(address) => format!("[IPv6:{address}]"),
     }
-}
-
-fn connector(setup: &Setup<'_>, ca_file: Option<&Path>) -> Result<TlsConnector, ConfigError> {
-    let pem = ca_file.map(|path| setup.read_certificates("ca_file", path)).transpose()?.unwrap_or_default();
-    let provider = Arc::new(crypto::aws_lc_rs::default_provider());
-    let authorities = CertificateDer::pem_slice_iter(&pem).flatten();
-    let fault = |error| setup.config.fault(if ca_file.is_some() { "ca_file" } else { "url" }, error);
-    let verifier =
-        rustls_platform_verifier::Verifier::new_with_extra_roots(authorities, provider.clone()).map_err(fault)?;
-    let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(fault)?;
-    Ok(Arc::new(config.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()).into())
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ mod providers;
 mod settings;
 mod smtp;
 mod templates;
+mod tls;
 
 use std::fmt::Display;
 
@@ -29,7 +30,7 @@ pub(crate) enum Verdict {
 #[derive(Debug, Serialize)]
 pub(crate) struct Check {
     pub(crate) verdict: Verdict,
-    /// `settings`, `templates`, `database`, `schema`, `clock`, `service`, `smtp` or `provider NAME`.
+    /// `settings`, `templates`, `tls`, `database`, `schema`, `clock`, `service`, `smtp` or `provider NAME`.
     pub(crate) subject: String,
     pub(crate) detail: String,
 }
@@ -61,6 +62,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
         Err(error) => report.findings.push(settings::unusable(error)),
     }
     report.findings.extend(built.is_ok().then(|| templates::examine(&config)).into_iter().flatten());
+    report.findings.extend(tls::examine(&config, clock.now()));
     report.findings.extend(database::examine(&found, clock.now()));
     if let Ok((rules, built, _)) = &built {
         let activity = match &found {

@@ -20,10 +20,12 @@ pub(super) fn examine(config: &Config, keys: Option<&[Key]>, now: Timestamp) -> 
     let (verdict, logins) = match (is_local, smtp.allow_plaintext_login) {
         (true, _) => (Verdict::Ok, "logins are taken"),
         (false, true) => (Verdict::Warning, "tokens cross the network unencrypted"),
+        (false, false) if config.settings.tls.is_some() => (Verdict::Ok, "logins are taken after STARTTLS"),
         (false, false) if !named.is_empty() => (Verdict::Ok, "smtp.networks may send, and no login is taken"),
-        (false, false) => {
-            (Verdict::Warning, "only bounces are taken; for modules, set smtp.networks or smtp.allow_plaintext_login")
-        }
+        (false, false) => (
+            Verdict::Warning,
+            "only bounces are taken; for modules, set [tls], smtp.networks or smtp.allow_plaintext_login",
+        ),
     };
     let mut findings = vec![Check::new(verdict, SUBJECT, format_args!("on {}, {logins}", smtp.listen))];
     let may_send = |key: &&Key| {
