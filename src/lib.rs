@@ -17,6 +17,7 @@ mod domain;
 mod http_client;
 mod http_peer;
 mod intake;
+mod oidc;
 mod providers;
 mod receipts;
 mod reconcile;

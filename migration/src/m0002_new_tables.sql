@@ -7,6 +7,9 @@ ALTER TABLE remito_messages RENAME TO remito_old_messages;
 ALTER TABLE remito_strays RENAME TO remito_unmatched_events;
 ALTER TABLE remito_callbacks RENAME TO remito_owed_callbacks;
 ALTER TABLE remito_sessions RENAME TO remito_console_sessions;
+-- For a sign-in through an issuer: the person's name, and their groups as JSON. key_hash then stands for the issuer.
+ALTER TABLE remito_console_sessions ADD COLUMN person text;
+ALTER TABLE remito_console_sessions ADD COLUMN person_groups text;
 ALTER TABLE remito_audit RENAME TO remito_audit_trail;
 ALTER TABLE remito_old_states ADD COLUMN country text;
 

@@ -46,6 +46,7 @@ impl Config {
             let idle = Duration::from_millis(1)..=Duration::from_hours(24);
             require(idle.contains(&smtp.idle_timeout.0), "smtp.idle_timeout", "must be above zero, and at most 24h")?;
         }
+        s.oidc.iter().try_for_each(|oidc| oidc.check())?;
         let same_port = s.webhook_listen.as_ref() == Some(&s.listen) && !s.listen.ends_with(":0");
         require(!same_port, "webhook_listen", "must differ from listen")?;
         for (key, count) in [("retry.max_attempts", s.retry.max_attempts), ("breaker.failures", s.breaker.failures)] {

@@ -2,6 +2,7 @@
 
 mod checks;
 mod for_tests;
+pub(crate) mod oidc;
 mod routes;
 mod rules;
 mod secret_files;

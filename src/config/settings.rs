@@ -7,6 +7,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use super::oidc::OidcSettings;
 use super::smtp::SmtpSettings;
 use super::templates::TemplateSettings;
 use super::tls::{ClientTls, TlsSettings};
@@ -24,6 +25,7 @@ pub(crate) struct Settings {
     pub(crate) admin_token: Option<SecretString>,
     pub(crate) log_format: LogFormat,
     pub(crate) tls: Option<TlsSettings>,
+    pub(crate) oidc: Option<OidcSettings>,
     pub(crate) smtp: Option<SmtpSettings>,
     pub(crate) templates: Option<TemplateSettings>,
     pub(crate) facade: Facade,
@@ -56,6 +58,7 @@ impl Default for Settings {
             admin_token: None,
             log_format: LogFormat::Text,
             tls: None,
+            oidc: None,
             smtp: None,
             templates: None,
             facade: Facade::default(),

@@ -148,6 +148,7 @@ fn the_example_and_the_manual_have_every_setting() {
     for table in [
         "",
         "tls.",
+        "oidc.",
         "smtp.",
         "templates.",
         "facade.",

@@ -4,6 +4,8 @@ use axum::http::HeaderMap;
 use axum::http::header::COOKIE;
 
 pub(super) const SESSION: &str = "remito_session";
+/// A single sign-on that is under way: its secret, a dot, and the page to go on to, in base64.
+pub(super) const SIGN_IN: &str = "remito_sign_in";
 pub(super) const LANGUAGE: &str = "remito_language";
 /// The browser's time zone. The script writes it.
 pub(super) const ZONE: &str = "remito_zone";
@@ -14,6 +16,7 @@ pub(super) const NOTICE: &str = "remito_notice";
 #[derive(Clone, Copy)]
 pub(super) enum Keep {
     UntilClosed,
+    ForASignIn,
     ForAYear,
     NoLonger,
 }
@@ -22,6 +25,7 @@ impl Keep {
     pub(super) fn attribute(self) -> &'static str {
         match self {
             Self::UntilClosed => "",
+            Self::ForASignIn => "; Max-Age=900",
             Self::ForAYear => "; Max-Age=31536000",
             Self::NoLonger => "; Max-Age=0",
         }

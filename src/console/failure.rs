@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 
 use super::visit::Visit;
 use crate::domain::lifecycle::Refusal;
+use crate::service::single_sign_on::{IssuerError, SignOnError};
 use crate::service::{OutboxError, SignInError, StoreError};
 
 #[derive(Debug, PartialEq)]
@@ -96,6 +97,23 @@ impl From<SignInError> for Failure {
             SignInError::Unknown => Self::UNKNOWN_KEY,
             SignInError::TooMany => Self { status: StatusCode::TOO_MANY_REQUESTS, ..Self::UNKNOWN_KEY },
             SignInError::Store(error) => error.into(),
+        }
+    }
+}
+
+impl From<SignOnError> for Failure {
+    fn from(error: SignOnError) -> Self {
+        match error {
+            SignOnError::Off => Self::NO_SUCH_PAGE,
+            SignOnError::NotBegunHere => Self::new(StatusCode::BAD_REQUEST, "failure-sign-in-stale"),
+            SignOnError::Issuer(IssuerError::Unavailable(_)) => {
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, "failure-issuer-down")
+            }
+            SignOnError::Issuer(IssuerError::Unconfirmed(_)) => {
+                Self::new(StatusCode::FORBIDDEN, "failure-sign-in-unconfirmed")
+            }
+            SignOnError::NoRole(_) => Self::new(StatusCode::FORBIDDEN, "failure-no-role"),
+            SignOnError::Store(error) => error.into(),
         }
     }
 }

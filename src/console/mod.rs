@@ -24,7 +24,7 @@ use uuid::Uuid;
 
 use self::access::{open, signed_in};
 use self::failure::Failure;
-use self::pages::{dead_letters, entry, list, message, overview, search, suppressions};
+use self::pages::{dead_letters, entry, list, message, overview, search, single_sign_on, suppressions};
 pub(crate) use self::unsubscribe::UnsubscribeStep;
 use crate::service::Outbox;
 
@@ -50,6 +50,8 @@ pub(crate) fn routes() -> Router<Outbox> {
         .route("/console/suppressions", get(signed_in(suppressions::show)).post(signed_in(suppressions::add)))
         .route("/console/suppressions/lift", post(signed_in(suppressions::lift)))
         .route("/console/sign-in", get(open(entry::form)).post(open(entry::sign_in)))
+        .route("/console/oidc/start", get(open(single_sign_on::begin)))
+        .route("/console/oidc/callback", get(open(single_sign_on::finish)))
         .route("/console/sign-out", post(signed_in(entry::sign_out)))
         .route("/console/language", get(open(entry::choose_language)))
         .route("/console/assets/{name}", get(assets::serve))

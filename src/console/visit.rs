@@ -10,7 +10,7 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::RequestPartsExt;
 use axum::body::Body;
 use axum::extract::{NestedPath, RawPathParams};
-use axum::http::header::{ACCEPT_LANGUAGE, HeaderName, ORIGIN, SET_COOKIE};
+use axum::http::header::{ACCEPT_LANGUAGE, HOST, HeaderName, ORIGIN, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::response::{AppendHeaders, Html, IntoResponse, Redirect, Response};
 use jiff::tz::TimeZone;
@@ -47,7 +47,7 @@ words! {
     }
 }
 
-/// Someone who has shown a key.
+/// Someone who has shown a key, or whom the issuer has vouched for.
 #[derive(Clone)]
 pub(super) struct User {
     pub(super) caller: Caller,
@@ -83,6 +83,9 @@ pub(super) struct Visit {
     fields: BTreeMap<String, String>,
     localizer: Localizer,
     over_https: bool,
+    /// As the browser knows it.
+    host: Option<String>,
+    pub(super) sign_in_cookie: Option<String>,
 }
 
 impl Deref for Visit {
@@ -115,6 +118,11 @@ impl Visit {
             over_https: outbox.config.settings.tls.is_some()
                 || header(headers, "x-forwarded-proto") == Some("https")
                 || header(headers, ORIGIN).is_some_and(|origin| origin.starts_with("https://")),
+            host: header(headers, "x-forwarded-host")
+                .or(header(headers, HOST))
+                .and_then(|hosts| hosts.split(',').next())
+                .map(str::to_owned),
+            sign_in_cookie: cookies::read(headers, cookies::SIGN_IN).map(str::to_owned),
             outbox,
         };
         visit.add_fields(in_path.iter().flatten());
@@ -154,11 +162,31 @@ impl Visit {
 
     /// Where the `next` field points, as long as that is inside the console.
     pub(super) fn next(&self) -> String {
+        self.inside(self.field("next"))
+    }
+
+    /// This page if it is one of the console's, and else the first.
+    pub(super) fn inside(&self, page: Option<&str>) -> String {
         let inside = |next: &&str| {
             let rest = next.strip_prefix(&self.root).filter(|rest| rest.starts_with(['/', '?']));
             rest.is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_graphic()))
         };
-        self.field("next").filter(inside).unwrap_or(&self.root).to_owned()
+        page.filter(inside).unwrap_or(&self.root).to_owned()
+    }
+
+    /// A page's whole URL, as far as the request shows it.
+    pub(super) fn url_of(&self, page: &str) -> Option<url::Url> {
+        let on = |scheme| format!("{scheme}://{}{}{page}", self.host.as_ref()?, self.root).parse::<url::Url>().ok();
+        // A proxy that ends TLS may not say so.
+        let is_public = self
+            .outbox
+            .config
+            .settings
+            .public_url
+            .as_ref()
+            .zip(on("https"))
+            .is_some_and(|(public, own)| public.0.origin() == own.origin());
+        on(if self.over_https || is_public { "https" } else { "http" })
     }
 
     pub(super) fn caller(&self) -> Result<&Caller, Failure> {

@@ -21,6 +21,7 @@ pub(crate) mod replays;
 pub(crate) mod replies;
 pub(crate) mod sessions;
 mod sign_ins;
+pub(crate) mod single_sign_on;
 pub(crate) mod stats;
 pub(crate) mod suppression_files;
 pub(crate) mod suppressions;

@@ -9,6 +9,7 @@ use secrecy::ExposeSecret;
 
 use super::keys::KeyCache;
 use super::sign_ins::SignIns;
+use super::single_sign_on::SingleSignOn;
 use super::{OutboxError, StartError};
 use crate::body_budget::BodyBudget;
 use crate::callbacks::Subscribers;
@@ -39,6 +40,7 @@ pub(crate) struct Parts {
     pub(super) early_events: EarlyEvents,
     pub(super) known_keys: KeyCache,
     pub(super) sign_ins: SignIns,
+    pub(super) single_sign_on: Option<SingleSignOn>,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) body_budget: Arc<BodyBudget>,
     /// One for each provider, so that a flood at one cannot hide why another's webhooks are refused.
@@ -65,6 +67,7 @@ impl Outbox {
         clock: Clock,
         (rules, providers, subscribers): (Rules, Providers, Subscribers),
     ) -> Result<Self, StartError> {
+        let single_sign_on = config.settings.oidc.as_ref().map(SingleSignOn::new).transpose()?;
         let metrics = Arc::new(Metrics::new(&rules));
         let refusal_logs = rules.providers.keys().map(|name| (name.clone(), LogLimit::default())).collect();
         let store = Store::open(config.settings.database_url.expose_secret(), rules, clock).await?;
@@ -79,6 +82,7 @@ impl Outbox {
             early_events: EarlyEvents::default(),
             known_keys,
             sign_ins: SignIns::default(),
+            single_sign_on,
             metrics,
             body_budget: Arc::default(),
             refusal_logs,

@@ -8,11 +8,12 @@ use super::{Outbox, OutboxError};
 use crate::domain::access::{Caller, Right};
 use crate::store;
 use crate::store::StoreError;
+use crate::store::sessions::Opener;
 
 /// A working day, with room to spare.
-const SESSION_LIFE: Duration = Duration::from_hours(12);
+pub(super) const SESSION_LIFE: Duration = Duration::from_hours(12);
 
-fn stored(token: &str) -> String {
+pub(super) fn stored(token: &str) -> String {
     hex::encode(hash(token))
 }
 
@@ -25,7 +26,7 @@ impl Outbox {
         let is_admin_token = self.known_keys.configured_admin == Some(hash(key));
         let key_hash = self.admin_token_seal(&session).filter(|_| is_admin_token).unwrap_or_else(|| stored(key));
         let unit = self.store.begin().await?;
-        store::sessions::add(&unit, &stored(&session), &key_hash, SESSION_LIFE).await?;
+        store::sessions::add(&unit, &stored(&session), Opener { key_hash, person: None }, SESSION_LIFE).await?;
         unit.commit().await?;
         tracing::info!(key = %holder.name, "signed in to the console");
         Ok(Some(session))
@@ -33,9 +34,12 @@ impl Outbox {
 
     /// Whose session this is, if it still stands.
     pub(crate) async fn session_holder(&self, session: &str) -> Result<Option<Caller>, StoreError> {
-        match store::sessions::key_of(&self.store, &stored(session)).await? {
-            Some(key_hash) if Some(&key_hash) == self.admin_token_seal(session).as_ref() => Ok(Some(admin())),
-            Some(key_hash) => {
+        match store::sessions::opener(&self.store, &stored(session)).await? {
+            Some(Opener { key_hash, person: Some(person) }) => Ok(self.person_holder(&key_hash, &person)),
+            Some(Opener { key_hash, .. }) if Some(&key_hash) == self.admin_token_seal(session).as_ref() => {
+                Ok(Some(admin()))
+            }
+            Some(Opener { key_hash, .. }) => {
                 let token = store::keys::with_hash(&self.store, &key_hash).await?;
                 Ok(token.and_then(|token| self.known_keys.accept(&token, self.now())))
             }

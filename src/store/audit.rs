@@ -18,6 +18,7 @@ words! {
         KeyCreated = "key_created",
         KeyRevoked = "key_revoked",
         KeyRotated = "key_rotated",
+        PersonSignedIn = "person_signed_in",
         ProviderPaused = "provider_paused",
         ProviderResumed = "provider_resumed",
         SuppressionAdded = "suppression_added",

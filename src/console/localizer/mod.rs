@@ -93,6 +93,7 @@ impl Localizer {
             (ours @ ("facade" | "dispatcher" | "reconciler" | "cli"), _) => self.word("actor", ours),
             ("webhook", provider) => self.t("actor-webhook").with("provider", provider),
             ("link", "unsubscribe") => self.t("actor-link"),
+            ("oidc", name) => self.t("actor-person").with("name", name),
             ("sql", _) => self.t("actor-sql").with("name", actor),
             _ => self.t("actor-key").with("name", actor),
         }

@@ -6,6 +6,7 @@ pub(super) mod list;
 pub(super) mod message;
 pub(super) mod overview;
 pub(super) mod search;
+pub(super) mod single_sign_on;
 pub(super) mod suppressions;
 
 /// The rows in a list.

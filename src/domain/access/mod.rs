@@ -2,6 +2,7 @@
 
 pub(crate) mod failures;
 pub(crate) mod origin;
+pub(crate) mod person;
 pub(crate) mod scope;
 
 use self::origin::Origin;

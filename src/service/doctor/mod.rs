@@ -1,6 +1,7 @@
 //! Checks a set-up, and says how to mend what is wrong. It changes nothing and sends nothing.
 
 mod database;
+mod oidc;
 mod providers;
 mod settings;
 mod smtp;
@@ -30,7 +31,7 @@ pub(crate) enum Verdict {
 #[derive(Debug, Serialize)]
 pub(crate) struct Check {
     pub(crate) verdict: Verdict,
-    /// `settings`, `templates`, `tls`, `database`, `schema`, `clock`, `service`, `smtp` or `provider NAME`.
+    /// `settings`, `templates`, `tls`, `oidc`, `database`, `schema`, `clock`, `service`, `smtp` or `provider NAME`.
     pub(crate) subject: String,
     pub(crate) detail: String,
 }
@@ -63,6 +64,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
     }
     report.findings.extend(built.is_ok().then(|| templates::examine(&config)).into_iter().flatten());
     report.findings.extend(tls::examine(&config, clock.now()));
+    report.findings.extend(oidc::examine(&config).await);
     report.findings.extend(database::examine(&found, clock.now()));
     if let Ok((rules, built, _)) = &built {
         let activity = match &found {

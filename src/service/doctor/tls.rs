@@ -14,7 +14,12 @@ const WARN_BEFORE: Duration = Duration::from_hours(14 * 24);
 pub(super) fn examine(config: &Config, now: Timestamp) -> Vec<Check> {
     let settings = &config.settings;
     let callbacks = settings.callbacks.iter().map(|(name, callback)| callback.tls(name));
-    let clients = config.providers.values().map(|provider| provider.tls()).chain(callbacks);
+    let clients = config
+        .providers
+        .values()
+        .map(|provider| provider.tls())
+        .chain(callbacks)
+        .chain(settings.oidc.iter().map(|oidc| oidc.tls()));
     // A client's files that cannot be read are a fault of the settings, and are named there.
     let clients = clients.filter_map(|files| PairFiles::of_client(&files).ok()?).filter(|pair| pair.read().is_ok());
     settings.tls.iter().map(PairFiles::of_listeners).chain(clients).map(|files| check(&files, now)).collect()

@@ -39,8 +39,8 @@ impl TestSettings {
             }
         }
         let settings = &mut config.settings;
-        // It speaks plain HTTP and SMTP, so that a test needs no certificate.
-        settings.tls = None;
+        // It speaks plain HTTP and SMTP, and calls no issuer, so that a test needs no certificate and no account.
+        (settings.tls, settings.oidc) = (None, None);
         // The sandbox reaches nobody, so the filter is of use only to a test of the list itself.
         if settings.facade.allow.is_empty() || settings.environment.is_none() {
             settings.environment = Some("production".to_owned());

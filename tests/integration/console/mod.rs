@@ -8,5 +8,7 @@ mod journeys;
 mod messages;
 mod overview;
 mod search;
+#[cfg(feature = "oidc")]
+mod single_sign_on;
 mod suppressions;
 mod visitor;

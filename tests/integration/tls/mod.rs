@@ -2,7 +2,7 @@
 
 pub mod authority;
 mod listeners;
-mod outgoing;
+pub mod outgoing;
 mod starttls;
 
 use serde_json::{Value, json};
