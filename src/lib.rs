@@ -18,6 +18,7 @@ mod encryption;
 mod http_client;
 mod http_peer;
 mod intake;
+mod oidc;
 mod providers;
 mod receipts;
 mod reconcile;
@@ -30,6 +31,7 @@ mod store;
 mod supervisor;
 mod telemetry;
 mod templates;
+mod tls;
 
 #[doc(hidden)]
 pub use cli::run as run_command_line;

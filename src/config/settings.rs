@@ -1,14 +1,17 @@
 //! Every setting, with its default.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::encryption::EncryptionSettings;
+use super::oidc::OidcSettings;
 use super::smtp::SmtpSettings;
 use super::templates::TemplateSettings;
+use super::tls::{ClientTls, TlsSettings};
 use super::values::{HttpUrl, List, Schedule, Span};
 use crate::domain::limit::Limit;
 use crate::domain::vocabulary::{Channel, Topic};
@@ -23,6 +26,8 @@ pub(crate) struct Settings {
     pub(crate) environment: Option<String>,
     pub(crate) admin_token: Option<SecretString>,
     pub(crate) log_format: LogFormat,
+    pub(crate) tls: Option<TlsSettings>,
+    pub(crate) oidc: Option<OidcSettings>,
     pub(crate) smtp: Option<SmtpSettings>,
     pub(crate) templates: Option<TemplateSettings>,
     pub(crate) encryption: Option<EncryptionSettings>,
@@ -55,6 +60,8 @@ impl Default for Settings {
             environment: None,
             admin_token: None,
             log_format: LogFormat::Text,
+            tls: None,
+            oidc: None,
             smtp: None,
             templates: None,
             encryption: None,
@@ -135,10 +142,24 @@ pub(crate) struct SharedProviderKeys {
     pub(crate) timeout: Option<Span>,
     #[serde(default)]
     pub(crate) unconfirmed: Unconfirmed,
+    pub(super) ca_file: Option<PathBuf>,
+    pub(super) client_certificate_file: Option<PathBuf>,
+    pub(super) client_key_file: Option<PathBuf>,
 }
 
 impl SharedProviderKeys {
-    pub(super) const NAMES: [&str; 7] = ["kind", "from", "rate", "burst", "concurrency", "timeout", "unconfirmed"];
+    pub(super) const NAMES: [&str; 10] = [
+        "kind",
+        "from",
+        "rate",
+        "burst",
+        "concurrency",
+        "timeout",
+        "unconfirmed",
+        "ca_file",
+        "client_certificate_file",
+        "client_key_file",
+    ];
 
     pub(crate) fn timeout(&self) -> Duration {
         self.timeout.map_or(Duration::from_secs(10), |span| span.0)
@@ -271,4 +292,16 @@ pub(crate) struct Callback {
     pub(crate) sources: Option<List<String>>,
     #[serde(default)]
     pub(crate) also: List<Topic>,
+    pub(super) ca_file: Option<PathBuf>,
+    pub(super) client_certificate_file: Option<PathBuf>,
+    pub(super) client_key_file: Option<PathBuf>,
+}
+
+impl Callback {
+    pub(crate) fn tls(&self, name: &str) -> ClientTls {
+        ClientTls::new(
+            format!("callbacks.{name}"),
+            [&self.ca_file, &self.client_certificate_file, &self.client_key_file],
+        )
+    }
 }

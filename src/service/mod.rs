@@ -25,6 +25,7 @@ pub(crate) mod replies;
 pub(crate) mod restore;
 pub(crate) mod sessions;
 mod sign_ins;
+pub(crate) mod single_sign_on;
 pub(crate) mod stats;
 pub(crate) mod suppression_files;
 pub(crate) mod suppressions;

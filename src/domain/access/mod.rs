@@ -3,6 +3,7 @@
 pub(crate) mod audit_chain;
 pub(crate) mod failures;
 pub(crate) mod origin;
+pub(crate) mod person;
 pub(crate) mod scope;
 
 use self::origin::Origin;

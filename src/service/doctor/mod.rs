@@ -2,10 +2,12 @@
 
 mod database;
 mod encryption;
+mod oidc;
 mod providers;
 mod settings;
 mod smtp;
 mod templates;
+mod tls;
 
 use std::fmt::Display;
 
@@ -30,7 +32,7 @@ pub(crate) enum Verdict {
 #[derive(Debug, Serialize)]
 pub(crate) struct Check {
     pub(crate) verdict: Verdict,
-    /// `settings`, `templates`, `database`, `schema`, `encryption`, `clock`, `service`, `smtp` or `provider NAME`.
+    /// `settings`, `templates`, `tls`, `oidc`, `database`, `schema`, `encryption`, `clock`, `service`, `smtp` or `provider NAME`.
     pub(crate) subject: String,
     pub(crate) detail: String,
 }
@@ -64,6 +66,8 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
         Err(error) => report.findings.push(settings::unusable(error)),
     }
     report.findings.extend(built.is_ok().then(|| templates::examine(&config)).into_iter().flatten());
+    report.findings.extend(tls::examine(&config, clock.now()));
+    report.findings.extend(oidc::examine(&config).await);
     report.findings.extend(database::examine(&found, clock.now()));
     report.findings.extend(encryption::examine(&keys, &found));
     if let Ok((rules, built, _)) = &built {
