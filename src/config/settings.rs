@@ -279,7 +279,8 @@ impl Default for Retention {
         Self {
             content: Span(Duration::from_hours(7 * 24)),
             messages: Span(Duration::from_hours(90 * 24)),
-            audit: None, sources: BTreeMap::new(),
+            audit: None,
+            sources: BTreeMap::new(),
         }
     }
 }

@@ -252,7 +252,7 @@ impl Trace {
     }
 
     pub(crate) fn shows_content(&self) -> bool {
-        self.content.is_some() || self.events.iter().any(|event| event.words.is_some())
+        self.content.is_some() || self.content_sha256.is_some() || self.events.iter().any(|event| event.words.is_some())
     }
 }
 

@@ -68,7 +68,7 @@ impl Outbox {
             if retired { &mut done.removable } else { &mut done.in_use }.push(id.to_owned());
         }
         let summary = format!("{} values, key {first}", done.changed);
-        store::audit::add(&unit, &caller.actor(), Action::ContentEncrypted, &summary, None).await?;
+        store::audit::add(&unit, caller, Action::ContentEncrypted, &summary, None).await?;
         unit.commit().await?;
         store::erasure::discard_old_pages(&self.store).await?;
         Ok(done)
@@ -108,7 +108,7 @@ impl Outbox {
         if !encryption_keys::set_status(&unit, id, Status::Lost).await? {
             return Err(OutboxError::NotFound("encryption key in this database"));
         }
-        store::audit::add(&unit, &caller.actor(), Action::EncryptionKeyForgotten, id, None).await?;
+        store::audit::add(&unit, caller, Action::EncryptionKeyForgotten, id, None).await?;
         Ok(unit.commit().await?)
     }
 

@@ -74,7 +74,7 @@ impl Outbox {
         }
         let mut erased = Erased { reference, ..Erased::default() };
         if erasure.dry_run == Some(true) {
-            let Reach { messages, waiting: cancelled, being_sent, copies, replies, suppressed } =
+            let Reach { messages, waiting: cancelled, being_sent, copies, steps, replies, suppressed } =
                 store::erasure::reach(&self.store, &subject).await?;
             let replies = Some(replies).filter(|count| *count > 0);
             return Ok(Erased {
@@ -83,6 +83,7 @@ impl Outbox {
                 cancelled,
                 being_sent,
                 copies,
+                steps,
                 replies,
                 suppressed,
                 ..erased

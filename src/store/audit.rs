@@ -61,7 +61,10 @@ impl Action {
     /// Whether it is part of an ordinary day's work, and so no news to whoever is on call.
     fn is_routine(self) -> bool {
         use Action::*;
-        matches!(self, ContentRead | ReplyRead | MessageCancelled | MessageResent | SignedIn | SignedOut)
+        matches!(
+            self,
+            ContentRead | ReplyRead | MessageCancelled | MessageResent | SignedIn | PersonSignedIn | SignedOut
+        )
     }
 }
 

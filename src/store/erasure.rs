@@ -75,6 +75,7 @@ pub(crate) struct Reach {
     pub(crate) waiting: usize,
     pub(crate) being_sent: usize,
     pub(crate) copies: usize,
+    pub(crate) steps: usize,
     pub(crate) replies: usize,
     pub(crate) suppressed: bool,
 }
@@ -91,6 +92,7 @@ pub(crate) async fn reach(database: &Database, subject: &Subject) -> Result<Reac
         waiting: count(&format!("{pending} <> 'result' AND")).await?,
         being_sent: count(&format!("{pending} = 'result' AND")).await?,
         copies: count("remito_copies WHERE").await?,
+        steps: count("remito_steps WHERE").await?,
         replies: count("remito_replies WHERE").await?,
         suppressed: count("remito_suppressions WHERE").await? > 0,
     })

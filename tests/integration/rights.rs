@@ -80,6 +80,8 @@ const ROUTES: &[(&str, &str, &str, &str)] = &[
     ("POST /console/suppressions/lift", "recipient=ben@example.com", STAFF, "suppression_lifted"),
     ("GET /console/sign-in", "", "nha", ""),
     ("POST /console/sign-in", "key={token}", STAFF, "signed_in"),
+    ("GET /console/oidc/start", "", "nha", ""),
+    ("GET /console/oidc/callback", "", "nha", ""),
     ("POST /console/sign-out", "", STAFF, ""),
     ("GET /console/language", "to=es", "nha", ""),
     ("GET /console/assets/{unknown}", "", ANYONE, ""),
@@ -117,6 +119,7 @@ const COMMANDS: &[(&str, &str, &str)] = &[
     ("audit verify", "", ""),
     ("after-restore", "", "after_restore_finished"),
     ("migrate", "", ""),
+    ("after-restore", "", "after_restore_finished"),
 ];
 
 /// These serve, need no database, or need a state that their own tests make. They call what the routes above call.
@@ -131,6 +134,7 @@ const COMMANDS_TESTED_ELSEWHERE: &[&str] = &[
     "templates check",
     "templates render",
     "bounce",
+    "encrypt",
     "dead-letters replay",
     "dead-letters watch",
     "dead-letters stop",

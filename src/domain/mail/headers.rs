@@ -15,7 +15,8 @@ pub(super) const PRIVATE: &str = "x-remito-* x-outbox-id return-path bcc resent-
 const NOT_COPIED: &str = "from sender reply-to to cc subject date mime-version content-* resent-* received x-received \
     delivered-to x-original-to dkim-signature domainkey-signature arc-* authentication-results received-spf";
 
-const OURS: &str = "Priority, External-Id, Batch, List, Sensitive, Idempotency-Key, Send-At, Expires-At, Traceparent and Metadata";
+const OURS: &str =
+    "Priority, External-Id, Batch, List, Sensitive, Idempotency-Key, Send-At, Expires-At, Traceparent and Metadata";
 
 /// The addresses in a field that can be written to.
 pub(super) fn mailboxes(field: Option<&Field<'_>>) -> Vec<Mailbox> {
