@@ -4,6 +4,7 @@ mod database;
 mod encryption;
 mod oidc;
 mod providers;
+mod retention;
 mod settings;
 mod smtp;
 mod templates;
@@ -76,6 +77,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
             _ => None,
         };
         report.findings.extend(smtp::examine(&config, activity.map(|seen| &*seen.keys), clock.now()));
+        report.findings.extend(retention::examine(rules, activity.map(|seen| &*seen.keys)));
         report.findings.extend(providers::examine(built, rules, activity.map(|seen| &seen.providers), clock).await);
         report.webhooks = providers::webhook_urls(&config, rules);
     }

@@ -18,6 +18,7 @@ on_both_databases! {
     async fn each_source_keeps_its_messages_and_their_replies_for_its_own_time(database: &Database) {
         let sources = json!({"Statements.v2": {"content": "1825d"}, "codes": {"content": "1h", "messages": "2d"}});
         let app = App::with(database, json!({"retention": {"sources": sources}})).await;
+        assert!(app.command(&["doctor"]).await.stdout.contains("retention.sources names Statements.v2"));
         let mut ids = Vec::new();
         for (name, to) in [("codes", "+12025550121"), ("shop", "+12025550122"), ("Statements.v2", "+12025550123")] {
             let id = app.key(name, "send").await.submit(json!({"channel": "sms", "to": to, "text": "Hola"})).await;
