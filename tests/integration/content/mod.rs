@@ -3,6 +3,7 @@
 mod by_source;
 mod encryption;
 mod hash;
+mod leaks;
 mod missing_keys;
 mod sensitive;
 
