@@ -45,6 +45,7 @@ pub(crate) fn subject(claims: &Claims) -> String {
 
 impl PersonRules {
     /// Whether these name the person and give their groups.
+    #[cfg_attr(not(feature = "oidc"), allow(dead_code))]
     pub(crate) fn has_enough(&self, claims: &Claims) -> bool {
         self.name(claims).is_some() && claims.get(&self.groups_claim).is_some_and(|groups| !groups.is_null())
     }
