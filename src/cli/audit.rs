@@ -94,7 +94,10 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
         Command::Verify { head } => {
             let check = outbox.verify_audit_trail(caller, head).await?;
             output.show(&check, describe)?;
-            ensure!(check.faults.is_empty(), "the audit trail is not as it was written");
+            if check.expired > 0 && outbox.rules().audit_kept_for.is_none() {
+                remark("warning: entries were removed by retention, but these settings have no retention.audit");
+            }
+            ensure!(check.faults.is_empty(), "the audit trail did not pass the check");
             Ok(())
         }
     }
@@ -107,10 +110,15 @@ fn row(entry: &AuditEntry) -> [String; 6] {
     [entry.at.to_string(), entry.actor.to_string(), entry.action.to_string(), subject, message, from.join(" ")]
 }
 
-fn describe(Verification { entries, expired, head, faults, .. }: &Verification) -> String {
+fn describe(Verification { entries, expired, starts_at, head, faults, .. }: &Verification) -> String {
     let expired = (*expired > 0).then(|| format!("Removed by retention: the first {expired}"));
-    let lines =
-        [Some(format!("Entries checked: {entries}")), expired, (head.position > 0).then(|| format!("Head: {head}"))];
+    let starts_at = starts_at.map(|at| format!("The first is of {at}"));
+    let lines = [
+        Some(format!("Entries checked: {entries}")),
+        starts_at,
+        expired,
+        (head.position > 0).then(|| format!("Head: {head}")),
+    ];
     let verdict = faults.is_empty().then(|| "None was altered or removed.".to_owned());
     let faults = faults.iter().map(|fault| format!("Fault: {fault}"));
     lines.into_iter().flatten().chain(verdict).chain(faults).collect::<Vec<_>>().join("\n")

@@ -37,6 +37,8 @@ impl Config {
         )?;
         let blank_token = s.admin_token.as_ref().is_some_and(|token| token.expose_secret().trim().is_empty());
         require(!blank_token, "admin_token", "must not be empty")?;
+        let broken_token = s.admin_token.as_ref().is_some_and(|token| token.expose_secret().trim().contains('\n'));
+        require(!broken_token, "admin_token", "must not contain a line break")?;
         for (key, address) in [("listen", Some(&s.listen)), ("webhook_listen", s.webhook_listen.as_ref())] {
             require(address.is_none_or(|it| has_host_and_port(it)), key, "expected HOST:PORT, such as 127.0.0.1:8080")?;
         }

@@ -132,6 +132,9 @@ pub(crate) struct Trace {
     /// role, and for a message that is sensitive or erased.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) content_sha256: Option<String>,
+    /// Given, as true, if content is left out because its reading could not be recorded. Ask again later.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) content_withheld: bool,
     /// Whether it is still waiting, and cannot have left.
     pub(crate) cancellable: bool,
     pub(crate) attempts: Vec<AttemptView>,
@@ -248,7 +251,24 @@ impl Trace {
         let mut message = MessageView::from(record);
         message.unreadable |= damaged;
         let content = content.filter(|_| !message.sensitive).map(ContentView::from);
-        Self { message, content, content_sha256: None, cancellable, attempts, events, events_left_out }
+        Self {
+            message,
+            content,
+            content_sha256: None,
+            content_withheld: false,
+            cancellable,
+            attempts,
+            events,
+            events_left_out,
+        }
+    }
+
+    pub(crate) fn withhold_content(&mut self) {
+        (self.content, self.content_sha256, self.content_withheld) = (None, None, true);
+        self.attempts.iter_mut().for_each(|attempt| attempt.detail = None);
+        for event in self.events.iter_mut().filter(|event| event.words.is_some()) {
+            (event.words, event.detail) = (None, None);
+        }
     }
 
     pub(crate) fn shows_content(&self) -> bool {

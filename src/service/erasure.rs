@@ -35,9 +35,11 @@ pub(crate) struct Erasure {
 /// What an erasure removed, or would remove.
 #[derive(Debug, Default, Serialize, ToSchema)]
 pub(crate) struct Erased {
-    /// Whether nothing was changed.
+    /// Given, as true, if nothing was changed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) dry_run: bool,
     /// As it was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reference: Option<String>,
     /// Messages to the recipient, which keep only their outcome.
     pub(crate) messages: usize,
@@ -47,7 +49,8 @@ pub(crate) struct Erased {
     pub(crate) being_sent: usize,
     /// Other people's messages that the recipient was copied on.
     pub(crate) copies: usize,
-    /// Fallback steps to them that were waiting, and will not be sent.
+    /// Fallback steps to them that were waiting, and will not be sent. Absent if there were none.
+    #[serde(skip_serializing_if = "is_zero")]
     pub(crate) steps: usize,
     /// What they had written back. Absent if there was nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,6 +60,10 @@ pub(crate) struct Erased {
     /// Whether rows of `pending_notifications` were locked or failing, and so could not be searched.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) rows_unread: bool,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Outbox {
@@ -69,8 +76,17 @@ impl Outbox {
         let (mut subject, by) = (Subject::new(&erasure.recipient), caller.actor());
         let reference = erasure.reference.filter(|text| !text.trim().is_empty());
         let reference = reference.map(|text| required_line("reference", &text).map(str::to_owned)).transpose()?;
-        if reference.as_ref().is_some_and(|text| subject.is_part_of(text) || subject.is(text)) {
+        if reference.as_ref().is_some_and(|text| subject.is_hinted_at_in(text)) {
             return Err(FieldError::new("reference", "is kept for good, so it must not name the recipient").into());
+        }
+        // An invalid recipient is recorded as it was written. Other such text is a slip, and must not pass for an erasure.
+        if let Err(error) = super::suppressions::recognise(&erasure.recipient) {
+            if erasure.dry_run != Some(true) {
+                self.drain_present_rows(Drain::new(self.store.clone())).await?;
+            }
+            if store::erasure::reach(&self.store, &subject).await?.messages == 0 {
+                return Err(error.into());
+            }
         }
         let mut erased = Erased { reference, ..Erased::default() };
         if erasure.dry_run == Some(true) {

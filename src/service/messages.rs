@@ -1,10 +1,13 @@
 //! Submitting, finding, cancelling and resending messages.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError, paging};
+use crate::domain::access::origin::Origin;
 use crate::domain::access::{Caller, Right};
 use crate::domain::admission::Admission;
 use crate::domain::cause::Cause;
@@ -25,6 +28,8 @@ pub(crate) use crate::store::notices::Notice;
 use crate::store::search::History;
 use crate::store::sizes::Extent;
 use crate::store::{Admitted, StoreError};
+
+const TIME_TO_RECORD_A_READ: Duration = Duration::from_secs(5);
 
 /// Messages, newest first.
 #[derive(Debug, Serialize, ToSchema)]
@@ -101,18 +106,23 @@ impl Outbox {
 
     /// A message with its timeline, and its content if the caller may see that.
     pub(crate) async fn message(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
-        let (trace, _) = self.message_and_content(caller, id).await?;
-        self.record_reads(caller, [&trace]).await?;
+        let (mut trace, _) = self.message_and_content(caller, id).await?;
+        self.record_reads(caller, std::slice::from_mut(&mut trace)).await?;
         Ok(trace)
     }
 
-    /// Content is shown only once its reading is on record.
-    async fn record_reads(&self, caller: &Caller, shown: impl IntoIterator<Item = &Trace>) -> Result<(), OutboxError> {
-        let read = |trace: &Trace| {
-            trace.shows_content().then(|| NewEntry::new(caller, Action::ContentRead, Some(trace.message.id)))
-        };
-        let entries = shown.into_iter().filter_map(read).collect();
-        Ok(self.store.audit(entries).await?)
+    /// Content is shown only once its reading is on record. While nothing can be written, a program still learns
+    /// where its messages stand.
+    async fn record_reads(&self, caller: &Caller, traces: &mut [Trace]) -> Result<(), OutboxError> {
+        let shown: Vec<_> = traces.iter_mut().filter(|trace| trace.shows_content()).collect();
+        let entries = shown.iter().map(|it| NewEntry::new(caller, Action::ContentRead, Some(it.message.id))).collect();
+        if !matches!(caller.origin, Origin::Api(_)) {
+            return Ok(self.store.audit(entries).await?);
+        }
+        if !matches!(tokio::time::timeout(TIME_TO_RECORD_A_READ, self.store.audit(entries)).await, Ok(Ok(()))) {
+            shown.into_iter().for_each(Trace::withhold_content);
+        }
+        Ok(())
     }
 
     /// The caller records the reading.
@@ -155,8 +165,8 @@ impl Outbox {
         let more = paging::cut(&mut found, limit).is_some();
         let traced = |History { record, events }| Trace::new(record, events, None, caller.sees_content());
         let notices = store::notices::about(&self.store, &terms.external_ids, caller.confined_to(), limit).await?;
-        let messages: Vec<_> = found.into_iter().map(traced).collect();
-        self.record_reads(caller, &messages).await?;
+        let mut messages: Vec<_> = found.into_iter().map(traced).collect();
+        self.record_reads(caller, &mut messages).await?;
         Ok(Traced { messages, more, notices })
     }
 

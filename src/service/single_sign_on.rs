@@ -101,7 +101,7 @@ impl Outbox {
         let opener = Opener { key_hash: sso.seal.clone(), person: Some(person) };
         let unit = self.store.begin().await?;
         store::sessions::add(&unit, &stored(&session), opener, sso.session_life).await?;
-        store::audit::add(&unit, &caller, Action::PersonSignedIn, &person::subject(&claims), None).await?;
+        store::audit::add(&unit, &caller, Action::SignedIn, &person::subject(&claims), None).await?;
         unit.commit().await?;
         tracing::info!(person = %caller.name, role = %caller.role, "signed in to the console");
         Ok(session)

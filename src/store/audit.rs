@@ -37,7 +37,6 @@ words! {
         KeyCreated = "key_created",
         KeyRevoked = "key_revoked",
         KeyRotated = "key_rotated",
-        PersonSignedIn = "person_signed_in",
         ProviderPaused = "provider_paused",
         ProviderResumed = "provider_resumed",
         SuppressionAdded = "suppression_added",
@@ -61,10 +60,7 @@ impl Action {
     /// Whether it is part of an ordinary day's work, and so no news to whoever is on call.
     fn is_routine(self) -> bool {
         use Action::*;
-        matches!(
-            self,
-            ContentRead | ReplyRead | MessageCancelled | MessageResent | SignedIn | PersonSignedIn | SignedOut
-        )
+        matches!(self, ContentRead | ReplyRead | MessageCancelled | MessageResent | SignedIn | SignedOut)
     }
 }
 

@@ -10,7 +10,7 @@ use super::db::row::Row;
 use super::db::sql::{cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
-use crate::domain::access::audit_chain::{Facts, Link, Verification};
+use crate::domain::access::audit_chain::{ChainFault, Facts, Link, Verification};
 use crate::domain::time::Timestamp;
 
 const AT_ONCE: usize = 1000;
@@ -84,7 +84,17 @@ async fn head(tx: &Tx) -> Result<Link, StoreError> {
 
 /// Reads the whole chain, a page at a time.
 pub(crate) async fn verify(database: &Database, known: Option<Link>) -> Result<Verification, StoreError> {
-    let mut check = Verification::new(end(&database.begin_for(Purpose::Search).await?, START).await?, known);
+    let tx = database.begin_for(Purpose::Search).await?;
+    let mut check = Verification::new(end(&tx, START).await?, known);
+    let first =
+        sql!("SELECT position, at FROM remito_audit_trail WHERE position IS NOT NULL ORDER BY position LIMIT 1");
+    if let Some((position, at)) = tx.first(first, |row| Ok((row.or(0i64), row.or_none()))).await? {
+        check.starts_at = at;
+        if !u64::try_from(position).is_ok_and(|position| position > check.expired) {
+            check.note(ChainFault::Added { position });
+        }
+    }
+    drop(tx);
     loop {
         let tx = database.begin_for(Purpose::Search).await?;
         check.skip_to(end(&tx, START).await?);

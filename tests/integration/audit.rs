@@ -54,7 +54,9 @@ on_both_databases! {
         let app = App::start(database).await;
         let (id, desk) = (app.submit(email("ana@example.com")).await, app.key("desk", "support").await);
         database.run("ALTER TABLE remito_audit_trail RENAME TO away").await;
-        app.get(&format!("/v1/messages/{id}")).await.expect(503);
+        let shown = app.message(&id).await;
+        assert_eq!(json!([shown["content_withheld"], shown["text"], shown["to"]]), json!([true, null, "ana@example.com"]));
+        assert_eq!(app.get(&format!("/console/messages/{id}")).await.status, 503);
         desk.reaches(&id, "SENT").await;
         database.run("ALTER TABLE away RENAME TO remito_audit_trail").await;
     }
@@ -85,6 +87,7 @@ on_both_databases! {
         let app = App::with(database, json!({"retention": {"audit": "1h"}})).await;
         app.post("/v1/providers/main/pause", json!({})).await.expect(200);
         app.clock.advance(hours(2));
+        app.submit(email("eva@example.com")).await;
         for name in ["ana", "ben", "cruz", "dan"] {
             app.post("/v1/suppressions", json!({"recipient": format!("{name}@example.com")})).await.expect(201);
         }
@@ -98,8 +101,9 @@ on_both_databases! {
 
         database.run("UPDATE remito_audit_trail SET actor = 'nobody' WHERE position = 3").await;
         database.run("DELETE FROM remito_audit_trail WHERE position IN (5, 7)").await;
+        database.run("INSERT INTO remito_audit_trail (id, at, actor, action, position) SELECT id, 0, 'x', 'signed_in', 0 FROM remito_messages").await;
         let ran = verify(&["--head", &head.replacen('5', "4", 1)]).await;
-        for fault in ["entry 3 was altered", "entry 4 does not have", "entry 5 was removed", "entry 7 was removed"] {
+        for fault in ["put in at 0", "entry 3 was altered", "entry 4 does not have", "entry 5 was removed", "entry 7 was removed"] {
             assert!(!ran.success && ran.stdout.contains(fault), "{}", ran.stdout);
         }
     }
@@ -114,10 +118,13 @@ on_both_databases! {
             app.post("/v1/erasures", json!({"recipient": "ana@example.com", "reference": reference, "dry_run": dry_run})).await
         };
         assert_eq!(erase("for-Ana@example.com", false).await.field_at_fault(422), "reference");
+        for (body, field) in [(json!({"recipient": "5500000101"}), "recipient"), (json!({"recipient": "+525500000101", "reference": "tel 55 0000 0101"}), "reference")] {
+            assert_eq!(app.post("/v1/erasures", body).await.field_at_fault(422), field);
+        }
         let mut foreseen = erase("GDPR-17", true).await.expect(200);
         assert_eq!(json!([foreseen["messages"], foreseen["cancelled"], foreseen["copies"]]), json!([2, 1, 1]));
         assert!(app.command(&["erase", "ana@example.com", "--dry-run"]).await.succeeded().starts_with("Would erase 2"));
-        foreseen["dry_run"] = json!(false);
+        assert_eq!(foreseen.as_object_mut().unwrap().remove("dry_run"), Some(json!(true)));
         assert_eq!(erase("GDPR-17", false).await.expect(200), foreseen);
         assert_eq!(app.trace("ana@example.com").await.len(), 0);
         let [entry] = &entries(&app, "action=recipient_erased").await[..] else { panic!("expected one entry") };

@@ -93,6 +93,8 @@ fn differences(path: &str, old: &Value, new: Option<&Value>) -> Vec<String> {
 fn undo_the_start(path: &str, old: &Value, new: &mut Value) {
     match path {
         "/v1/messages" => new["messages"].as_array_mut().unwrap().retain(|message| message["external_id"] != "row"),
+        // The test's own reads, and its reconciliation.
+        "/v1/audit" => new["actions"].as_array_mut().unwrap().retain(|entry| entry["via"].is_null()),
         "/v1/stats" => {
             new["last_reconciliation"]["actor"] = old["last_reconciliation"]["actor"].clone();
             for count in ["/states/PENDING", "/queues/normal/depth"] {

@@ -100,7 +100,7 @@ on_both_databases! {
         assert_eq!(tables_holding(database, "zoila").await, holders);
 
         let erased = app.command(&["erase", "--json", &address.to_uppercase()]).await.json();
-        assert_eq!(erased, json!({"messages": 3, "cancelled": 1, "being_sent": 0, "copies": 1, "suppressed": true, "steps": 0, "dry_run": false, "reference": null}));
+        assert_eq!(erased, json!({"messages": 3, "cancelled": 1, "being_sent": 0, "copies": 1, "suppressed": true}));
         app.webhook(bounce(&ids[1])).await.expect(200);
         for text in ["zoila", "diagnosis"] {
             assert_eq!(tables_holding(database, text).await, [""; 0], "{text}");

@@ -6,6 +6,8 @@ use std::str::FromStr;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use crate::domain::time::Timestamp;
+
 /// An entry's place in the chain, and its hash, which stands for all the entries up to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub(crate) struct Link {
@@ -84,6 +86,8 @@ pub(crate) enum ChainFault {
     Rewritten { position: u64 },
     #[error("entry {position} is not in the trail, which runs from {first} to {last}")]
     OutOfReach { position: u64, first: u64, last: u64 },
+    #[error("an entry was put in at {position}, before the start of the chain")]
+    Added { position: i64 },
     #[error("the record of where the chain ends was altered or removed")]
     EndLost,
 }
@@ -95,6 +99,8 @@ pub(crate) struct Verification {
     pub(crate) entries: u64,
     /// How many entries before them retention has removed.
     pub(crate) expired: u64,
+    /// The time of the first entry that is kept.
+    pub(crate) starts_at: Option<Timestamp>,
     pub(crate) head: Link,
     /// The first [`MOST_FAULTS`].
     pub(crate) faults: Vec<ChainFault>,
@@ -107,12 +113,13 @@ const MOST_FAULTS: usize = 100;
 
 impl Verification {
     pub(crate) fn new(start: Link, known: Option<Link>) -> Self {
-        let mut new = Self { entries: 0, expired: start.position, head: start, faults: Vec::new(), known };
+        let mut new =
+            Self { entries: 0, expired: start.position, starts_at: None, head: start, faults: Vec::new(), known };
         new.compare_known();
         new
     }
 
-    fn note(&mut self, fault: ChainFault) {
+    pub(crate) fn note(&mut self, fault: ChainFault) {
         if self.faults.len() < MOST_FAULTS {
             self.faults.push(fault);
         }

@@ -38,6 +38,14 @@ impl Subject {
         self.spellings.iter().any(|spelling| reference.contains(spelling))
     }
 
+    /// Whether a person's note holds their address, or their number in a national form or with spaces.
+    pub(crate) fn is_hinted_at_in(&self, note: &str) -> bool {
+        let digits: String = note.chars().filter(char::is_ascii_digit).collect();
+        let numbers = self.spellings.iter().filter(|spelling| !spelling.contains('@'));
+        let mut endings = numbers.filter_map(|number| number.get(number.len().checked_sub(7)?..));
+        self.is(note) || self.is_part_of(note) || endings.any(|ending| digits.contains(ending))
+    }
+
     /// Whether a reference that is on none of their messages ends in their address, after a dash or the like.
     pub(crate) fn ends(&self, reference: &str) -> bool {
         let reference = reference.to_lowercase();

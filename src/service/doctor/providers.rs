@@ -24,7 +24,8 @@ pub(super) fn webhook_urls(config: &Config, rules: &Rules) -> Vec<WebhookUrl> {
     let url = |name: &ProviderName| match &settings.public_url {
         Some(public_url) => public_url.join(&webhook_path(name)),
         None => {
-            format!("http://{}{}", settings.webhook_listen.as_ref().unwrap_or(&settings.listen), webhook_path(name))
+            let scheme = if settings.tls.is_some() { "https" } else { "http" };
+            format!("{scheme}://{}{}", settings.webhook_listen.as_ref().unwrap_or(&settings.listen), webhook_path(name))
         }
     };
     let reporting = rules.providers.iter().filter(|(_, provider)| provider.abilities.gives_receipts);

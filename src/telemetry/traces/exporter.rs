@@ -35,6 +35,16 @@ impl Exporter {
         if exporter_variable("PROTOCOL").is_some_and(|protocol| !protocol.eq_ignore_ascii_case("http/protobuf")) {
             return Err("OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf".to_owned());
         }
+        // The library takes all of its queue's memory at once, and would spin with no delay.
+        for (name, allowed) in [("OTEL_BSP_MAX_QUEUE_SIZE", 1..=262_144), ("OTEL_BSP_SCHEDULE_DELAY", 10..=3_600_000)] {
+            if std::env::var(name)
+                .ok()
+                .and_then(|text| text.parse::<u64>().ok())
+                .is_some_and(|it| !allowed.contains(&it))
+            {
+                return Err(format!("{name} must be from {} to {}", allowed.start(), allowed.end()));
+            }
+        }
         let (silence, config) = (Arc::<Silence>::default(), Config::default());
         let builder = SpanExporter::builder().with_http().with_protocol(Protocol::HttpBinary);
         // Its own error quotes the endpoint, which may hold a password.

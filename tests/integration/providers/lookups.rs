@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::counterparts::account::Account::{self, Mailgun, Postmark, Resend, Sendgrid, Ses, Twilio};
+use super::counterparts::fixtures::OUR_ID;
 use super::counterparts::stand_in::Answer;
 use super::rig::Rig;
 use crate::harness::{Database, minutes, seconds};
@@ -14,7 +15,7 @@ async fn after_lookup(database: &Database, account: Account, sample: &str) -> St
     let rig = Rig::with(database, account, if matches!(account, Sendgrid | Ses) { "lookup = true" } else { "" }).await;
     rig.api.answer_once(account.acceptance());
     let message = rig.once_queued(&rig.submit(account.message()).await).await;
-    rig.api.answer_once(account.answer(sample));
+    rig.api.answer_once(account.answer(sample).replacing(OUR_ID, &message.id));
     rig.jump(minutes(16)).await;
     rig.standing(&message.id).await
 }

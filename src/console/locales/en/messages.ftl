@@ -109,6 +109,7 @@ verdict-expired-in-doubt = It has expired. At least one try got no clear answer,
 verdict-unconfirmed = The provider took it, but never said whether it arrived.
     .next = Ask them to look again, spam included. If they do not have it, resend it.
 verdict-held = It may have arrived, but a restore of the database undid any record of that. Remito held it { $when }, so as not to send it twice.
+    .next = Ask them to look again, spam included. If they do not have it, resend it.
 verdict-copies-spent = It may have arrived, but nothing confirms that. Remito stopped { $when }, so as not to send it too many times.
     .next = Ask them to look again, spam included. If they do not have it and the overview shows the provider working, resend it.
 verdict-unreadable = Remito stopped { $when }, because its record of the message was damaged. It may or may not have left.

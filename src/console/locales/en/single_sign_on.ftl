@@ -13,4 +13,3 @@ failure-no-role = Your account has no access to Remito.
     .next = Ask whoever runs Remito which group you need to be in.
 
 actor-person = By { $name } (single sign-on)
-action-person_signed_in = { $actor } signed in with single sign-on

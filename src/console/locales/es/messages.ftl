@@ -109,6 +109,7 @@ verdict-expired-in-doubt = Ha caducado. Al menos un intento no tuvo respuesta cl
 verdict-unconfirmed = El proveedor lo aceptó, pero nunca dijo si llegó.
     .next = Pídele que vuelva a mirar, también en el spam. Si no lo tiene, reenvíalo.
 verdict-held = Puede haber llegado, pero una restauración de la base de datos borró cualquier registro de ello. Remito lo retuvo { $when } para no enviarlo dos veces.
+    .next = Pídele que vuelva a mirar, también en el spam. Si no lo tiene, reenvíalo.
 verdict-copies-spent = Puede haber llegado, pero nada lo confirma. Remito se detuvo { $when } para no enviarlo demasiadas veces.
     .next = Pídele que vuelva a mirar, también en el spam. Si no lo tiene y el resumen muestra que el proveedor funciona, reenvíalo.
 verdict-unreadable = Remito se detuvo { $when } porque su registro del mensaje estaba dañado. Puede haber salido o no.

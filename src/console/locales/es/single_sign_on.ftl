@@ -13,4 +13,3 @@ failure-no-role = Tu cuenta no tiene acceso a Remito.
     .next = Pregunta a quien administra Remito a qué grupo necesitas pertenecer.
 
 actor-person = Por { $name } (inicio de sesión único)
-action-person_signed_in = { $actor } entró con inicio de sesión único

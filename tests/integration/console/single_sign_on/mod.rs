@@ -87,7 +87,7 @@ on_both_databases! {
         away.visitor.submit(&overview, "/main/pause", &[]).await.says("oidc:admin");
 
         let trail = app.get("/v1/audit").await.expect(200);
-        for (action, subject) in [("person_signed_in", "u-7"), ("provider_paused", "main")] {
+        for (action, subject) in [("signed_in", "u-7"), ("provider_paused", "main")] {
             let entry = trail["actions"].as_array().unwrap().iter().find(|entry| entry["action"] == action).unwrap();
             assert_eq!([&entry["actor"], &entry["subject"]], ["oidc:admin", subject]);
         }
