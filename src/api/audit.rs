@@ -58,6 +58,7 @@ pub(super) async fn erase(
     caller: Caller,
     Fields(erasure): Fields<Erasure>,
 ) -> Result<Json<Erased>, Problem> {
+    outbox.check_erasable(&caller, &erasure.recipient).await?;
     // A task of its own, so that a client that hangs up does not leave it half done and off the record.
     let erasing = tokio::spawn(async move { outbox.erase(&caller, erasure).await });
     Ok(Json(erasing.await.map_err(|_| StoreError::Unresponsive)??))

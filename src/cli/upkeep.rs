@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::output::{Output, counted, table};
+use super::output::{Output, counted, remark, table};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::domain::access::Caller;
@@ -53,6 +53,9 @@ pub(super) async fn reconcile(outbox: &Outbox, output: Output) -> anyhow::Result
 
 pub(super) async fn erase(arguments: EraseArguments, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
     let EraseArguments { recipient, reference, dry_run } = arguments;
+    if let Err(doubt) = outbox.check_erasable(&Caller::command_line(), &recipient).await {
+        remark(format_args!("warning: {doubt}"));
+    }
     let erased =
         outbox.erase(&Caller::command_line(), Erasure { recipient, reference, dry_run: Some(dry_run) }).await?;
     let (erase, take) = if dry_run { ("Would erase", "take") } else { ("Erased", "took") };

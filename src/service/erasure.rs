@@ -9,7 +9,9 @@ use crate::domain::access::{Caller, Right};
 use crate::domain::ids::MessageId;
 use crate::domain::message::checks::required_line;
 use crate::domain::message::erasure::Subject;
+use crate::domain::message::recipient::Recipient;
 use crate::domain::message::submission::FieldError;
+use crate::domain::vocabulary::Channel;
 use crate::intake::drain::{Drain, Turn};
 use crate::store;
 use crate::store::StoreError;
@@ -67,6 +69,18 @@ fn is_zero(count: &usize) -> bool {
 }
 
 impl Outbox {
+    /// Fails for text that is no whole address or number and matches no message. It is most likely a slip, and erasing
+    /// it would pass for success.
+    pub(crate) async fn check_erasable(&self, caller: &Caller, recipient: &str) -> Result<(), OutboxError> {
+        require(caller, Right::Operate)?;
+        let is_whole = [Channel::Email, Channel::Sms].into_iter().any(|it| Recipient::parse(it, recipient).is_ok());
+        if is_whole || store::erasure::reach(&self.store, &Subject::new(recipient)).await?.messages > 0 {
+            return Ok(());
+        }
+        let problem = "matches no message, and is not an email address, or a number with + and its country code";
+        Err(FieldError::new("recipient", problem).into())
+    }
+
     /// Works in short transactions. If it is cut off, running it again finishes the job.
     pub(crate) async fn erase(&self, caller: &Caller, erasure: Erasure) -> Result<Erased, OutboxError> {
         require(caller, Right::Operate)?;
@@ -78,15 +92,6 @@ impl Outbox {
         let reference = reference.map(|text| required_line("reference", &text).map(str::to_owned)).transpose()?;
         if reference.as_ref().is_some_and(|text| subject.is_hinted_at_in(text)) {
             return Err(FieldError::new("reference", "is kept for good, so it must not name the recipient").into());
-        }
-        // An invalid recipient is recorded as it was written. Other such text is a slip, and must not pass for an erasure.
-        if let Err(error) = super::suppressions::recognise(&erasure.recipient) {
-            if erasure.dry_run != Some(true) {
-                self.drain_present_rows(Drain::new(self.store.clone())).await?;
-            }
-            if store::erasure::reach(&self.store, &subject).await?.messages == 0 {
-                return Err(error.into());
-            }
         }
         let mut erased = Erased { reference, ..Erased::default() };
         if erasure.dry_run == Some(true) {
