@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 
 use super::LIMIT;
 use super::file::is_named_as_json;
-use super::output::{Output, or_dash, remark, table_or};
+use super::output::{Output, or_dash, remark, remark_on_next_page, table_or};
 use crate::domain::access::Caller;
 use crate::domain::access::audit_chain::{Link, Verification};
 use crate::domain::ids::{AuditId, MessageId};
@@ -82,7 +82,7 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
             let page = outbox.audit_trail(caller, &filter.before(cursor), limit.into()).await?;
             let header = ["TIME", "ACTOR", "ACTION", "SUBJECT", "MESSAGE", "FROM"];
             output.show(&page, |page| table_or("No entries.", header, page.actions.iter().map(row)))?;
-            page.next_cursor.inspect(|cursor| remark(format_args!("There are more: add --cursor {cursor}")));
+            remark_on_next_page(page.next_cursor);
             Ok(())
         }
         Command::Export { filter, output: None } => export(filter, outbox, output.json, io::stdout()).await,

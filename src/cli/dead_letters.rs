@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::output::{Output, or_dash, remark, table_or};
+use super::output::{Output, or_dash, remark_on_next_page, table_or};
 use super::{LIMIT, replays};
 use crate::domain::access::Caller;
 use crate::domain::cause::Cause;
@@ -144,9 +144,7 @@ async fn list(filter: MessageFilter, limit: usize, outbox: &Outbox, output: Outp
     };
     let header = ["ID", "SINCE", "REASON", "TO", "PROVIDER", "ERROR", "CAUSE"];
     output.show(&page, |page| table_or("No dead letters.", header, page.messages.iter().map(row)))?;
-    if let Some(cursor) = page.next_cursor {
-        remark(format_args!("There are more: add --cursor {cursor}"));
-    }
+    remark_on_next_page(page.next_cursor);
     Ok(())
 }
 

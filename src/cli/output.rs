@@ -38,6 +38,12 @@ pub(super) fn remark(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
+pub(super) fn remark_on_next_page(cursor: Option<impl Display>) {
+    if let Some(cursor) = cursor {
+        remark(format_args!("There are more: add --cursor {cursor}"));
+    }
+}
+
 pub(super) fn is_closed(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::output::{Output, counted, or_dash, remark, table_or};
+use super::output::{Output, counted, or_dash, remark, remark_on_next_page, table_or};
 use super::{LIMIT, suppression_files};
 use crate::domain::access::Caller;
 use crate::domain::vocabulary::Channel;
@@ -67,9 +67,7 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
             let page = outbox.suppressions(caller, search.as_deref(), cursor.as_deref(), limit.into()).await?;
             let header = ["RECIPIENT", "CHANNEL", "REASON", "SINCE", "BY", "NOTE"];
             output.show(&page, |page| table_or("No suppressions.", header, page.suppressions.iter().map(row)))?;
-            if let Some(cursor) = page.next_cursor {
-                remark(format_args!("There are more: add --cursor {cursor}"));
-            }
+            remark_on_next_page(page.next_cursor);
             Ok(())
         }
         Command::Add { recipient, channel, note } => {

@@ -4,7 +4,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::LIMIT;
-use super::output::{Output, counted, or_dash, remark, table_or};
+use super::output::{Output, counted, or_dash, remark_on_next_page, table_or};
 use crate::domain::access::Caller;
 use crate::service::Outbox;
 use crate::service::unsubscribes::Unsubscribe;
@@ -43,9 +43,7 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
                 outbox.unsubscribes(caller, (recipient.as_deref(), list.as_deref()), cursor, limit.into()).await?;
             let header = ["RECIPIENT", "LIST", "SINCE", "MESSAGE"];
             output.show(&page, |page| table_or("No unsubscribes.", header, page.unsubscribes.iter().map(row)))?;
-            if let Some(cursor) = page.next_cursor {
-                remark(format_args!("There are more: add --cursor {cursor}"));
-            }
+            remark_on_next_page(page.next_cursor);
             Ok(())
         }
         Command::Remove { recipient, list } => {

@@ -1,6 +1,6 @@
 //! Counting and cancelling the messages that share a batch label.
 
-use super::outbox::require;
+use super::outbox::{require, source_in_reach};
 use super::{Outbox, OutboxError};
 use crate::domain::access::{Caller, Right};
 use crate::domain::batch::{Batch, BatchCounts};
@@ -12,12 +12,8 @@ use crate::store::batch_members::Members;
 
 const COUNTED_AT_ONCE: usize = 5000;
 
-/// A sending key reaches only its own messages. Others reach every source's, unless they name one.
 fn within_reach(caller: &Caller, label: &str, source: Option<Source>) -> Result<Batch, OutboxError> {
-    match (caller.confined_to(), source) {
-        (Some(own), Some(named)) if *own != named => Err(OutboxError::Forbidden(caller.role)),
-        (own, named) => Ok(Batch { label: batch_label(label)?, source: named.or(own.cloned()) }),
-    }
+    Ok(Batch { source: source_in_reach(caller, source)?, label: batch_label(label)? })
 }
 
 impl Outbox {

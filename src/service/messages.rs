@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::outbox::require;
+use super::outbox::{require, source_in_reach};
 use super::{Outbox, OutboxError, paging};
 use crate::domain::access::origin::Origin;
 use crate::domain::access::{Caller, Right};
@@ -177,9 +177,7 @@ impl Outbox {
         limit: usize,
     ) -> Result<MessagePage, OutboxError> {
         require(caller, Right::Read)?;
-        if caller.confined_to().is_some_and(|own| filter.source.get_or_insert_with(|| own.clone()) != own) {
-            return Err(OutboxError::Forbidden(caller.role));
-        }
+        filter.source = source_in_reach(caller, filter.source)?;
         let mut records = store::lists::page(&self.store, &filter, limit + 1).await?;
         let next_cursor = paging::cut(&mut records, limit).map(|last| last.envelope.id);
         Ok(MessagePage { next_cursor, messages: records.into_iter().map(MessageView::from).collect() })

@@ -16,7 +16,7 @@ use crate::callbacks::Subscribers;
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
 use crate::domain::access::{Caller, Right};
-use crate::domain::ids::ProviderName;
+use crate::domain::ids::{ProviderName, Source};
 use crate::domain::rules::Rules;
 use crate::domain::time::Timestamp;
 use crate::providers::Providers;
@@ -156,4 +156,12 @@ pub(super) fn rules(config: &Config, providers: &Providers) -> Result<Rules, Con
 
 pub(super) fn require(caller: &Caller, right: Right) -> Result<(), OutboxError> {
     if caller.may(right) { Ok(()) } else { Err(OutboxError::Forbidden(caller.role)) }
+}
+
+/// A sending key reaches only its own messages. Others reach every source's, unless they name one.
+pub(super) fn source_in_reach(caller: &Caller, named: Option<Source>) -> Result<Option<Source>, OutboxError> {
+    match (caller.confined_to(), named) {
+        (Some(own), Some(named)) if *own != named => Err(OutboxError::Forbidden(caller.role)),
+        (own, named) => Ok(named.or_else(|| own.cloned())),
+    }
 }

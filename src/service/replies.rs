@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::outbox::require;
+use super::outbox::{require, source_in_reach};
 use super::{Outbox, OutboxError, paging};
 use crate::domain::access::{Caller, Right};
 use crate::domain::ids::ReplyId;
@@ -29,9 +29,7 @@ impl Outbox {
         limit: usize,
     ) -> Result<ReplyPage, OutboxError> {
         require(caller, Right::Read)?;
-        if caller.confined_to().is_some_and(|own| filter.source.get_or_insert_with(|| own.clone()) != own) {
-            return Err(OutboxError::Forbidden(caller.role));
-        }
+        filter.source = source_in_reach(caller, filter.source)?;
         let mut replies = store::replies::page(&self.store, &filter, caller.sees_content(), limit + 1).await?;
         let next_cursor = paging::cut(&mut replies, limit).map(|last| last.id);
         let shown = replies.iter().filter(|reply| reply.content != ReplyContent::default());

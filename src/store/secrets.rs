@@ -4,13 +4,13 @@ use super::db::pools::Purpose;
 use super::db::sql::sql;
 use super::db::{Database, StoreError};
 use crate::domain::unsubscribe::LinkKey;
+use crate::encryption::random;
 
 const LINKS: &str = "unsubscribe_links";
 
 /// Makes the key if there is none yet. Of two instances that do so at once, both get the first one's.
 pub(super) async fn link_key(database: &Database) -> Result<LinkKey, StoreError> {
-    let mut fresh = vec![0; LinkKey::BYTES];
-    aws_lc_rs::rand::fill(&mut fresh).map_err(|_| StoreError::Unreadable("source of randomness"))?;
+    let fresh = random::<{ LinkKey::BYTES }>()?.to_vec();
     let tx = database.begin_for(Purpose::Write).await?;
     let insert = "INSERT INTO remito_secrets (name, secret) VALUES (?, ?) ON CONFLICT DO NOTHING";
     tx.run(sql!(insert, LINKS, fresh)).await?;
