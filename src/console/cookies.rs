@@ -16,6 +16,7 @@ pub(super) const NOTICE: &str = "remito_notice";
 #[derive(Clone, Copy)]
 pub(super) enum Keep {
     UntilClosed,
+    ForAMoment,
     ForASignIn,
     ForAYear,
     NoLonger,
@@ -25,6 +26,7 @@ impl Keep {
     pub(super) fn attribute(self) -> &'static str {
         match self {
             Self::UntilClosed => "",
+            Self::ForAMoment => "; Max-Age=60",
             Self::ForASignIn => "; Max-Age=900",
             Self::ForAYear => "; Max-Age=31536000",
             Self::NoLonger => "; Max-Age=0",

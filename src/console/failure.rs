@@ -33,6 +33,7 @@ impl Failure {
     pub(super) const ADMIN_ONLY: Self = Self::new(StatusCode::FORBIDDEN, "failure-admin-only");
     pub(super) const FORGED: Self = Self::new(StatusCode::FORBIDDEN, "failure-forged");
     pub(super) const NO_SUCH_PAGE: Self = Self::new(StatusCode::NOT_FOUND, "failure-not-found");
+    pub(super) const DAYS_REVERSED: Self = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "failure-days-reversed");
     pub(super) const FORM_TOO_LARGE: Self = Self::new(StatusCode::PAYLOAD_TOO_LARGE, "failure-too-large");
 
     const fn new(status: StatusCode, key: &'static str) -> Self {

@@ -20,32 +20,15 @@ use super::access::text as header;
 use super::cookies::{self, Keep};
 use super::failure::Failure;
 use super::localizer::{Language, Localizer};
+use super::notice::Notice;
 use crate::domain::access::origin::Origin;
 use crate::domain::access::{Caller, Right};
 use crate::domain::text;
-use crate::domain::vocabulary::words;
 use crate::service::Outbox;
 
 const LARGEST_FORM: usize = 16 * 1024;
 
 pub(super) type PageResult = Result<Response, Failure>;
-
-words! {
-    /// What an action did.
-    pub(super) enum Notice {
-        Resent = "resent",
-        Cancelled = "cancelled",
-        Paused = "paused",
-        Resumed = "resumed",
-        Reconciled = "reconciled",
-        ReplayStarted = "replay_started",
-        ReplayStopped = "replay_stopped",
-        Suppressed = "suppressed",
-        AlreadySuppressed = "already_suppressed",
-        Lifted = "lifted",
-        SignedOut = "signed_out",
-    }
-}
 
 /// Someone who has shown a key, or whom the issuer has vouched for.
 #[derive(Clone)]
@@ -107,12 +90,13 @@ impl Visit {
         let language = chosen.unwrap_or_else(|| Language::preferred(header(headers, ACCEPT_LANGUAGE).unwrap_or("")));
         let zone = cookies::read(headers, cookies::ZONE).and_then(|name| TimeZone::get(name).ok());
         let page = parts.uri.path_and_query().filter(|_| parts.method.is_safe());
+        let here = format!("{prefix}{}", page.map_or("/console", |page| page.as_str()));
         let mut visit = Self {
             user: None,
             origin: Origin::Console(crate::http_peer::of(parts)),
             root: format!("{prefix}/console"),
-            here: format!("{prefix}{}", page.map_or("/console", |page| page.as_str())),
-            notice: cookies::read(headers, cookies::NOTICE).and_then(|word| word.parse().ok()),
+            notice: page.and(cookies::read(headers, cookies::NOTICE)).and_then(|cookie| Notice::read(cookie, &here)),
+            here,
             fields: BTreeMap::new(),
             localizer: Localizer { language, zone: zone.unwrap_or(TimeZone::UTC), now: outbox.now() },
             over_https: outbox.config.settings.tls.is_some()
@@ -214,9 +198,12 @@ impl Visit {
         format!("{}{page}{}{query}", self.root, if query.is_empty() { "" } else { "?" })
     }
 
-    /// A page with this request's own values for `kept`, and one field more.
+    /// A page with this request's own values for `kept`, and one field more or in the place of its own.
     pub(super) fn link_on(&self, page: &str, kept: &[&str], (name, value): (&str, Option<&str>)) -> String {
-        self.link(page, kept.iter().map(|name| (*name, self.field(name))).chain([(name, value)]))
+        self.link(
+            page,
+            kept.iter().filter(|kept| **kept != name).map(|kept| (*kept, self.field(kept))).chain([(name, value)]),
+        )
     }
 
     /// `Lax` lets a link in a ticket open signed in. No other site's form gets the cookie.
@@ -232,12 +219,12 @@ impl Visit {
     }
 
     pub(super) fn render(&self, page: &impl Template) -> PageResult {
-        let shown = self.notice.map(|_| self.cookie(cookies::NOTICE, "", Keep::NoLonger));
+        let shown = self.notice.as_ref().map(|_| self.cookie(cookies::NOTICE, "", Keep::NoLonger));
         Ok((shown, Html(page.render()?)).into_response())
     }
 
     /// Ends an action by sending the browser to a page that says what was done.
     pub(super) fn done(&self, notice: Notice, url: &str) -> PageResult {
-        Ok((self.cookie(cookies::NOTICE, notice, Keep::UntilClosed), Redirect::to(url)).into_response())
+        Ok((self.cookie(cookies::NOTICE, notice.for_page(url), Keep::ForAMoment), Redirect::to(url)).into_response())
     }
 }

@@ -1,5 +1,5 @@
 // @ts-check
-// Three conveniences: the viewer's time zone, a copy button and live figures. Every page works without them.
+// Conveniences: the viewer's time zone, a copy button, Tab in dialogs and live figures. Every page works without them.
 
 const REFRESH_EVERY_MS = 5000;
 const COPIED_FOR_MS = 2000;
@@ -39,12 +39,27 @@ async function copy(click) {
   try {
     await navigator.clipboard.writeText(source.textContent ?? "");
   } catch {
-    source.parentElement?.showPopover();
+    source.closest("dialog")?.showModal();
     return;
   }
   const usual = (button.dataset.label ??= label.textContent ?? "");
   label.textContent = button.dataset.copied ?? usual;
   setTimeout(() => (label.textContent = usual), COPIED_FOR_MS);
+}
+
+/**
+ * Past a dialog's last control, Tab would go on to the browser's own bars.
+ * @param {KeyboardEvent} press
+ */
+function keepTabInDialog(press) {
+  const dialog = press.key === "Tab" ? document.querySelector("dialog[open], dialog:popover-open") : null;
+  const controls = [...(dialog?.querySelectorAll("a, button, input:not([type=hidden]), select, textarea") ?? [])];
+  if (press.shiftKey) controls.reverse();
+  const [first, focused] = [controls[0], document.activeElement];
+  if (first instanceof HTMLElement && (focused === controls.at(-1) || !controls.some((one) => one === focused))) {
+    press.preventDefault();
+    first.focus();
+  }
 }
 
 /**
@@ -55,7 +70,7 @@ async function copy(click) {
 function isInUse(region) {
   const selection = getSelection();
   const selected = selection !== null && !selection.isCollapsed && selection.containsNode(region, true);
-  return selected || region.querySelector(":popover-open") !== null;
+  return selected || region.querySelector("dialog[open], :popover-open") !== null;
 }
 
 /**
@@ -112,4 +127,5 @@ async function keepFresh() {
 
 if (announceZone() && document.querySelector("footer")) location.reload();
 document.addEventListener("click", copy);
+document.addEventListener("keydown", keepTabInDialog);
 setTimeout(keepFresh, REFRESH_EVERY_MS);

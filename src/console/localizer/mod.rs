@@ -4,6 +4,7 @@
 mod tests;
 mod times;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::{self, Display};
 
@@ -87,6 +88,11 @@ impl Localizer {
         self.language.figure(*number)
     }
 
+    /// The same as [`Localizer::actor`], for the middle of a sentence.
+    pub(super) fn name_of(&self, actor: &Actor) -> Phrase {
+        self.actor(actor).part("name")
+    }
+
     /// Who or what did something.
     pub(super) fn actor(&self, actor: &Actor) -> Phrase {
         match actor.as_str().split_once(':').unwrap_or((actor.as_str(), "")) {
@@ -106,18 +112,18 @@ impl Localizer {
 pub(super) struct Phrase {
     language: Language,
     key: String,
-    values: HashMap<&'static str, FluentValue<'static>>,
+    values: HashMap<Cow<'static, str>, FluentValue<'static>>,
 }
 
 impl Phrase {
-    pub(super) fn with(mut self, name: &'static str, value: impl Display) -> Self {
-        self.values.insert(name, value.to_string().into());
+    pub(super) fn with(mut self, name: impl Into<Cow<'static, str>>, value: impl Display) -> Self {
+        self.values.insert(name.into(), value.to_string().into());
         self
     }
 
     /// Gives `$count`, which picks the plural, and `$figure`, which is how it is written.
     pub(super) fn count(mut self, count: &u64) -> Self {
-        self.values.insert("count", (*count).into());
+        self.values.insert("count".into(), (*count).into());
         let figure = self.language.figure(*count);
         self.with("figure", figure)
     }

@@ -3,7 +3,6 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::*;
-use crate::console::visit::Notice;
 use crate::domain::access::Role;
 use crate::domain::cause::Cause;
 use crate::domain::schedule::Health;
@@ -22,11 +21,15 @@ fn at(text: &str) -> Timestamp {
     text.parse().unwrap()
 }
 
-/// The text of every file in a folder of the console.
+/// The text of every file in and under a folder of the console.
 fn files(folder: &str) -> String {
     let entries = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/console").join(folder)).unwrap();
-    let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
-    paths.map(|path| std::fs::read_to_string(path).unwrap()).collect()
+    let text_of = |path: std::path::PathBuf| match path.is_dir() {
+        true => files(path.to_str().unwrap()),
+        false if path.ends_with("tests.rs") => String::new(),
+        false => std::fs::read_to_string(path).unwrap(),
+    };
+    entries.map(|entry| text_of(entry.unwrap().path())).collect()
 }
 
 fn name_at(text: &str) -> &str {
@@ -83,7 +86,6 @@ fn every_fixed_word_has_its_sentences() {
         keys("action", Action::ALL, &[""]),
         keys("replay", ReplayStatus::ALL, &[""]),
         keys("role", Role::ALL, &[""]),
-        keys("notice", Notice::ALL, &[""]),
     ];
     let known = sentences(Language::English);
     assert_eq!(wanted.concat().into_iter().filter(|key| !known.contains_key(key)).collect::<Vec<_>>(), [""; 0]);
@@ -113,13 +115,17 @@ fn every_note_is_worded_in_both_languages() {
 
 #[test]
 fn every_sentence_that_the_code_names_exists() {
-    let (known, source) = (sentences(Language::English), ["", "pages", "templates"].map(files).concat());
-    for (opening, kept, part) in
-        [(".t(\"", 4, ""), ("\"verdict-", 1, ".next"), ("\"finding-", 1, ".next"), ("\"failure-", 1, ".next")]
-    {
+    let (known, source) = (sentences(Language::English), files(""));
+    for (opening, kept, part) in [
+        (".t(\"", 4, ""),
+        ("(\"notice-", 2, ""),
+        ("\"verdict-", 1, ".next"),
+        ("\"finding-", 1, ".next"),
+        ("\"failure-", 1, ".next"),
+    ] {
         let keys: Vec<_> = source.match_indices(opening).map(|(place, _)| name_at(&source[place + kept..])).collect();
         assert!(!keys.is_empty(), "{opening}");
-        for key in keys {
+        for key in keys.into_iter().filter(|key| *key != "notice-") {
             assert!(known.contains_key(&format!("{key}{part}")), "{key}{part}");
         }
     }

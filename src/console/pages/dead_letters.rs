@@ -11,7 +11,8 @@ use futures_util::{StreamExt, stream};
 use super::list;
 use crate::console::failure::Failure;
 use crate::console::localizer::Phrase;
-use crate::console::visit::{Notice, PageResult, Visit};
+use crate::console::notice::Notice;
+use crate::console::visit::{PageResult, Visit};
 use crate::domain::schedule::Health;
 use crate::domain::vocabulary::{Reason, State};
 use crate::service::OutboxError;
@@ -134,10 +135,10 @@ pub(in crate::console) async fn preview(v: Visit) -> PageResult {
 
 pub(in crate::console) async fn start_replay(v: Visit) -> PageResult {
     v.outbox.start_replay(v.caller()?, &requested(&v)?.1).await?;
-    v.done(Notice::ReplayStarted, &v.link("/dead-letters", []))
+    v.done(Notice::done("notice-replay_started"), &v.link("/dead-letters", []))
 }
 
 pub(in crate::console) async fn stop_replay(v: Visit) -> PageResult {
     v.outbox.stop_replay(v.caller()?, v.id()?).await?;
-    v.done(Notice::ReplayStopped, &v.link("/dead-letters", []))
+    v.done(Notice::done("notice-replay_stopped"), &v.link("/dead-letters", []))
 }

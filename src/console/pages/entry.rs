@@ -6,7 +6,8 @@ use axum::response::{IntoResponse, Redirect};
 use crate::console::cookies::{self, Keep};
 use crate::console::failure::Failure;
 use crate::console::localizer::Language;
-use crate::console::visit::{Notice, PageResult, Visit};
+use crate::console::notice::Notice;
+use crate::console::visit::{PageResult, Visit};
 use crate::service::OutboxError;
 
 #[derive(Template)]
@@ -50,7 +51,7 @@ pub(in crate::console) async fn sign_out(v: Visit) -> PageResult {
     if let Some(session) = v.user.as_ref().and_then(|user| user.session.as_ref()) {
         v.outbox.sign_out(v.caller()?, session).await?;
     }
-    let leaving = v.done(Notice::SignedOut, &v.link("/sign-in", []))?;
+    let leaving = v.done(Notice::done("notice-signed_out"), &v.link("/sign-in", []))?;
     Ok((v.cookie(cookies::SESSION, "", Keep::NoLonger), leaving).into_response())
 }
 

@@ -4,6 +4,7 @@ use askama::Template;
 
 use super::PAGE_SIZE;
 use crate::console::failure::Failure;
+use crate::console::filters::Filters;
 use crate::console::visit::{PageResult, Visit};
 use crate::domain::ids::BatchLabel;
 use crate::domain::message::recipient::RecipientKey;
@@ -11,8 +12,7 @@ use crate::domain::view::MessageView;
 use crate::domain::vocabulary::State;
 use crate::service::messages::MessageFilter;
 
-const FILTERS: [&str; 9] =
-    ["state", "reason", "cause", "priority", "provider", "error", "recipient", "external_id", "batch"];
+const KEPT: [&str; 8] = ["state", "reason", "priority", "provider", "error", "recipient", "external_id", "batch"];
 
 #[derive(Template)]
 #[template(path = "list.html")]
@@ -31,10 +31,15 @@ impl ListPage<'_> {
 
 /// The filter that a request's fields spell out.
 pub(super) fn filter(v: &Visit) -> Result<MessageFilter, Failure> {
+    let Filters { since, until, source, channel, cause } = Filters::of(v)?;
     Ok(MessageFilter {
+        created_after: since,
+        created_before: until,
+        source,
+        channel,
+        cause,
         state: v.parsed("state")?,
         reason: v.parsed("reason")?,
-        cause: v.parsed("cause")?,
         priority: v.parsed("priority")?,
         provider: v.field("provider").map(Into::into),
         error: v.parsed("error")?,
@@ -42,13 +47,12 @@ pub(super) fn filter(v: &Visit) -> Result<MessageFilter, Failure> {
         external_id: v.parsed("external_id")?,
         batch: v.field("batch").and_then(BatchLabel::nearest),
         before: v.parsed("before")?,
-        ..MessageFilter::default()
     })
 }
 
 pub(in crate::console) async fn show(v: Visit) -> PageResult {
     let filter = filter(&v)?;
     let page = v.outbox.list(v.caller()?, filter.clone(), PAGE_SIZE).await?;
-    let older = page.next_cursor.map(|id| v.link_on("/messages", &FILTERS, ("before", Some(&id.to_string()))));
+    let older = page.next_cursor.map(|id| v.filtered_link("/messages", &KEPT, ("before", Some(&id.to_string()))));
     v.render(&ListPage { v: &v, filter, messages: page.messages, older })
 }

@@ -5,9 +5,10 @@ use axum::http::header::CONTENT_SECURITY_POLICY;
 use axum::response::{Html, IntoResponse};
 
 use crate::console::failure::Failure;
+use crate::console::notice::Notice;
 use crate::console::timeline::{self, Step};
 use crate::console::verdict::{Circumstances, Verdict};
-use crate::console::visit::{Notice, PageResult, Visit};
+use crate::console::visit::{PageResult, Visit};
 use crate::domain::ids::MessageId;
 use crate::domain::timeline::note::Note;
 use crate::domain::view::MessageView;
@@ -146,10 +147,10 @@ fn without_connections(html: &str) -> String {
 
 pub(in crate::console) async fn resend(v: Visit) -> PageResult {
     let (Resent::Now(copy) | Resent::AMomentAgo(copy)) = v.outbox.resend(v.caller()?, v.id()?).await?;
-    v.done(Notice::Resent, &url(&v, copy))
+    v.done(Notice::done("notice-resent"), &url(&v, copy))
 }
 
 pub(in crate::console) async fn cancel(v: Visit) -> PageResult {
     let cancelled = v.outbox.cancel(v.caller()?, v.id()?).await?;
-    v.done(Notice::Cancelled, &url(&v, cancelled.message.id))
+    v.done(Notice::done("notice-cancelled"), &url(&v, cancelled.message.id))
 }

@@ -4,8 +4,9 @@ use askama::Template;
 
 use crate::console::diagnosis::{self, Observation, Side};
 use crate::console::diagram::LAYOUTS;
+use crate::console::notice::Notice;
 use crate::console::plots::{self, Plot, Span};
-use crate::console::visit::{Notice, PageResult, Visit};
+use crate::console::visit::{PageResult, Visit};
 use crate::domain::vocabulary::State;
 use crate::service::audit::AuditEntry;
 use crate::service::overview::{Overview, Period};
@@ -90,15 +91,15 @@ pub(in crate::console) async fn show(v: Visit) -> PageResult {
 
 pub(in crate::console) async fn pause(v: Visit) -> PageResult {
     v.outbox.pause_provider(v.caller()?, v.field("name").unwrap_or_default(), v.field("reason")).await?;
-    v.done(Notice::Paused, &v.link("/overview", []))
+    v.done(Notice::done("notice-paused"), &v.link("/overview", []))
 }
 
 pub(in crate::console) async fn resume(v: Visit) -> PageResult {
     v.outbox.resume_provider(v.caller()?, v.field("name").unwrap_or_default()).await?;
-    v.done(Notice::Resumed, &v.link("/overview", []))
+    v.done(Notice::done("notice-resumed"), &v.link("/overview", []))
 }
 
 pub(in crate::console) async fn reconcile(v: Visit) -> PageResult {
     v.outbox.reconcile(v.caller()?).await?;
-    v.done(Notice::Reconciled, &v.link("/overview", []))
+    v.done(Notice::done("notice-reconciled"), &v.link("/overview", []))
 }

@@ -4,7 +4,8 @@ use askama::Template;
 
 use super::PAGE_SIZE;
 use crate::console::failure::Failure;
-use crate::console::visit::{Notice, PageResult, Visit};
+use crate::console::notice::Notice;
+use crate::console::visit::{PageResult, Visit};
 use crate::domain::vocabulary::Channel;
 use crate::service::OutboxError;
 use crate::service::suppressions::{NewSuppression, Suppression};
@@ -40,8 +41,10 @@ pub(in crate::console) async fn add(v: Visit) -> PageResult {
     let recipient = v.parsed("recipient")?.unwrap_or_default();
     let new = NewSuppression { recipient, channel: v.parsed("channel")?, note: v.parsed("note")? };
     match v.outbox.suppress(v.caller()?, new).await {
-        Ok((_, true)) => v.done(Notice::Suppressed, &v.link("/suppressions", [])),
-        Ok((_, false)) => v.done(Notice::AlreadySuppressed, &v.link("/suppressions", [("q", v.field("recipient"))])),
+        Ok((_, true)) => v.done(Notice::done("notice-suppressed"), &v.link("/suppressions", [])),
+        Ok((_, false)) => {
+            v.done(Notice::done("notice-already_suppressed"), &v.link("/suppressions", [("q", v.field("recipient"))]))
+        }
         Err(OutboxError::Invalid(_)) => Ok(Failure::bad_field("recipient").mark(render(&v, true).await?)),
         Err(error) => Err(error.into()),
     }
@@ -50,7 +53,7 @@ pub(in crate::console) async fn add(v: Visit) -> PageResult {
 /// If a colleague, or a double click, lifted it first, the result is the same.
 pub(in crate::console) async fn lift(v: Visit) -> PageResult {
     match v.outbox.lift_suppression(v.caller()?, v.field("recipient").unwrap_or_default()).await {
-        Ok(_) | Err(OutboxError::NotFound(_)) => v.done(Notice::Lifted, &v.next()),
+        Ok(_) | Err(OutboxError::NotFound(_)) => v.done(Notice::done("notice-lifted"), &v.next()),
         Err(error) => Err(error.into()),
     }
 }

@@ -23,6 +23,14 @@ messages = { $figure } { $count ->
        *[other] messages
     }
 
+filters = Filters
+    .from = First day
+    .to = Last day
+    .any = Any
+    .apply = Filter
+    .clear = Clear
+    .zone = These days are counted in { $zone }, as whoever made this link had them.
+
 sign-in = Sign in
     .title = Sign in to Remito
     .lead = Use your own support or admin key. What you do here is recorded under its name.
@@ -62,6 +70,8 @@ failure-too-large = That form is too large.
     .next = A form may hold 16 KB. Shorten what you typed and try again.
 failure-bad-field = A value cannot be used.
     .next = Go back and correct this field:
+failure-days-reversed = The first day is after the last day.
+    .next = Go back and swap the two dates.
 failure-unavailable = Remito cannot reach its database.
     .next = Try again in a moment. If it goes on, tell whoever is on call.
 failure-busy = Remito is too busy just now.
@@ -128,12 +138,19 @@ reason-environment = test environment
 reason-list = on the list
 
 actor-facade = Remito’s checks
+    .name = Remito
 actor-dispatcher = Remito’s dispatcher
+    .name = Remito
 actor-reconciler = Remito’s reconciler
+    .name = Remito
 actor-cli = Command line
+    .name = someone at the command line
 actor-webhook = Webhook from { $provider }
+    .name = { $provider }
 actor-sql = Database row ({ $name })
+    .name = { $name }
 actor-key = By { $name }
+    .name = { $name }
 
 field-id = Message ID
 field-correlation-id = Correlation ID

@@ -14,6 +14,7 @@ verdict-left-list = It was not sent, because they had left its list.
 action-list_left = Left a list: { $subject }
 action-list_rejoined = { $actor } put someone back on a list: { $subject }
 actor-link = The unsubscribe link
+    .name = the recipient
 field-list = List
 
 ## The page behind an unsubscribe link

@@ -13,3 +13,4 @@ failure-no-role = Your account has no access to Remito.
     .next = Ask whoever runs Remito which group you need to be in.
 
 actor-person = By { $name } (single sign-on)
+    .name = { $name }

@@ -23,6 +23,14 @@ messages = { $figure } { $count ->
        *[other] mensajes
     }
 
+filters = Filtros
+    .from = Primer día
+    .to = Último día
+    .any = Cualquiera
+    .apply = Filtrar
+    .clear = Quitar filtros
+    .zone = Estos días se cuentan en { $zone }, como los tenía quien creó el enlace.
+
 sign-in = Entrar
     .title = Entra en Remito
     .lead = Usa tu propia clave de soporte o de administración. Lo que hagas aquí queda registrado a su nombre.
@@ -62,6 +70,8 @@ failure-too-large = El formulario es demasiado grande.
     .next = Un formulario admite 16 KB. Acorta lo que escribiste y vuelve a intentarlo.
 failure-bad-field = Hay un valor que no se puede usar.
     .next = Vuelve y corrige este campo:
+failure-days-reversed = El primer día es posterior al último.
+    .next = Vuelve atrás e intercambia las dos fechas.
 failure-unavailable = Remito no puede acceder a su base de datos.
     .next = Inténtalo de nuevo en un momento. Si sigue igual, avisa a quien esté de guardia.
 failure-busy = Remito está demasiado ocupado ahora mismo.
@@ -128,12 +138,19 @@ reason-environment = entorno de pruebas
 reason-list = en la lista
 
 actor-facade = Validación de Remito
+    .name = Remito
 actor-dispatcher = Despachador de Remito
+    .name = Remito
 actor-reconciler = Conciliador de Remito
+    .name = Remito
 actor-cli = Línea de comandos
+    .name = alguien en la línea de comandos
 actor-webhook = Webhook de { $provider }
+    .name = { $provider }
 actor-sql = Fila en la base de datos ({ $name })
+    .name = { $name }
 actor-key = Por { $name }
+    .name = { $name }
 
 field-id = ID del mensaje
 field-correlation-id = ID de correlación

@@ -14,6 +14,7 @@ verdict-left-list = No se envió porque el destinatario se había dado de baja d
 action-list_left = Baja de una lista: { $subject }
 action-list_rejoined = { $actor } volvió a incluir a alguien en una lista: { $subject }
 actor-link = Enlace de baja
+    .name = el destinatario
 field-list = Lista
 
 ## La página del enlace de baja

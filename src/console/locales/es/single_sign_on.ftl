@@ -13,3 +13,4 @@ failure-no-role = Tu cuenta no tiene acceso a Remito.
     .next = Pregunta a quien administra Remito a qué grupo necesitas pertenecer.
 
 actor-person = Por { $name } (inicio de sesión único)
+    .name = { $name }
