@@ -44,6 +44,9 @@ CREATE TABLE remito_messages (
 ) {clustered};
 CREATE INDEX remito_messages_by_recipient ON remito_messages (recipient_key, id);
 CREATE INDEX remito_messages_by_external_id ON remito_messages (external_id, id) WHERE external_id IS NOT NULL;
+-- For a search in another letter case.
+CREATE INDEX remito_messages_by_folded_id ON remito_messages (lower(external_id), id)
+    WHERE external_id <> lower(external_id);
 CREATE INDEX remito_messages_by_batch ON remito_messages (batch, id) WHERE batch IS NOT NULL;
 CREATE UNIQUE INDEX remito_messages_by_key ON remito_messages (source, idempotency_key)
     WHERE idempotency_key IS NOT NULL;
@@ -251,6 +254,9 @@ INSERT INTO remito_rekeying (name) SELECT 'remito_suppressions' WHERE EXISTS (SE
 
 -- 1 for a person who has opted out and is also listed for another cause, which START does not lift.
 ALTER TABLE remito_suppressions ADD COLUMN opted_out bigint NOT NULL DEFAULT 0;
+
+-- 1 for a person who has complained and is listed for another cause. Lifting that entry alone leaves the complaint.
+ALTER TABLE remito_suppressions ADD COLUMN complained bigint NOT NULL DEFAULT 0;
 
 -- Null for a closing. For 'reply.received', message_id holds the reply's ID.
 ALTER TABLE remito_owed_callbacks ADD COLUMN topic text;

@@ -118,7 +118,8 @@ pub(super) async fn cancel(
     caller: Caller,
     Named(id): Named<MessageId>,
 ) -> Result<Json<Trace>, Problem> {
-    Ok(Json(outbox.cancel(&caller, id).await?))
+    outbox.cancel(&caller, id).await?;
+    Ok(Json(outbox.message(&caller, id).await?))
 }
 
 /// Which of your messages to cancel.
@@ -163,9 +164,9 @@ pub(super) async fn resend(
     caller: Caller,
     Named(id): Named<MessageId>,
 ) -> Result<(StatusCode, Json<Trace>), Problem> {
-    let (status, copy) = match outbox.resend(&caller, id).await? {
+    let (status, copy) = match outbox.resend(&caller, id, None).await? {
         Resent::Now(copy) => (StatusCode::ACCEPTED, copy),
-        Resent::AMomentAgo(copy) => (StatusCode::OK, copy),
+        Resent::Earlier(copy) => (StatusCode::OK, copy),
     };
     Ok((status, Json(outbox.message(&caller, copy).await?)))
 }

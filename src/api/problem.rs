@@ -91,7 +91,9 @@ impl From<OutboxError> for Problem {
                 Self { retry_after: Some(whole_seconds(wait)), ..Self::new(StatusCode::TOO_MANY_REQUESTS, error) }
             }
             OutboxError::NotFound(_) => Self::new(StatusCode::NOT_FOUND, error),
-            OutboxError::Refused(_) | OutboxError::Conflict(_) => Self::new(StatusCode::CONFLICT, error),
+            OutboxError::Refused(_) | OutboxError::CannotResend { .. } | OutboxError::Conflict(_) => {
+                Self::new(StatusCode::CONFLICT, error)
+            }
         }
     }
 }

@@ -11,13 +11,13 @@ use super::problem::Problem;
 use crate::domain::access::Caller;
 use crate::service::Outbox;
 use crate::service::doubtful::{DoubtfulPage, LiftDoubtful};
-use crate::service::suppressions::{NewSuppression, Suppression, SuppressionPage};
+use crate::service::suppressions::{Added, NewSuppression, Suppression, SuppressionFilter, SuppressionPage};
 
 /// List suppressions
 #[utoipa::path(
     get, path = "/v1/suppressions", tag = "Suppressions", operation_id = "list_suppressions",
     params(
-        ("q" = Option<String>, Query, description = "A recipient in any spelling, or part of one."),
+        ("q" = Option<String>, Query, description = "A recipient in any spelling, or part of one or of a note."),
         ("cursor" = Option<String>, Query, description = "The last page's `next_cursor`."),
         ("limit" = Option<u32>, Query, minimum = 1, maximum = 1000, description = "100 unless given."),
     ),
@@ -29,7 +29,8 @@ pub(super) async fn list(
     mut params: Params,
 ) -> Result<Json<SuppressionPage>, Problem> {
     let (search, cursor) = (params.text("q"), params.text("cursor"));
-    Ok(Json(outbox.suppressions(&caller, search.as_deref(), cursor.as_deref(), params.limit(100)?).await?))
+    let filter = SuppressionFilter { search, ..Default::default() };
+    Ok(Json(outbox.suppressions(&caller, filter, cursor.as_deref(), params.limit(100)?).await?))
 }
 
 /// Suppress a recipient
@@ -38,7 +39,8 @@ pub(super) async fn list(
     request_body = NewSuppression,
     responses(
         (status = 201, description = "Added.", body = Suppression),
-        (status = 200, description = "It was there already.", body = Suppression),
+        (status = 200, description = "It was there already. A new note is added to its own.", body = Suppression),
+        (status = 422, description = "It would stop nothing: a number with no country code, no real domain, or the wrong channel."),
     )
 )]
 pub(super) async fn add(
@@ -47,7 +49,7 @@ pub(super) async fn add(
     Fields(new): Fields<NewSuppression>,
 ) -> Result<(StatusCode, Json<Suppression>), Problem> {
     let (suppression, added) = outbox.suppress(&caller, new).await?;
-    Ok((if added { StatusCode::CREATED } else { StatusCode::OK }, Json(suppression)))
+    Ok((if added == Added::Entry { StatusCode::CREATED } else { StatusCode::OK }, Json(suppression)))
 }
 
 /// The suppressions that no longer hold.

@@ -56,5 +56,5 @@ pub(super) async fn undo(
 ) -> Result<Json<Undone>, Problem> {
     let list = params.text("list");
     params.finish()?;
-    Ok(Json(Undone { undone: outbox.rejoin_lists(&caller, &recipient, list.as_deref()).await? }))
+    Ok(Json(Undone { undone: outbox.rejoin_lists(&caller, &recipient, list.as_deref(), None).await? }))
 }

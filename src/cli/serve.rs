@@ -35,7 +35,7 @@ pub(super) async fn run(config: Config) -> anyhow::Result<()> {
         print(token)?;
     }
     tracing::info!(address = %main.local_addr()?, version = env!("CARGO_PKG_VERSION"), "listening");
-    let mut servers = vec![(main, service.router())];
+    let mut servers = vec![(main, service.router().merge(crate::console::home_redirect()))];
     if let Some(webhooks) = webhooks {
         tracing::info!(address = %webhooks.local_addr()?, "listening for webhooks");
         servers.push((webhooks, service.webhook_router()));

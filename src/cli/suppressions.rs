@@ -10,7 +10,7 @@ use crate::domain::access::Caller;
 use crate::domain::vocabulary::Channel;
 use crate::service::Outbox;
 use crate::service::doubtful::{DoubtfulPage, LiftDoubtful};
-use crate::service::suppressions::{NewSuppression, Suppression};
+use crate::service::suppressions::{Added, NewSuppression, Suppression, SuppressionFilter};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -64,7 +64,8 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
     let caller = &Caller::command_line();
     match command {
         Command::List { search, limit, cursor } => {
-            let page = outbox.suppressions(caller, search.as_deref(), cursor.as_deref(), limit.into()).await?;
+            let filter = SuppressionFilter { search, ..Default::default() };
+            let page = outbox.suppressions(caller, filter, cursor.as_deref(), limit.into()).await?;
             let header = ["RECIPIENT", "CHANNEL", "REASON", "SINCE", "BY", "NOTE"];
             output.show(&page, |page| table_or("No suppressions.", header, page.suppressions.iter().map(row)))?;
             remark_on_next_page(page.next_cursor);
@@ -73,8 +74,9 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
         Command::Add { recipient, channel, note } => {
             let (suppression, added) = outbox.suppress(caller, NewSuppression { recipient, channel, note }).await?;
             let [who, channel, ..] = row(&suppression);
-            let since = if added { "now" } else { "already" };
-            output.show(&suppression, |_| format!("{who} is {since} suppressed on {channel}."))
+            let since = if added == Added::Entry { "now" } else { "already" };
+            let note = if added == Added::Note { " The note is added." } else { "" };
+            output.show(&suppression, |_| format!("{who} is {since} suppressed on {channel}.{note}"))
         }
         Command::Remove { recipient } => {
             let lifted = outbox.lift_suppression(caller, &recipient).await?;

@@ -47,7 +47,7 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
             Ok(())
         }
         Command::Remove { recipient, list } => {
-            let undone = outbox.rejoin_lists(caller, &recipient, list.as_deref()).await?;
+            let undone = outbox.rejoin_lists(caller, &recipient, list.as_deref(), None).await?;
             let count = counted(undone.len() as u64, "list");
             output.show(&json!({"undone": undone}), |_| format!("Back on {count}. What was stopped is not sent again."))
         }

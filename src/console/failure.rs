@@ -5,7 +5,10 @@ use axum::http::StatusCode;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::response::{IntoResponse, Redirect, Response};
 
+use super::cookies::{self, Keep};
+use super::notice::Notice;
 use super::visit::Visit;
+use crate::domain::cause::Cause;
 use crate::domain::lifecycle::Refusal;
 use crate::service::single_sign_on::{IssuerError, SignOnError};
 use crate::service::{OutboxError, SignInError, StoreError};
@@ -17,6 +20,7 @@ pub(super) struct Failure {
     pub(super) key: &'static str,
     /// The field at fault, or the service's own words.
     detail: Option<String>,
+    cause: Option<Cause>,
 }
 
 #[derive(Template)]
@@ -37,7 +41,7 @@ impl Failure {
     pub(super) const FORM_TOO_LARGE: Self = Self::new(StatusCode::PAYLOAD_TOO_LARGE, "failure-too-large");
 
     const fn new(status: StatusCode, key: &'static str) -> Self {
-        Self { status, key, detail: None }
+        Self { status, key, detail: None, cause: None }
     }
 
     pub(super) fn bad_field(detail: &str) -> Self {
@@ -53,7 +57,11 @@ impl Failure {
     pub(super) fn explain(&self, v: &Visit) -> Response {
         if *self == Self::SIGNED_OUT {
             let next = Some(v.here.as_str()).filter(|here| *here != v.root);
-            return Redirect::to(&v.link("/sign-in", [("next", next)])).into_response();
+            // A form that changes something says where it was. Its page will say this again after the sign-in.
+            let lost = v.field("form_token").and(v.field("next")).map(|_| "1");
+            let notice = Notice::warning("notice-not-done").for_page(&v.here).to_string();
+            let notice = lost.map(|_| v.cookie(cookies::NOTICE, notice, Keep::ForASignIn));
+            return (notice, Redirect::to(&v.link("/sign-in", [("next", next), ("lost", lost)]))).into_response();
         }
         self.mark(v.render(&FailurePage { v, failure: self }).unwrap_or_default())
     }
@@ -85,6 +93,9 @@ impl From<OutboxError> for Failure {
             OutboxError::Forbidden(_) | OutboxError::OutOfScope(_) | OutboxError::OverQuota(_) => Self::ADMIN_ONLY,
             OutboxError::NotFound(_) => Self::NO_SUCH_PAGE,
             OutboxError::Refused(refusal) => Self::new(StatusCode::CONFLICT, refusal_key(refusal)),
+            OutboxError::CannotResend { cause, .. } => {
+                Self { cause: Some(cause), ..Self::new(StatusCode::CONFLICT, "failure-cannot-resend") }
+            }
             OutboxError::Conflict(why) => {
                 Self { detail: Some(why), ..Self::new(StatusCode::CONFLICT, "failure-conflict") }
             }

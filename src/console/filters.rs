@@ -75,6 +75,12 @@ impl Visit {
         self.link(page, kept.split_whitespace().map(|name| (name, self.field(name))))
     }
 
+    /// The tab of a state, or of all if that is empty. `kept` has spaces between its names.
+    pub(super) fn tab_link(&self, page: &str, kept: &str, state: &str) -> String {
+        let kept: Vec<_> = kept.split_whitespace().collect();
+        self.filtered_link(page, &kept, ("state", Some(state).filter(|state| !state.is_empty())))
+    }
+
     /// A page with this request's filters, its values for `kept`, and one field more.
     pub(super) fn filtered_link(&self, page: &str, kept: &[&str], more: (&str, Option<&str>)) -> String {
         self.link_on(page, &[kept, &FIELDS].concat(), more)

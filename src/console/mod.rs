@@ -11,6 +11,7 @@ mod diagram;
 mod failure;
 mod filters;
 mod localizer;
+mod mail_frame;
 mod notes;
 mod notice;
 mod pages;
@@ -21,6 +22,7 @@ mod verdict;
 mod visit;
 
 use axum::Router;
+use axum::response::Redirect;
 use axum::routing::{get, post};
 use uuid::Uuid;
 
@@ -35,6 +37,8 @@ pub(crate) fn routes() -> Router<Outbox> {
         .route("/console", get(signed_in(search::show)))
         .route("/console/", get(signed_in(search::show)))
         .route("/console/trace", get(signed_in(search::show)))
+        .route("/console/person", get(signed_in(search::person)))
+        .route("/console/person/rejoin", post(signed_in(search::rejoin)))
         .route("/console/messages", get(signed_in(list::show)))
         .route("/console/messages/{id}", get(signed_in(message::show)))
         .route("/console/messages/{id}/html", get(signed_in(message::html_body)))
@@ -66,4 +70,9 @@ pub(crate) fn entrance(key: &str) -> (String, Router<Outbox>) {
     let (path, key) = (format!("/console/demo/{}", Uuid::new_v4().simple()), key.to_owned());
     let router = Router::new().route(&path, get(open(move |visit| entry::admit(visit, key.clone()))));
     (path, router)
+}
+
+/// Leads from `/` to the console. An application that embeds Remito keeps its own.
+pub(crate) fn home_redirect<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    Router::new().route("/", get(async || Redirect::to("/console")))
 }

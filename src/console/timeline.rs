@@ -2,15 +2,17 @@
 
 use super::localizer::{Localizer, Phrase};
 use crate::domain::cause::Cause;
-use crate::domain::ids::MessageId;
+use crate::domain::ids::{Actor, MessageId};
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::Note;
-use crate::domain::view::{EventView, Trace};
+use crate::domain::view::EventView;
 use crate::domain::vocabulary::State;
+use crate::service::cases::Case;
 
 pub(super) struct Step<'a> {
     pub(super) event: &'a EventView,
     pub(super) title: Phrase,
+    pub(super) actor: Option<&'a Actor>,
     /// The state that it moved the message to, if it did.
     pub(super) moved_to: Option<State>,
     /// Its note and its cause, which anyone may read.
@@ -37,7 +39,7 @@ impl Step<'_> {
 }
 
 /// Oldest first.
-pub(super) fn steps<'a>(trace: &'a Trace, v: &Localizer) -> Vec<Step<'a>> {
+pub(super) fn steps<'a>(case: &'a Case, v: &Localizer) -> Vec<Step<'a>> {
     let mut state = None;
     let step = |event: &'a EventView| {
         let provider = event.provider.as_ref().map_or("", |name| name.as_str());
@@ -62,10 +64,13 @@ pub(super) fn steps<'a>(trace: &'a Trace, v: &Localizer) -> Vec<Step<'a>> {
         let cause = event.cause.filter(|cause| event.note.is_none() || !is_told_by_its_note(*cause));
         let explanations = note.chain(cause.map(|cause| v.why(&cause))).collect();
         let moved_to = (state.replace(event.state) != Some(event.state)).then_some(event.state);
-        let title = v.word("event", event.kind).with("provider", provider);
-        Step { event, title, moved_to, explanations, quote, related }
+        let (title, actor) = match (&event.note, &case.resent_by) {
+            (Some(Note::ResendOf { .. }), by) => (v.t("event-made_by_resend"), by.as_ref()),
+            _ => (v.word("event", event.kind).with("provider", provider), Some(&event.actor)),
+        };
+        Step { event, title, actor, moved_to, explanations, quote, related }
     };
-    trace.events.iter().map(step).collect()
+    case.trace.events.iter().map(step).collect()
 }
 
 fn is_told_by_its_note(cause: Cause) -> bool {

@@ -135,6 +135,14 @@ impl Visit {
         self.fields.get(name).map(String::as_str)
     }
 
+    /// The same request, with a posted field's value under `posted_NAME`, where no filter takes it for its own.
+    pub(super) fn without(&self, name: &str) -> Self {
+        let mut visit = self.clone();
+        let value = visit.fields.remove(name);
+        visit.fields.extend(value.map(|value| (format!("posted_{name}"), value)));
+        visit
+    }
+
     pub(super) fn parsed<T: FromStr>(&self, name: &str) -> Result<Option<T>, Failure> {
         self.field(name).map(|value| value.parse().map_err(|_| Failure::bad_field(name))).transpose()
     }

@@ -25,6 +25,7 @@ pub(crate) mod timeline;
 pub(crate) mod topics;
 pub(crate) mod traceparent;
 pub(crate) mod unsubscribe;
+pub(crate) mod verdict;
 pub(crate) mod view;
 pub(crate) mod vocabulary;
 

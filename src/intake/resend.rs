@@ -3,9 +3,10 @@
 use super::log;
 use crate::domain::admission::admit_mail;
 use crate::domain::ids::MessageId;
-use crate::domain::lifecycle::{Input, Refusal};
+use crate::domain::lifecycle::{Input, Refusal, Seen};
 use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::domain::view::Record;
+use crate::domain::vocabulary::State;
 use crate::store;
 use crate::store::audit::{self, Action, NewEntry, Who};
 use crate::store::{Admitted, Store, StoreError};
@@ -14,8 +15,8 @@ use crate::store::{Admitted, Store, StoreError};
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Resent {
     Now(MessageId),
-    /// By the first click of a double click.
-    AMomentAgo(MessageId),
+    /// By the first click of a double click, or by someone else.
+    Earlier(MessageId),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -31,15 +32,19 @@ pub(crate) enum ResendError {
     Store(#[from] StoreError),
 }
 
-pub(crate) async fn resend(store: &Store, id: MessageId, by: Who) -> Result<Resent, ResendError> {
+pub(crate) async fn resend(store: &Store, id: MessageId, seen: Option<Seen>, by: Who) -> Result<Resent, ResendError> {
     // The content may be large, so it is read before anything is locked.
     let (record, content) = (store::search::record(store, id).await?, store::contents::of(store, id).await?);
+    let seen = match (seen, &record) {
+        (None, Some(record)) => with_cancelled_copy(store, record).await?,
+        _ => seen,
+    };
     let mut unit = store.begin().await?;
     unit.lock([id]).await?;
     let copy = MessageId(store.clock().new_id());
-    let (priority, expires_at, list) = match unit.apply(id, Input::Resend { copy, by: by.actor.clone() }) {
+    let (priority, expires_at, list) = match unit.apply(id, Input::Resend { copy, seen, by: by.actor.clone() }) {
         Ok(original) => (original.priority, original.expires_at, original.progress.list.clone()),
-        Err(Refusal::JustResent(copy)) => return Ok(Resent::AMomentAgo(copy)),
+        Err(Refusal::JustResent(copy)) => return Ok(Resent::Earlier(copy)),
         Err(refusal) => return Err(refusal.into()),
     };
     let (Some(Record { envelope, .. }), Ok(mut content)) = (record, content) else {
@@ -49,6 +54,7 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Who) -> Result<Rese
     let message = NewMessage {
         priority,
         expires_at,
+        send_at: envelope.send_at.filter(|at| *at > unit.now()),
         external_id: envelope.external_id,
         batch: envelope.batch.map(|label| label.to_string()),
         list: list.map(|list| list.to_string()),
@@ -67,4 +73,12 @@ pub(crate) async fn resend(store: &Store, id: MessageId, by: Who) -> Result<Rese
     unit.commit().await?;
     admitted.iter().for_each(log);
     Ok(Resent::Now(copy))
+}
+
+/// A request that follows the cancelling of the last copy is no double click, however soon it comes.
+async fn with_cancelled_copy(store: &Store, Record { message, .. }: &Record) -> Result<Option<Seen>, StoreError> {
+    let Some(resent) = message.progress.resent else { return Ok(None) };
+    let cancelled =
+        store::search::record(store, resent.copy).await?.is_some_and(|it| it.message.state == State::Cancelled);
+    Ok(cancelled.then_some(Seen { state: message.state, resent_as: Some(resent.copy) }))
 }

@@ -51,7 +51,8 @@ impl Outbox {
         cursor: Option<&str>,
     ) -> Result<DoubtfulPage, OutboxError> {
         require(caller, Right::Support)?;
-        let filter = SuppressionFilter { search: None, unconfirmed: true, after: cursor.map(read_cursor).transpose()? };
+        let filter =
+            SuppressionFilter { unconfirmed: true, after: cursor.map(read_cursor).transpose()?, ..Default::default() };
         let mut entries = store::suppressions::page(&self.store, &filter, EXAMINED_AT_ONCE + 1).await?;
         let next_cursor = paging::cut(&mut entries, EXAMINED_AT_ONCE).map(cursor_after);
         let timelines = store::suppressions::timelines(&self.store, &entries).await?;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::config::ConfigError;
 use crate::domain::access::Role;
+use crate::domain::cause::Cause;
 use crate::domain::lifecycle::Refusal;
 use crate::domain::message::submission::FieldError;
 use crate::store::StoreError;
@@ -51,6 +52,9 @@ pub(crate) enum OutboxError {
     /// The message's state does not allow it.
     #[error(transparent)]
     Refused(#[from] Refusal),
+    /// A resend would not pass the checks that a new message must.
+    #[error("{problem}")]
+    CannotResend { problem: String, cause: Cause },
     /// Something else stands in the way.
     #[error("{0}")]
     Conflict(String),

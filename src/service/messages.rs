@@ -12,12 +12,14 @@ use crate::domain::access::{Caller, Right};
 use crate::domain::admission::Admission;
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
-use crate::domain::lifecycle::{Input, Refusal};
+use crate::domain::lifecycle::{Input, Refusal, Seen};
 use crate::domain::message::checks::required_line;
 use crate::domain::message::content::Content;
 use crate::domain::message::search_terms::SearchTerms;
 use crate::domain::message::submission::{FieldError, NewMessage};
+use crate::domain::verdict::Addressee;
 use crate::domain::view::{MessageView, Record, Trace};
+use crate::domain::vocabulary::State;
 use crate::intake::{self, ResendError};
 pub(crate) use crate::intake::{Resent, Submitted, Withdrawn};
 use crate::store;
@@ -47,6 +49,17 @@ pub(crate) struct Traced {
     pub(crate) more: bool,
     /// The cancels by this external ID or batch label that cancelled nothing, newest first.
     pub(crate) notices: Vec<Notice>,
+}
+
+/// What a cancel did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Cancelled {
+    Already,
+    /// The message itself had left or ended.
+    LaterSteps,
+    Message,
+    /// A message of its chain may have left, and gets no further attempt if it has not.
+    UnlessItLeft,
 }
 
 impl Outbox {
@@ -113,7 +126,7 @@ impl Outbox {
 
     /// Content is shown only once its reading is on record. While nothing can be written, a program still learns
     /// where its messages stand.
-    async fn record_reads(&self, caller: &Caller, traces: &mut [Trace]) -> Result<(), OutboxError> {
+    pub(super) async fn record_reads(&self, caller: &Caller, traces: &mut [Trace]) -> Result<(), OutboxError> {
         let shown: Vec<_> = traces.iter_mut().filter(|trace| trace.shows_content()).collect();
         let entries = shown.iter().map(|it| NewEntry::new(caller, Action::ContentRead, Some(it.message.id))).collect();
         if !matches!(caller.origin, Origin::Api(_)) {
@@ -131,6 +144,10 @@ impl Outbox {
         caller: &Caller,
         id: MessageId,
     ) -> Result<(Trace, Option<Content>), OutboxError> {
+        self.with_content(caller, self.history(caller, id).await?).await
+    }
+
+    pub(super) async fn history(&self, caller: &Caller, id: MessageId) -> Result<History, OutboxError> {
         require(caller, Right::Read)?;
         store::sizes::reserve_for(
             &self.store,
@@ -138,10 +155,17 @@ impl Outbox {
             if caller.sees_content() { Extent::Content } else { Extent::Timeline },
         )
         .await?;
-        let History { record, events } =
-            store::search::history(&self.store, id).await?.ok_or(OutboxError::NotFound("message"))?;
-        Self::check_visible(caller, Some(&record))?;
-        let shown = caller.sees_content() && !record.envelope.sensitive;
+        let history = store::search::history(&self.store, id).await?.ok_or(OutboxError::NotFound("message"))?;
+        Self::check_visible(caller, Some(&history.record))?;
+        Ok(history)
+    }
+
+    pub(super) async fn with_content(
+        &self,
+        caller: &Caller,
+        History { record, events }: History,
+    ) -> Result<(Trace, Option<Content>), OutboxError> {
+        let (id, shown) = (record.envelope.id, caller.sees_content() && !record.envelope.sensitive);
         let content = match if shown { Some(store::contents::of(&self.store, id).await) } else { None } {
             // Where it stands can still be told.
             Some(Err(StoreError::MissingKey(_))) => Some(Err(Cause::Unreadable)),
@@ -159,15 +183,25 @@ impl Outbox {
 
     /// Finds messages by any ID that they ever had, or by recipient.
     pub(crate) async fn trace(&self, caller: &Caller, query: &str, limit: usize) -> Result<Traced, OutboxError> {
-        require(caller, Right::Read)?;
-        let terms = SearchTerms::read(query).ok_or_else(|| FieldError::new("q", "is required"))?;
-        let mut found = store::search::trace(&self.store, &terms, caller.confined_to(), limit + 1).await?;
-        let more = paging::cut(&mut found, limit).is_some();
+        let (terms, source) = (self.search_terms(caller, query).await?, caller.confined_to().cloned());
+        let filter = MessageFilter { source, ..MessageFilter::default() };
+        let matches = store::search::matches(&self.store, &terms, &filter, limit + 1).await?.into_iter();
+        let ids = matches.filter(|(_, about)| !matches!(about, Addressee::Step(_))).map(|(id, _)| id).collect();
+        // A chain is one story, whichever of its messages matched.
+        let mut ids = store::search::with_chains(&self.store, ids).await?;
+        let more = paging::cut(&mut ids, limit).is_some();
+        let found = store::search::histories(&self.store, &ids).await?;
         let traced = |History { record, events }| Trace::new(record, events, None, caller.sees_content());
-        let notices = store::notices::about(&self.store, &terms.external_ids, caller.confined_to(), limit).await?;
+        let notices = store::notices::about(&self.store, &terms.external_ids(), caller.confined_to(), limit).await?;
         let mut messages: Vec<_> = found.into_iter().map(traced).collect();
         self.record_reads(caller, &mut messages).await?;
         Ok(Traced { messages, more, notices })
+    }
+
+    pub(super) async fn search_terms(&self, caller: &Caller, query: &str) -> Result<SearchTerms, OutboxError> {
+        require(caller, Right::Read)?;
+        let terms = SearchTerms::read(query).ok_or_else(|| FieldError::new("q", "is required"))?;
+        Ok(store::search::narrow(&self.store, terms, caller.confined_to()).await?)
     }
 
     pub(crate) async fn list(
@@ -183,16 +217,21 @@ impl Outbox {
         Ok(MessagePage { next_cursor, messages: records.into_iter().map(MessageView::from).collect() })
     }
 
-    /// Cancelling twice is no error.
-    pub(crate) async fn cancel(&self, caller: &Caller, id: MessageId) -> Result<Trace, OutboxError> {
+    /// Cancels a message and the steps after it, as far as they have not left. Cancelling twice is no error.
+    pub(crate) async fn cancel(&self, caller: &Caller, id: MessageId) -> Result<Cancelled, OutboxError> {
         require(caller, Right::Read)?;
         Self::check_visible(caller, store::search::record(&self.store, id).await?.as_ref())?;
         let mut unit = self.store.begin().await?;
         let chain = unit.lock_with_later_steps(vec![id]).await?;
-        let mut entries = Vec::new();
-        let cancels = chain.into_iter().map(|id| {
-            unit.apply(id, Input::Cancel { by: caller.actor() })?;
-            entries.push(NewEntry::new(caller, Action::MessageCancelled, Some(id)));
+        let (mut entries, mut cancelled) = (Vec::new(), Cancelled::Already);
+        let cancels = chain.into_iter().map(|step| {
+            let state = unit.apply(step, Input::Cancel { by: caller.actor() })?.state;
+            cancelled = cancelled.max(match state {
+                State::Cancelled if step == id => Cancelled::Message,
+                State::Pending => Cancelled::UnlessItLeft,
+                _ => Cancelled::LaterSteps,
+            });
+            entries.push(NewEntry::new(caller, Action::MessageCancelled, Some(step)));
             Ok(())
         });
         // Whatever in its chain could be cancelled was. Failing that, the latest step says why.
@@ -201,7 +240,7 @@ impl Outbox {
             Err(refusal) => return Err(refusal.into()),
         }
         unit.commit().await?;
-        self.message(caller, id).await
+        Ok(cancelled)
     }
 
     /// Cancels the caller's own waiting messages with this external ID.
@@ -211,14 +250,21 @@ impl Outbox {
         Ok(intake::cancel_waiting(&self.store, caller, external_id).await?)
     }
 
-    pub(crate) async fn resend(&self, caller: &Caller, id: MessageId) -> Result<Resent, OutboxError> {
+    pub(crate) async fn resend(
+        &self,
+        caller: &Caller,
+        id: MessageId,
+        seen: Option<Seen>,
+    ) -> Result<Resent, OutboxError> {
         require(caller, Right::Support)?;
         Self::check_visible(caller, store::search::record(&self.store, id).await?.as_ref())?;
         store::sizes::reserve_for(&self.store, id, Extent::Content).await?;
-        intake::resend(&self.store, id, caller.into()).await.map_err(|error| match error {
+        intake::resend(&self.store, id, seen, caller.into()).await.map_err(|error| match error {
             ResendError::Refused(refusal) => refusal.into(),
             ResendError::Store(error) => error.into(),
-            ResendError::NoLongerValid(_) | ResendError::NotNow(_) => OutboxError::Conflict(error.to_string()),
+            ResendError::NoLongerValid(ref fault) | ResendError::NotNow(ref fault) => {
+                OutboxError::CannotResend { cause: fault.cause, problem: error.to_string() }
+            }
         })
     }
 }

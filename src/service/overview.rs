@@ -5,13 +5,10 @@ use std::time::Duration;
 
 use super::outbox::require;
 use super::stats::{Reconciliation, Stats};
-use super::suppressions::Suppression;
 use super::{Outbox, OutboxError};
 use crate::domain::access::{Caller, Right};
-use crate::domain::ids::{MessageId, ProviderName};
-use crate::domain::message::recipient::Recipient;
+use crate::domain::ids::ProviderName;
 use crate::domain::time::Timestamp;
-use crate::domain::view::Trace;
 use crate::domain::vocabulary::State;
 use crate::store;
 pub(crate) use crate::store::overview::DeadLetterGroup;
@@ -28,15 +25,6 @@ pub(crate) struct Overview {
     pub(crate) reconciliations: Vec<Reconciliation>,
     /// When each provider last took a message whose receipt is overdue.
     pub(crate) unanswered: BTreeMap<ProviderName, Timestamp>,
-}
-
-/// A message, with what bears on the next step.
-pub(crate) struct Case {
-    pub(crate) trace: Trace,
-    /// The entry that would stop a message to its recipient now.
-    pub(crate) suppression: Option<Suppression>,
-    /// Whether its content is still stored, whoever may see it.
-    pub(crate) content_kept: bool,
 }
 
 /// The dead letters by cause.
@@ -60,21 +48,6 @@ impl Outbox {
     pub(crate) async fn closings(&self, caller: &Caller, minutes: u16, count: u16) -> Result<Vec<Period>, OutboxError> {
         require(caller, Right::Support)?;
         Ok(store::tallies::periods(&self.store, minutes, count).await?)
-    }
-
-    pub(crate) async fn case(&self, caller: &Caller, id: MessageId) -> Result<Case, OutboxError> {
-        let trace = self.message(caller, id).await?;
-        let listed = self.suppressions_of(caller, trace.message.to.as_deref().unwrap_or_default()).await?;
-        let applies = |entry: &Suppression| entry.channel.is_none_or(|channel| channel == trace.message.channel);
-        let suppression = listed.into_iter().find(applies);
-        Ok(Case { trace, suppression, content_kept: store::contents::is_kept(&self.store, id).await? })
-    }
-
-    /// The suppressions of exactly this recipient. Text that is no recipient has none.
-    pub(crate) async fn suppressions_of(&self, caller: &Caller, text: &str) -> Result<Vec<Suppression>, OutboxError> {
-        require(caller, Right::Support)?;
-        let Some(recipient) = Recipient::recognise(text) else { return Ok(Vec::new()) };
-        Ok(store::suppressions::of(&self.store, recipient.key()).await?)
     }
 
     pub(crate) async fn dead_letter_groups(&self, caller: &Caller) -> Result<DeadLetters, OutboxError> {

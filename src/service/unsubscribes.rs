@@ -69,13 +69,14 @@ impl Outbox {
         caller: &Caller,
         recipient: &str,
         list: Option<&str>,
+        only: Option<Uuid>,
     ) -> Result<Vec<Unsubscribe>, OutboxError> {
         require(caller, Right::Support)?;
         let (recipient, list) = (recognise(recipient)?, list.map(list_name).transpose()?);
         let mut unit = self.store.begin().await?;
         // A click locks the message before the entry, so waiting for one here could be waiting for each other.
         unit.never_wait_for_messages();
-        let undone = store::unsubscribes::remove(&unit, recipient.key(), list.as_ref()).await?;
+        let undone = store::unsubscribes::remove(&unit, recipient.key(), (list.as_ref(), only)).await?;
         if undone.is_empty() {
             return Err(OutboxError::NotFound("unsubscribe"));
         }

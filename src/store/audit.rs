@@ -40,6 +40,7 @@ words! {
         ProviderPaused = "provider_paused",
         ProviderResumed = "provider_resumed",
         SuppressionAdded = "suppression_added",
+        SuppressionNoted = "suppression_noted",
         SuppressionLifted = "suppression_lifted",
         ListLeft = "list_left",
         ListRejoined = "list_rejoined",
@@ -227,8 +228,7 @@ impl AuditFilter {
                 .then(value)
                 .then(sql!(format!(", ?) ORDER BY {column} DESC, id DESC LIMIT ?"), to, limit))
         };
-        let columns = "id, at, actor, action, subject, message_id, via, address, forwarded_for, position, hash";
-        sql!(format!("SELECT {columns} FROM remito_audit_trail WHERE true"))
+        sql!(format!("SELECT {READ} FROM remito_audit_trail WHERE true"))
             .and("actor || '' = ?", self.actor.as_ref())
             .and("action || '' = ?", self.action)
             .then(match (self.message, &self.actor, self.action) {
@@ -241,6 +241,8 @@ impl AuditFilter {
             })
     }
 }
+
+const READ: &str = "id, at, actor, action, subject, message_id, via, address, forwarded_for, position, hash";
 
 fn entry(row: &mut Row) -> Result<AuditEntry, StoreError> {
     Ok(AuditEntry {
@@ -282,4 +284,12 @@ pub(crate) async fn notable(database: &Database, limit: usize) -> Result<Vec<Aud
     let kinds = Action::ALL.iter().filter(|action| !action.is_routine()).map(of_kind);
     let query = Sql::joined(kinds, "UNION ALL").then(sql!("ORDER BY id DESC LIMIT ?", limit));
     database.read().await?.readable(query, entry).await
+}
+
+/// The newest entries that name this person.
+pub(crate) async fn about(database: &Database, key: RecipientKey, limit: usize) -> Result<Vec<AuditEntry>, StoreError> {
+    // Sorted by an expression, so that no plan walks the whole trail to get the order.
+    let query =
+        format!("SELECT {READ} FROM remito_audit_trail WHERE recipient_key = ? ORDER BY at + 0 DESC, id DESC LIMIT ?");
+    database.read().await?.readable(sql!(query, key, limit), entry).await
 }

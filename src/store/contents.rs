@@ -250,10 +250,10 @@ pub(crate) async fn for_sending(
     Ok((contents, suppressed))
 }
 
-/// False once retention or erasure has removed it.
-pub(crate) async fn is_kept(database: &Database, id: MessageId) -> Result<bool, StoreError> {
-    let query = sql!("SELECT count(*) FROM remito_contents WHERE message_id = ?", id);
-    Ok(database.read().await?.value(query).await? == Some(true))
+/// Those whose content neither retention nor erasure has removed.
+pub(crate) async fn kept_among(database: &Database, ids: &[MessageId]) -> Result<Vec<MessageId>, StoreError> {
+    let query = "SELECT message_id FROM remito_contents WHERE part = 'body' AND message_id IN ?";
+    database.read().await?.all_among(query, ids, Row::get).await
 }
 
 /// Has `edit` change the body's JSON. If it gives nothing, the whole content goes.

@@ -66,7 +66,7 @@ impl MessageFilter {
         self.recipient.is_some() || self.external_id.is_some()
     }
 
-    fn matches(&self, key: &str) -> bool {
+    pub(super) fn matches(&self, key: &str) -> bool {
         let ListKey { source, channel, priority, state, reason, cause, provider, error } = ListKey::read(key);
         let parts = [source, channel, priority, state, reason, cause, provider, error];
         self.wanted()

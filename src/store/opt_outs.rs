@@ -35,6 +35,7 @@ pub(super) async fn apply(
                 message_id: answered,
                 actor,
                 created_at: tx.now(),
+                also: Vec::new(),
             };
             suppressions::add(tx, &entry).await.map(drop)
         }

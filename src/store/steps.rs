@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::db::cell::Json;
 use super::db::pools::Purpose;
@@ -19,6 +20,7 @@ use crate::domain::lifecycle::fallback::Step;
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::state::chain::Chain;
 use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::Channel;
 
 const STEPS: Origin = Origin { table: "remito_steps", columns: "id, follows, recipient_key, wait, due_at, step" };
 
@@ -129,4 +131,27 @@ pub(super) async fn to(tx: &Tx, recipient: RecipientKey, limit: usize) -> Result
     };
     tx.all(sql!("SELECT id, follows, step FROM remito_steps WHERE recipient_key = ? LIMIT ?", recipient, limit), row)
         .await
+}
+
+/// A step that waits, as support sees it.
+#[derive(Debug)]
+pub(crate) struct WaitingStep {
+    pub(crate) channel: Channel,
+    pub(crate) to: String,
+    /// Its `after`, and when that ends if the step before it is out.
+    pub(crate) wait: Option<Duration>,
+    pub(crate) due_at: Option<Timestamp>,
+}
+
+/// Those of these steps that still wait, and can be read.
+pub(crate) async fn waiting_among(
+    database: &Database,
+    ids: &[MessageId],
+) -> Result<BTreeMap<MessageId, WaitingStep>, StoreError> {
+    let row = |row: &mut Row| {
+        let (id, wait, due_at) = (row.get()?, row.or_none().map(Duration::from_millis), row.or_none());
+        Ok(row.or_none().map(|Json(Step { channel, to, .. })| (id, WaitingStep { channel, to, wait, due_at })))
+    };
+    let query = "SELECT id, wait, due_at, step FROM remito_steps WHERE id IN ?";
+    Ok(database.read().await?.all_among(query, ids, row).await?.into_iter().flatten().collect())
 }

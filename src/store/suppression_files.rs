@@ -5,7 +5,7 @@ use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
-use super::suppressions::{COLUMNS, EVERY_CHANNEL, Suppression, UNCONFIRMED, merge_with_opt_outs, suppression};
+use super::suppressions::{EVERY_CHANNEL, READ, Suppression, UNCONFIRMED, merge_with_opt_outs, suppression};
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::vocabulary::Channel;
 
@@ -26,9 +26,8 @@ pub(crate) async fn page(
     after: Option<&Position>,
     limit: usize,
 ) -> Result<Vec<(ListEntry, Position)>, StoreError> {
-    let mut query =
-        sql!(format!("SELECT {COLUMNS}, CAST(CASE WHEN {UNCONFIRMED} THEN 1 ELSE 0 END AS bigint), channel"))
-            .then(sql!("FROM remito_suppressions"));
+    let mut query = sql!(format!("SELECT {READ}, CAST(CASE WHEN {UNCONFIRMED} THEN 1 ELSE 0 END AS bigint), channel"))
+        .then(sql!("FROM remito_suppressions"));
     if let Some(Position(key, channel)) = after {
         query = query.then(sql!("WHERE (recipient_key, channel) > (?, ?)", key, channel));
     }
@@ -52,7 +51,7 @@ pub(crate) async fn add_all(tx: &Tx, entries: &[ListEntry]) -> Result<Vec<Suppre
     let Some(rows) = Table::new(GIVEN, entries.iter().map(row)) else { return Ok(Vec::new()) };
     let insert = format!(
         "INSERT INTO remito_suppressions ({GIVEN}) SELECT * FROM ? AS given WHERE true ON CONFLICT DO NOTHING \
-         RETURNING {COLUMNS}"
+         RETURNING {READ}"
     );
     let added = tx.all(sql!(insert, rows), suppression).await?;
     if added.len() < entries.len() {

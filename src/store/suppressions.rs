@@ -1,26 +1,32 @@
 //! The suppression list.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::db::pools::Purpose;
 use super::db::row::Row;
-use super::db::sql::{Table, cells, sql};
+use super::db::sql::{Sql, Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::events;
-use crate::domain::ids::{Actor, MessageId};
+use crate::domain::ids::{Actor, MessageId, Source};
 use crate::domain::lifecycle::Suppress;
 use crate::domain::message::recipient::{Recipient, RecipientKey};
+use crate::domain::message::search_terms::SearchTerms;
 use crate::domain::screening::Suppressed;
 use crate::domain::state::Message;
+use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::Event;
 use crate::domain::vocabulary::{Channel, SuppressionCause};
 
-pub(super) const COLUMNS: &str = "recipient_key, channel, recipient, cause, note, message_id, actor, created_at";
+const COLUMNS: &str = "recipient_key, channel, recipient, cause, note, message_id, actor, created_at";
+/// What [`suppression`] reads.
+pub(super) const READ: &str =
+    "recipient_key, channel, recipient, cause, note, message_id, actor, created_at, opted_out, complained";
 pub(super) const UNCONFIRMED: &str = "confirmed = 0 AND cause = 'hard_bounce'";
 pub(crate) const EVERY_CHANNEL: &str = "any";
 
@@ -40,10 +46,16 @@ pub(crate) struct Suppression {
     pub(crate) message_id: Option<MessageId>,
     pub(crate) actor: Actor,
     pub(crate) created_at: Timestamp,
+    /// The person's own wishes, which the entry holds besides its cause.
+    #[serde(skip)]
+    pub(crate) also: Vec<SuppressionCause>,
 }
 
+/// What tells an entry from every other, and from an earlier one in its place.
+pub(crate) type EntryId = (Timestamp, RecipientKey, Option<Channel>);
+
 pub(super) fn suppression(row: &mut Row) -> Result<Suppression, StoreError> {
-    Ok(Suppression {
+    let mut entry = Suppression {
         key: row.get()?,
         channel: row.or_none(),
         recipient: row.or_none(),
@@ -52,7 +64,11 @@ pub(super) fn suppression(row: &mut Row) -> Result<Suppression, StoreError> {
         message_id: row.or_none(),
         actor: row.or("".into()),
         created_at: row.or(Timestamp::EARLIEST),
-    })
+        also: Vec::new(),
+    };
+    let wishes = [SuppressionCause::OptOut, SuppressionCause::Complaint];
+    entry.also = wishes.into_iter().filter(|wish| row.or(false) && *wish != entry.cause).collect();
+    Ok(entry)
 }
 
 /// False if the recipient was suppressed on that channel already, other than by an opt-out that this now outlasts. That
@@ -72,7 +88,7 @@ pub(crate) async fn add(tx: &Tx, s: &Suppression) -> Result<bool, StoreError> {
 }
 
 /// A recipient has one entry on a channel. Where an opt-out and another cause meet, the entry has the other cause, which
-/// START does not lift, and notes the opt-out. Returns how many of `given` took an opt-out's place.
+/// START does not lift, and notes the opt-out. A complaint is noted too. Returns how many of `given` took an opt-out's place.
 pub(super) async fn merge_with_opt_outs<'a>(
     tx: &Tx,
     given: impl IntoIterator<Item = &'a Suppression>,
@@ -88,6 +104,8 @@ pub(super) async fn merge_with_opt_outs<'a>(
         return Ok(0);
     };
     let note = format!("UPDATE remito_suppressions SET opted_out = 1 {SAME} AND given.cause = 'opt_out'");
+    tx.run(sql!(note, rows.clone())).await?;
+    let note = format!("UPDATE remito_suppressions SET complained = 1 {SAME} AND given.cause = 'complaint'");
     tx.run(sql!(note, rows.clone())).await?;
     let replace = format!(
         "UPDATE remito_suppressions SET opted_out = 1, cause = given.cause, note = given.note, \
@@ -113,7 +131,8 @@ pub(super) async fn add_earned(tx: &Tx, earned: Vec<(Message, Suppress)>) -> Res
             .and_then(|text: String| Recipient::recognise(&text))
             .map(|recipient| recipient.address().to_owned());
         let (channel, message_id) = (Some(message.channel), Some(message.id));
-        add(tx, &Suppression { key, channel, recipient, cause, note: None, message_id, actor: by, created_at: now })
+        let (note, also) = (None, Vec::new());
+        add(tx, &Suppression { key, channel, recipient, cause, note, message_id, actor: by, created_at: now, also })
             .await?;
     }
     Ok(())
@@ -138,6 +157,26 @@ pub(super) async fn among(tx: &Tx, keys: &[RecipientKey]) -> Result<Suppressed, 
     Ok(suppressed)
 }
 
+/// As [`among`], outside any change.
+pub(crate) async fn against(database: &Database, keys: &[RecipientKey]) -> Result<Suppressed, StoreError> {
+    among(&database.read().await?, keys).await
+}
+
+/// An entry that is locked until the commit.
+pub(crate) async fn lock(
+    tx: &Tx,
+    key: RecipientKey,
+    channel: Option<Channel>,
+) -> Result<Option<Suppression>, StoreError> {
+    let query = format!("SELECT {READ} FROM remito_suppressions WHERE recipient_key = ? AND channel = ?");
+    tx.first(tx.locking(sql!(query, key, channel.map_or(EVERY_CHANNEL, Channel::as_str))), suppression).await
+}
+
+pub(crate) async fn save_note(tx: &Tx, s: &Suppression) -> Result<(), StoreError> {
+    let update = "UPDATE remito_suppressions SET note = ? WHERE recipient_key = ? AND channel = ?";
+    tx.run(sql!(update, &s.note, s.key, s.channel.map_or(EVERY_CHANNEL, Channel::as_str))).await.map(drop)
+}
+
 /// Withdraws a person's own opt-out on one channel. False unless that leaves them with no entry there.
 pub(super) async fn remove_opt_out(tx: &Tx, key: RecipientKey, channel: Channel) -> Result<bool, StoreError> {
     let delete = "DELETE FROM remito_suppressions WHERE recipient_key = ? AND channel = ? AND cause = 'opt_out'";
@@ -149,14 +188,32 @@ pub(super) async fn remove_opt_out(tx: &Tx, key: RecipientKey, channel: Channel)
 /// Removes a recipient's suppressions on every channel, and returns them. An opt-out that one of them hid is left in
 /// its place, since whoever lifts that one could not see it.
 pub(crate) async fn remove(tx: &Tx, key: RecipientKey) -> Result<Vec<Suppression>, StoreError> {
-    let delete = format!("DELETE FROM remito_suppressions WHERE recipient_key = ? RETURNING {COLUMNS}, opted_out");
-    let removed = tx.all(sql!(delete, key), |row| Ok((suppression(row)?, row.or(false)))).await?;
-    for (entry, _) in removed.iter().filter(|(entry, opted_out)| *opted_out && entry.cause != SuppressionCause::OptOut)
-    {
-        add(tx, &Suppression { cause: SuppressionCause::OptOut, note: None, message_id: None, ..entry.clone() })
-            .await?;
+    let delete = format!("DELETE FROM remito_suppressions WHERE recipient_key = ? RETURNING {READ}");
+    let removed = tx.all(sql!(delete, key), suppression).await?;
+    for entry in removed.iter().filter(|entry| entry.also.contains(&SuppressionCause::OptOut)) {
+        leave_in_place_of(tx, entry, SuppressionCause::OptOut).await?;
     }
-    Ok(removed.into_iter().map(|(entry, _)| entry).collect())
+    Ok(removed)
+}
+
+/// Removes one entry, if it is still the one that was seen. The person's own wishes that it also held stay.
+pub(crate) async fn remove_one(tx: &Tx, (at, key, channel): EntryId) -> Result<Option<Suppression>, StoreError> {
+    let delete = format!(
+        "DELETE FROM remito_suppressions WHERE recipient_key = ? AND channel = ? AND created_at = ? RETURNING {READ}"
+    );
+    let removed = tx.first(sql!(delete, key, channel.map_or(EVERY_CHANNEL, Channel::as_str), at), suppression).await?;
+    if let Some(entry) = &removed {
+        for wish in &entry.also {
+            leave_in_place_of(tx, entry, *wish).await?;
+        }
+    }
+    Ok(removed)
+}
+
+/// It is a millisecond newer, so that a second post of the same form does not lift it too.
+async fn leave_in_place_of(tx: &Tx, entry: &Suppression, cause: SuppressionCause) -> Result<(), StoreError> {
+    let (created_at, actor) = (entry.created_at + Duration::from_millis(1), Actor::facade());
+    add(tx, &Suppression { cause, note: None, message_id: None, created_at, actor, ..entry.clone() }).await.map(drop)
 }
 
 /// Removes one entry, unless it has been confirmed since it was read.
@@ -174,20 +231,28 @@ pub(crate) async fn timelines(
     events::of(&database.begin_for(Purpose::Search).await?, &ids).await
 }
 
-/// Which suppressions to list.
+/// Which suppressions to list. Everything given must match.
 #[derive(Debug, Default)]
 pub(crate) struct SuppressionFilter {
-    /// A whole recipient in any spelling, or part of an address.
+    /// A paste that holds recipients in any spelling, or part of an address, a number or a note.
     pub(crate) search: Option<String>,
     /// Only the first release's entries for hard bounces.
     pub(crate) unconfirmed: bool,
-    /// Continues after the entry with this time, key and channel.
-    pub(crate) after: Option<(Timestamp, RecipientKey, Option<Channel>)>,
+    /// The first instant that is listed, and the first that is left out.
+    pub(crate) since: Option<Timestamp>,
+    pub(crate) until: Option<Timestamp>,
+    /// Of the message that caused the entry.
+    pub(crate) source: Option<Source>,
+    /// Entries that stop this channel, whether or not they stop others.
+    pub(crate) channel: Option<Channel>,
+    pub(crate) cause: Option<SuppressionCause>,
+    /// Continues after this entry.
+    pub(crate) after: Option<EntryId>,
 }
 
 /// A recipient's suppressions, newest first.
 pub(crate) async fn of(database: &Database, key: RecipientKey) -> Result<Vec<Suppression>, StoreError> {
-    let query = format!("SELECT {COLUMNS} FROM remito_suppressions WHERE recipient_key = ? ORDER BY created_at DESC");
+    let query = format!("SELECT {READ} FROM remito_suppressions WHERE recipient_key = ? ORDER BY created_at DESC");
     database.read().await?.all(sql!(query, key), suppression).await
 }
 
@@ -198,12 +263,17 @@ pub(crate) async fn page(
     limit: usize,
 ) -> Result<Vec<Suppression>, StoreError> {
     let tx = database.begin_for(Purpose::Search).await?;
-    let mut query = sql!(format!("SELECT {COLUMNS} FROM remito_suppressions WHERE true"));
+    let mut query = sql!(format!("SELECT {READ} FROM remito_suppressions WHERE true"))
+        .and("created_at >= ?", filter.since)
+        .and("created_at < ?", filter.until)
+        .and("(SELECT m.source FROM remito_messages m WHERE m.id = message_id) = ?", filter.source.as_ref())
+        .and("channel IN (?, 'any')", filter.channel)
+        .and(
+            "? IN (cause, CASE opted_out WHEN 1 THEN 'opt_out' END, CASE complained WHEN 1 THEN 'complaint' END)",
+            filter.cause,
+        );
     if let Some(search) = &filter.search {
-        // Digits can be a whole number, or part of a longer one.
-        let whole = Recipient::recognise(search).map(|recipient| recipient.key());
-        let either = format!("AND (recipient_key = ? OR {})", tx.contains("lower(recipient)"));
-        query = query.then(sql!(either, whole, search.trim().to_lowercase()));
+        query = query.then(matching(&tx, search));
     }
     if filter.unconfirmed {
         query = query.then(sql!(format!("AND {UNCONFIRMED}")));
@@ -218,4 +288,28 @@ pub(crate) async fn page(
     }
     tx.all(query.then(sql!("ORDER BY created_at DESC, recipient_key DESC, channel DESC LIMIT ?", limit)), suppression)
         .await
+}
+
+fn matching(tx: &Tx, search: &str) -> Sql {
+    /// Each makes the expression one deeper.
+    const MOST_LETTERS: usize = 30;
+    let part = text::as_seen(search).trim().to_lowercase();
+    let terms = SearchTerms::read(search);
+    let keys = terms.iter().flat_map(|terms| terms.recipients().map(Recipient::key).chain(terms.other_keys()));
+    // SQLite lowers only ASCII, as PostgreSQL does in some locales, so the other letters of the search are done here.
+    let letters: BTreeSet<char> = part.chars().filter(|c| !c.is_ascii() && c.is_lowercase()).collect();
+    let lowered = letters.into_iter().take(MOST_LETTERS).fold(
+        sql!("lower(coalesce(recipient, '') || ' ' || coalesce(note, ''))"),
+        |text, letter| {
+            sql!("replace(").then(text).then(sql!(", ?, ?)", letter.to_uppercase().to_string(), letter.to_string()))
+        },
+    );
+    let digits: String = part.chars().filter(char::is_ascii_digit).collect();
+    let is_number = !digits.is_empty() && !part.contains(char::is_alphabetic);
+    // A national number may start with a zero that the stored one lacks.
+    let digits = Some(digits.trim_start_matches('0')).filter(|rest| rest.len() > 6).unwrap_or(&digits);
+    sql!("AND (recipient_key IN ? OR", Table::of(keys))
+        .then(sql!(tx.dialect("instr(", "strpos(")))
+        .then(lowered)
+        .then(sql!(format!(", ?) > 0 OR {})", tx.contains("recipient")), &part, is_number.then_some(digits)))
 }

@@ -55,13 +55,14 @@ pub(crate) async fn add(tx: &Tx, link: &Link) -> Result<Option<Unsubscribe>, Sto
     tx.first(sql!(insert, link.recipient, tx.new_id(), &link.list, address, message, tx.now()), unsubscribe).await
 }
 
-/// Puts someone back on one list, or on all, and returns what was removed.
+/// Puts someone back on one list, or on all, and returns what was removed. With an `id`, only that leaving is undone.
 pub(crate) async fn remove(
     tx: &Tx,
     key: RecipientKey,
-    list: Option<&ListName>,
+    (list, id): (Option<&ListName>, Option<Uuid>),
 ) -> Result<Vec<Unsubscribe>, StoreError> {
-    let delete = sql!("DELETE FROM remito_unsubscribes WHERE recipient_key = ?", key).and("list = ?", list);
+    let delete = sql!("DELETE FROM remito_unsubscribes WHERE recipient_key = ?", key);
+    let delete = delete.and("list = ?", list).and("id = ?", id);
     tx.all(delete.then(sql!(format!("RETURNING {COLUMNS}"))), unsubscribe).await
 }
 

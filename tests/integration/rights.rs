@@ -61,6 +61,8 @@ const ROUTES: &[(&str, &str, &str, &str)] = &[
     ("GET /console", "", STAFF, ""),
     ("GET /console/", "", STAFF, ""),
     ("GET /console/trace", "q=mine", STAFF, ""),
+    ("GET /console/person", "q=ana@example.com", STAFF, ""),
+    ("POST /console/person/rejoin", "recipient=ben@example.com", STAFF, ""),
     ("GET /console/messages", "", STAFF, ""),
     ("GET /console/messages/{id}", "", STAFF, "content_read"),
     ("GET /console/messages/{id}/html", "", ADMIN, "content_read"),

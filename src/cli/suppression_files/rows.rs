@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::cli::file::{Calendar, Column, Format, Layout, Row, yes_or_no};
 use crate::domain::ids::Actor;
+use crate::domain::message::filter::Screen;
 use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::message::submission::FieldError;
 use crate::domain::text;
@@ -54,6 +55,8 @@ pub(super) struct Defaults {
     pub(super) actor: Actor,
     pub(super) now: Timestamp,
     pub(super) calendar: Calendar,
+    /// What every new entry is checked against.
+    pub(super) screen: Screen,
 }
 
 /// The text of each field that a row fills in.
@@ -87,12 +90,19 @@ impl Given {
 
 pub(super) fn read(row: &Row, format: &Format, defaults: &Defaults) -> Result<ListEntry, FieldError> {
     let given = Given::of(format.entries(row)?)?;
+    let channel = given.read("channel", channel)?.unwrap_or(defaults.channel);
     let hash = given.read("recipient_hash", |hash| hash.parse().map(RecipientKey))?;
     let (key, recipient) = match (given.read("recipient", recipient), hash) {
         (Ok(Some(found)), Some(key)) if found.key() != key => {
             return Err(FieldError::new("recipient_hash", "is not that of the recipient; leave one of them empty"));
         }
-        (Ok(Some(found)), _) => (found.key(), Some(found.address().to_owned())),
+        (Ok(Some(found)), _) => {
+            // An export's row says who made it, and comes back as it was.
+            if given.text("actor").is_none() {
+                defaults.screen.check_suppression(&found, channel)?;
+            }
+            (found.key(), Some(found.address().to_owned()))
+        }
         (_, Some(key)) => (key, given.text("recipient").and_then(text::detail)),
         (Ok(None), None) => return Err(FieldError::new("recipient", "is required")),
         (Err(error), None) => return Err(error),
@@ -103,13 +113,14 @@ pub(super) fn read(row: &Row, format: &Format, defaults: &Defaults) -> Result<Li
         given.text("reason").filter(|_| cause.is_none()).into_iter().chain(given.text("note")).collect();
     let suppression = Suppression {
         key,
-        channel: given.read("channel", channel)?.unwrap_or(defaults.channel),
+        channel,
         recipient,
         cause: cause.unwrap_or(SuppressionCause::Manual),
         note: text::detail(&words.join(": ")).or_else(|| text::detail(defaults.note.as_deref()?)),
         message_id: given.read("message_id", FromStr::from_str)?,
         actor: given.text("actor").and_then(text::detail).map_or_else(|| defaults.actor.clone(), |it| (&*it).into()),
         created_at: given.read("created_at", |time| defaults.calendar.read(time))?.unwrap_or(defaults.now),
+        also: Vec::new(),
     };
     Ok(ListEntry { suppression, unconfirmed: given.read("unconfirmed", yes_or_no)?.unwrap_or(false) })
 }

@@ -9,6 +9,8 @@ use crate::domain::schedule::Health;
 use crate::domain::state::chain::ChainEnd;
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::{Missed, Note};
+use crate::domain::verdict::chain::ChainOutcome;
+use crate::domain::verdict::{Advice, Remedy, Situation};
 use crate::domain::vocabulary::{Channel, Priority, Reason, State, SuppressionCause};
 use crate::service::replays::ReplayStatus;
 use crate::store::audit::Action;
@@ -80,7 +82,12 @@ fn every_fixed_word_has_its_sentences() {
         keys("event", EventKind::ALL, &[""]),
         keys("cause", SuppressionCause::ALL, &["", ".story", ".caution"]),
         keys("why", Cause::ALL, &[""]),
-        keys("dropped", ChainEnd::ALL, &[""]),
+        keys("dropped", ChainEnd::ALL, &["", ".alone"]),
+        keys("verdict", Situation::ALL, &["", ".next"]),
+        keys("verdict", &Situation::ALL[Situation::CopyLeftOut as usize..], &[".badge"]),
+        keys("advice", Advice::ALL, &[""]),
+        keys("remedy", Remedy::ALL, &[""]),
+        keys("chain", ChainOutcome::ALL, &[""]),
         keys("missed", Missed::ALL, &[""]),
         keys("health", Health::ALL, &[""]),
         keys("action", Action::ALL, &[""]),
@@ -89,6 +96,19 @@ fn every_fixed_word_has_its_sentences() {
     ];
     let known = sentences(Language::English);
     assert_eq!(wanted.concat().into_iter().filter(|key| !known.contains_key(key)).collect::<Vec<_>>(), [""; 0]);
+}
+
+/// A remedy is given only where the service would allow it, so nothing else may suggest one.
+#[test]
+fn only_a_remedy_speaks_of_resending() {
+    for (language, word) in [(Language::English, "resend"), (Language::Spanish, "reenv")] {
+        let usual = Situation::ALL.iter().map(|situation| format!("verdict-{situation}.next"));
+        for key in usual.chain(Advice::ALL.iter().map(|advice| format!("advice-{advice}"))) {
+            let phrase = localizer(language).t(&key).with("channel", "email").with("provider", "main").with("when", "");
+            let said = phrase.to_string().to_lowercase();
+            assert!(!said.contains(word) && !said.contains('⟦'), "{said}");
+        }
+    }
 }
 
 #[test]
@@ -116,13 +136,9 @@ fn every_note_is_worded_in_both_languages() {
 #[test]
 fn every_sentence_that_the_code_names_exists() {
     let (known, source) = (sentences(Language::English), files(""));
-    for (opening, kept, part) in [
-        (".t(\"", 4, ""),
-        ("(\"notice-", 2, ""),
-        ("\"verdict-", 1, ".next"),
-        ("\"finding-", 1, ".next"),
-        ("\"failure-", 1, ".next"),
-    ] {
+    for (opening, kept, part) in
+        [(".t(\"", 4, ""), ("(\"notice-", 2, ""), ("\"finding-", 1, ".next"), ("\"failure-", 1, ".next")]
+    {
         let keys: Vec<_> = source.match_indices(opening).map(|(place, _)| name_at(&source[place + kept..])).collect();
         assert!(!keys.is_empty(), "{opening}");
         for key in keys.into_iter().filter(|key| *key != "notice-") {

@@ -23,12 +23,6 @@ struct ListPage<'a> {
     older: Option<String>,
 }
 
-impl ListPage<'_> {
-    fn shows(&self, state: &State) -> bool {
-        self.filter.state == Some(*state)
-    }
-}
-
 /// The filter that a request's fields spell out.
 pub(super) fn filter(v: &Visit) -> Result<MessageFilter, Failure> {
     let Filters { since, until, source, channel, cause } = Filters::of(v)?;

@@ -1,76 +1,80 @@
 //! One message: what became of it, its timeline, and what support can do about it.
 
 use askama::Template;
-use axum::http::header::CONTENT_SECURITY_POLICY;
-use axum::response::{Html, IntoResponse};
 
 use crate::console::failure::Failure;
+use crate::console::localizer::{Localizer, Phrase};
+use crate::console::mail_frame;
 use crate::console::notice::Notice;
 use crate::console::timeline::{self, Step};
-use crate::console::verdict::{Circumstances, Verdict};
 use crate::console::visit::{PageResult, Visit};
 use crate::domain::ids::MessageId;
+use crate::domain::lifecycle::Seen;
+use crate::domain::message::search_terms::SearchTerms;
+use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::Note;
+use crate::domain::verdict::Remedy;
 use crate::domain::view::MessageView;
-use crate::domain::vocabulary::{Reason, State};
-use crate::service::messages::Resent;
-use crate::service::overview::Case;
-
-/// `sandbox` holds even if the body is opened outside its frame.
-const MAIL_POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; \
-    form-action 'none'; base-uri 'none'; frame-ancestors 'self'";
-/// Tags that make a browser connect to a host ahead of time, which no policy forbids.
-const CONNECTING_TAGS: [&str; 3] = ["link", "iframe", "frame"];
+use crate::domain::vocabulary::State;
+use crate::service::cases::{Case, Judged, StoryStep};
+use crate::service::messages::{Cancelled, Resent};
 
 #[derive(Template)]
 #[template(path = "message.html")]
 struct MessagePage<'a> {
     v: &'a Visit,
     case: &'a Case,
+    judged: &'a Judged,
     m: &'a MessageView,
-    verdict: Verdict<'a>,
     steps: Vec<Step<'a>>,
-    /// Its own address, to share.
+    /// What was searched for, if a search led straight here.
+    terms: Option<&'a SearchTerms>,
+    /// Its own address, less whom it is shown for.
     url: String,
 }
 
 impl MessagePage<'_> {
-    /// Why it cannot be resent, where its next step may say to.
-    fn resend_obstacle(&self) -> Option<&'static str> {
-        match self.m {
-            _ if !self.is_of_a_kind_to_resend() => None,
-            MessageView { sensitive: true, .. } => Some("obstacle-sensitive"),
-            _ if !self.case.content_kept => Some("obstacle-content-gone"),
-            MessageView { expires_at: Some(at), .. } if *at <= self.v.now => Some("obstacle-expired"),
-            _ => None,
-        }
+    /// The page follows a message, and its chain, until nothing more can change by itself.
+    fn is_live(&self) -> bool {
+        let is_open = |step: &StoryStep| match step {
+            StoryStep::Released(step) => !step.message.state.is_closed(),
+            step => matches!(step, StoryStep::Waiting(_)),
+        };
+        !self.m.state.is_closed()
+            || self.judged.verdict.remedy == Some(Remedy::AutomaticReplay)
+            || self.case.story.iter().flat_map(|story| &story.steps).any(is_open)
     }
 
-    fn is_of_a_kind_to_resend(&self) -> bool {
-        let m = self.m;
-        m.state != State::Pending && m.to.is_some() && !matches!(m.reason, Some(Reason::Invalid | Reason::Expired))
-    }
-
-    /// A resend to a suppressed recipient would only be suppressed.
-    fn offers_resend(&self) -> bool {
-        self.is_of_a_kind_to_resend() && self.resend_obstacle().is_none() && self.case.suppression.is_none()
-    }
-
-    /// The button stands out where sending it again is the likely remedy.
+    /// The button stands out where sending it again is the remedy.
     fn resend_style(&self) -> &'static str {
-        let needless = matches!(self.m.state, State::Sent | State::Queued | State::Cancelled);
-        if needless || self.m.resent_as.is_some() { "" } else { "primary" }
+        if self.judged.verdict.remedy == Some(Remedy::Resend) { "primary" } else { "" }
     }
 
-    /// What the provider, or a check, said about the way that it stands.
+    fn cancel_key(&self) -> &'static str {
+        if self.case.trace.cancellable { "cancel" } else { "cancel-steps" }
+    }
+
+    /// What whoever confirms a resend should know.
+    fn resend_cautions(&self) -> Vec<Phrase> {
+        let (v, m) = (self.v, self.m);
+        let earlier = self.case.trace.events.iter().rfind(|event| event.kind == EventKind::Resent);
+        let cautions = [
+            earlier.map(|it| v.t("resend.again").with("who", v.name_of(&it.actor)).with("when", v.when(&it.at))),
+            m.send_at.filter(|at| *at > v.now).map(|at| v.t("resend.date").with("when", v.when(&at))),
+            matches!(m.state, State::Sent | State::Queued).then(|| v.t("resend.twice")),
+            self.judged.has_copies.then(|| v.t("resend.copies")),
+            self.judged.chain.is_some().then(|| v.t("resend.chain")),
+        ];
+        cautions.into_iter().flatten().collect()
+    }
+
+    /// What the provider said about the way that it stands.
     fn last_word(&self) -> Option<&str> {
-        let explains = matches!(self.m.state, State::Bounced | State::DeadLetter);
-        self.steps
-            .iter()
-            .rev()
-            .filter(|_| explains)
-            .take_while(|step| step.moved_to != Some(State::Queued))
-            .find_map(|step| step.quote)
+        let explains =
+            matches!(self.m.state, State::Bounced | State::DeadLetter) && self.judged.about.other().is_none();
+        let since_taken = self.steps.iter().rev().take_while(|step| explains && step.moved_to != Some(State::Queued));
+        let from_provider = |step: &&Step| step.event.provider.is_some() && step.event.kind != EventKind::CopyReported;
+        since_taken.filter(from_provider).find_map(|step| step.quote)
     }
 
     fn replacement(&self) -> Option<MessageId> {
@@ -86,12 +90,16 @@ impl MessagePage<'_> {
 
     /// Plain text for a ticket. It never holds a subject or body.
     fn summary(&self) -> String {
-        let (v, m) = (self.v, self.m);
+        let (v, m, Judged { about, verdict, .. }) = (self.v, self.m, self.judged);
         let state = m.reason.map_or(m.state.to_string(), |reason| format!("{}/{reason}", m.state));
+        let (own, to) = (about.other().is_none(), about.other().map(ToString::to_string).or(m.to.clone()));
+        let cause = verdict.cause.or(m.cause.filter(|_| own));
         let facts = [
-            ("to", m.to.as_ref().map(|to| format!("{to} ({})", v.word("channel", m.channel)))),
-            ("state", Some(state)),
-            ("cause", m.cause.map(|cause| format!("{} ({cause})", v.why(&cause)))),
+            ("to", to.map(|to| format!("{to} ({})", v.word("channel", m.channel)))),
+            ("state", own.then_some(state)),
+            ("cause", cause.map(|cause| format!("{} ({cause})", v.why(&cause)))),
+            ("fallback", self.case.story.as_ref().map(|story| v.chain_outcome(story).to_string())),
+            ("resent-as", m.resent_as.map(|id| id.to_string())),
             ("submitted", Some(format!("{} {} ({})", v.date(&m.created_at), v.clock(&m.created_at), v.zone_name()))),
             ("external-id", m.external_id.clone()),
             ("provider", m.provider.as_ref().map(ToString::to_string)),
@@ -100,7 +108,8 @@ impl MessagePage<'_> {
         ];
         let lines =
             facts.into_iter().filter_map(|(name, value)| Some(format!("{}: {}", v.word("field", name), value?)));
-        std::iter::once(self.verdict.dated_sentence(v).to_string()).chain(lines).collect::<Vec<_>>().join("\n")
+        let sentence = v.verdict_with(self.judged, Localizer::when_dated).to_string();
+        std::iter::once(sentence).chain(lines).collect::<Vec<_>>().join("\n")
     }
 }
 
@@ -108,19 +117,22 @@ fn url(v: &Visit, id: MessageId) -> String {
     format!("{}/messages/{id}", v.root)
 }
 
-pub(super) async fn render(v: &Visit, id: MessageId) -> PageResult {
-    let case = v.outbox.case(v.caller()?, id).await?;
-    let around = Circumstances {
-        providers: &v.outbox.providers(v.caller()?).await?,
-        queued_after: v.outbox.rules().queued_after,
-        suppressed: case.suppression.is_some(),
-    };
-    let (verdict, steps) = (Verdict::of(&case.trace, &around, v.now), timeline::steps(&case.trace, v));
-    v.render(&MessagePage { v, case: &case, m: &case.trace.message, verdict, steps, url: url(v, id) })
+impl Visit {
+    /// A message's page, for the same person as this verdict.
+    pub(in crate::console) fn link_to(&self, judged: &Judged) -> String {
+        let about = judged.about.other().map(|other| other.address());
+        self.link(&format!("/messages/{}", judged.message.id), [("for", about)])
+    }
+}
+
+pub(super) async fn render(v: &Visit, id: MessageId, about: Option<&str>, terms: Option<&SearchTerms>) -> PageResult {
+    let case = &v.outbox.case(v.caller()?, id, about).await?;
+    let (judged, m, steps) = (&case.judged, &case.trace.message, timeline::steps(case, v));
+    v.render(&MessagePage { v, case, judged, m, steps, terms, url: url(v, id) })
 }
 
 pub(in crate::console) async fn show(v: Visit) -> PageResult {
-    render(&v, v.id()?).await
+    render(&v, v.id()?, v.field("for"), None).await
 }
 
 /// An email's own HTML, for the frame on its page.
@@ -129,28 +141,33 @@ pub(in crate::console) async fn html_body(v: Visit) -> PageResult {
         return Err(Failure::ADMIN_ONLY);
     }
     let content = v.outbox.message(v.caller()?, v.id()?).await?.content;
-    let html = content.and_then(|content| content.html).ok_or(Failure::NO_SUCH_PAGE)?;
-    Ok(([(CONTENT_SECURITY_POLICY, MAIL_POLICY)], Html(without_connections(&html))).into_response())
-}
-
-/// Renames the [`CONNECTING_TAGS`] to ones that mean nothing. Links are aimed at a new window,
-/// which the sandbox refuses to open.
-fn without_connections(html: &str) -> String {
-    let mut pieces = html.split('<');
-    let mut safe = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let opens = |tag: &&str| piece.get(..tag.len()).is_some_and(|name| name.eq_ignore_ascii_case(tag));
-        safe.extend([if CONNECTING_TAGS.iter().any(opens) { "<inert-" } else { "<" }, piece]);
-    }
-    safe + r#"<base target="_blank">"#
+    Ok(mail_frame::response(&content.and_then(|content| content.html).ok_or(Failure::NO_SUCH_PAGE)?))
 }
 
 pub(in crate::console) async fn resend(v: Visit) -> PageResult {
-    let (Resent::Now(copy) | Resent::AMomentAgo(copy)) = v.outbox.resend(v.caller()?, v.id()?).await?;
-    v.done(Notice::done("notice-resent"), &url(&v, copy))
+    let resent_as = v.parsed("resent_as")?;
+    let seen = v.parsed("state")?.map(|state| Seen { state, resent_as });
+    let resent = v.outbox.resend(v.caller()?, v.id()?, seen).await?;
+    let (Resent::Now(copy) | Resent::Earlier(copy)) = resent;
+    let (m, by) = v.outbox.resend_made(v.caller()?, copy).await?;
+    let notice = match (resent, by) {
+        (Resent::Earlier(_), Some(by)) => Notice::warning("notice-resent-earlier").by(&by).at(m.created_at),
+        (Resent::Earlier(_), None) => Notice::warning("notice-resent-before").at(m.created_at),
+        _ if m.state == State::Suppressed => Notice::warning("notice-resent-held"),
+        _ => match m.send_at {
+            Some(at) => Notice::done("notice-resent-for-later").at(at),
+            None => Notice::done("notice-resent"),
+        },
+    };
+    v.done(notice, &url(&v, copy))
 }
 
 pub(in crate::console) async fn cancel(v: Visit) -> PageResult {
-    let cancelled = v.outbox.cancel(v.caller()?, v.id()?).await?;
-    v.done(Notice::done("notice-cancelled"), &url(&v, cancelled.message.id))
+    let notice = match v.outbox.cancel(v.caller()?, v.id()?).await? {
+        Cancelled::Message => Notice::done("notice-cancelled"),
+        Cancelled::Already => Notice::warning("notice-cancelled-already"),
+        Cancelled::LaterSteps => Notice::warning("notice-cancelled-steps"),
+        Cancelled::UnlessItLeft => Notice::warning("notice-cancelled-unless-left"),
+    };
+    v.done(notice, &url(&v, v.id()?))
 }

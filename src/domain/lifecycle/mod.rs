@@ -12,6 +12,7 @@ mod watching;
 
 use std::time::Duration;
 
+pub(crate) use self::operators::Seen;
 use crate::domain::admission::Admission;
 use crate::domain::attempt::{Lease, Reply};
 use crate::domain::cause::Cause;
@@ -107,6 +108,7 @@ pub(crate) enum Input {
     /// Support is sending its content again, as the new message `copy`.
     Resend {
         copy: MessageId,
+        seen: Option<Seen>,
         by: Actor,
     },
     /// A new message takes its place.
@@ -279,7 +281,7 @@ pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<T
         Input::StopReplay { replay, by } => change.stop_replay(replay, &by),
         Input::Cancel { by } => change.cancel(None, &by),
         Input::Replace { replacement, by } => change.cancel(Some(replacement), &by),
-        Input::Resend { copy, by } => change.resend(copy, &by),
+        Input::Resend { copy, seen, by } => change.resend(copy, seen, &by),
         Input::Annotate { kind, note, by } => change.note(kind, note, &by),
         Input::FallBack(channel) => change.fall_back(channel),
         Input::DropSteps(why) => change.drop_steps(why, &Actor::dispatcher()),

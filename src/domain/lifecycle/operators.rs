@@ -6,14 +6,36 @@ use super::{Change, Decided, Refusal};
 use crate::domain::cause::Cause;
 use crate::domain::ids::{Actor, MessageId, ReplayId};
 use crate::domain::state::chain::ChainEnd;
-use crate::domain::state::{Replaying, Resent};
+use crate::domain::state::{Message, Replaying, Resent};
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::Note;
 use crate::domain::vocabulary::{Reason, State};
 
-/// A second resend within this time is taken for a double click.
+/// A second resend within this time, from someone who does not say what they saw, is taken for a double click.
 const DOUBLE_CLICK: Duration = Duration::from_secs(60);
+
+/// How a message stood on the page where someone asked for a resend.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Seen {
+    pub(crate) state: State,
+    pub(crate) resent_as: Option<MessageId>,
+}
+
+impl Message {
+    /// Why it cannot be resent, as far as its own state tells.
+    pub(crate) fn resend_refusal(&self, now: Timestamp) -> Option<Refusal> {
+        Some(match self.state {
+            _ if self.damaged => Refusal::Stale,
+            _ if self.progress.sensitive => Refusal::Sensitive,
+            State::Pending => Refusal::StillWaiting,
+            _ if self.is_erased() => Refusal::ContentGone,
+            _ if self.reason == Some(Reason::Invalid) => Refusal::Invalid,
+            _ if self.is_expired(now) => Refusal::Expired,
+            _ => return None,
+        })
+    }
+}
 
 impl Change<'_> {
     /// One that may have left goes on, but its fallback steps do not.
@@ -59,17 +81,17 @@ impl Change<'_> {
         self.note(EventKind::ReplayStopped, None, by)
     }
 
-    pub(super) fn resend(&mut self, copy: MessageId, by: &Actor) -> Decided {
+    pub(super) fn resend(&mut self, copy: MessageId, seen: Option<Seen>, by: &Actor) -> Decided {
         let message = &self.message;
-        match message.progress.resent {
-            Some(resent) if self.now < resent.at + DOUBLE_CLICK => return Err(Refusal::JustResent(resent.copy)),
-            _ if message.progress.sensitive => return Err(Refusal::Sensitive),
-            _ if message.state == State::Pending => return Err(Refusal::StillWaiting),
-            _ if message.is_erased() => return Err(Refusal::ContentGone),
-            _ if message.reason == Some(Reason::Invalid) => return Err(Refusal::Invalid),
-            _ if message.is_expired(self.now) => return Err(Refusal::Expired),
-            _ => {}
+        let unheard_of = |resent: &Resent| match seen {
+            Some(seen) => seen.resent_as != Some(resent.copy),
+            None => self.now < resent.at + DOUBLE_CLICK,
+        };
+        if let Some(resent) = message.progress.resent.filter(unheard_of) {
+            return Err(Refusal::JustResent(resent.copy));
         }
+        let moved_on = seen.is_some_and(|seen| seen.state != message.state).then_some(Refusal::Stale);
+        message.resend_refusal(self.now).or(moved_on).map_or(Ok(()), Err)?;
         self.message.progress.resent = Some(Resent { copy, at: self.now });
         self.note(EventKind::Resent, Some(Note::ResentAs { copy }), by)
     }

@@ -144,7 +144,7 @@ fn input(name: &str) -> (Input, Duration) {
         "replay" => replay(),
         "stop" => Input::StopReplay { replay: REPLAY, by: by() },
         "cancel" => Input::Cancel { by: by() },
-        "resend" => Input::Resend { copy: MessageId::default(), by: by() },
+        "resend" => Input::Resend { copy: MessageId::default(), seen: None, by: by() },
         "lift" => Input::Annotate { kind: EventKind::SuppressionLifted, note: None, by: by() },
         "erase" => Input::Erase { by: by() },
         _ => panic!("no input is called {name}"),

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use super::address::{AddressError, Mailbox};
 use super::country::Country;
 use super::recipient::Recipient;
+use super::submission::FieldError;
 use crate::domain::limit::Limit;
 use crate::domain::vocabulary::Channel;
 
@@ -43,6 +44,22 @@ impl Screen {
             Ok(())
         } else {
             Err(AddressError::UnknownDomain)
+        }
+    }
+
+    /// Refuses a suppression that would stop nothing, while whoever asked for it believed that it did.
+    pub(crate) fn check_suppression(&self, recipient: &Recipient, channel: Option<Channel>) -> Result<(), FieldError> {
+        let (is_address, problem) = match recipient {
+            Recipient::Email(mailbox) if self.check_domain(mailbox) == Err(AddressError::UnknownDomain) => {
+                let error = AddressError::UnknownDomain;
+                return Err(FieldError::new("recipient", &error).because(error.cause()));
+            }
+            Recipient::Email(_) => (true, "an email address gets only email"),
+            Recipient::Phone(_) => (false, "a phone number gets only sms and whatsapp"),
+        };
+        match channel {
+            Some(channel) if is_address != (channel == Channel::Email) => Err(FieldError::new("channel", problem)),
+            _ => Ok(()),
         }
     }
 

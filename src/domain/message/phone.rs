@@ -23,6 +23,16 @@ impl Phone {
     pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// Whether it has the form of a whole number in its country.
+    pub(crate) fn is_whole(&self) -> bool {
+        has_known_form(&self.0[1..])
+    }
+}
+
+/// The digits of a number in E.164 that follow its country code.
+pub(super) fn national_digits(number: &str) -> Option<&str> {
+    Some(plan_of(number.strip_prefix('+')?)?.1)
 }
 
 /// What the countries that share a calling code have between them.

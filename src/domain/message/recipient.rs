@@ -39,6 +39,18 @@ impl Recipient {
         text.parse().or_else(|_| with_plus()).ok().map(Self::Phone)
     }
 
+    /// As [`Recipient::recognise`], but digits that may be a national number are not taken for another country's.
+    pub(crate) fn recognise_for_certain(text: &str) -> Option<Self> {
+        /// A national number seldom has more than ten.
+        const FEWEST_WITHOUT_PLUS: usize = 11;
+        Self::recognise(text).filter(|found| match found {
+            Self::Email(_) => true,
+            Self::Phone(phone) => {
+                text.parse::<Phone>().is_ok() || phone.is_whole() && phone.as_str().len() > FEWEST_WITHOUT_PLUS
+            }
+        })
+    }
+
     /// The bare address or number.
     pub(crate) fn address(&self) -> &str {
         match self {

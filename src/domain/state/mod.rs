@@ -317,9 +317,7 @@ impl Message {
     /// Whether it might not be tried again, were the attempt in hand to fail.
     pub(crate) fn is_on_last_attempt(&self, rules: &Rules, now: Timestamp) -> bool {
         let next = now + rules.lease + rules.retry.backoff.longest();
-        self.progress.spent.saturating_add(1) >= rules.retry.max_attempts
-            || self.is_expired(next)
-            || self.due_since + rules.retry.max_age <= next
+        self.progress.spent.saturating_add(1) >= rules.retry.max_attempts || self.given_up_at(rules) <= next
     }
 
     pub(crate) fn is_erased(&self) -> bool {
@@ -339,6 +337,19 @@ impl Message {
             && !self.progress.rebuilt
             && !self.progress.sensitive
             && !self.is_erased()
+    }
+
+    /// When a message that still waits is given up.
+    pub(crate) fn given_up_at(&self, rules: &Rules) -> Timestamp {
+        (self.due_since + rules.retry.max_age).min(self.expires_at.unwrap_or(Timestamp::LATEST))
+    }
+
+    /// Whether an automatic replay will take it, once it is due and a provider is healthy.
+    pub(crate) fn awaits_automatic_replay(&self, rules: &Rules, now: Timestamp) -> bool {
+        self.is_replayable()
+            && self.reason == Some(Reason::Exhausted)
+            && self.progress.replays < rules.replay.max_replays
+            && !self.is_expired(self.due_at.max(now))
     }
 
     /// A probe ignores backoff, but not `send_at`, a replay's stagger or a grace.

@@ -10,7 +10,7 @@ use super::*;
 use crate::domain::ids::CorrelationId;
 use crate::domain::message::filter::AllowPattern;
 use crate::domain::message::recipient::Recipient;
-use crate::domain::message::search_terms::SearchTerms;
+use crate::domain::message::search_terms::{MOST_TERMS, SearchTerms};
 use crate::domain::message::submission::numbers;
 use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::mail_status::{LONGEST_READ, MailStatus};
@@ -72,8 +72,9 @@ fn assert_nothing_grows(text: &str) {
         assert!(kept.unwrap_or_default().len() <= text.len(), "{pass} grows {text:.100?}");
     }
     // A search also tries the term in angle brackets.
-    if let Some(SearchTerms { correlation_ids, external_ids, .. }) = SearchTerms::read(text) {
-        assert!(correlation_ids.len() + external_ids.len() <= 16);
+    if let Some(read) = SearchTerms::read(text) {
+        let (correlation_ids, external_ids) = (read.correlation_ids(), read.external_ids());
+        assert!(correlation_ids.len().max(external_ids.len()) <= 7 + 5 * MOST_TERMS);
         let mut terms =
             correlation_ids.iter().map(CorrelationId::as_str).chain(external_ids.iter().map(String::as_str));
         assert!(terms.all(|term| term.len() <= text.len() + 2), "a search grows {text:.100?}");

@@ -33,7 +33,7 @@ async fn support_learns_the_cause_in_either_language_without_the_providers_words
     marta
         .message(invalid["id"].as_str().unwrap())
         .await
-        .says("The field at fault is to. The address’s domain is blocked");
+        .says("The fault is in its recipient. The address’s domain is blocked");
     marta.open("/console/messages?cause=blocked_domain").await.says("ana@gmial.com").lacks("silent+full");
 }
 
@@ -77,7 +77,7 @@ on_both_databases! {
         database.run("UPDATE remito_contents SET data = '{'").await;
         app.jump(hours(2)).await;
         app.reaches(&content, "DEAD_LETTER/unreadable").await;
-        reads(&app, &content, "could not read the message’s stored content", "who can mend it and replay it").await;
+        reads(&app, &content, "could not read the message’s stored content", "have the application send a new one").await;
 
         let row = app.submit(reminder(&app, 1)).await;
         database.run("UPDATE remito_open SET progress = '{' WHERE state = 'PENDING'").await;
@@ -86,7 +86,7 @@ on_both_databases! {
         marta.message(&row).await.says("this page may be incomplete");
         app.jump(hours(2)).await;
         app.reaches(&row, "DEAD_LETTER/unreadable").await;
-        reads(&app, &row, "It may or may not have left", "resend it if not").await;
+        reads(&app, &row, "It may or may not have left", "If they still need it, resend it").await;
         marta.open("/console/dead-letters").await.says("Unreadable 2");
         let page = marta.message(&row).await;
         marta.submit(&page, "/resend", &[]).await.says("This is the new message");

@@ -68,8 +68,8 @@ impl Chromium {
     }
 
     /// A command of Chromium's own DevTools protocol.
-    pub async fn devtools(&self, command: &str, parameters: Value) {
-        self.command("/goog/cdp/execute", json!({"cmd": command, "params": parameters})).await;
+    pub async fn devtools(&self, command: &str, parameters: Value) -> Value {
+        self.command("/goog/cdp/execute", json!({"cmd": command, "params": parameters})).await
     }
 
     pub async fn open(&self, url: &str) {
@@ -97,6 +97,24 @@ impl Chromium {
             (self.attempt(&format!("/element/{element}/click"), json!({})).await.status == 200).then_some(())
         };
         eventually(&format!("{selector} can be clicked"), clicked).await;
+    }
+
+    pub async fn double_click(&self, selector: &str) {
+        let element = self.command("/element", json!({"using": "css selector", "value": selector})).await;
+        let clicks = ["pointerDown", "pointerUp"].repeat(2).into_iter().map(|kind| json!({"type": kind, "button": 0}));
+        let aim = json!({"type": "pointerMove", "origin": element, "x": 0, "y": 0});
+        let actions: Vec<_> = [aim].into_iter().chain(clicks).collect();
+        let mouse = json!({"type": "pointer", "id": "mouse", "actions": actions});
+        self.command("/actions", json!({"actions": [mouse]})).await;
+    }
+
+    /// Goes on in a new tab, and returns the handle of the one before.
+    pub async fn open_tab(&self, url: &str) -> Value {
+        let before = Answer::to(self.http.get(format!("{}/window", self.session))).await.expect(200)["value"].take();
+        let tab = self.command("/window/new", json!({"type": "tab"})).await;
+        self.command("/window", json!({"handle": tab["handle"]})).await;
+        self.open(url).await;
+        before
     }
 
     /// Presses keys, wherever the focus is.

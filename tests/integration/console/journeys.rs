@@ -8,7 +8,7 @@ use super::chromium::{Chromium, ENTER, TAB, with_chromium};
 use super::visitor::Visitor;
 use crate::harness::{App, Client, Database, Process, email, remito};
 
-async fn sign_in(browser: &Chromium, client: &Client, page: &str) {
+pub async fn sign_in(browser: &Chromium, client: &Client, page: &str) {
     browser.open(&format!("{}{page}", client.url)).await;
     browser.fill("key", &format!("{}{ENTER}", client.token)).await;
 }
@@ -22,7 +22,7 @@ async fn support_answers_a_ticket() {
         app.reaches(&id, "BOUNCED/soft").await;
         sign_in(browser, &app.key("marta", "support").await, "/console").await;
         browser.fill("q", &format!(" SoftBounce@example.com {ENTER}")).await;
-        browser.shows("su servidor de correo no lo aceptó").await;
+        browser.shows("no llegó a su buzón").await;
         browser.click("#language").await;
         let there = jiff::Timestamp::from_millisecond(app.clock.now().millis()).unwrap().in_tz("America/Mexico_City");
         browser.shows(&format!("It bounced today at {}", there.unwrap().strftime("%H:%M"))).await;
@@ -110,6 +110,8 @@ async fn html_mail_is_shown_but_runs_and_loads_nothing() {
         browser.shows("See you at six").await;
         assert_eq!(browser.evaluate("getComputedStyle(document.querySelector('p')).color").await, "rgb(1, 2, 3)");
         assert_eq!(browser.evaluate("document.body.innerText.includes('The script ran')").await, false);
+        browser.click("a").await;
+        browser.shows("See you at six").await;
         assert!(tokio::time::timeout(Duration::from_millis(300), tracker.accept()).await.is_err(), "it connected");
     })
     .await;
@@ -121,6 +123,7 @@ async fn the_demo_prints_a_link_that_opens_its_console_signed_in() {
     let mut demo = Process::spawn(remito().args(["demo", "--listen", "127.0.0.1:0"]).current_dir(empty.path()));
     let link: url::Url = demo.word_after("Open the console, already signed in:\n\n  ").await.parse().unwrap();
     let mut visitor = Visitor::stranger(&Client::new(&link.origin().ascii_serialization(), ""));
+    visitor.open("/").await.says("Sign in to Remito");
     visitor.open("/console/demo/a-guess").await.says("Sign in to Remito");
     visitor.open(link.path()).await.says("Latest messages").says("Sign out");
     for asset in ["console.css", "console.js", "icon.svg"] {

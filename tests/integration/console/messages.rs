@@ -21,11 +21,11 @@ on_both_databases! {
             ("ana", "Their mail server accepted it today at", "Ask them to check spam"),
             ("complain", "they marked it as spam", "only if they ask for it"),
             ("bounce", "that address does not exist", "character by character"),
-            ("bounce", "they were on the suppression list", "lift the suppression and resend"),
-            ("softbounce", "their mail server would not take it", "make room or allow our address"),
-            ("reject", "The provider refused it", "will probably fail again"),
-            ("fail", "could not get it to the provider", "provider working again, resend it"),
-            ("silent", "has not confirmed delivery yet", "could reach them twice"),
+            ("bounce", "they were on the suppression list", "It can be resent once that is lifted"),
+            ("softbounce", "it did not reach their mailbox", "If they still need it, resend it"),
+            ("reject", "The provider refused it", "Copy the summary for whoever runs Remito"),
+            ("fail", "could not get it to a provider", "will try it again by itself"),
+            ("silent", "has not confirmed delivery yet", "Ask them to wait a few minutes"),
         ] {
             let id = app.submit(email(&format!("{name}@example.com"))).await;
             app.settle().await;
@@ -41,11 +41,11 @@ on_both_databases! {
 
         let (id, correlation_id) = app.queued("late").await;
         app.clock.advance(minutes(16));
-        reads(&app, &id, "its confirmation is overdue", "If it is urgent").await;
+        reads(&app, &id, "its confirmation is overdue", "It may have arrived").await;
         app.webhook(json!({"type": "message.deferred", "data": {"correlation_id": correlation_id}})).await.expect(200);
         reads(&app, &id, "delivery is delayed at their end", "the provider keeps trying").await;
         app.jump(hours(73)).await;
-        reads(&app, &id, "never said whether it arrived", "If they do not have it, resend it").await;
+        reads(&app, &id, "never said whether it arrived", "If they still need it, resend it").await;
 
         let app = app.restart(json!({"environment": "staging"})).await;
         reads(&app, &app.submit(email("ana@example.com")).await, "this is a test environment", "search in production").await;
@@ -76,7 +76,7 @@ on_both_databases! {
         }
         reads(&app, &id, "being handed to the provider right now", "Calling the provider").await;
         app.jump(seconds(11)).await;
-        reads(&app, &id, "it may or may not have left", "sends it again by itself").await;
+        reads(&app, &id, "It may or may not have left", "tries again by itself").await;
     }
 
     async fn the_timeline_names_each_actor_in_the_viewers_zone(database: &Database) {
@@ -133,7 +133,7 @@ on_both_databases! {
         let page = marta.message(&id).await;
         assert!(page.form("/resend").is_none() && page.form("/cancel").is_none());
         let page = marta.submit(&page, "/lift", &[]).await;
-        page.says("The suppression was lifted By marta").says("has been lifted since");
+        page.says("The suppression was lifted By marta").says("Remito may write to them now");
 
         app.post("/v1/providers/main/pause", json!({})).await.expect(200);
         marta.submit(&page, "/resend", &[]).await.says("This is the new message");

@@ -1,12 +1,16 @@
 //! The support console: over HTTP, as a browser without scripts uses it, and in Chromium.
 
 mod access;
+mod accessibility;
 mod causes;
 mod chromium;
 mod dead_letters;
+mod interruptions;
 mod journeys;
 mod messages;
 mod overview;
+mod people;
+mod resending;
 mod search;
 #[cfg(feature = "oidc")]
 mod single_sign_on;

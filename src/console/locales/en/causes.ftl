@@ -34,7 +34,7 @@ why-unknown_domain = The part of the address after the @ is not a real domain.
 why-country_not_allowed = The number is not of a country that may be written to from here.
 why-recipient_limit_reached = They had already had as many messages on this channel as one person may get in that time.
 why-blocked_domain = The address’s domain is blocked here, as common misspellings are.
-why-key_reused = The application had already used its idempotency key for a different message.
+why-key_reused = The application gave it the same reference as an earlier message with other content.
 why-expired = Its time ran out.
 why-attempts_spent = Remito tried as often, or for as long, as it may.
 why-waited_too_long = It waited longer than any message may.
@@ -52,7 +52,14 @@ why-unreadable = Something stored about it cannot be read.
 
 ## Remito's own notes in a timeline
 
-note-field = The field at fault is { $field }.
+note-field = { $field ->
+        [to] The fault is in its recipient.
+        [subject] The fault is in its subject.
+        [text] The fault is in its text.
+        [from] The fault is in its sender.
+        [channel] The fault is in its channel.
+       *[other] For the application’s team: the fault is in its field “{ $field }”.
+    }
 note-copy_left_out = No copy went to { $address }.
 note-copy_news = About the copy to { $address }: { $event }.
 note-alias = The provider also knows it as { $id }.
@@ -77,15 +84,22 @@ note-replaced_by = The application replaced it with a newer message.
 note-fell_back_to = The next step goes by { $channel }.
 note-fallback_of = The step before it was by { $channel }.
 dropped-delivered = A message was delivered. Steps that will not be sent: { $steps }.
+    .alone = An earlier step was delivered.
 dropped-cancelled = It was cancelled. Steps that will not be sent: { $steps }.
+    .alone = It was cancelled.
 dropped-expired = It had expired. Steps that will not be sent: { $steps }.
+    .alone = The message had expired.
 dropped-erased = A recipient was erased. Steps that will not be sent: { $steps }.
+    .alone = A recipient was erased.
 dropped-opted_out = The recipient has opted out. Steps that will not be sent: { $steps }.
+    .alone = The recipient had opted out.
 dropped-restored = It was held after a restore. Steps that will not be sent: { $steps }.
+    .alone = The message was held after a restore of the database.
 dropped-unreadable = The next step could not be read. Steps that will not be sent: { $steps }.
+    .alone = What was stored of it could not be read.
 note-replaces = Earlier messages that it cancelled: { $cancelled }. Those that may already have left: { $late }.
 note-repeated_mail = The application handed over the same mail again. No second message was made.
-note-repeat_of_cancelled = The application sent it again under the same idempotency key, so it stays cancelled.
+note-repeat_of_cancelled = The application asked again for this same message, so it stays cancelled.
 note-set_aside = What was stored could not be read. It is kept as it was found, for whoever runs Remito.
 
 ## Why a cancel did nothing

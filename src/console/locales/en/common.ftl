@@ -36,21 +36,18 @@ sign-in = Sign in
     .lead = Use your own support or admin key. What you do here is recorded under its name.
     .key = Your key
     .no-key = No key? Whoever runs Remito can make you one:
+    .lost = Your sign-in had expired, so what you just asked for was not done. Sign in and do it again.
 sign-out = Sign out
 
 ## What an action did
 
-notice-resent = Resent. This is the new message.
-notice-cancelled = Cancelled. It will not be sent.
 notice-paused = Paused. No message goes to that provider until it is resumed.
 notice-resumed = Resumed.
 notice-reconciled = The reconciler has run.
 notice-replay_started = The replay has started.
 notice-replay_stopped = The replay is stopped. What had not left is back among the dead letters.
-notice-suppressed = Added. Nothing more will be sent to them.
-notice-already_suppressed = They were already on the list.
-notice-lifted = The suppression is lifted. Messages that it stopped are not sent unless you resend them.
 notice-signed_out = You are signed out.
+notice-not-done = What you asked for before signing in was not done. Do it again if it is still needed.
 
 ## Why not
 
@@ -88,6 +85,8 @@ failure-content-gone = The message’s content is no longer kept.
     .next = Send a new one from the application that sent it.
 failure-sensitive = The message is sensitive, so its content is not kept for a replay or a resend.
     .next = Send a new one from the application that sent it.
+failure-cannot-resend = The message cannot be resent now.
+    .next = Nothing was sent.
 failure-conflict = Things have changed since that page was shown.
     .next = Nothing was done. Go back to see how they stand now.
 

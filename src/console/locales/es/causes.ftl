@@ -34,7 +34,7 @@ why-unknown_domain = Lo que sigue a la @ en la dirección no es un dominio real.
 why-country_not_allowed = El número no es de un país al que se pueda escribir desde aquí.
 why-recipient_limit_reached = Ya había tenido tantos mensajes por este canal como puede recibir una persona en ese tiempo.
 why-blocked_domain = El dominio de la dirección está bloqueado aquí, como lo están las erratas comunes.
-why-key_reused = La aplicación ya había usado su clave de idempotencia para otro mensaje.
+why-key_reused = La aplicación le dio la misma referencia que a un mensaje anterior con otro contenido.
 why-expired = Su plazo venció.
 why-attempts_spent = Remito lo intentó todas las veces, o todo el tiempo, que tiene permitido.
 why-waited_too_long = Esperó más de lo que puede esperar un mensaje.
@@ -52,7 +52,14 @@ why-unreadable = No se puede leer parte de lo que hay guardado sobre él.
 
 ## Remito's own notes in a timeline
 
-note-field = El campo con el problema es { $field }.
+note-field = { $field ->
+        [to] El problema está en su destinatario.
+        [subject] El problema está en su asunto.
+        [text] El problema está en su texto.
+        [from] El problema está en su remitente.
+        [channel] El problema está en su canal.
+       *[other] Para el equipo de la aplicación: el problema está en su campo «{ $field }».
+    }
 note-copy_left_out = No se envió copia a { $address }.
 note-copy_news = Sobre la copia para { $address }: { $event }.
 note-alias = El proveedor también lo identifica como { $id }.
@@ -77,15 +84,22 @@ note-replaced_by = La aplicación lo sustituyó por un mensaje más reciente.
 note-fell_back_to = El siguiente paso va por { $channel }.
 note-fallback_of = El paso anterior fue por { $channel }.
 dropped-delivered = Se entregó un mensaje. Pasos que no se enviarán: { $steps }.
+    .alone = Se entregó un paso anterior.
 dropped-cancelled = Se canceló. Pasos que no se enviarán: { $steps }.
+    .alone = Se canceló.
 dropped-expired = Había caducado. Pasos que no se enviarán: { $steps }.
+    .alone = El mensaje había caducado.
 dropped-erased = Se borró a un destinatario. Pasos que no se enviarán: { $steps }.
+    .alone = Se borró a un destinatario.
 dropped-opted_out = El destinatario se dio de baja. Pasos que no se enviarán: { $steps }.
+    .alone = El destinatario se había dado de baja.
 dropped-restored = Se retuvo tras una restauración. Pasos que no se enviarán: { $steps }.
+    .alone = El mensaje se retuvo tras restaurar la base de datos.
 dropped-unreadable = No se pudo leer el siguiente paso. Pasos que no se enviarán: { $steps }.
+    .alone = No se pudo leer lo que había guardado de él.
 note-replaces = Mensajes anteriores que canceló: { $cancelled }. Los que ya pueden haber salido: { $late }.
 note-repeated_mail = La aplicación entregó otra vez el mismo correo. No se creó un segundo mensaje.
-note-repeat_of_cancelled = La aplicación lo solicitó otra vez con la misma clave de idempotencia, así que sigue cancelado.
+note-repeat_of_cancelled = La aplicación volvió a solicitar este mismo mensaje, así que sigue cancelado.
 note-set_aside = No se pudo leer lo que estaba guardado. Se conserva tal como se encontró, para quien administra Remito.
 
 ## Why a cancel did nothing

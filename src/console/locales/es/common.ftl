@@ -36,21 +36,18 @@ sign-in = Entrar
     .lead = Usa tu propia clave de soporte o de administración. Lo que hagas aquí queda registrado a su nombre.
     .key = Tu clave
     .no-key = ¿No tienes clave? Quien administra Remito puede crearte una:
+    .lost = Tu sesión había caducado, así que lo que acabas de pedir no se hizo. Entra y repítelo.
 sign-out = Salir
 
 ## What an action did
 
-notice-resent = Reenviado. Este es el mensaje nuevo.
-notice-cancelled = Cancelado. No se enviará.
 notice-paused = En pausa. No saldrá nada por ese proveedor hasta que se reanude.
 notice-resumed = Reanudado.
 notice-reconciled = Se ejecutó la conciliación.
 notice-replay_started = El reproceso ha comenzado.
 notice-replay_stopped = Reproceso detenido. Lo que no había salido volvió a los fallidos.
-notice-suppressed = Añadido. No se le enviará nada más.
-notice-already_suppressed = Ya estaba en la lista.
-notice-lifted = Supresión levantada. Los mensajes que detuvo no saldrán a menos que los reenvíes.
 notice-signed_out = Cerraste la sesión.
+notice-not-done = Lo que pediste antes de entrar no se hizo. Repítelo si todavía hace falta.
 
 ## Why not
 
@@ -88,6 +85,8 @@ failure-content-gone = El contenido del mensaje ya no se conserva.
     .next = Manda uno nuevo desde la aplicación que lo envió.
 failure-sensitive = El mensaje es confidencial, así que su contenido no se conserva para reintentarlo ni reenviarlo.
     .next = Manda uno nuevo desde la aplicación que lo envió.
+failure-cannot-resend = El mensaje no se puede reenviar ahora.
+    .next = No se envió nada.
 failure-conflict = Algo cambió desde que se mostró esa página.
     .next = No se hizo nada. Vuelve para ver cómo está ahora.
 
