@@ -84,8 +84,7 @@ pub(super) async fn run(arguments: Arguments, own: &Config) -> anyhow::Result<()
         None => outbox.create_key(&Caller::command_line(), Caller::new("demo".into(), Role::Admin), None).await?,
     };
     let (entrance, entrance_route) = crate::console::entrance(&token);
-    let router =
-        service.router().merge(entrance_route.with_state(outbox.clone())).merge(crate::console::home_redirect());
+    let router = super::serve::main_router(&service).merge(entrance_route.with_state(outbox.clone()));
     let tour = async {
         let tour = tour(&outbox, &url, &token, &entrance, &settings_file);
         let toured = stop.run_until_cancelled(tour).await.unwrap_or(Ok(()));

@@ -35,13 +35,18 @@ pub(super) async fn run(config: Config) -> anyhow::Result<()> {
         print(token)?;
     }
     tracing::info!(address = %main.local_addr()?, version = env!("CARGO_PKG_VERSION"), "listening");
-    let mut servers = vec![(main, service.router().merge(crate::console::home_redirect()))];
+    let mut servers = vec![(main, main_router(&service))];
     if let Some(webhooks) = webhooks {
         tracing::info!(address = %webhooks.local_addr()?, "listening for webhooks");
         servers.push((webhooks, service.webhook_router()));
     }
     serve(service, servers, smtp, tls, stop).await;
     Ok(())
+}
+
+/// Only the binary leads from `/` to the console. An application that embeds Remito keeps its own.
+pub(super) fn main_router(service: &Service) -> Router {
+    service.router().route("/", axum::routing::get(async || axum::response::Redirect::to("/console")))
 }
 
 /// `None` without an `[smtp]` table.

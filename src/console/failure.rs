@@ -18,7 +18,9 @@ pub(super) struct Failure {
     pub(super) status: StatusCode,
     /// Its sentences, in `locales`.
     pub(super) key: &'static str,
-    /// The field at fault, or the service's own words.
+    /// The field at fault.
+    field: Option<String>,
+    /// The service's own words, which are English and meant for whoever runs it.
     detail: Option<String>,
     cause: Option<Cause>,
 }
@@ -41,11 +43,11 @@ impl Failure {
     pub(super) const FORM_TOO_LARGE: Self = Self::new(StatusCode::PAYLOAD_TOO_LARGE, "failure-too-large");
 
     const fn new(status: StatusCode, key: &'static str) -> Self {
-        Self { status, key, detail: None, cause: None }
+        Self { status, key, field: None, detail: None, cause: None }
     }
 
-    pub(super) fn bad_field(detail: &str) -> Self {
-        Self { detail: Some(detail.to_owned()), ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, "failure-bad-field") }
+    pub(super) fn bad_field(field: &str) -> Self {
+        Self { field: Some(field.to_owned()), ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, "failure-bad-field") }
     }
 
     /// The cause is for the log: it may name the database's host or tables.
@@ -89,7 +91,7 @@ fn refusal_key(refusal: Refusal) -> &'static str {
 impl From<OutboxError> for Failure {
     fn from(error: OutboxError) -> Self {
         match error {
-            OutboxError::Invalid(error) => Self::bad_field(&error.to_string()),
+            OutboxError::Invalid(error) => Self { detail: Some(error.to_string()), ..Self::bad_field(error.field()) },
             OutboxError::Forbidden(_) | OutboxError::OutOfScope(_) | OutboxError::OverQuota(_) => Self::ADMIN_ONLY,
             OutboxError::NotFound(_) => Self::NO_SUCH_PAGE,
             OutboxError::Refused(refusal) => Self::new(StatusCode::CONFLICT, refusal_key(refusal)),

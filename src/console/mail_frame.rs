@@ -14,8 +14,8 @@ pub(super) fn response(html: &str) -> Response {
     ([(CONTENT_SECURITY_POLICY, POLICY)], Html(inert(html))).into_response()
 }
 
-/// Renames the [`CONNECTING_TAGS`] to ones that mean nothing, and aims each link at a new window, which the sandbox
-/// refuses to open. Of two attributes with one name, a browser takes the first.
+/// Renames the [`CONNECTING_TAGS`] to ones that mean nothing, and aims each link at the page itself. Of two attributes
+/// with one name, a browser takes the first.
 fn inert(html: &str) -> String {
     let mut pieces = html.split('<');
     let mut safe = pieces.next().unwrap_or_default().to_owned();
@@ -24,7 +24,7 @@ fn inert(html: &str) -> String {
         let (name, rest) = piece.split_at(piece.find(ends_name).unwrap_or(piece.len()));
         let is = |tags: &[&str]| tags.iter().any(|tag| name.eq_ignore_ascii_case(tag));
         let (opening, aim) =
-            (if is(&CONNECTING_TAGS) { "<inert-" } else { "<" }, if is(&LINKS) { " target=_blank " } else { "" });
+            (if is(&CONNECTING_TAGS) { "<inert-" } else { "<" }, if is(&LINKS) { " href=# " } else { "" });
         safe.extend([opening, name, aim, rest]);
     }
     safe

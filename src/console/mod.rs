@@ -22,7 +22,6 @@ mod verdict;
 mod visit;
 
 use axum::Router;
-use axum::response::Redirect;
 use axum::routing::{get, post};
 use uuid::Uuid;
 
@@ -70,9 +69,4 @@ pub(crate) fn entrance(key: &str) -> (String, Router<Outbox>) {
     let (path, key) = (format!("/console/demo/{}", Uuid::new_v4().simple()), key.to_owned());
     let router = Router::new().route(&path, get(open(move |visit| entry::admit(visit, key.clone()))));
     (path, router)
-}
-
-/// Leads from `/` to the console. An application that embeds Remito keeps its own.
-pub(crate) fn home_redirect<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    Router::new().route("/", get(async || Redirect::to("/console")))
 }

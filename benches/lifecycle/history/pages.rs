@@ -41,6 +41,10 @@ fn console_pages(recipient: &str) -> Vec<String> {
         "/suppressions",
         "/trace?q=nothing",
         &format!("/trace?q={recipient}"),
+        &format!("/person?q={recipient}&state=BOUNCED&channel=email"),
+        "/trace?q=Order+%23AUDIT-0+for+nobody@example.com,+tel.+%2B52+55+1234+5678",
+        "/messages?cause=mailbox_full&source=audit&channel=sms",
+        "/messages?from=2020-01-01&to=2020-12-31",
     ];
     let lists =
         ["PENDING", "QUEUED", "SENT", "BOUNCED", "DEAD_LETTER"].map(|state| format!("/console/messages?state={state}"));

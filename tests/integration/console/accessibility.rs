@@ -88,6 +88,10 @@ async fn every_page_passes_the_checker_and_fits_its_screen() {
             let media = json!({"features": [{"name": "prefers-color-scheme", "value": theme}]});
             browser.devtools("Emulation.setEmulatedMedia", media).await;
             for (number, page) in pages.iter().enumerate() {
+                let is_for_strangers = page.path().ends_with("sign-in");
+                if is_for_strangers {
+                    browser.devtools("Network.deleteCookies", json!({"name": "remito_session", "url": page})).await;
+                }
                 browser.open(page.as_str()).await;
                 let name = format!("{}-{number}-{language}-{theme}-{width}", kind_of(page));
                 if let Some(folder) = &pictures {
@@ -104,6 +108,9 @@ async fn every_page_passes_the_checker_and_fits_its_screen() {
                 );
                 let found = browser.command("/execute/sync", json!({"script": script, "args": []})).await;
                 faults.extend(found.as_array().unwrap().iter().map(|fault| format!("{name}: {fault}")));
+                if is_for_strangers {
+                    browser.open(entrance.as_str()).await;
+                }
             }
         }
         assert!(faults.is_empty(), "{faults:#?}");
