@@ -175,7 +175,8 @@ fn terms_in(mut text: String) -> Vec<Term> {
         // A link or a log line puts a name before it, and a bounce address has an equals sign of its own.
         let labelled = found.split_once('=').filter(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphabetic()));
         let address = bare(labelled.map_or(found, |(_, address)| address));
-        Some((term(address, Recipient::recognise(address).map_or(Kind::Reference, Kind::Recipient)), found.len()))
+        let recipient = Recipient::recognise(address).or_else(|| Recipient::recognise(&address.replace("%40", "@")));
+        Some((term(address, recipient.map_or(Kind::Reference, Kind::Recipient)), found.len()))
     });
     take(&patterns.uuid, &|found| Some((term(found, Kind::Reference), found.len())));
     take(&patterns.international, &|found| {
