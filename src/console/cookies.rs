@@ -2,6 +2,8 @@
 
 use axum::http::HeaderMap;
 use axum::http::header::COOKIE;
+use cookie::time::Duration;
+use cookie::{Cookie, SameSite};
 
 pub(super) const SESSION: &str = "remito_session";
 /// A single sign-on that is under way: its secret, a dot, and the page to go on to, in base64.
@@ -23,20 +25,43 @@ pub(super) enum Keep {
 }
 
 impl Keep {
-    pub(super) fn attribute(self) -> &'static str {
+    fn max_age(self) -> Option<Duration> {
         match self {
-            Self::UntilClosed => "",
-            Self::ForAMoment => "; Max-Age=60",
-            Self::ForASignIn => "; Max-Age=900",
-            Self::ForAYear => "; Max-Age=31536000",
-            Self::NoLonger => "; Max-Age=0",
+            Self::UntilClosed => None,
+            Self::ForAMoment => Some(Duration::minutes(1)),
+            Self::ForASignIn => Some(Duration::minutes(15)),
+            Self::ForAYear => Some(Duration::days(365)),
+            Self::NoLonger => Some(Duration::ZERO),
         }
     }
 }
 
+/// A `Set-Cookie` value. `Lax` lets a link in a ticket open signed in. No other site's form gets the cookie.
+pub(super) fn write(name: &str, value: &str, keep: Keep, path: &str, over_https: bool) -> String {
+    let mut cookie = Cookie::build((name, value)).path(path).http_only(true).same_site(SameSite::Lax).build();
+    cookie.set_secure(over_https);
+    cookie.set_max_age(keep.max_age());
+    cookie.to_string()
+}
+
 pub(super) fn read<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    // As bytes, since another application on this host may have set a cookie that is not ASCII.
-    let cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-    let mut values = cookies.filter_map(|cookie| cookie.trim_ascii().strip_prefix(name.as_bytes())?.strip_prefix(b"="));
-    str::from_utf8(values.next()?).ok()
+    // Split as bytes, since another application on this host may have set a cookie that is not UTF-8.
+    let pairs = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
+    let mut cookies = pairs.filter_map(|pair| Cookie::parse(str::from_utf8(pair).ok()?).ok());
+    cookies.find(|cookie| cookie.name() == name)?.value_raw()
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::http::HeaderValue;
+
+    use super::*;
+
+    #[test]
+    fn a_cookie_is_found_among_those_of_other_applications() {
+        let line = b"caf\xe9=\xff; bare; old_remito_zone=UTC; remito_zone=Europe/Madrid; remito_notice=a=b&c";
+        let headers = HeaderMap::from_iter([(COOKIE, HeaderValue::from_bytes(line).unwrap())]);
+        let found = [ZONE, NOTICE, SESSION].map(|name| read(&headers, name));
+        assert_eq!(found, [Some("Europe/Madrid"), Some("a=b&c"), None]);
+    }
 }

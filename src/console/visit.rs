@@ -214,16 +214,13 @@ impl Visit {
         )
     }
 
-    /// `Lax` lets a link in a ticket open signed in. No other site's form gets the cookie.
     pub(super) fn cookie(
         &self,
         name: &str,
         value: impl Display,
         keep: Keep,
     ) -> AppendHeaders<[(HeaderName, String); 1]> {
-        let (path, secure) = (&self.root, if self.over_https { "; Secure" } else { "" });
-        let cookie = format!("{name}={value}; Path={path}; HttpOnly; SameSite=Lax{secure}{}", keep.attribute());
-        AppendHeaders([(SET_COOKIE, cookie)])
+        AppendHeaders([(SET_COOKIE, cookies::write(name, &value.to_string(), keep, &self.root, self.over_https))])
     }
 
     pub(super) fn render(&self, page: &impl Template) -> PageResult {

@@ -35,7 +35,7 @@ impl Outbox {
         page.gauge("pending_rows", "Rows that wait in pending_notifications.").sample(&[], rows);
         page.gauge("pending_rows_oldest_age_seconds", "Time since this instance first saw the oldest of them.")
             .age(&[], waited(seen_at, now));
-        let mut restarts = page.counter("task_restarts_total", "Background tasks that this instance started again.");
+        let restarts = page.counter("task_restarts_total", "Background tasks that this instance started again.");
         for (task, count) in self.store.supervisor().restarts() {
             restarts.sample(&[("task", &task)], count);
         }
@@ -52,70 +52,69 @@ fn waited(due_at: Option<Timestamp>, now: Timestamp) -> Option<Duration> {
 }
 
 fn messages(page: &mut Page, stats: &Stats, counts: &Counts, now: Timestamp) {
-    let mut states = page.gauge("messages", "Messages in each state.");
+    let states = page.gauge("messages", "Messages in each state.");
     for (state, count) in &stats.states {
         states.sample(&[("state", state.as_str())], *count);
     }
-    let mut closed = page.counter("messages_closed_total", "Times that a message has closed in each state.");
+    let closed = page.counter("messages_closed_total", "Times that a message has closed in each state.");
     for state in State::ALL.iter().filter(|state| state.is_closed()) {
         closed.sample(&[("state", state.as_str())], counts.get(Tally::Closed(*state)));
     }
-    let mut depths = page.gauge("queue_depth", "PENDING messages: due, in flight, backing off or scheduled.");
+    let depths = page.gauge("queue_depth", "PENDING messages: due, in flight, backing off or scheduled.");
     for (priority, queue) in &stats.queues {
         depths.sample(&[("priority", priority.as_str())], queue.depth);
     }
-    let mut ages = page.gauge("queue_oldest_due_age_seconds", "How long the first in line has been ready to send.");
+    let ages = page.gauge("queue_oldest_due_age_seconds", "How long the first in line has been ready to send.");
     for (priority, queue) in &stats.queues {
         ages.age(&[("priority", priority.as_str())], waited(queue.oldest_due_at, now));
     }
-    let mut failed = page.counter("messages_failed_total", "Times that a message has bounced or become a dead letter.");
+    let failed = page.counter("messages_failed_total", "Times that a message has bounced or become a dead letter.");
     for cause in Cause::ALL {
         failed.sample(&[("cause", cause.as_str())], counts.get(Tally::Failed(*cause)));
     }
-    let histogram = |family: &mut Family<'_>, labels: &[(&str, &str)], class: &dyn Fn(u32) -> Tally, sum| {
+    let histogram = |family: &mut Family, labels: &[(&'static str, &str)], class: &dyn Fn(u32) -> Tally, sum| {
         let upper = |bound| if bound == u32::MAX { f64::INFINITY } else { f64::from(bound) };
         let classes = DELIVERY_BOUNDS.into_iter().map(|bound| (upper(bound), counts.get(class(bound))));
         family.classes(labels, classes, Duration::from_millis(counts.get(sum)));
     };
-    let mut delivery = page.histogram("time_to_delivery_seconds", "From when a message was first due until SENT.");
-    histogram(&mut delivery, &[], &Tally::DeliveredWithin, Tally::DeliveryMillis);
-    let mut delivery =
-        page.histogram("acceptance_to_delivery_seconds", "From acceptance, or a later send_at, until SENT.");
+    let delivery = page.histogram("time_to_delivery_seconds", "From when a message was first due until SENT.");
+    histogram(delivery, &[], &Tally::DeliveredWithin, Tally::DeliveryMillis);
+    let delivery = page.histogram("acceptance_to_delivery_seconds", "From acceptance, or a later send_at, until SENT.");
     for priority in Priority::ALL.iter().copied() {
         let class = |bound| Tally::DeliveredWithinAt(priority, bound);
-        histogram(&mut delivery, &[("priority", priority.as_str())], &class, Tally::DeliveryMillisAt(priority));
+        histogram(delivery, &[("priority", priority.as_str())], &class, Tally::DeliveryMillisAt(priority));
     }
 }
 
 fn providers(page: &mut Page, providers: &[ProviderView], now: Timestamp) {
     let labelled = || providers.iter().map(|provider| (("provider", provider.name.as_str()), provider));
-    let mut states = page.gauge("provider_state", "1 for the state that each provider is in.");
+    let states = page.gauge("provider_state", "1 for the state that each provider is in.");
     for (label, provider) in labelled() {
         for state in Health::ALL {
             states.sample(&[label, ("state", state.as_str())], (provider.state == *state).into());
         }
     }
-    let mut breakers = page.gauge("provider_breaker_open", "1 while only probes are sent.");
+    let breakers = page.gauge("provider_breaker_open", "1 while only probes are sent.");
     for (label, provider) in labelled() {
         breakers.sample(&[label], provider.breaker_open_since.is_some().into());
     }
-    let mut accepted = page.gauge("provider_last_accepted_age_seconds", "Time since it accepted a message.");
+    let accepted = page.gauge("provider_last_accepted_age_seconds", "Time since it accepted a message.");
     for (label, provider) in labelled() {
         accepted.age(&[label], provider.last_accepted_at.map(|at| now.since(at)));
     }
-    let mut heard = page.gauge("provider_last_webhook_age_seconds", "Time since its last verified webhook.");
+    let heard = page.gauge("provider_last_webhook_age_seconds", "Time since its last verified webhook.");
     for (label, provider) in labelled().filter(|(_, provider)| provider.gives_receipts) {
         heard.age(&[label], provider.last_webhook_at.map(|at| now.since(at)));
     }
 }
 
 fn callbacks(page: &mut Page, subscribers: &[SubscriberStats], now: Timestamp) {
-    let each = |mut family: Family<'_>, count: fn(&SubscriberStats) -> u64| {
+    let each = |family: &mut Family, count: fn(&SubscriberStats) -> u64| {
         subscribers.iter().for_each(|stats| family.sample(&[("subscriber", &stats.subscriber)], count(stats)));
     };
     each(page.gauge("callback_backlog", "Callbacks that are still being tried."), |stats| stats.backlog.waiting);
     each(page.gauge("callbacks_given_up", "Callbacks that wait to be retried."), |stats| stats.backlog.given_up);
-    let mut ages = page.gauge("callback_oldest_due_age_seconds", "How long the first in line has been ready to post.");
+    let ages = page.gauge("callback_oldest_due_age_seconds", "How long the first in line has been ready to post.");
     for stats in subscribers {
         ages.age(&[("subscriber", &stats.subscriber)], waited(stats.backlog.oldest_due_at, now));
     }

@@ -2,13 +2,13 @@
 //! as the errors of any route with a key or a body, is added here.
 
 mod generators;
+#[cfg(feature = "reference")]
 mod reference;
 
 use std::sync::LazyLock;
 
 use axum::Router;
-use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
-use axum::response::Html;
+use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
@@ -40,16 +40,14 @@ use crate::service::{CallbackBody, ReplyCallbackBody};
 )]
 struct Outline;
 
-static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
-
 /// `/openapi.json`, and `/docs` for reading it. Neither needs a key.
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    static JSON: LazyLock<String> = LazyLock::new(|| DOCUMENT.to_string());
-    static PAGE: LazyLock<String> = LazyLock::new(|| reference::page(&DOCUMENT));
-    const LOADS_NOTHING: &str = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'";
-    Router::new()
-        .route("/openapi.json", get(async || ([(CONTENT_TYPE, "application/json")], JSON.as_str())))
-        .route("/docs", get(async || ([(CONTENT_SECURITY_POLICY, LOADS_NOTHING)], Html(PAGE.as_str()))))
+    static JSON: LazyLock<String> = LazyLock::new(|| document().to_string());
+    #[cfg(feature = "reference")]
+    let page = reference::routes();
+    #[cfg(not(feature = "reference"))]
+    let page = Router::new().route("/docs", get(async || axum::response::Redirect::temporary("openapi.json")));
+    page.route("/openapi.json", get(async || ([(CONTENT_TYPE, "application/json")], JSON.as_str())))
 }
 
 fn document() -> Value {

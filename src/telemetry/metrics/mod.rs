@@ -1,4 +1,4 @@
-//! What one service counts in memory, and Prometheus's text format. There is no global recorder,
+//! What one service counts in memory. There is no global recorder,
 //! since a process may hold several services. Labels come from the configuration or a fixed set.
 
 mod page;
@@ -109,22 +109,22 @@ impl Metrics {
 
     pub(crate) fn write(&self, page: &mut Page) {
         let providers = || self.providers.iter().map(|(name, counts)| (("provider", name.as_str()), counts));
-        let mut attempts = page.counter("attempts_total", "Attempts that this instance ended.");
+        let attempts = page.counter("attempts_total", "Attempts that this instance ended.");
         for (provider, counts) in providers() {
             for (outcome, count) in OutcomeKind::ALL.iter().zip(&counts.attempts) {
                 attempts.sample(&[provider, ("outcome", outcome.as_str())], count.get());
             }
         }
-        let mut calls = page.histogram("provider_call_duration_seconds", "How long this instance's sends took.");
+        let calls = page.histogram("provider_call_duration_seconds", "How long this instance's sends took.");
         for (provider, counts) in providers() {
             let classes = CALL_BOUNDS.into_iter().zip(counts.calls.iter().map(Counter::get));
             calls.classes(&[provider], classes, Duration::from_micros(counts.call_micros.get()));
         }
-        let mut failures = page.counter("webhook_signature_failures_total", "Webhooks that this instance refused.");
+        let failures = page.counter("webhook_signature_failures_total", "Webhooks that this instance refused.");
         for (provider, counts) in providers() {
             failures.sample(&[provider], counts.signature_failures.get());
         }
-        let mut events = page.counter("webhook_events_total", "Verified events that this instance received.");
+        let events = page.counter("webhook_events_total", "Verified events that this instance received.");
         for (provider, ProviderCounts { applied, duplicates, unmatched, unreadable, .. }) in providers() {
             for (result, count) in
                 [("applied", applied), ("duplicate", duplicates), ("unmatched", unmatched), ("unreadable", unreadable)]
@@ -132,7 +132,7 @@ impl Metrics {
                 events.sample(&[provider, ("result", result)], count.get());
             }
         }
-        let mut callbacks = page.counter("callback_calls_total", "Callbacks that this instance posted.");
+        let callbacks = page.counter("callback_calls_total", "Callbacks that this instance posted.");
         for (name, counts) in &self.subscribers {
             for (result, count) in [("acknowledged", &counts.acknowledged), ("failed", &counts.failed)] {
                 callbacks.sample(&[("subscriber", name), ("result", result)], count.get());
@@ -144,7 +144,7 @@ impl Metrics {
             .sample(&[], self.answers_cut.get());
         page.counter("http_connections_shed_total", "Connections closed to make room for new ones.")
             .sample(&[], self.connections_shed.get());
-        let mut refused = page.counter("submissions_refused_total", "Messages and mails that a key could not submit.");
+        let refused = page.counter("submissions_refused_total", "Messages and mails that a key could not submit.");
         for (reason, count) in [("out_of_scope", &self.out_of_scope), ("over_quota", &self.over_quota)] {
             refused.sample(&[("reason", reason)], count.get());
         }
@@ -155,7 +155,7 @@ impl Metrics {
 
     fn write_mail(&self, page: &mut Page) {
         let SmtpCounts { accepted, deferred, refused, failed_logins, connections_shed } = &self.smtp;
-        let mut mails = page.counter("smtp_mails_total", "Mails that were offered to this instance by SMTP.");
+        let mails = page.counter("smtp_mails_total", "Mails that were offered to this instance by SMTP.");
         for (result, count) in [("accepted", accepted), ("deferred", deferred), ("refused", refused)] {
             mails.sample(&[("result", result)], count.get());
         }
@@ -163,8 +163,7 @@ impl Metrics {
             .sample(&[], failed_logins.get());
         page.counter("smtp_connections_shed_total", "SMTP connections refused or closed for want of room.")
             .sample(&[], connections_shed.get());
-        let mut reports =
-            page.counter("bounce_reports_total", "Bounces and complaints that this instance got by mail.");
+        let reports = page.counter("bounce_reports_total", "Bounces and complaints that this instance got by mail.");
         for (result, count) in ReportResult::ALL.iter().zip(&self.reports) {
             reports.sample(&[("result", result.as_str())], count.get());
         }

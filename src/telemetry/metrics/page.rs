@@ -1,73 +1,100 @@
-//! Prometheus's text format, version 0.0.4.
+//! The values of one scrape, which prometheus-client writes in Prometheus's text format.
 
-use std::fmt::{Display, Write};
+use std::fmt;
 use std::time::Duration;
 
-type Labels<'a> = [(&'a str, &'a str)];
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, prometheus_text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
 
-#[derive(Default)]
-pub(crate) struct Page(String);
+type Labels<'a> = [(&'static str, &'a str)];
 
-/// One metric, whose samples must follow its heading.
-pub(crate) struct Family<'a> {
-    text: &'a mut String,
+#[derive(Debug, Default)]
+pub(crate) struct Page(Vec<Family>);
+
+/// One metric, with a value for each set of labels.
+#[derive(Debug)]
+pub(crate) struct Family {
+    kind: MetricType,
     name: &'static str,
+    help: &'static str,
+    samples: Vec<(Vec<(&'static str, String)>, Value)>,
+}
+
+#[derive(Debug)]
+enum Value {
+    Counter(u64),
+    Gauge(u64),
+    Seconds(f64),
+    Histogram { classes: Vec<(f64, u64)>, sum: Duration },
 }
 
 impl Page {
-    pub(crate) fn counter(&mut self, name: &'static str, help: &str) -> Family<'_> {
-        self.family("counter", name, help)
+    /// `name` is given whole, with its `_total`, so that a search for it finds the code.
+    pub(crate) fn counter(&mut self, name: &'static str, help: &'static str) -> &mut Family {
+        self.family(MetricType::Counter, name.trim_end_matches("_total"), help)
     }
 
-    pub(crate) fn gauge(&mut self, name: &'static str, help: &str) -> Family<'_> {
-        self.family("gauge", name, help)
+    pub(crate) fn gauge(&mut self, name: &'static str, help: &'static str) -> &mut Family {
+        self.family(MetricType::Gauge, name, help)
     }
 
-    pub(crate) fn histogram(&mut self, name: &'static str, help: &str) -> Family<'_> {
-        self.family("histogram", name, help)
+    pub(crate) fn histogram(&mut self, name: &'static str, help: &'static str) -> &mut Family {
+        self.family(MetricType::Histogram, name, help)
     }
 
-    fn family(&mut self, kind: &str, name: &'static str, help: &str) -> Family<'_> {
-        let _ = writeln!(self.0, "# HELP remito_{name} {help}\n# TYPE remito_{name} {kind}");
-        Family { text: &mut self.0, name }
+    fn family(&mut self, kind: MetricType, name: &'static str, help: &'static str) -> &mut Family {
+        self.0.push_mut(Family { kind, name, help, samples: Vec::new() })
     }
 
     pub(crate) fn into_text(self) -> String {
-        self.0
+        let (mut registry, mut text) = (Registry::with_prefix("remito"), String::new());
+        registry.register_collector(Box::new(self));
+        // Writing to a string cannot fail.
+        let _ = prometheus_text::encode(&mut text, &registry);
+        text
     }
 }
 
-fn number(value: f64) -> String {
-    if value.is_infinite() { "+Inf".to_owned() } else { value.to_string() }
-}
-
-impl Family<'_> {
+impl Family {
     pub(crate) fn sample(&mut self, labels: &Labels<'_>, value: u64) {
-        self.line("", labels, value);
+        let is_counter = matches!(self.kind, MetricType::Counter);
+        self.add(labels, if is_counter { Value::Counter(value) } else { Value::Gauge(value) });
     }
 
     /// The time since something happened, which is infinite if it never has.
     pub(crate) fn age(&mut self, labels: &Labels<'_>, age: Option<Duration>) {
-        self.line("", labels, number(age.map_or(f64::INFINITY, |age| age.as_secs_f64())));
+        self.add(labels, Value::Seconds(age.map_or(f64::INFINITY, |age| age.as_secs_f64())));
     }
 
     /// A histogram, from each class's upper bound and own count. The last bound is infinite.
     pub(crate) fn classes(&mut self, labels: &Labels<'_>, classes: impl Iterator<Item = (f64, u64)>, sum: Duration) {
-        let mut so_far = 0;
-        for (bound, count) in classes {
-            so_far += count;
-            self.line("_bucket", &[labels, &[("le", &number(bound))]].concat(), so_far);
-        }
-        self.line("_sum", labels, sum.as_secs_f64());
-        self.line("_count", labels, so_far);
+        self.add(labels, Value::Histogram { classes: classes.collect(), sum });
     }
 
-    fn line(&mut self, suffix: &str, labels: &Labels<'_>, value: impl Display) {
-        let pair = |(name, text): &(&str, &str)| {
-            format!("{name}=\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
-        };
-        let pairs = labels.iter().map(pair).collect::<Vec<_>>().join(",");
-        let labels = if pairs.is_empty() { pairs } else { format!("{{{pairs}}}") };
-        let _ = writeln!(self.text, "remito_{}{suffix}{labels} {value}", self.name);
+    fn add(&mut self, labels: &Labels<'_>, value: Value) {
+        self.samples.push((labels.iter().map(|(name, text)| (*name, (*text).to_owned())).collect(), value));
+    }
+}
+
+impl Collector for Page {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        for Family { kind, name, help, samples } in &self.0 {
+            let mut family = encoder.encode_descriptor(name, help, None, *kind)?;
+            for (labels, value) in samples {
+                let mut sample = family.encode_family(labels)?;
+                match value {
+                    Value::Counter(count) => sample.encode_counter::<NoLabelSet, _, u64>(count, None),
+                    Value::Gauge(count) => sample.encode_gauge(count),
+                    Value::Seconds(seconds) => sample.encode_gauge(seconds),
+                    Value::Histogram { classes, sum } => {
+                        let count = classes.iter().map(|(_, count)| count).sum();
+                        sample.encode_histogram::<NoLabelSet>(sum.as_secs_f64(), count, classes, None)
+                    }
+                }?;
+            }
+        }
+        Ok(())
     }
 }

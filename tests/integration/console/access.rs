@@ -165,7 +165,7 @@ async fn the_cookie_is_hidden_from_scripts_and_signing_in_leads_nowhere_else() {
         let answer = Answer::to(request.form(&[("key", ADMIN_TOKEN), ("next", next)])).await;
         assert_eq!(answer.headers["location"], "/console");
         let cookie = answer.headers["set-cookie"].to_str().unwrap();
-        assert!(cookie.ends_with(&format!("; Path=/console; HttpOnly; SameSite=Lax{secure}")), "{cookie}");
+        assert!(cookie.ends_with(&format!("; HttpOnly; SameSite=Lax{secure}; Path=/console")), "{cookie}");
     }
 }
 

@@ -10,6 +10,8 @@ mod journeys;
 mod messages;
 mod overview;
 mod people;
+#[cfg(feature = "reference")]
+mod reference;
 mod resending;
 mod search;
 #[cfg(feature = "oidc")]

@@ -1,4 +1,4 @@
-//! The OpenAPI document, and the page made from it.
+//! The OpenAPI document.
 
 use std::collections::BTreeSet;
 
@@ -39,16 +39,15 @@ async fn the_document_is_as_it_was_last_approved() {
 }
 
 #[tokio::test]
-async fn every_route_is_served_as_described_and_is_on_the_page() {
+async fn every_route_is_served_as_described() {
     let database = Database::sqlite();
     let app = App::start(&database).await;
-    let (document, page) = (app.get("/openapi.json").await, app.with_token("none").get("/docs").await.text);
+    let document = app.get("/openapi.json").await;
     let mut names = BTreeSet::new();
     for (path, methods) in fields(&document.json["paths"]) {
         for (method, operation) in fields(methods) {
             let name = operation["operationId"].as_str().unwrap();
             assert!(names.insert(name), "{name} names two operations");
-            assert!(page.contains(&format!("id=\"{name}\"")), "{name} is not on the page");
             for client in [&*app, &app.with_token("unknown")] {
                 let request =
                     client.request(method.to_uppercase().parse().unwrap(), &path.replace("{provider}", "main"));
@@ -62,15 +61,7 @@ async fn every_route_is_served_as_described_and_is_on_the_page() {
     }
     assert!(names.contains("submit_message"));
     assert_eq!(document.json["components"]["schemas"]["State"]["enum"][0], "PENDING");
-    let after = |text: &'_ str, mark| -> Vec<String> {
-        text.split(mark).skip(1).map(|rest| rest.split('"').next().unwrap().to_owned()).collect()
-    };
-    for schema in after(&document.text, "#/components/schemas/") {
-        assert!(document.json["components"]["schemas"][&schema].is_object(), "{schema} is not defined");
+    for schema in document.text.split("#/components/schemas/").skip(1).map(|rest| rest.split('"').next().unwrap()) {
+        assert!(document.json["components"]["schemas"][schema].is_object(), "{schema} is not defined");
     }
-    let anchors = after(&page, "id=\"");
-    for link in after(&page, "href=\"") {
-        assert!(link == "openapi.json" || anchors.iter().any(|anchor| link == format!("#{anchor}")), "{link}");
-    }
-    assert!(!page.contains("src=") && !page.contains("url("));
 }
