@@ -1,6 +1,6 @@
-.PHONY: run test lint dependencies simulate chaos failover upgrade outage bench
+.PHONY: run test lint embedded dist check-install check-archive check-git check-crate dependencies simulate chaos failover upgrade outage bench
 
-# The long runs use an optimised build. PROFILE=dev starts sooner.
+# The archive and the long runs use an optimised build. PROFILE=dev starts sooner.
 PROFILE = release
 SEEDS = 5000
 FROM = 0
@@ -16,15 +16,17 @@ ROUNDS = 3
 RATE = 200
 
 LONG_RUN = cargo test --locked --profile $(PROFILE)
+BINARY = $(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(PROFILE))/remito
 
 # The service on SQLite, with the sandbox provider and sample messages.
 run:
 	cargo run --locked -- demo
 
 # Every test, on SQLite and on a throwaway PostgreSQL. ONLY=word runs those with it in their name.
+# Programs that they need and that are not installed are fetched into target/tools, unless FETCH=no.
 test:
 	cargo build --locked --workspace --examples
-	PG_SETTINGS="-c fsync=off" scripts/with-postgres cargo test --locked --workspace $(ONLY)
+	PG_SETTINGS="-c fsync=off" scripts/with-tools scripts/with-postgres cargo test --locked --workspace $(ONLY)
 
 lint:
 	cargo fmt --all --check
@@ -33,6 +35,25 @@ lint:
 	shellcheck .ci/run scripts/*
 	scripts/lint-python
 	scripts/lint-js
+
+# The first release's Rust example, unchanged, on the library without its optional parts.
+embedded:
+	cargo build --locked --no-default-features --example first_release
+
+# An archive of the binary, completions, example settings, service files and manual, with its checksum, in target/dist.
+dist:
+	cargo build --locked --profile $(PROFILE) --bin remito
+	scripts/build-archive "$(BINARY)"
+
+# The main job (submit, send, webhook, trace) from each way of getting Remito, outside the checkout.
+check-install: check-archive check-git check-crate
+
+check-archive:
+	cargo build --locked --profile $(PROFILE) --bin remito
+	archive=$$(scripts/build-archive "$(BINARY)") && scripts/check-install archive "$$archive"
+
+check-git check-crate: check-%:
+	PROFILE=$(PROFILE) scripts/check-install $*
 
 # Known vulnerabilities, licences and sources of the crates. It needs cargo-deny, and fetches RustSec's advisories.
 # Remito's own two crates name no licence, so that is a warning.

@@ -35,11 +35,13 @@ async fn start(program: &Path, home: &Home, database: &Database) -> (Process, ur
 
 #[tokio::test]
 async fn two_instances_migrate_and_run_every_worker_through_it() {
-    let installed = ["/usr/sbin/pgbouncer", "/usr/bin/pgbouncer", "/usr/local/bin/pgbouncer"].map(Path::new);
-    let Some(program) = installed.into_iter().find(|path| path.exists()) else { return skip("there is no PgBouncer") };
+    // Debian puts it in a folder that only root has on the PATH.
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut places = std::env::split_paths(&path).chain(["/usr/sbin".into()]).map(|folder| folder.join("pgbouncer"));
+    let Some(program) = places.find(|path| path.exists()) else { return skip("there is no PgBouncer") };
     let Some(database) = Database::postgres().await else { return };
     let home = Home::new();
-    let (_pgbouncer, mut url) = start(program, &home, &database).await;
+    let (_pgbouncer, mut url) = start(&program, &home, &database).await;
     url.set_query(Some("statement-cache-capacity=0"));
     let sandbox = Sandbox::start(Options::default()).await.unwrap();
     let settings = json!({"database_url": url, "reconcile": {"queued_after": "1s", "schedule": "* * * * * *"}});
