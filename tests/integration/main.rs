@@ -21,6 +21,7 @@ mod kit;
 mod layout;
 mod lifecycle;
 mod lists;
+mod manual;
 mod production;
 mod providers;
 mod reconciliation;
