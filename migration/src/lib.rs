@@ -49,6 +49,7 @@ fn spelt_for(backend: DbBackend, sql: &str) -> String {
         ("{key}", "text", r#"text COLLATE "C""#),
         ("{serial}", "INTEGER PRIMARY KEY", "bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY"),
         ("{clustered}", "WITHOUT ROWID", ""),
+        ("{start of id}", "lower(hex(substr(id, 1, 3)))", "left(CAST(id AS text), 6)"),
         ("{newline}", "char(10)", "chr(10)"),
         ("{content as bytes}", "CAST(content AS BLOB)", "convert_to(content, 'UTF8')"),
         ("{names critical}", r#"GLOB '*"priority"*"critical"*'"#, r#"LIKE '%"priority"%"critical"%'"#),

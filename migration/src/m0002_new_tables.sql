@@ -146,6 +146,10 @@ CREATE INDEX remito_history_closed ON remito_history (swept, source, closed_at);
 CREATE INDEX remito_history_listed ON remito_history (list_key, id);
 CREATE INDEX remito_history_dead ON remito_history (id) WHERE state = 'DEAD_LETTER';
 CREATE INDEX remito_history_replayable ON remito_history (reason, replays, due_at) WHERE replays IS NOT NULL;
+-- All that a replay's preview reads, in the order that it counts by.
+CREATE INDEX remito_history_previewed ON remito_history
+    (reason, channel, priority, source, country, provider, error, cause, closed_at, expires_at, due_at, replays, id)
+    WHERE replays IS NOT NULL;
 
 ALTER TABLE remito_events ADD COLUMN cause text;
 -- The provider's own code.
@@ -187,6 +191,19 @@ ALTER TABLE remito_replays ADD COLUMN selection text;
 ALTER TABLE remito_replays ADD COLUMN taken_through {uuid};
 -- It also gives them back in steps, and has no ended_at until the last.
 ALTER TABLE remito_replays ADD COLUMN stopped_by text;
+-- Its selection less the IDs, which is kept for as long as its record.
+ALTER TABLE remito_replays ADD COLUMN taken_from text;
+
+-- Counts kept by every commit, as in remito_tallies. A scope is 'dead/' and the first six digits of message IDs,
+-- whose names are the list keys of dead letters; or 'replay/' and a replay's ID, whose names are outcomes.
+CREATE TABLE remito_group_counts (
+    scope  {key} NOT NULL,
+    name   {key} NOT NULL,
+    shard  bigint NOT NULL,
+    amount bigint NOT NULL,
+    PRIMARY KEY (scope, name, shard)
+) {clustered};
+CREATE INDEX remito_group_counts_unmerged ON remito_group_counts (shard) WHERE shard > 0;
 
 -- Rows that could not be read. Retention leaves a message alone while it has an entry here.
 CREATE TABLE remito_set_aside (

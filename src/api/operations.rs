@@ -39,7 +39,8 @@ pub(super) struct PauseRequest {
 
 /// Pause a provider
 ///
-/// It holds across instances and restarts. Messages wait, or take the next provider on their route.
+/// It holds across instances and restarts. Messages wait, or take the next provider on their route. A provider that
+/// is paused already keeps that pause and its reason, which the answer shows.
 #[utoipa::path(
     post, path = "/v1/providers/{name}/pause", tag = "Operations", operation_id = "pause_provider",
     params(("name" = String, Path)),
@@ -52,7 +53,7 @@ pub(super) async fn pause(
     Named(name): Named<String>,
     Fields(request): Fields<PauseRequest>,
 ) -> Result<Json<ProviderView>, Problem> {
-    Ok(Json(outbox.pause_provider(&caller, &name, request.reason.as_deref()).await?))
+    Ok(Json(outbox.pause_provider(&caller, &name, request.reason.as_deref()).await?.provider))
 }
 
 /// Resume a provider
@@ -68,7 +69,7 @@ pub(super) async fn resume(
     caller: Caller,
     Named(name): Named<String>,
 ) -> Result<Json<ProviderView>, Problem> {
-    Ok(Json(outbox.resume_provider(&caller, &name).await?))
+    Ok(Json(outbox.resume_provider(&caller, &name, None).await?.provider))
 }
 
 /// Reconcile now

@@ -23,6 +23,7 @@ use crate::service::replays::{DryRun, Replay, ReplayRequest};
     responses(
         (status = 202, description = "The replay is stored.", body = Replay),
         (status = 200, description = "A dry run.", body = DryRun),
+        (status = 409, description = "A replay of the same dead letters was started after `preview`, or it names only sensitive messages."),
     )
 )]
 pub(super) async fn start(
@@ -73,7 +74,7 @@ pub(super) async fn show(
 
 /// Stop a replay
 ///
-/// What has not left goes back to the dead letters.
+/// What has not left goes back to the dead letters, and is not replayed automatically.
 #[utoipa::path(
     post, path = "/v1/replays/{id}/stop", tag = "Dead letters", operation_id = "stop_replay",
     params(("id" = ReplayId, Path)),

@@ -53,7 +53,7 @@ pub(super) enum Command {
         /// The replay's ID
         replay: ReplayId,
     },
-    /// End a replay, and return what has not left to the dead letters
+    /// End a replay, and return what has not left to the dead letters, where no automatic replay takes it
     Stop {
         /// The replay's ID
         replay: ReplayId,
@@ -74,9 +74,15 @@ pub(super) struct Filter {
     /// Only those last tried on this provider
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
+    /// Only those that were never tried on a provider
+    #[arg(long, conflicts_with = "provider")]
+    no_provider: bool,
     /// Only those with exactly this in the ERROR column
     #[arg(long)]
     error: Option<String>,
+    /// Only those with nothing in the ERROR column
+    #[arg(long, conflicts_with = "error")]
+    no_error: bool,
     /// Only those that this key submitted
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
@@ -98,7 +104,19 @@ fn dead_letter_reason(word: &str) -> Result<Reason, &'static str> {
 
 impl From<Filter> for MessageFilter {
     fn from(
-        Filter { reason, cause, channel, provider, error, source, batch, created_after, created_before }: Filter,
+        Filter {
+            reason,
+            cause,
+            channel,
+            provider,
+            no_provider,
+            error,
+            no_error,
+            source,
+            batch,
+            created_after,
+            created_before,
+        }: Filter,
     ) -> Self {
         let (provider, source) = (provider.as_deref().map(Into::into), source.as_deref().map(Into::into));
         Self {
@@ -109,7 +127,9 @@ impl From<Filter> for MessageFilter {
             cause,
             channel,
             provider,
+            no_provider,
             error,
+            no_error,
             source,
             batch,
             ..Self::default()

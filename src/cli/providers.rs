@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::output::{Output, or_dash, table};
 use crate::domain::access::Caller;
-use crate::domain::schedule::Health;
-use crate::service::providers::ProviderView;
+use crate::domain::schedule::{Health, Pause};
+use crate::service::providers::{ProviderView, Switched};
 use crate::service::{Outbox, OutboxError};
 
 #[derive(clap::Subcommand)]
@@ -37,18 +37,22 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
             return output.show(&json!({"providers": providers}), |_| table(header, providers.iter().map(row)));
         }
         Command::Pause { name, reason } => outbox.pause_provider(caller, &name, reason.as_deref()).await,
-        Command::Resume { name } => outbox.resume_provider(caller, &name).await,
+        Command::Resume { name } => outbox.resume_provider(caller, &name, None).await,
     };
-    let provider = changed.map_err(|error| match error {
+    let Switched { provider, changed } = changed.map_err(|error| match error {
         OutboxError::NotFound(_) => {
             let names: Vec<_> = outbox.config.providers.keys().map(|name| name.as_str()).collect();
             anyhow!("{error}; the settings have {}", names.join(", "))
         }
         error => error.into(),
     })?;
-    output.show(&provider, |ProviderView { name, state, .. }| match state {
-        Health::Paused => format!("Paused {name}. Its messages wait, or take the next provider on their route."),
-        _ => format!("Resumed {name}, which is {state}."),
+    output.show(&provider, |ProviderView { name, state, pause, last_call_failed, .. }| match pause {
+        Some(Pause { reason, by, at }) if !changed => {
+            format!("{name} was paused already, by {by} at {at}: {reason}. That pause stands.")
+        }
+        Some(_) => format!("Paused {name}. Its messages wait, or take the next provider on their route."),
+        None if *state == Health::Healthy && *last_call_failed => format!("Resumed {name}, whose last call failed."),
+        None => format!("Resumed {name}, which is {state}."),
     })
 }
 
@@ -65,7 +69,11 @@ fn row(p: &ProviderView) -> [String; 8] {
         p.kind.clone(),
         or_dash(Some(channels.join(",")).filter(|listed| !listed.is_empty())),
         format!("{}/s", p.rate),
-        p.state.to_string(),
+        if p.state == Health::Healthy && p.last_call_failed {
+            "last call failed".to_owned()
+        } else {
+            p.state.to_string()
+        },
         or_dash(p.last_accepted_at),
         or_dash(p.last_webhook_at),
         notes.into_iter().flatten().collect::<Vec<_>>().join("; "),

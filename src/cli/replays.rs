@@ -6,14 +6,19 @@ use serde_json::json;
 
 use super::output::{Output, SERVE_SENDS, about, counted, progress_bar, remark, table_or};
 use crate::domain::access::Caller;
-use crate::domain::ids::{MessageId, ReplayId};
-use crate::domain::vocabulary::Reason;
+use crate::domain::cause::Cause;
+use crate::domain::ids::{MessageId, ProviderName, ReplayId};
+use crate::domain::replay::Standing;
+use crate::domain::time::{self, Timestamp};
+use crate::domain::vocabulary::{Channel, Reason};
 use crate::service::Outbox;
 use crate::service::replays::{DryRun, Replay, ReplayRequest};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// How long past a batch's time a watch waits before it says what may be wrong.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a watch waits, once every message has been tried, for the last results and receipts.
+const LAST_RESULTS: Duration = Duration::from_secs(3);
 const WHAT_IS_TAKEN: &str = "A replay takes exhausted dead letters, unless --reason names rejected, unconfirmed or unreadable. \
     It skips one whose fallback step was released.";
 
@@ -31,6 +36,27 @@ pub(super) struct Arguments {
     /// Only those with exactly this in the list's ERROR column
     #[arg(long)]
     error: Option<String>,
+    /// Only those that were never tried on a provider
+    #[arg(long, conflicts_with = "provider")]
+    no_provider: bool,
+    /// Only those with nothing in the list's ERROR column
+    #[arg(long, conflicts_with = "error")]
+    no_error: bool,
+    /// Only those with this in the list's CAUSE column
+    #[arg(long)]
+    cause: Option<Cause>,
+    /// email, whatsapp or sms
+    #[arg(long)]
+    channel: Option<Channel>,
+    /// Only those that this key submitted
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
+    /// Only those submitted at this time or later; a day alone starts at midnight UTC
+    #[arg(long, value_name = "TIME", value_parser = time::boundary)]
+    created_after: Option<Timestamp>,
+    /// Only those submitted before this time
+    #[arg(long, value_name = "TIME", value_parser = time::boundary)]
+    created_before: Option<Timestamp>,
     /// At most this many, oldest first
     #[arg(long)]
     limit: Option<u64>,
@@ -43,17 +69,32 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn start(arguments: Arguments, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
-    let Arguments { ids, reason, provider, error, limit, dry_run, watch: watching } = arguments;
-    let (caller, ids) = (&Caller::command_line(), Some(ids).filter(|ids| !ids.is_empty()));
-    let request = ReplayRequest { ids, reasons: Some(reason), provider, error, limit, dry_run: None };
+    let (caller, dry_run, watching) = (&Caller::command_line(), arguments.dry_run, arguments.watch);
+    let request = ReplayRequest {
+        ids: Some(arguments.ids).filter(|ids| !ids.is_empty()),
+        reasons: Some(arguments.reason),
+        provider: arguments.provider,
+        no_provider: Some(arguments.no_provider),
+        error: arguments.error,
+        no_error: Some(arguments.no_error),
+        cause: arguments.cause,
+        channel: arguments.channel,
+        source: arguments.source,
+        created_after: arguments.created_after,
+        created_before: arguments.created_before,
+        limit: arguments.limit,
+        ..ReplayRequest::default()
+    };
     let nothing = || format!("There is nothing to replay. {WHAT_IS_TAKEN}");
     if dry_run {
         let result = DryRun::from(outbox.preview_replay(caller, &request).await?);
         let preview = &result.preview;
         let (count, time) = (counted(preview.count, "dead letter"), about(Duration::from_secs(preview.seconds)));
+        let held: Vec<_> = preview.held_by.iter().map(ProviderName::as_str).collect();
+        let held = if held.is_empty() { String::new() } else { format!(", once {} takes calls", held.join(" or ")) };
         return output.show(&result, |_| match preview.count {
             0 => nothing(),
-            _ => format!("Would replay {count}, over about {time}. This was a dry run: nothing changed."),
+            _ => format!("Would replay {count}, over about {time}{held}. This was a dry run: nothing changed."),
         });
     }
     let replay = outbox.start_replay(caller, &request).await?;
@@ -73,17 +114,18 @@ pub(super) async fn start(arguments: Arguments, outbox: &Outbox, output: Output)
 
 pub(super) async fn watch(id: ReplayId, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
     let bar = progress_bar("Replaying", None);
-    let (mut last_seen, mut expected_since) = (None, Some(Instant::now()));
+    let (mut last_seen, mut expected_since, mut ended) = (None, Some(Instant::now()), None);
     loop {
         let replay = outbox.replay(&Caller::command_line(), id).await?;
-        if replay.ended_at.is_some() {
+        let mut waited = || ended.get_or_insert_with(Instant::now).elapsed() > LAST_RESULTS;
+        if replay.ended_at.is_some() && (replay.standing() != Standing::Unsettled || waited()) {
             bar.finish_and_clear();
             return output.show(&replay, progress);
         }
-        let handled = replay.released + replay.skipped;
         bar.set_length(replay.count);
-        bar.set_position(handled);
-        let moved = last_seen.replace(handled) != Some(handled);
+        bar.set_position(replay.settled());
+        let seen = (replay.skipped, replay.outcomes);
+        let moved = last_seen.replace(seen) != Some(seen);
         if moved && bar.is_hidden() {
             remark(progress(&replay));
         }
@@ -105,14 +147,30 @@ pub(super) async fn stop(id: ReplayId, outbox: &Outbox, output: Output) -> anyho
 pub(super) async fn list(limit: usize, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
     let replays = outbox.replays(&Caller::command_line(), limit).await?;
     let row = |replay: &Replay| {
-        let [taken, released, skipped] = [replay.count, replay.released, replay.skipped].map(|count| count.to_string());
-        let Replay { id, created_at, actor, status, .. } = replay;
-        [id.to_string(), created_at.to_string(), actor.to_string(), status.to_string(), taken, released, skipped]
+        let Replay { id, created_at, actor, status, count, released, skipped, outcomes, .. } = replay;
+        let cells: [&dyn ToString; 9] =
+            [id, created_at, actor, status, count, released, skipped, &outcomes.delivered, &outcomes.failed];
+        cells.map(ToString::to_string)
     };
-    let header = ["ID", "STARTED", "BY", "STATUS", "TAKEN", "RELEASED", "SKIPPED"];
+    let header = ["ID", "STARTED", "BY", "STATUS", "TAKEN", "RELEASED", "SKIPPED", "DELIVERED", "FAILED"];
     output.show(&json!({"replays": replays}), |_| table_or("No replays.", header, replays.iter().map(row)))
 }
 
-fn progress(Replay { id, status, count, released, skipped, .. }: &Replay) -> String {
-    format!("Replay {id} is {status}: {released} of {count} went back in the queue, {skipped} skipped.")
+fn progress(replay: &Replay) -> String {
+    let Replay { id, count, released, skipped, outcomes, .. } = replay;
+    let standing = match replay.standing() {
+        Standing::Waiting => "is waiting",
+        Standing::Running => "is running",
+        Standing::Stopping | Standing::Stopped => "is stopped",
+        Standing::Unsettled => "has tried every message, and some have no result yet",
+        Standing::AllDelivered => "has ended with all delivered",
+        Standing::PartlyDelivered => "has ended with some not delivered",
+        Standing::NoneDelivered => "has ended with none delivered",
+        Standing::NothingSent => "has ended with nothing sent",
+        Standing::NotRecorded => "has ended, and its results were not recorded",
+    };
+    let told: Vec<_> =
+        outcomes.listed().map(|(outcome, count)| format!("{count} {}", outcome.as_str().replace('_', " "))).collect();
+    let told = if told.is_empty() { String::new() } else { format!(" ({})", told.join(", ")) };
+    format!("Replay {id} {standing}: {released} of {count} went back in the queue{told}, {skipped} skipped.")
 }

@@ -9,8 +9,12 @@ use axum::response::{IntoResponse, Response};
 
 use crate::domain::text;
 
-const STYLE: &str =
-    concat!(include_str!("assets/base.css"), include_str!("assets/parts.css"), include_str!("assets/pages.css"));
+const STYLE: &str = concat!(
+    include_str!("assets/base.css"),
+    include_str!("assets/parts.css"),
+    include_str!("assets/pages.css"),
+    include_str!("assets/operations.css")
+);
 const SCRIPT: &str = include_str!("assets/console.js");
 const ICON: &str = include_str!("assets/icon.svg");
 

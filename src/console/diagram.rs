@@ -13,7 +13,7 @@ pub(super) struct Layout {
     pub(super) arrows: &'static [&'static str],
     /// The arrow from the dead letters back to the queue.
     pub(super) replay: &'static str,
-    /// A word in `locales`, and where it is centred.
+    /// A word in `locales`, and where it is centred or, on a narrow screen, starts.
     pub(super) labels: &'static [(&'static str, u16, u16)],
 }
 
@@ -54,27 +54,36 @@ pub(super) const LAYOUTS: [Layout; 2] = [
     },
     Layout {
         name: "narrow",
-        view_box: "-2 -2 344 352",
+        view_box: "-2 -2 344 552",
         box_width: 150,
         boxes: [
-            (State::Pending, 0, 0),
-            (State::Queued, 0, 172),
-            (State::Sent, 0, 280),
+            (State::Pending, 0, 40),
+            (State::Queued, 0, 340),
+            (State::Sent, 0, 480),
             (State::Suppressed, 190, 0),
             (State::Cancelled, 190, 82),
-            (State::DeadLetter, 190, 172),
-            (State::Bounced, 190, 280),
+            (State::DeadLetter, 190, 236),
+            (State::Bounced, 190, 480),
         ],
         arrows: &[
-            "M36 68V168",
-            "M36 240V276",
-            "M110 240V252q0 6 6 6H259q6 0 6 6V276",
-            "M150 24H186",
-            "M150 48H162q6 0 6 6V104q0 6 6 6H186",
-            "M130 68V134q0 6 6 6H162q6 0 6 6V186q0 6 6 6H186",
-            "M150 220H186",
+            "M14 0V36",
+            "M14 108V336",
+            "M14 408V476",
+            "M150 392H199q6 0 6 6V476",
+            "M150 54H186",
+            "M150 96H186",
+            "M132 108V170q0 6 6 6H199q6 0 6 6V232",
+            "M150 358H199q6 0 6-6V308",
         ],
-        replay: "M230 172V166q0-6-6-6H110q-6 0-6-6V72",
-        labels: &[],
+        replay: "M190 258H118q-6 0-6-6V112",
+        labels: &[
+            ("submitted", 22, 22),
+            ("accepted", 22, 320),
+            ("receipt", 22, 448),
+            ("bounce", 212, 448),
+            ("replay", 118, 275),
+            ("gave-up", 212, 208),
+            ("no-receipt", 212, 338),
+        ],
     },
 ];

@@ -14,6 +14,7 @@ mod localizer;
 mod mail_frame;
 mod notes;
 mod notice;
+mod operations;
 mod pages;
 mod plots;
 mod timeline;
@@ -49,9 +50,9 @@ pub(crate) fn routes() -> Router<Outbox> {
         .route("/console/reconcile", post(signed_in(overview::reconcile)))
         .route("/console/dead-letters", get(signed_in(dead_letters::show)))
         .route("/console/dead-letters/export", get(signed_in(dead_letters::export)))
-        .route("/console/dead-letters/replay", get(signed_in(dead_letters::preview)))
-        .route("/console/replays", post(signed_in(dead_letters::start_replay)))
-        .route("/console/replays/{id}/stop", post(signed_in(dead_letters::stop_replay)))
+        .route("/console/dead-letters/replay", get(signed_in(pages::replays::preview)))
+        .route("/console/replays", get(signed_in(pages::replays::list)).post(signed_in(pages::replays::start)))
+        .route("/console/replays/{id}/stop", post(signed_in(pages::replays::stop)))
         .route("/console/suppressions", get(signed_in(suppressions::show)).post(signed_in(suppressions::add)))
         .route("/console/suppressions/lift", post(signed_in(suppressions::lift)))
         .route("/console/sign-in", get(open(entry::form)).post(open(entry::sign_in)))

@@ -26,9 +26,27 @@ const TAKEN_AT_ONCE: u64 = 1000;
 /// work that is done while they wait for the rate.
 const WATCHED: usize = 100;
 
-/// Creates a replay, which takes its messages now, and releases its first batch if it can.
-pub(crate) async fn start(store: &Store, selection: &Selection, by: Who) -> Result<Replay, StoreError> {
-    let (unit, id) = (store.begin().await?, ReplayId(store.clock().new_id()));
+/// A replay, and whether this request is what started or stopped it.
+pub(crate) enum Effect {
+    Made(Replay),
+    MadeAlready(Replay),
+}
+
+impl Effect {
+    pub(crate) fn replay(self) -> Replay {
+        let (Self::Made(replay) | Self::MadeAlready(replay)) = self;
+        replay
+    }
+}
+
+/// Creates a replay, which takes its messages now, and releases its first batch if it can. One that follows a preview
+/// is not created if a person has started a replay of any of the same dead letters since.
+pub(crate) async fn start(store: &Store, selection: &Selection, by: Who) -> Result<Effect, StoreError> {
+    let unit = store.begin().await?;
+    if let Some(earlier) = replays::lock_forestalling(&unit, selection).await? {
+        return Ok(Effect::MadeAlready(earlier));
+    }
+    let id = selection.id_for_replay(ReplayId(store.clock().new_id()));
     let mut replay = Replay::new(id, selection.automatic, by.actor.clone(), unit.now());
     replays::add(&unit, &replay, selection).await?;
     if !selection.automatic {
@@ -43,7 +61,7 @@ pub(crate) async fn start(store: &Store, selection: &Selection, by: Who) -> Resu
     }
     tracing::info!(replay_id = %id, count = replay.count, actor = %replay.actor, "replay started");
     let _ = advance(store).await;
-    Ok(replays::get(store, id).await.ok().flatten().unwrap_or(replay))
+    Ok(Effect::Made(replays::get(store, id).await.ok().flatten().unwrap_or(replay)))
 }
 
 /// Replays the exhausted messages whose turn has come, if any provider is fit to take them.
@@ -62,7 +80,7 @@ async fn take(store: &Store, seen: &Replay) -> Result<Option<Replay>, StoreError
     let found = replays::next_to_take(store, store.rules(), seen, TAKEN_AT_ONCE).await?;
     let unit = store.begin().await?;
     let Some(mut replay) = replays::lock(&unit, seen.id).await? else { return Ok(None) };
-    // Otherwise someone else has made this step, or has stopped it.
+    // Otherwise someone else has made this step.
     if replay.taken_through == seen.taken_through {
         replay.took(replays::take(&unit, replay.id, &found).await?, found.last().copied(), unit.now());
         replays::save(&unit, &replay).await?;
@@ -71,15 +89,22 @@ async fn take(store: &Store, seen: &Replay) -> Result<Option<Replay>, StoreError
     Ok(Some(replay))
 }
 
-/// Ends a replay, and returns what has not left to the dead letters. One that has ended stays as it is.
-pub(crate) async fn stop(store: &Store, id: ReplayId, by: Who) -> Result<Option<Replay>, StoreError> {
+/// Ends a replay, and returns what has not left to the dead letters, where no automatic replay takes it.
+/// One that has ended stays as it is.
+pub(crate) async fn stop(store: &Store, id: ReplayId, by: Who) -> Result<Option<Effect>, StoreError> {
     let unit = store.begin().await?;
     let Some(mut replay) = replays::lock(&unit, id).await? else { return Ok(None) };
-    if replay.stop(by.actor.clone()) {
+    let stopped_now = replay.stop(by.actor.clone());
+    if stopped_now {
         audit::add(&unit, by, Action::ReplayStopped, &id.to_string(), None).await?;
         replays::save(&unit, &replay).await?;
     }
     unit.commit().await?;
+    while replay.next_step(store.clock().now()) == NextStep::Take
+        && let Some(further) = take(store, &replay).await?
+    {
+        replay = further;
+    }
     while replay.ended_at.is_none() {
         // A sender that holds one of its messages for a moment is worth waiting for here.
         let mut unit = store.begin().await?;
@@ -87,15 +112,17 @@ pub(crate) async fn stop(store: &Store, id: ReplayId, by: Who) -> Result<Option<
         give_back(&mut unit, &mut replay).await?;
         unit.commit().await?;
     }
-    Ok(Some(replay))
+    let replay = replays::get(store, id).await?.unwrap_or(replay);
+    Ok(Some(if stopped_now { Effect::Made(replay) } else { Effect::MadeAlready(replay) }))
 }
 
 /// One step of a stopped replay.
 async fn give_back(unit: &mut UnitOfWork<'_>, replay: &mut Replay) -> Result<(), StoreError> {
     let mut items = replays::items(unit, replay.id, true, STEP).await?;
+    items.extend(replays::items(unit, replay.id, false, STEP - items.len()).await?);
     unit.lock(items.iter().copied()).await?;
     let returned = items.iter().filter(|message| unit.apply(**message, replay.return_input()).is_ok()).count();
-    items.extend(replays::items(unit, replay.id, false, STEP - items.len()).await?);
+    items.iter().for_each(|message| _ = unit.apply(*message, replay.keep_input()));
     replays::remove_items(unit, &items).await?;
     replay.gave_back(returned as u64, items.len() < STEP, unit.now());
     replays::save(unit, replay).await

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::messages::MessageFilter;
 use super::outbox::require;
 use super::stats::{Reconciliation, Stats};
 use super::{Outbox, OutboxError};
 use crate::domain::access::{Caller, Right};
 use crate::domain::ids::ProviderName;
+use crate::domain::schedule::{Heads, ProviderStates};
 use crate::domain::time::Timestamp;
-use crate::domain::vocabulary::State;
+use crate::domain::vocabulary::Priority;
 use crate::store;
-pub(crate) use crate::store::overview::DeadLetterGroup;
+pub(crate) use crate::store::dead_letters::{DeadLetterGroup, GroupKey};
 pub(crate) use crate::store::tallies::{Counts, DELIVERY_BOUNDS, Period, Tally};
 
 const RUNS_SHOWN: usize = 5;
@@ -25,20 +27,23 @@ pub(crate) struct Overview {
     pub(crate) reconciliations: Vec<Reconciliation>,
     /// When each provider last took a message whose receipt is overdue.
     pub(crate) unanswered: BTreeMap<ProviderName, Timestamp>,
-}
-
-/// The dead letters by cause.
-pub(crate) struct DeadLetters {
-    /// Largest first. With very many dead letters, they cover only the newest.
-    pub(crate) groups: Vec<DeadLetterGroup>,
-    pub(crate) total: u64,
+    /// What routing goes by.
+    pub(crate) providers: ProviderStates,
+    pub(crate) heads: Heads,
+    /// Those in each queue whose time has not come.
+    pub(crate) scheduled: BTreeMap<Priority, u64>,
 }
 
 impl Outbox {
     pub(crate) async fn overview(&self, caller: &Caller) -> Result<Overview, OutboxError> {
         let patience = self.rules().queued_after.min(RECEIPT_PATIENCE);
+        let stats = self.stats(caller).await?;
+        let pending = |priority| stats.queues.get(&priority).map_or(0, |queue| queue.depth);
         Ok(Overview {
-            stats: self.stats(caller).await?,
+            scheduled: store::overview::scheduled(&self.store, pending).await?,
+            providers: store::providers::states(&self.store, self.rules()).await?,
+            heads: store::overview::heads(&self.store).await?,
+            stats,
             reconciliations: store::reconciliations::latest(&self.store, RUNS_SHOWN).await?,
             unanswered: store::overview::unanswered(&self.store, self.now() - patience).await?,
         })
@@ -50,13 +55,14 @@ impl Outbox {
         Ok(store::tallies::periods(&self.store, minutes, count).await?)
     }
 
-    pub(crate) async fn dead_letter_groups(&self, caller: &Caller) -> Result<DeadLetters, OutboxError> {
+    /// Every group, largest first.
+    pub(crate) async fn dead_letter_groups(
+        &self,
+        caller: &Caller,
+        filter: &MessageFilter,
+    ) -> Result<Vec<DeadLetterGroup>, OutboxError> {
         require(caller, Right::Support)?;
-        let groups = store::overview::dead_letter_groups(&self.store).await?;
-        Ok(DeadLetters {
-            groups,
-            total: store::tallies::totals_and_oldest(&self.store).await?.0.in_state(State::DeadLetter),
-        })
+        Ok(store::dead_letters::groups(&self.store, filter).await?)
     }
 
     /// Since when every message is on record. `None` if none is.

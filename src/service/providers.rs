@@ -34,8 +34,18 @@ pub(crate) struct ProviderView {
     pub(crate) breaker_open_since: Option<Timestamp>,
     pub(crate) next_probe_at: Option<Timestamp>,
     pub(crate) last_error: Option<LastError>,
+    /// Whether it has accepted no message since `last_error`. Its `state` can be `healthy` all the same, since calls
+    /// are being made to it.
+    pub(crate) last_call_failed: bool,
     pub(crate) last_accepted_at: Option<Timestamp>,
     pub(crate) last_webhook_at: Option<Timestamp>,
+}
+
+/// A provider after a pause or a resume.
+pub(crate) struct Switched {
+    pub(crate) provider: ProviderView,
+    /// False if it was left as it was found.
+    pub(crate) changed: bool,
 }
 
 impl Outbox {
@@ -61,6 +71,7 @@ impl Outbox {
             throttled_until: state.held_until(now),
             breaker_open_since,
             next_probe_at,
+            last_call_failed: state.standing_error().is_some(),
             pause: state.pause,
             last_error: state.last_error,
             last_accepted_at: state.last_accepted_at,
@@ -69,40 +80,64 @@ impl Outbox {
         })
     }
 
-    /// Stops every instance from calling a provider. Its messages wait, or take the next on their route.
+    /// Stops every instance from calling a provider. Its messages wait, or take the next on their route. One that is
+    /// paused already keeps that pause, and its reason.
     pub(crate) async fn pause_provider(
         &self,
         caller: &Caller,
         name: &str,
         reason: Option<&str>,
-    ) -> Result<ProviderView, OutboxError> {
-        let reason =
-            required_line("reason", reason.filter(|text| !text.trim().is_empty()).unwrap_or("no reason given"));
+    ) -> Result<Switched, OutboxError> {
+        let reason = required_line("reason", reason.filter(|text| !text.trim().is_empty()).unwrap_or(Pause::NO_REASON));
         let pause = Pause { reason: reason?.to_owned(), by: caller.actor(), at: self.now() };
-        let paused = self.change_state(caller, name, Action::ProviderPaused, |state| state.pause = Some(pause)).await?;
+        let unless_paused = |state: &mut ProviderState| {
+            let unpaused = state.pause.is_none();
+            state.pause.get_or_insert(pause);
+            unpaused
+        };
+        let paused = self.change_state(caller, name, Action::ProviderPaused, unless_paused).await?;
         store::providers::wait_for_leases_being_written(&self.store).await?;
         Ok(paused)
     }
 
-    pub(crate) async fn resume_provider(&self, caller: &Caller, name: &str) -> Result<ProviderView, OutboxError> {
-        self.change_state(caller, name, Action::ProviderResumed, |state| state.resume(self.now())).await
+    /// With the [mark](Pause::mark) of a pause that the caller has `seen`, it lifts only that one.
+    pub(crate) async fn resume_provider(
+        &self,
+        caller: &Caller,
+        name: &str,
+        seen: Option<&str>,
+    ) -> Result<Switched, OutboxError> {
+        let if_as_seen = |state: &mut ProviderState| {
+            let as_seen = seen.is_none_or(|seen| state.pause.as_ref().is_some_and(|pause| pause.mark() == seen));
+            if as_seen {
+                state.resume(self.now());
+            }
+            as_seen
+        };
+        self.change_state(caller, name, Action::ProviderResumed, if_as_seen).await
     }
 
+    /// `change` says whether it did anything.
     async fn change_state(
         &self,
         caller: &Caller,
         name: &str,
         action: Action,
-        change: impl FnOnce(&mut ProviderState),
-    ) -> Result<ProviderView, OutboxError> {
+        change: impl FnOnce(&mut ProviderState) -> bool,
+    ) -> Result<Switched, OutboxError> {
         require(caller, Right::Operate)?;
         let configured = self.rules().providers.keys().find(|known| known.as_str() == name);
         let (provider, mut unit) = (configured.ok_or(OutboxError::NotFound("provider"))?, self.store.begin().await?);
-        let state = unit.change_provider(provider, change).await?;
-        let view = self.provider_view(provider.clone(), state).ok_or(OutboxError::NotFound("provider"))?;
-        store::audit::add(&unit, caller, action, name, None).await?;
+        let mut changed = false;
+        let state = unit.change_provider(provider, |state| changed = change(state)).await?;
+        let provider = self.provider_view(provider.clone(), state).ok_or(OutboxError::NotFound("provider"))?;
+        if changed {
+            store::audit::add(&unit, caller, action, name, None).await?;
+        }
         unit.commit().await?;
-        tracing::info!(provider = name, actor = %caller.name, "{action}");
-        Ok(view)
+        if changed {
+            tracing::info!(provider = name, actor = %caller.name, "{action}");
+        }
+        Ok(Switched { provider, changed })
     }
 }

@@ -251,7 +251,8 @@ impl World {
             return self.allowed(replays::start_automatic(&store).await);
         }
         let everything = Selection { reasons: REPLAYABLE.into(), ..Selection::default() };
-        let replay = self.allowed(replays::start(&store, &everything, (&Actor::from("operator")).into()).await)?;
+        let replay =
+            self.allowed(replays::start(&store, &everything, (&Actor::from("operator")).into()).await)?.replay();
         if self.chance.u8(..4) == 0 {
             self.allowed(replays::stop(&store, replay.id, (&Actor::from("operator")).into()).await)?;
         }

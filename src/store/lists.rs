@@ -34,8 +34,12 @@ pub(crate) struct MessageFilter {
     pub(crate) channel: Option<Channel>,
     pub(crate) priority: Option<Priority>,
     pub(crate) provider: Option<ProviderName>,
+    /// Only those that were never tried on a provider.
+    pub(crate) no_provider: bool,
     /// The label of the last failed attempt.
     pub(crate) error: Option<String>,
+    /// Only those that have no such label.
+    pub(crate) no_error: bool,
     pub(crate) source: Option<Source>,
     pub(crate) external_id: Option<String>,
     pub(crate) batch: Option<BatchLabel>,
@@ -66,13 +70,20 @@ impl MessageFilter {
         self.recipient.is_some() || self.external_id.is_some()
     }
 
+    fn asks_nothing_of_keys(&self) -> bool {
+        self.wanted() == [None; 8] && !self.no_provider && !self.no_error
+    }
+
     pub(super) fn matches(&self, key: &str) -> bool {
         let ListKey { source, channel, priority, state, reason, cause, provider, error } = ListKey::read(key);
         let parts = [source, channel, priority, state, reason, cause, provider, error];
-        self.wanted()
-            .into_iter()
-            .zip(parts)
-            .all(|(wanted, part)| wanted.is_none_or(|wanted| wanted == part && !part.is_empty()))
+        (!self.no_provider || provider.is_empty())
+            && (!self.no_error || error.is_empty())
+            && self
+                .wanted()
+                .into_iter()
+                .zip(parts)
+                .all(|(wanted, part)| wanted.is_none_or(|wanted| wanted == part && !part.is_empty()))
     }
 
     fn may_match_in(&self, place: Place) -> bool {
@@ -87,7 +98,7 @@ pub(crate) async fn page(database: &Database, filter: &MessageFilter, limit: usi
     let (filter, oldest) =
         (&MessageFilter { before, ..filter.clone() }, filter.created_after.map(MessageId::before_all_at));
     let (tx, mut newest) = (database.begin_for(Purpose::Search).await?, Newest { ids: Vec::new(), limit, oldest });
-    if filter.names_few() || filter.batch.is_some() || filter.wanted() == [None; 8] {
+    if filter.names_few() || filter.batch.is_some() || filter.asks_nothing_of_keys() {
         by_envelope(&tx, filter, &mut newest).await?;
     } else {
         for place in Place::BOTH.into_iter().filter(|place| filter.may_match_in(*place)) {
@@ -159,6 +170,17 @@ async fn by_envelope(tx: &Tx, filter: &MessageFilter, newest: &mut Newest) -> Re
     Ok(())
 }
 
+/// The list keys that some of `rows` have, and that match.
+pub(super) async fn matching_keys(tx: &Tx, rows: &str, filter: &MessageFilter) -> Result<Vec<String>, StoreError> {
+    let range = filter.source.as_ref().map(ListKey::range_of);
+    let ends = range.as_ref().map_or(("", None), |(after, before)| (after, Some(before.as_str())));
+    let keys = queues::distinct(rows, "list_key", ends, usize::MAX)
+        .then(sql!("SELECT value FROM found WHERE value IS NOT NULL"));
+    let mut keys: Vec<String> = tx.readable(keys, Row::get).await?;
+    keys.retain(|key| filter.matches(key));
+    Ok(keys)
+}
+
 async fn by_list_key(tx: &Tx, place: Place, filter: &MessageFilter, newest: &mut Newest) -> Result<(), StoreError> {
     let rows = match place {
         Place::History => "remito_history s WHERE true",
@@ -171,12 +193,7 @@ async fn by_list_key(tx: &Tx, place: Place, filter: &MessageFilter, newest: &mut
             "remito_open s WHERE s.waits_for <> 'result'"
         }
     };
-    let range = filter.source.as_ref().map(ListKey::range_of);
-    let ends = range.as_ref().map_or(("", None), |(after, before)| (after, Some(before.as_str())));
-    let keys = queues::distinct(rows, "list_key", ends, usize::MAX)
-        .then(sql!("SELECT value FROM found WHERE value IS NOT NULL"));
-    let mut keys: Vec<String> = tx.readable(keys, Row::get).await?;
-    keys.retain(|key| filter.matches(key));
+    let keys = matching_keys(tx, rows, filter).await?;
 
     // The row comparisons keep the planner on this index, which it would leave for the primary key.
     let before = filter.before.unwrap_or(MessageId(uuid::Uuid::max()));

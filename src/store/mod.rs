@@ -18,6 +18,7 @@ mod claims;
 pub(crate) mod contents;
 pub(crate) mod counters;
 mod db;
+pub(crate) mod dead_letters;
 pub(crate) mod diagnosis;
 mod encrypted;
 pub(crate) mod encrypting;
@@ -26,6 +27,7 @@ pub(crate) mod envelopes;
 pub(crate) mod erasure;
 mod events;
 mod grants;
+mod group_counts;
 mod in_flight;
 pub(crate) mod inbound;
 #[cfg(test)]

@@ -3,50 +3,60 @@
 use std::collections::BTreeMap;
 
 use super::db::pools::Purpose;
-use super::db::sql::sql;
+use super::db::sql::{Sql, sql};
 use super::db::{Database, StoreError};
+use super::queues;
 use crate::domain::ids::{MessageId, ProviderName};
+use crate::domain::schedule::Heads;
 use crate::domain::state::queue::Queue;
 use crate::domain::time::Timestamp;
-use crate::domain::vocabulary::Reason;
+use crate::domain::vocabulary::Priority;
 
-/// The newest dead letters, which are the ones sorted into groups.
-const MOST_GROUPED: usize = 10_000;
-const MOST_GROUPS: usize = 100;
 /// The `QUEUED` messages looked at in each of their queues.
 const RECEIPTS_SAMPLED: usize = 1000;
+/// Open messages that are quick to count.
+const FEW: u64 = 10_000;
 
-/// Dead letters that ended for one reason, on one provider, with one error.
-#[derive(Debug)]
-pub(crate) struct DeadLetterGroup {
-    pub(crate) reason: Reason,
-    pub(crate) provider: Option<ProviderName>,
-    pub(crate) error: Option<String>,
-    pub(crate) count: u64,
-    /// Those that have not expired, been resent or been erased.
-    pub(crate) replayable: u64,
-    pub(crate) latest_at: Timestamp,
+/// The lanes that have messages, each with its first due time.
+pub(crate) async fn heads(database: &Database) -> Result<Heads, StoreError> {
+    Ok(queues::heads(&database.read().await?, None).await?.0)
 }
 
-/// Largest first.
-pub(crate) async fn dead_letter_groups(database: &Database) -> Result<Vec<DeadLetterGroup>, StoreError> {
-    let query = "SELECT reason, provider, error, count(*), \
-            count(CASE WHEN expires_at IS NULL OR expires_at > ? THEN replays END), max(closed_at) \
-        FROM (SELECT reason, provider, error, expires_at, replays, closed_at FROM remito_history \
-            WHERE state = 'DEAD_LETTER' ORDER BY id DESC LIMIT ?) AS newest \
-        GROUP BY reason, provider, error ORDER BY 4 DESC, 6 DESC LIMIT ?";
+/// How many of each priority's `pending` messages have a wait that has not begun, as before a `send_at`.
+///
+/// Either they or the others are usually few, so whichever is found to be is counted.
+pub(crate) async fn scheduled(
+    database: &Database,
+    pending: impl Fn(Priority) -> u64,
+) -> Result<BTreeMap<Priority, u64>, StoreError> {
     let tx = database.begin_for(Purpose::Search).await?;
-    tx.readable(sql!(query, database.clock().now(), MOST_GROUPED, MOST_GROUPS), |row| {
-        Ok(DeadLetterGroup {
-            reason: row.get()?,
-            provider: row.optional()?,
-            error: row.optional()?,
-            count: row.get()?,
-            replayable: row.get()?,
-            latest_at: row.get()?,
-        })
-    })
-    .await
+    let now = tx.now();
+    let count = async |conditions: Vec<Sql>, most: u64| {
+        let rows =
+            conditions.into_iter().map(|condition| sql!("SELECT priority FROM remito_open WHERE").then(condition));
+        let query = sql!("SELECT priority, count(*) FROM (")
+            .then(Sql::joined(rows, "UNION ALL"))
+            .then(sql!("LIMIT ?) AS counted GROUP BY priority", most));
+        let counts =
+            BTreeMap::<Priority, u64>::from_iter(tx.readable(query, |row| Ok((row.get()?, row.get()?))).await?);
+        Ok::<_, StoreError>((counts.values().sum::<u64>() < most).then_some(counts))
+    };
+    // The sums keep the planner on the index that each condition is written for.
+    let later = vec![sql!("waits_for = 'send' AND due_at > ? AND due_since + 0 > ?", now, now)];
+    if let Some(counts) = count(later.clone(), FEW).await? {
+        return Ok(counts);
+    }
+    let backing_off = "state = 'PENDING' AND due_since <= ? AND due_since < due_at AND waits_for <> 'result' \
+        AND waits_for || '' = 'send' AND due_at + 0 > ?";
+    let others = vec![
+        sql!("waits_for = 'send' AND due_at <= ?", now),
+        sql!(backing_off, now, now),
+        sql!("queue IN ('result', 'lookup')"),
+    ];
+    let Some(others) = count(others, FEW).await? else { return Ok(count(later, u64::MAX).await?.unwrap_or_default()) };
+    let rest =
+        |priority: &Priority| (*priority, pending(*priority).saturating_sub(*others.get(priority).unwrap_or(&0)));
+    Ok(Priority::ALL.iter().map(rest).collect())
 }
 
 /// For each provider, the latest time before `before` at which it took a message that still has no receipt.

@@ -53,7 +53,7 @@ fn stored(row: &mut Row, now: Timestamp) -> Result<Stored, StoreError> {
     let (version, stops, paused) = (row.or_none().unwrap_or(0), row.or_none().unwrap_or(0), row.or_none());
     let (mut state, readable) = (state.map(|json| json.0).unwrap_or_default(), !row.damaged);
     if paused == Some(true) && state.pause.is_none() {
-        let reason = "it was paused, and its stored state could not be read".to_owned();
+        let reason = Pause::STATE_LOST.to_owned();
         state.pause = Some(Pause { reason, by: Actor::dispatcher(), at: now });
     }
     state.stops = stops;

@@ -10,6 +10,7 @@ use super::db::sql::{cells, sql};
 use super::db::transaction::Tx;
 use super::db::writes::{CHECKED, Writes};
 use super::db::{Database, StoreError};
+use super::group_counts::{self, GroupCounts};
 use super::{providers, queues};
 use crate::clock::Clock;
 use crate::domain::cause::Cause;
@@ -56,7 +57,10 @@ impl Tally {
 
 /// A unit's changes to the counts.
 #[derive(Default)]
-pub(super) struct Tallies(BTreeMap<(i64, Tally), i64>);
+pub(super) struct Tallies {
+    amounts: BTreeMap<(i64, Tally), i64>,
+    groups: GroupCounts,
+}
 
 fn minute_of(at: Timestamp) -> i64 {
     at.seconds() / 60
@@ -64,6 +68,7 @@ fn minute_of(at: Timestamp) -> i64 {
 
 impl Tallies {
     pub(super) fn count(&mut self, before: Option<&Message>, after: &Message) {
+        self.groups.count(before, after);
         if before.is_some_and(|before| before.state == after.state) {
             return;
         }
@@ -71,7 +76,8 @@ impl Tallies {
             self.add(TOTALS, Tally::of(before.state, before.priority), -1);
         }
         self.add(TOTALS, Tally::of(after.state, after.priority), 1);
-        let Some(closed_at) = after.closed_at else { return };
+        // What a stopped replay gives back has not failed again.
+        let Some(closed_at) = after.closed_at.filter(|_| !after.is_kept_from_automatic_replay()) else { return };
         let took = closed_at.since(after.first_due());
         let bound = DELIVERY_BOUNDS.into_iter().find(|bound| took <= Duration::from_secs((*bound).into()));
         let (bound, millis, sent) = (bound.unwrap_or(u32::MAX), took.as_millis() as i64, after.state == State::Sent);
@@ -93,15 +99,17 @@ impl Tallies {
 
     /// The message is being deleted.
     pub(super) fn forget(&mut self, message: &Message) {
+        self.groups.forget(message);
         self.add(TOTALS, Tally::of(message.state, message.priority), -1);
     }
 
     fn add(&mut self, minute: i64, tally: Tally, amount: i64) {
-        *self.0.entry((minute, tally)).or_default() += amount;
+        *self.amounts.entry((minute, tally)).or_default() += amount;
     }
 
     pub(super) fn write(self, writes: &mut Writes, shard: i64) {
-        let changes = self.0.into_iter().filter(|(_, amount)| *amount != 0);
+        self.groups.write(writes, shard);
+        let changes = self.amounts.into_iter().filter(|(_, amount)| *amount != 0);
         let rows = changes.map(|((minute, tally), amount)| cells![minute, Json(tally), shard, amount]);
         writes.add(|| add_amounts(CHECKED), COLUMNS, rows);
     }
@@ -227,5 +235,6 @@ pub(crate) async fn forget_old(tx: &Tx) -> Result<(), StoreError> {
     }
     let rows = sums.into_iter().map(|(name, sum)| cells![TOTALS, name, 0i64, sum]).collect();
     tx.run_over(&add_amounts("true"), COLUMNS, rows).await?;
+    group_counts::merge(tx, unused_below).await?;
     providers::forget_old_activity(tx, unused_below).await
 }

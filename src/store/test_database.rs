@@ -39,6 +39,7 @@ const EMPTIED: &[&str] = &[
     "remito_buckets",
     "remito_counters",
     "remito_tallies",
+    "remito_group_counts",
     "remito_replays",
     "remito_replay_items",
     "remito_owed_callbacks",

@@ -34,8 +34,10 @@ pub(crate) async fn overdue_at(
 
 /// From when an automatic replay would take a dead letter. It may be in the past.
 pub(crate) async fn replayable_at(database: &Database, rules: &Rules) -> Result<Option<Timestamp>, StoreError> {
-    let query = "SELECT min(due_at) FROM remito_history WHERE replays IS NOT NULL AND reason = ? AND replays < ?";
-    database.begin_for(Purpose::Work).await?.value(sql!(query, Reason::Exhausted, rules.replay.max_replays)).await
+    let query = "SELECT min(due_at) FROM remito_history WHERE replays IS NOT NULL AND reason = ? AND replays < ? \
+        AND due_at < ?";
+    let query = sql!(query, Reason::Exhausted, rules.replay.max_replays, Timestamp::LATEST);
+    database.begin_for(Purpose::Work).await?.value(query).await
 }
 
 /// When the first callback is due, or its lease ends. It may be in the past.

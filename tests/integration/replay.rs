@@ -9,7 +9,7 @@ use crate::harness::{App, Database, email, eventually, hours, minutes, seconds};
 const STAGGER: Duration = Duration::from_millis(200);
 
 /// A service with batches of four, and this many exhausted messages that would now be delivered.
-async fn with_dead_letters(database: &Database, count: usize) -> (App, Vec<String>) {
+pub async fn with_dead_letters(database: &Database, count: usize) -> (App, Vec<String>) {
     let settings = json!({
         "retry": {"max_attempts": 1, "transport_retries": 0}, "breaker": {"failures": 100}, "replay": {"batch_size": 4},
     });
@@ -67,6 +67,36 @@ on_both_databases! {
         assert_eq!((app.count("SENT").await, app.count("DEAD_LETTER").await), (2, 8));
         assert_eq!(app.standing(&ids[2]).await, "DEAD_LETTER/exhausted");
         assert_eq!(app.post("/v1/dead-letters/replay", json!({"dry_run": true})).await.expect(200)["count"], 8);
+    }
+
+    async fn what_a_stop_left_is_replayed_only_when_a_person_asks(database: &Database) {
+        let (app, ids) = with_dead_letters(database, 10).await;
+        let replay = start(&app, json!({})).await;
+        app.settle().await;
+        // One has left, three are in the queue, and six were never released.
+        app.post(&format!("{replay}/stop"), json!({})).await.expect(200);
+        app.jump(hours(24)).await;
+        let app = app.restart(json!({"replay": {"schedule": "* * * * * *", "stagger": "0s"}})).await;
+        let witness = app.submit(email("fail@example.com")).await;
+        eventually("the schedule runs", async || app.timeline(&witness).await.contains("replayed").then_some(())).await;
+        for id in &ids[1..] {
+            assert_eq!(app.standing(id).await, "DEAD_LETTER/exhausted");
+        }
+        start(&app, json!({"ids": ids})).await;
+        app.reaches(&ids[9], "SENT").await;
+    }
+
+    async fn a_request_with_a_preview_takes_only_what_that_counted_and_only_once(database: &Database) {
+        let (app, _) = with_dead_letters(database, 3).await;
+        let preview = app.post("/v1/dead-letters/replay", json!({"dry_run": true})).await.expect(200)["preview"].take();
+        app.reaches(&app.submit(email("fail@example.com")).await, "DEAD_LETTER/exhausted").await;
+        let replay = start(&app, json!({"preview": preview})).await;
+        app.post("/v1/dead-letters/replay", json!({"preview": preview})).await.expect(409);
+        let_leave(&app, 3).await;
+        let ended = app.get(&replay).await.expect(200);
+        assert_eq!(json!([ended["count"], ended["outcomes"]["delivered"]]), json!([3, 3]));
+        let from_the_future = json!({"preview": uuid::Uuid::max()});
+        assert_eq!(app.post("/v1/dead-letters/replay", from_the_future).await.field_at_fault(422), "preview");
     }
 
     async fn the_next_batch_waits_for_a_healthy_provider(database: &Database) {

@@ -43,4 +43,9 @@ SELECT s.id, s.state, s.reason, s.channel, s.priority, coalesce(m.source, ''), s
 FROM remito_old_states s LEFT JOIN remito_old_messages m ON m.id = s.id
 WHERE {range of s} AND s.closed_at IS NOT NULL;
 
+INSERT INTO remito_group_counts (scope, name, shard, amount)
+SELECT 'dead/' || {start of id}, list_key, 0, count(*) FROM remito_history
+WHERE id IN (SELECT id FROM remito_old_states WHERE {range}) AND state || '' = 'DEAD_LETTER' GROUP BY 1, 2
+ON CONFLICT (scope, name, shard) DO UPDATE SET amount = remito_group_counts.amount + excluded.amount;
+
 DELETE FROM remito_old_states WHERE {range};

@@ -2,6 +2,8 @@
 // Conveniences: the viewer's time zone, a copy button, Tab in dialogs and live figures. Every page works without them.
 
 const REFRESH_EVERY_MS = 5000;
+const OPEN_DIALOG = "dialog[open], :popover-open";
+const HELD_OPEN = `${OPEN_DIALOG}, input:focus, select:focus, textarea:focus`;
 const COPIED_FOR_MS = 2000;
 const YEAR_IN_SECONDS = 31536000;
 
@@ -64,13 +66,50 @@ function keepTabInDialog(press) {
 
 /**
  * Whether replacing a part of the page would interrupt the viewer.
- * @param {Element} region
+ * @param {Node} part
  * @returns {boolean}
  */
-function isInUse(region) {
+function isInUse(part) {
   const selection = getSelection();
-  const selected = selection !== null && !selection.isCollapsed && selection.containsNode(region, true);
-  return selected || region.querySelector("dialog[open], :popover-open") !== null;
+  const selected = selection !== null && !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(part);
+  return selected || (part instanceof Element && (part.matches(HELD_OPEN) || part.querySelector(HELD_OPEN) !== null));
+}
+
+/**
+ * Makes `part` like `fresh`, around whatever the viewer is using.
+ * @param {ChildNode} part
+ * @param {ChildNode} fresh
+ * @returns {boolean} Whether all of it is now current.
+ */
+function update(part, fresh) {
+  if (part.isEqualNode(fresh)) return true;
+  if (!isInUse(part)) {
+    if (part instanceof Element && fresh instanceof Element) replace(part, fresh);
+    else part.replaceWith(fresh);
+    return true;
+  }
+  if (!(part instanceof Element && fresh instanceof Element) || part.tagName !== fresh.tagName) return false;
+  if (part.id !== fresh.id || part.childNodes.length !== fresh.childNodes.length) return false;
+  // An open form keeps the values that it was shown with, which the server compares when it is sent.
+  if (part.matches(HELD_OPEN)) return part.textContent === fresh.textContent;
+  const freshChildren = [...fresh.childNodes];
+  const updated = [...part.childNodes].map((child, place) => update(child, freshChildren[place]));
+  for (const name of part.getAttributeNames()) if (!fresh.hasAttribute(name)) part.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) part.setAttribute(name, value);
+  return updated.every(Boolean);
+}
+
+/**
+ * Brings a live part up to date, or else marks it and any dialog that covers it.
+ * @param {HTMLElement} region
+ * @param {HTMLElement} fresh
+ */
+function updateRegion(region, fresh) {
+  // What the notice reported has been overtaken.
+  if (region.dataset.version !== fresh.dataset.version) document.getElementById("notice")?.remove();
+  if (update(region, fresh)) return;
+  const words = document.getElementById("stale")?.dataset.inUse ?? "";
+  for (const marked of [region, ...region.querySelectorAll(OPEN_DIALOG)]) marked.setAttribute("data-stale", words);
 }
 
 /**
@@ -79,11 +118,11 @@ function isInUse(region) {
  * @param {Element} fresh
  */
 function replace(region, fresh) {
-  const focused = region.querySelector(":focus");
+  const focused = region.matches(":focus") ? region : region.querySelector(":focus");
   const action = focused && actionOf(focused);
   region.replaceWith(fresh);
-  const successor = [...fresh.querySelectorAll("a, button")].find(
-    (control) => actionOf(control) === action && control.getClientRects().length > 0,
+  const successor = [fresh, ...fresh.querySelectorAll("*")].find(
+    (control) => control.matches("a, button") && actionOf(control) === action && control.getClientRects().length > 0,
   );
   if (successor instanceof HTMLElement || successor instanceof SVGElement) successor.focus({ preventScroll: true });
 }
@@ -107,25 +146,30 @@ async function refresh() {
   if (response.redirected) return location.reload();
   if (!response.ok) throw new Error(`the page answered ${response.status}`);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  for (const marked of document.querySelectorAll("[data-stale]")) marked.removeAttribute("data-stale");
   for (const region of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(region.id);
-    if (fresh && !fresh.isEqualNode(region) && !isInUse(region)) replace(region, fresh);
+    if (fresh && region instanceof HTMLElement) updateRegion(region, fresh);
   }
 }
 
+let refreshing = false;
+
 /** Figures that have stopped moving must not pass for current ones. */
 async function keepFresh() {
-  if (!document.hidden && document.querySelector("[data-live]")) {
-    const failed = await refresh().then(
-      () => false,
-      () => true,
-    );
-    document.getElementById("stale")?.toggleAttribute("hidden", !failed);
-  }
-  setTimeout(keepFresh, REFRESH_EVERY_MS);
+  if (refreshing || document.hidden || !document.querySelector("[data-live]")) return;
+  refreshing = true;
+  const failed = await refresh().then(
+    () => false,
+    () => true,
+  );
+  refreshing = false;
+  document.getElementById("stale")?.toggleAttribute("hidden", !failed);
 }
 
 if (announceZone() && document.querySelector("footer")) location.reload();
 document.addEventListener("click", copy);
 document.addEventListener("keydown", keepTabInDialog);
-setTimeout(keepFresh, REFRESH_EVERY_MS);
+setInterval(keepFresh, REFRESH_EVERY_MS);
+// A page that comes back, by Back or from another tab, is as old as when it was left.
+document.addEventListener("visibilitychange", keepFresh);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::*;
 use crate::domain::access::Role;
 use crate::domain::cause::Cause;
+use crate::domain::replay::{Outcome, Standing};
 use crate::domain::schedule::Health;
 use crate::domain::state::chain::ChainEnd;
 use crate::domain::timeline::event::EventKind;
@@ -12,7 +13,6 @@ use crate::domain::timeline::note::{Missed, Note};
 use crate::domain::verdict::chain::ChainOutcome;
 use crate::domain::verdict::{Advice, Remedy, Situation};
 use crate::domain::vocabulary::{Channel, Priority, Reason, State, SuppressionCause};
-use crate::service::replays::ReplayStatus;
 use crate::store::audit::Action;
 
 fn localizer(language: Language) -> Localizer {
@@ -91,7 +91,8 @@ fn every_fixed_word_has_its_sentences() {
         keys("missed", Missed::ALL, &[""]),
         keys("health", Health::ALL, &[""]),
         keys("action", Action::ALL, &[""]),
-        keys("replay", ReplayStatus::ALL, &[""]),
+        keys("replay", Standing::ALL, &[""]),
+        keys("replayed", Outcome::ALL, &[""]),
         keys("role", Role::ALL, &[""]),
     ];
     let known = sentences(Language::English);
@@ -136,9 +137,7 @@ fn every_note_is_worded_in_both_languages() {
 #[test]
 fn every_sentence_that_the_code_names_exists() {
     let (known, source) = (sentences(Language::English), files(""));
-    for (opening, kept, part) in
-        [(".t(\"", 4, ""), ("(\"notice-", 2, ""), ("\"finding-", 1, ".next"), ("\"failure-", 1, ".next")]
-    {
+    for (opening, kept, part) in [(".t(\"", 4, ""), ("(\"notice-", 2, ""), ("\"failure-", 1, ".next")] {
         let keys: Vec<_> = source.match_indices(opening).map(|(place, _)| name_at(&source[place + kept..])).collect();
         assert!(!keys.is_empty(), "{opening}");
         for key in keys.into_iter().filter(|key| *key != "notice-") {

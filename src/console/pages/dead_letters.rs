@@ -1,6 +1,4 @@
-//! The dead letters by cause, their export, and replays of them.
-
-use std::time::Duration;
+//! The dead letters by cause, and their export.
 
 use askama::Template;
 use axum::body::Body;
@@ -9,35 +7,63 @@ use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
 
 use super::list;
+use super::replays::{self, Followed};
 use crate::console::failure::Failure;
-use crate::console::localizer::Phrase;
-use crate::console::notice::Notice;
 use crate::console::visit::{PageResult, Visit};
-use crate::domain::schedule::Health;
-use crate::domain::vocabulary::{Reason, State};
+use crate::domain::cause::Cause;
+use crate::domain::vocabulary::{Channel, Reason, State};
 use crate::service::OutboxError;
-use crate::service::overview::{DeadLetterGroup, DeadLetters};
-use crate::service::providers::ProviderView;
-use crate::service::replays::{Replay, ReplayRequest};
+use crate::service::messages::MessageFilter;
+use crate::service::overview::{DeadLetterGroup, GroupKey};
 
-const REPLAYS_SHOWN: usize = 10;
 /// Without it, Excel reads UTF-8 as the machine's legacy encoding.
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// Of each value in a file's name.
+const LONGEST_PART: usize = 32;
+/// The fields of an address that [`filter`] reads: those that narrow every group, and those that name one.
+const NARROWING: [&str; 4] = ["from", "to", "source", "channel"];
+const OF_GROUP: [&str; 6] = ["reason", "cause", "provider", "no_provider", "error", "no_error"];
+
+/// The one filter of a count, its list, its export and its replay.
+pub(super) fn filter(v: &Visit) -> Result<MessageFilter, Failure> {
+    let (priority, external_id, batch, recipient, before) = Default::default();
+    Ok(MessageFilter {
+        state: Some(State::DeadLetter),
+        priority,
+        external_id,
+        batch,
+        recipient,
+        before,
+        ..list::filter(v)?
+    })
+}
+
+/// This request's filter as the fields of a link or a form.
+pub(super) fn fields(v: &Visit) -> Vec<(&str, &str)> {
+    let zone = v.field("from").or(v.field("to")).map(|_| ("zone", v.zone_of_days()));
+    NARROWING.into_iter().chain(OF_GROUP).filter_map(|name| Some((name, v.field(name)?))).chain(zone).collect()
+}
+
+/// A page with this request's filter. The fields of `narrower` stand in the place of its own.
+fn link(v: &Visit, page: &str, narrower: &[(&str, Option<&str>)]) -> String {
+    let own = fields(v).into_iter().filter(|(name, _)| narrower.iter().all(|(replaced, _)| replaced != name));
+    v.link(page, narrower.iter().copied().chain(own.map(|(name, value)| (name, Some(value)))))
+}
 
 #[derive(Template)]
 #[template(path = "dead_letters.html")]
 struct DeadLettersPage<'a> {
     v: &'a Visit,
-    dead: DeadLetters,
-    /// Those that have not ended come first.
-    replays: Vec<Replay>,
+    filter: MessageFilter,
+    groups: Vec<DeadLetterGroup>,
+    replays: Vec<Followed>,
 }
 
 /// The groups that share a reason.
 struct Heap<'a> {
     reason: Reason,
     count: u64,
-    replayable: u64,
+    may_be_replayed: bool,
     groups: Vec<&'a DeadLetterGroup>,
 }
 
@@ -53,92 +79,83 @@ impl DeadLettersPage<'_> {
             Reason::Invalid,
         ];
         let heap = |reason| {
-            let groups: Vec<_> = self.dead.groups.iter().filter(|group| group.reason == reason).collect();
+            let groups: Vec<_> = self.groups.iter().filter(|group| group.key.reason == reason).collect();
             let count = groups.iter().map(|group| group.count).sum();
-            Heap { reason, count, replayable: groups.iter().map(|group| group.replayable).sum(), groups }
+            Heap { reason, count, may_be_replayed: groups.iter().any(|group| group.may_be_replayed), groups }
         };
         reasons.into_iter().map(heap).filter(|heap| heap.count > 0).collect()
     }
 
-    /// How many the groups hold, if that is not all.
-    fn grouped_only(&self) -> Option<u64> {
-        Some(self.dead.groups.iter().map(|group| group.count).sum()).filter(|grouped| *grouped < self.dead.total)
+    fn total(&self) -> u64 {
+        self.groups.iter().map(|group| group.count).sum()
     }
 
-    fn progress(&self, replay: &Replay) -> Phrase {
-        let progress = self.v.t("replay-progress").count(&replay.skipped);
-        progress.with("released", self.v.figure(&replay.released)).with("total", self.v.figure(&replay.count))
+    fn is_narrowed(&self) -> bool {
+        !fields(self.v).is_empty()
     }
 
-    fn time_left(&self, replay: &Replay) -> String {
-        self.v.lasting(&self.v.outbox.time_left_of(replay).max(Duration::from_secs(1)))
+    /// It changes when a replay starts or ends, which a notice may then no longer be true of.
+    fn going(&self) -> String {
+        self.replays.iter().filter(|it| it.replay.ended_at.is_none()).map(|it| it.replay.id.to_string()).collect()
     }
 
-    fn link(&self, page: &str, group: &DeadLetterGroup) -> String {
+    fn link_to_all(&self, page: &str) -> String {
+        link(self.v, page, &[("state", Some(State::DeadLetter.as_str()))])
+    }
+
+    fn link_to_heap(&self, page: &str, heap: &Heap<'_>) -> String {
+        link(self.v, page, &[("reason", Some(heap.reason.as_str()))])
+    }
+
+    fn link_to_group(&self, page: &str, group: &DeadLetterGroup) -> String {
+        let GroupKey { reason, cause, provider, error } = &group.key;
         let fields = [
             ("state", Some(State::DeadLetter.as_str())),
-            ("reason", Some(group.reason.as_str())),
-            ("provider", group.provider.as_ref().map(|name| name.as_str())),
-            ("error", group.error.as_deref()),
+            ("reason", Some(reason.as_str())),
+            ("cause", cause.map(Cause::as_str)),
+            ("provider", provider.as_ref().map(|name| name.as_str())),
+            ("no_provider", provider.is_none().then_some("true")),
+            ("error", error.as_deref()),
+            ("no_error", error.is_none().then_some("true")),
         ];
-        self.v.link(page, fields)
+        link(self.v, page, &fields)
     }
-}
-
-#[derive(Template)]
-#[template(path = "replay.html")]
-struct PreviewPage<'a> {
-    v: &'a Visit,
-    reason: Reason,
-    count: u64,
-    takes: Duration,
-    /// Providers that would hold it up.
-    unwell: Vec<ProviderView>,
-    behind_another: bool,
 }
 
 pub(in crate::console) async fn show(v: Visit) -> PageResult {
-    let dead = v.outbox.dead_letter_groups(v.caller()?).await?;
-    let mut replays = v.outbox.replays(v.caller()?, 10 * REPLAYS_SHOWN).await?;
-    replays.sort_by_key(|replay| replay.ended_at.is_some());
-    replays.truncate(REPLAYS_SHOWN);
-    v.render(&DeadLettersPage { v: &v, dead, replays })
+    let filter = filter(&v)?;
+    let groups = v.outbox.dead_letter_groups(v.caller()?, &filter).await?;
+    v.render(&DeadLettersPage { v: &v, filter, groups, replays: replays::followed(&v).await? })
+}
+
+/// It says what the file holds and when it was made, in characters that any system takes.
+fn file_name(filter: &MessageFilter, v: &Visit) -> String {
+    let parts = [
+        filter.reason.map(Reason::as_str),
+        filter.cause.map(Cause::as_str).filter(|cause| Some(*cause) != filter.reason.map(Reason::as_str)),
+        filter.provider.as_ref().map(|name| name.as_str()).or(filter.no_provider.then_some("never-tried")),
+        filter.error.as_deref(),
+        filter.channel.map(Channel::as_str),
+        filter.source.as_ref().map(|name| name.as_str()),
+    ];
+    let plain = |part: &str| -> String {
+        part.chars().take(LONGEST_PART).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect()
+    };
+    let days = [("from", v.field("from")), ("to", v.field("to"))];
+    let days = days.into_iter().filter_map(|(end, day)| Some(format!("{end}-{}_", plain(day?))));
+    let holds: String = parts.into_iter().flatten().map(|part| plain(part) + "_").chain(days).collect();
+    format!("dead-letters_{holds}{}.csv", v.zone.to_datetime(v.now.to_jiff()).strftime("%Y-%m-%dT%H%M%S"))
 }
 
 /// Streams the file, after a first piece that shows the database to be there.
 pub(in crate::console) async fn export(v: Visit) -> PageResult {
-    let mut export = v.outbox.export_dead_letters(v.caller()?, list::filter(&v)?);
+    let filter = list::filter(&v)?;
+    let disposition = format!("attachment; filename=\"{}\"", file_name(&filter, &v));
+    let mut export = v.outbox.export_dead_letters(v.caller()?, filter);
     let first = [BYTE_ORDER_MARK, &export.next().await?.unwrap_or_default()].concat();
     let rest = stream::try_unfold(export, |mut export| async {
         Ok::<_, OutboxError>(export.next().await?.map(|piece| (piece, export)))
     });
-    let headers =
-        [(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, "attachment; filename=\"dead-letters.csv\"")];
+    let headers = [(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, &disposition)];
     Ok((headers, Body::from_stream(stream::iter([Ok(first)]).chain(rest))).into_response())
-}
-
-fn requested(v: &Visit) -> Result<(Reason, ReplayRequest), Failure> {
-    let reason = v.parsed("reason")?.unwrap_or(Reason::Exhausted);
-    let (provider, error, limit) = (v.parsed("provider")?, v.parsed("error")?, v.parsed("limit")?);
-    Ok((reason, ReplayRequest { reasons: Some(vec![reason]), provider, error, limit, ..ReplayRequest::default() }))
-}
-
-pub(in crate::console) async fn preview(v: Visit) -> PageResult {
-    let (outbox, caller, (reason, request)) = (&v.outbox, v.caller()?, requested(&v)?);
-    let preview = outbox.preview_replay(caller, &request).await?;
-    let mut unwell = outbox.providers(caller).await?;
-    unwell.retain(|provider| provider.state != Health::Healthy);
-    let behind_another = outbox.replays(caller, REPLAYS_SHOWN).await?.iter().any(|replay| replay.ended_at.is_none());
-    let takes = Duration::from_secs(preview.seconds);
-    v.render(&PreviewPage { v: &v, reason, count: preview.count, takes, unwell, behind_another })
-}
-
-pub(in crate::console) async fn start_replay(v: Visit) -> PageResult {
-    v.outbox.start_replay(v.caller()?, &requested(&v)?.1).await?;
-    v.done(Notice::done("notice-replay_started"), &v.link("/dead-letters", []))
-}
-
-pub(in crate::console) async fn stop_replay(v: Visit) -> PageResult {
-    v.outbox.stop_replay(v.caller()?, v.id()?).await?;
-    v.done(Notice::done("notice-replay_stopped"), &v.link("/dead-letters", []))
 }

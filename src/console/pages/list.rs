@@ -12,7 +12,18 @@ use crate::domain::view::MessageView;
 use crate::domain::vocabulary::State;
 use crate::service::messages::MessageFilter;
 
-const KEPT: [&str; 8] = ["state", "reason", "priority", "provider", "error", "recipient", "external_id", "batch"];
+const KEPT: [&str; 10] = [
+    "state",
+    "reason",
+    "priority",
+    "provider",
+    "no_provider",
+    "error",
+    "no_error",
+    "recipient",
+    "external_id",
+    "batch",
+];
 
 #[derive(Template)]
 #[template(path = "list.html")]
@@ -36,7 +47,9 @@ pub(super) fn filter(v: &Visit) -> Result<MessageFilter, Failure> {
         reason: v.parsed("reason")?,
         priority: v.parsed("priority")?,
         provider: v.field("provider").map(Into::into),
+        no_provider: v.parsed("no_provider")? == Some(true),
         error: v.parsed("error")?,
+        no_error: v.parsed("no_error")? == Some(true),
         recipient: v.field("recipient").map(RecipientKey::of_text),
         external_id: v.parsed("external_id")?,
         batch: v.field("batch").and_then(BatchLabel::nearest),

@@ -5,6 +5,7 @@ pub(super) mod entry;
 pub(super) mod list;
 pub(super) mod message;
 pub(super) mod overview;
+pub(super) mod replays;
 pub(super) mod search;
 pub(super) mod single_sign_on;
 pub(super) mod suppressions;

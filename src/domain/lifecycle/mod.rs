@@ -102,6 +102,10 @@ pub(crate) enum Input {
         replay: ReplayId,
         by: Actor,
     },
+    /// The replay that had taken this dead letter was stopped.
+    KeepFromAutomaticReplay {
+        by: Actor,
+    },
     Cancel {
         by: Actor,
     },
@@ -279,6 +283,7 @@ pub(crate) fn step(message: &Message, input: Input, cx: Context<'_>) -> Result<T
         Input::GiveUp { provider_last_heard } => change.give_up(provider_last_heard),
         Input::Replay { replay, due_at, automatic, by } => change.replay(replay, due_at, automatic, &by),
         Input::StopReplay { replay, by } => change.stop_replay(replay, &by),
+        Input::KeepFromAutomaticReplay { by } => change.keep_from_automatic_replay(&by),
         Input::Cancel { by } => change.cancel(None, &by),
         Input::Replace { replacement, by } => change.cancel(Some(replacement), &by),
         Input::Resend { copy, seen, by } => change.resend(copy, seen, &by),

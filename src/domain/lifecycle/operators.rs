@@ -66,7 +66,7 @@ impl Change<'_> {
         if !automatic && progress.copies.len() >= self.rules.retry.max_copies as usize {
             progress.copies_granted = progress.copies.len() + 1;
         }
-        progress.replaying = Some(Replaying { replay, reason });
+        (progress.replaying, progress.replayed_by) = (Some(Replaying { replay, reason }), Some(replay));
         if let Some(unknown) = &progress.unknown_attempt {
             progress.inquiring =
                 self.rules.abilities(&unknown.provider).is_some_and(|abilities| abilities.looks_up_our_id);
@@ -78,6 +78,20 @@ impl Change<'_> {
         let replaying =
             self.message.progress.replaying.filter(|replaying| replaying.replay == replay).ok_or(Refusal::Stale)?;
         self.close(State::DeadLetter, Some(replaying.reason), self.message.cause);
+        self.message.progress.replayed_by = None;
+        self.never_replay_automatically(by)
+    }
+
+    /// Only exhausted messages are replayed unasked.
+    pub(super) fn keep_from_automatic_replay(&mut self, by: &Actor) -> Decided {
+        if self.message.reason != Some(Reason::Exhausted) || self.message.is_kept_from_automatic_replay() {
+            return Err(Refusal::Stale);
+        }
+        self.never_replay_automatically(by)
+    }
+
+    fn never_replay_automatically(&mut self, by: &Actor) -> Decided {
+        (self.message.due_at, self.message.due_since) = (Timestamp::LATEST, Timestamp::LATEST);
         self.note(EventKind::ReplayStopped, None, by)
     }
 

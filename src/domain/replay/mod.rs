@@ -1,20 +1,26 @@
 //! A replay: a stored job that takes dead letters, and puts them back in the queue a staggered batch at a time.
 
+mod outcomes;
+mod pace;
+mod selection;
 #[cfg(test)]
 mod tests;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::ids::{Actor, MessageId, ProviderName, ReplayId};
+pub(crate) use self::outcomes::{Outcome, Outcomes, Standing};
+pub(crate) use self::pace::Pace;
+pub(crate) use self::selection::{PreviewId, Selection};
+use super::ids::{Actor, MessageId, ReplayId};
 use super::lifecycle::Input;
 use super::schedule::Routing;
 use super::state::Message;
 use super::time::Timestamp;
-use super::vocabulary::{Reason, words};
+use super::vocabulary::words;
 
 words! {
-    /// How far a replay has got.
+    /// How far a replay has got. `done` means that each message has been tried; `outcomes` says with what result.
     pub(crate) enum ReplayStatus {
         Waiting = "waiting",
         Running = "running",
@@ -37,6 +43,7 @@ pub(crate) struct Replay {
     pub(crate) released: u64,
     /// Those that could no longer be replayed when their turn came.
     pub(crate) skipped: u64,
+    pub(crate) outcomes: Outcomes,
     pub(crate) created_at: Timestamp,
     pub(crate) next_batch_at: Option<Timestamp>,
     pub(crate) ended_at: Option<Timestamp>,
@@ -45,19 +52,9 @@ pub(crate) struct Replay {
     pub(crate) taken_through: Option<MessageId>,
     #[serde(skip)]
     pub(crate) stopped_by: Option<Actor>,
-}
-
-/// Which dead letters to replay.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Selection {
-    pub(crate) reasons: Vec<Reason>,
-    pub(crate) ids: Option<Vec<MessageId>>,
-    pub(crate) provider: Option<ProviderName>,
-    /// The label of the last failed attempt.
-    pub(crate) error: Option<String>,
-    pub(crate) limit: Option<u64>,
-    /// Only those whose next automatic replay is due.
-    pub(crate) automatic: bool,
+    /// Its selection, less any IDs. `None` for a replay of the first release.
+    #[serde(skip)]
+    pub(crate) taken_from: Option<Selection>,
 }
 
 /// What a replay has to do next.
@@ -83,20 +80,23 @@ impl Replay {
             count: 0,
             released: 0,
             skipped: 0,
+            outcomes: Outcomes::default(),
             created_at: now,
             next_batch_at: None,
             ended_at: None,
             taken_through: Some(MessageId::default()),
             stopped_by: None,
+            taken_from: None,
         }
     }
 
     pub(crate) fn next_step(&self, now: Timestamp) -> NextStep {
         match self.next_batch_at {
             _ if self.ended_at.is_some() => NextStep::Nothing,
+            // One that is stopped takes the rest too, or the automatic replay would send those.
+            _ if self.taken_through.is_some() => NextStep::Take,
             _ if self.status == ReplayStatus::Stopped => NextStep::GiveBack,
             Some(at) if at > now => NextStep::WaitUntil(at),
-            _ if self.taken_through.is_some() => NextStep::Take,
             _ => NextStep::Release,
         }
     }
@@ -104,7 +104,7 @@ impl Replay {
     /// It has looked as far as `last`, and found `taken` that no other replay had. With no `last` it has them all.
     pub(crate) fn took(&mut self, taken: u64, last: Option<MessageId>, now: Timestamp) {
         (self.count, self.taken_through) = (self.count.saturating_add(taken), last);
-        if self.count == 0 && last.is_none() {
+        if self.count == 0 && last.is_none() && self.status != ReplayStatus::Stopped {
             self.end(ReplayStatus::Done, now);
         }
     }
@@ -119,7 +119,11 @@ impl Replay {
         routing: Routing<'_, '_>,
     ) -> Option<Vec<(MessageId, Input)>> {
         let Routing { rules, now, .. } = routing;
-        let routed = found.filter(|message| message.is_replayable() && message.lane().carriers(rules).next().is_some());
+        let wanted = |message: &&Message| match self.automatic {
+            true => message.awaits_automatic_replay(rules, now),
+            false => message.is_replayable(),
+        };
+        let routed = found.filter(wanted).filter(|message| message.lane().carriers(rules).next().is_some());
         let (ready, held): (Vec<_>, Vec<_>) = routed.partition(|message| routing.has_healthy_carrier(&message.lane()));
         if !held.is_empty() && !self.automatic {
             return None;
@@ -147,15 +151,39 @@ impl Replay {
     pub(crate) fn stop(&mut self, by: Actor) -> bool {
         let going = self.ended_at.is_none() && self.status != ReplayStatus::Stopped;
         if going {
-            (self.status, self.stopped_by) = (ReplayStatus::Stopped, Some(by));
-            (self.taken_through, self.next_batch_at) = (None, None);
+            (self.status, self.stopped_by, self.next_batch_at) = (ReplayStatus::Stopped, Some(by), None);
         }
         going
     }
 
     /// What a stopped replay does to each message that it has released.
     pub(crate) fn return_input(&self) -> Input {
-        Input::StopReplay { replay: self.id, by: self.stopped_by.clone().unwrap_or_else(Actor::reconciler) }
+        Input::StopReplay { replay: self.id, by: self.stopper() }
+    }
+
+    /// What it does to each that is a dead letter already, so that the automatic replay does not undo the stop.
+    pub(crate) fn keep_input(&self) -> Input {
+        Input::KeepFromAutomaticReplay { by: self.stopper() }
+    }
+
+    fn stopper(&self) -> Actor {
+        self.stopped_by.clone().unwrap_or_else(Actor::reconciler)
+    }
+
+    /// Whether it answers a preview of `selection` already, so that starting that would make a second replay.
+    pub(crate) fn forestalls(&self, selection: &Selection) -> bool {
+        let took_any = self.count > 0 || self.taken_through.is_some();
+        !self.automatic && took_any && self.may_have_taken(selection)
+    }
+
+    /// False if it was limited to other dead letters than these.
+    pub(crate) fn may_have_taken(&self, selection: &Selection) -> bool {
+        self.taken_from.as_ref().is_none_or(|own| own.may_overlap(selection))
+    }
+
+    /// Those that it has taken, and neither released nor skipped.
+    pub(crate) fn unreleased(&self) -> u64 {
+        self.count.saturating_sub(self.released).saturating_sub(self.skipped)
     }
 
     /// `returned` of its released messages are dead letters again.

@@ -9,7 +9,7 @@ use crate::domain::rules::Rules;
 use crate::domain::rules::backoff::Jitter;
 use crate::domain::schedule::{Pause, ProviderState, ProviderStates};
 use crate::domain::seeded;
-use crate::domain::vocabulary::State;
+use crate::domain::vocabulary::{Reason, State};
 
 const START: Timestamp = Timestamp::EXAMPLE;
 
@@ -81,12 +81,47 @@ proptest! {
 }
 
 #[test]
-fn a_replay_that_is_stopped_only_gives_back() {
+fn a_replay_that_is_stopped_takes_the_rest_and_only_gives_back() {
     let mut replay = Replay::new(ReplayId::default(), false, "operator".into(), START);
     replay.took(3, Some(MessageId::default()), START);
     assert!(replay.stop("operator".into()) && !replay.stop("operator".into()));
+    assert_eq!(replay.next_step(START), NextStep::Take);
+    replay.took(2, None, START);
     replay.gave_back(0, false, START);
     assert_eq!(replay.next_step(START), NextStep::GiveBack);
     replay.gave_back(0, true, START);
     assert_eq!((replay.status, replay.next_step(START)), (ReplayStatus::Stopped, NextStep::Nothing));
+}
+
+#[test]
+fn what_a_stop_left_is_released_only_by_a_persons_replay() {
+    let (rules, providers) = (&Rules::example(), &ProviderStates::new());
+    let new = |automatic| Replay::new(ReplayId::default(), automatic, "operator".into(), START);
+    let (dead, cx) = (dead_letter(0, (Reason::Exhausted, None)), Context { rules, now: START, jitter: Jitter(0.0) });
+    let kept = step(&dead, new(false).keep_input(), cx).unwrap().message;
+    for (message, automatic, released) in [(&dead, true, 1), (&kept, true, 0), (&kept, false, 1)] {
+        let inputs = new(automatic).release(1, [message].into_iter(), Routing { rules, providers, now: START });
+        assert_eq!(inputs.unwrap().len(), released);
+    }
+    assert_eq!([dead, kept].map(|message| message.awaits_automatic_replay(rules, START)), [true, false]);
+}
+
+#[test]
+fn an_ended_replay_stands_by_what_became_of_its_messages() {
+    let none = Outcomes::default();
+    for (released, outcomes, standing) in [
+        (3, Outcomes { delivered: 3, ..none }, Standing::AllDelivered),
+        (2, Outcomes { delivered: 2, ..none }, Standing::PartlyDelivered),
+        (3, Outcomes { delivered: 2, failed: 1, ..none }, Standing::PartlyDelivered),
+        (3, Outcomes { failed: 2, withheld: 1, ..none }, Standing::NoneDelivered),
+        (3, Outcomes { delivered: 2, being_tried: 1, ..none }, Standing::Unsettled),
+        (3, Outcomes { failed: 2, with_provider: 1, ..none }, Standing::Unsettled),
+        (3, none, Standing::NotRecorded),
+        (0, none, Standing::NothingSent),
+    ] {
+        let new = Replay::new(ReplayId::default(), false, "operator".into(), START);
+        let mut replay = Replay { count: 3, released, outcomes, ..new };
+        replay.finish(START);
+        assert_eq!(replay.standing(), standing, "{outcomes:?}");
+    }
 }

@@ -3,6 +3,7 @@
 use super::Rules;
 use crate::domain::ids::{ProviderName, Source};
 use crate::domain::message::country::Country;
+use crate::domain::state::queue::Lane;
 use crate::domain::vocabulary::{Channel, Priority};
 
 /// All that routing asks of a message.
@@ -34,15 +35,19 @@ impl RoutingRule {
 
     /// Whether the `earlier` rules, alone or together, take every message that this one matches.
     pub(crate) fn is_covered_by(&self, earlier: &[Self]) -> bool {
+        Priority::ALL.iter().all(|priority| self.example(*priority, earlier).is_none())
+    }
+
+    /// The lane of some message with this priority that it matches, and that no `earlier` rule takes.
+    fn example(&self, priority: Priority, earlier: &[Self]) -> Option<Lane> {
         // A value that no list has stands for all that a rule without a list matches.
         let sources = self.sources.clone().unwrap_or_else(|| vec!["".into()]);
         let countries = self.countries.as_ref().map_or(vec![None], |listed| listed.iter().copied().map(Some).collect());
-        self.priorities.as_deref().unwrap_or(Priority::ALL).iter().all(|&priority| {
-            sources.iter().all(|source| {
-                let traffic = |&country| Traffic { channel: self.channel, priority, source, country };
-                countries.iter().map(traffic).all(|traffic| earlier.iter().any(|rule| rule.matches(traffic)))
-            })
-        })
+        let traffic = sources.iter().flat_map(|source| {
+            countries.iter().map(move |&country| Traffic { channel: self.channel, priority, source, country })
+        });
+        let own = |traffic: &Traffic<'_>| !earlier.iter().any(|rule| rule.matches(*traffic));
+        traffic.take_while(|traffic| self.matches(*traffic)).find(own).map(Lane::plain)
     }
 }
 
@@ -53,6 +58,18 @@ impl Rules {
             Some(rule) => &rule.providers,
             None => self.default_route(traffic.channel),
         }
+    }
+
+    /// A lane for each route that some message could take, at each priority.
+    pub(crate) fn example_lanes(&self) -> Vec<Lane> {
+        let (mut lanes, source) = (Vec::new(), &Source::from(""));
+        for &priority in Priority::ALL {
+            let plain = |&channel| Lane::plain(Traffic { channel, priority, source, country: None });
+            lanes.extend(Channel::ALL.iter().map(plain));
+            let rules = self.routing.iter().enumerate();
+            lanes.extend(rules.filter_map(|(place, rule)| rule.example(priority, self.routing.get(..place)?)));
+        }
+        lanes
     }
 
     pub(crate) fn default_route(&self, channel: Channel) -> &[ProviderName] {

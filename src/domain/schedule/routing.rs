@@ -24,6 +24,11 @@ impl<'a> Routing<'a, '_> {
         self.providers.get(provider).is_none_or(|state| state.health(self.now) == Health::Healthy)
     }
 
+    /// Whether messages go to the next provider on their route, and do not wait for this one.
+    pub(crate) fn passes_over(self, provider: &ProviderName) -> bool {
+        self.providers.get(provider).is_some_and(|state| !state.is_worth_waiting_for(self.rules.breaker, self.now))
+    }
+
     fn avoids(self, lane: &Lane, provider: &ProviderName) -> bool {
         lane.avoided.places != 0 && lane.avoided.includes(lane.route(self.rules), provider)
     }
@@ -41,10 +46,7 @@ impl<'a> Routing<'a, '_> {
     /// The first provider on the route that is neither open nor paused for long. One that holds no
     /// possible copy comes first, and `critical` waits out no pause while another is healthy.
     pub(crate) fn assigned(self, lane: &Lane) -> Option<&'a ProviderName> {
-        let usable = |provider: &&ProviderName| {
-            self.providers.get(*provider).is_none_or(|state| state.is_worth_waiting_for(self.rules.breaker, self.now))
-        };
-        self.carriers(lane).filter(usable).min_by_key(|provider| {
+        self.carriers(lane).filter(|provider| !self.passes_over(provider)).min_by_key(|provider| {
             let (avoided, saved) = (self.avoids(lane, provider), lane.avoided.last_resort == LastResort::OnceAlive);
             let would_wait = lane.priority == Priority::Critical && !self.is_healthy(provider);
             let seen_alive = self.alive_at(provider).filter(|_| avoided && saved);

@@ -135,6 +135,9 @@ pub(crate) struct Progress {
     /// Set from its release by a replay until it is next tried.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) replaying: Option<Replaying>,
+    /// The latest replay that released it and did not take it back, among whose outcomes it counts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) replayed_by: Option<ReplayId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) resent: Option<Resent>,
     /// Hashes of the receipts and results already applied.
@@ -339,6 +342,11 @@ impl Message {
             && !self.is_erased()
     }
 
+    /// Whether a stopped replay left it a dead letter, so that only a person can replay it.
+    pub(crate) fn is_kept_from_automatic_replay(&self) -> bool {
+        self.state == State::DeadLetter && self.due_at == Timestamp::LATEST
+    }
+
     /// When a message that still waits is given up.
     pub(crate) fn given_up_at(&self, rules: &Rules) -> Timestamp {
         (self.due_since + rules.retry.max_age).min(self.expires_at.unwrap_or(Timestamp::LATEST))
@@ -347,6 +355,7 @@ impl Message {
     /// Whether an automatic replay will take it, once it is due and a provider is healthy.
     pub(crate) fn awaits_automatic_replay(&self, rules: &Rules, now: Timestamp) -> bool {
         self.is_replayable()
+            && !self.is_kept_from_automatic_replay()
             && self.reason == Some(Reason::Exhausted)
             && self.progress.replays < rules.replay.max_replays
             && !self.is_expired(self.due_at.max(now))

@@ -26,6 +26,12 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
+    /// That of a message which needs nothing special of a provider, and has not been tried.
+    pub(crate) fn plain(Traffic { channel, priority, source, country }: Traffic<'_>) -> Self {
+        let (needs, only_through, detour, avoided) = Default::default();
+        Self { priority, channel, source: source.clone(), country, needs, only_through, detour, avoided }
+    }
+
     pub(crate) fn route<'a>(&self, rules: &'a Rules) -> &'a [ProviderName] {
         let Self { channel, priority, ref source, country, .. } = *self;
         rules.route(Traffic { channel, priority, source, country })

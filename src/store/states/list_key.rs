@@ -19,7 +19,7 @@ pub(in crate::store) struct ListKey<'a> {
 
 impl<'a> ListKey<'a> {
     /// None of the parts but the last can hold a line break.
-    pub(super) fn text_for(m: &Message) -> String {
+    pub(in crate::store) fn text_for(m: &Message) -> String {
         let (reason, cause) = (m.reason.map_or("", Reason::as_str), m.cause.map_or("", Cause::as_str));
         let (provider, error) =
             (m.provider.as_ref().map_or("", |name| name.as_str()), m.error.as_deref().unwrap_or(""));

@@ -73,13 +73,13 @@ async fn an_admin_works_without_scripts_on_a_phone() {
 
         browser.click("nav a[href$=dead-letters]").await;
         browser.click("a[href*='replay?']").await;
-        browser.shows("is not sending now (Paused)").await;
+        browser.shows("Nothing is being sent through main now").await;
         browser.click("main button.primary").await;
         browser.shows("A replay is waiting").await;
         browser.click("#running button").await;
         browser.shows("The replay is stopped").await;
 
-        for page in ["", &format!("/messages/{id}"), "/overview", "/dead-letters", "/suppressions"] {
+        for page in ["", &format!("/messages/{id}"), "/overview", "/dead-letters", "/replays", "/suppressions"] {
             browser.open(&format!("{}/console{page}", app.url)).await;
             let overflow = "document.documentElement.scrollWidth - document.documentElement.clientWidth";
             assert_eq!(browser.evaluate(overflow).await, 0, "{page} is wider than a phone");

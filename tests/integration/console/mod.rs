@@ -7,11 +7,13 @@ mod chromium;
 mod dead_letters;
 mod interruptions;
 mod journeys;
+mod live;
 mod messages;
 mod overview;
 mod people;
 #[cfg(feature = "reference")]
 mod reference;
+mod replays;
 mod resending;
 mod search;
 #[cfg(feature = "oidc")]

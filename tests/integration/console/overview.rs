@@ -4,7 +4,8 @@ use remito::sandbox::Outage;
 use serde_json::json;
 
 use super::visitor::{Page, Visitor};
-use crate::harness::{App, email, hours, minutes, seconds};
+use crate::fault_scopes::with_backup;
+use crate::harness::{Answer, App, email, hours, minutes, seconds};
 
 async fn overview(app: &App) -> Page {
     Page::new(app.get("/console/overview").await)
@@ -19,7 +20,8 @@ on_both_databases! {
         app.settle().await;
         let mut marta = Visitor::support(&app).await;
         let page = marta.open("/console/overview").await;
-        page.says("Nothing is holding messages up").says("Low 1 None ready").says("Last webhook just now");
+        page.says("Nothing is holding messages up").says("Low 0 None ready 1").says("Last report just now");
+        page.says("Waiting 0 and 1 scheduled");
         marta.open(&page.link("Delivered 2 SENT")).await.says("ana@").says("bea@").lacks("bounce@");
         marta.open(&page.link("Bounced 1 BOUNCED")).await.says("bounce@").lacks("ana@");
         marta.open(&page.link("Low")).await.says("later@");
@@ -50,7 +52,7 @@ on_both_databases! {
         for (outage, messages, sides, finding) in [
             (Outage::Unauthorized, 1, "Our side Working Providers No trouble seen Our keys Refused", "refused by main"),
             (Outage::Unavailable, 1, "Our side Working Providers Struggling Our keys None refused", "The last call to main failed"),
-            (Outage::Unavailable, 6, "Our side Working Providers Failing Our keys None refused", "Next probe in 1 s"),
+            (Outage::Unavailable, 6, "Our side Working Providers Failing Our keys None refused", "Next test call in 1 s"),
             (Outage::Throttle, 1, "Our side Working Providers Struggling Our keys None refused", "asked us to slow down"),
         ] {
             app.clock.advance(seconds(1));
@@ -64,19 +66,71 @@ on_both_databases! {
         }
     }
 
+    async fn a_provider_whose_messages_expired_is_a_warning_until_a_call_succeeds(database: &Database) {
+        let app = App::with(database, json!({"retry": {"transport_retries": 0}})).await;
+        app.sandbox.change_faults(|faults| faults.outage = Some(Outage::Unavailable)).await;
+        let mut code = email("");
+        code["expires_at"] = json!(app.time_in(minutes(1)));
+        app.submit_all((0..6).map(|n| { code["to"] = json!(format!("player{n}@example.com")); code.clone() })).await;
+        app.pass(minutes(10), seconds(30)).await;
+        assert_eq!(app.count("DEAD_LETTER").await, 6);
+        overview(&app).await.says("main").says("has accepted no message since").lacks("No trouble seen").lacks("Healthy");
+        assert_eq!(app.provider("main").await["last_call_failed"], true);
+
+        let mut admin = Visitor::signed_in(&app).await;
+        let page = admin.open("/console/overview").await;
+        let paused = admin.submit(&page, "/main/pause", &[("reason", "it is down")]).await;
+        paused.says("main Paused Last call failed").lacks("No trouble seen");
+        admin.submit(&paused, "/main/resume", &[]).await.says("Its last call before that had failed").lacks("Healthy");
+        app.sandbox.change_faults(|faults| faults.outage = None).await;
+        app.reaches(&app.submit(email("ana@example.com")).await, "SENT").await;
+        app.settle().await;
+        overview(&app).await.says("Nothing is holding messages up").says("No trouble seen").says("main Healthy");
+    }
+
+    async fn it_says_that_the_backup_carries_the_messages_for_as_long_as_that_is_so(database: &Database) {
+        let (app, _backup) = with_backup(database, json!({"retry": {"transport_retries": 0}})).await;
+        app.sandbox.change_faults(|faults| faults.outage = Some(Outage::Unavailable)).await;
+        app.submit_all((0..8).map(|n| email(&format!("player{n}@example.com")))).await;
+        app.pass(seconds(20), seconds(5)).await;
+        app.submit(email("ana@example.com")).await;
+        app.pass(seconds(20), seconds(5)).await;
+        assert_eq!(app.count("SENT").await, 9);
+        let page = overview(&app).await;
+        page.says("A backup provider is carrying the messages").says("go through backup instead").lacks("held up");
+        let spanish = app.request(reqwest::Method::GET, "/console/overview").header("accept-language", "es");
+        Page::new(Answer::to(spanish).await).says("Sus mensajes salen por backup").says("El proveedor tuvo");
+    }
+
+    async fn a_stale_page_neither_overwrites_a_pause_nor_lifts_another(database: &Database) {
+        let app = App::start(database).await;
+        let (mut admin, mut omar) = (Visitor::signed_in(&app).await, Visitor::signed_in(&app.key("omar", "admin").await).await);
+        let (healthy, omars) = (admin.open("/console/overview").await, omar.open("/console/overview").await);
+        let omars_paused = omar.submit(&omars, "/main/pause", &[("reason", "wrong template")]).await;
+        let paused = admin.submit(&healthy, "/main/pause", &[("reason", "maintenance")]).await;
+        paused.says("Nothing was changed: omar had already paused main").says("“wrong template”").lacks("maintenance");
+
+        omar.submit(&omars_paused, "/main/resume", &[]).await.says("You resumed main");
+        admin.submit(&paused, "/main/resume", &[]).await.says("Nothing was changed: main had already been resumed");
+        omar.submit(&omars, "/main/pause", &[("reason", "a leaked key")]).await;
+        let page = admin.submit(&paused, "/main/resume", &[]).await;
+        page.says("main was not resumed").says("a leaked key").lacks("admin resumed").lacks("admin paused");
+        assert_eq!(app.provider("main").await["pause"]["reason"], "a leaked key");
+    }
+
     async fn silent_webhooks_a_backlog_and_an_idle_reconciler_are_our_own_trouble(database: &Database) {
         let app = App::with(database, json!({"providers": {"main": {"rate": 0.01, "burst": 1}}})).await;
         app.queued("unheard").await;
         overview(&app).await.says("Our side Working");
         app.jump(minutes(6)).await;
-        overview(&app).await.says("Our side Needs a look").says("No webhook has come from main");
+        overview(&app).await.says("Our side Needs a look").says("No delivery report has come from main");
         app.submit_all(vec![email("ana@example.com"); 4]).await;
         app.settle().await;
         overview(&app).await.says("Our side Working");
         app.jump(minutes(3)).await;
         overview(&app).await.says("Messages are leaving, but the oldest has been ready for 3 min");
         app.clock.advance(hours(1));
-        overview(&app).await.says("The reconciler has not run for 1 h");
+        overview(&app).await.says("has not checked for lost reports and interrupted sends for 1 h");
     }
 
     async fn an_admin_pauses_resumes_and_reconciles_on_the_record(database: &Database) {

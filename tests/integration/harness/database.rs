@@ -130,6 +130,10 @@ impl Database {
             let stored = "(SELECT count(*) FROM remito_open) + (SELECT count(*) FROM remito_history)";
             let drift = format!("(SELECT 1 AS one) AS probe WHERE ({tallied}) <> {stored}");
             assert_eq!(self.count(&drift).await, 0, "the statistics have drifted from the messages");
+            let grouped = "SELECT coalesce(sum(amount), 0) FROM remito_group_counts WHERE scope LIKE 'dead/%'";
+            let dead = "SELECT count(*) FROM remito_history WHERE state = 'DEAD_LETTER'";
+            let drift = format!("(SELECT 1 AS one) AS probe WHERE ({grouped}) <> ({dead})");
+            assert_eq!(self.count(&drift).await, 0, "the groups' counts have drifted from the dead letters");
         }
         if let Some((server, name)) = &self.server {
             connect(server).await.execute_unprepared(&format!("DROP DATABASE {name} WITH (FORCE)")).await.unwrap();

@@ -41,11 +41,6 @@ sign-out = Sign out
 
 ## What an action did
 
-notice-paused = Paused. No message goes to that provider until it is resumed.
-notice-resumed = Resumed.
-notice-reconciled = The reconciler has run.
-notice-replay_started = The replay has started.
-notice-replay_stopped = The replay is stopped. What had not left is back among the dead letters.
 notice-signed_out = You are signed out.
 notice-not-done = What you asked for before signing in was not done. Do it again if it is still needed.
 

@@ -41,11 +41,6 @@ sign-out = Salir
 
 ## What an action did
 
-notice-paused = En pausa. No saldrá nada por ese proveedor hasta que se reanude.
-notice-resumed = Reanudado.
-notice-reconciled = Se ejecutó la conciliación.
-notice-replay_started = El reproceso ha comenzado.
-notice-replay_stopped = Reproceso detenido. Lo que no había salido volvió a los fallidos.
 notice-signed_out = Cerraste la sesión.
 notice-not-done = Lo que pediste antes de entrar no se hizo. Repítelo si todavía hace falta.
 

@@ -1,5 +1,6 @@
 //! All that instances share about one provider: its pauses, its breaker and when it was last heard from.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use crate::domain::ids::{Actor, MessageId, ProviderName};
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::receipt::Handback;
 use crate::domain::rules::BreakerRules;
+use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::words;
 
@@ -79,6 +81,19 @@ pub(crate) struct Pause {
     pub(crate) at: Timestamp,
 }
 
+impl Pause {
+    /// The reasons that Remito writes itself.
+    pub(crate) const NO_REASON: &str = "no reason given";
+    pub(crate) const STATE_LOST: &str = "it was paused, and its stored state could not be read";
+
+    /// Tells it from any other pause of the same provider.
+    pub(crate) fn mark(&self) -> String {
+        // One that stands in for a lost state has the time at which it was read.
+        let at = if self.reason == Self::STATE_LOST { String::new() } else { self.at.to_string() };
+        hex::encode(&text::digest(&[&at, self.by.as_str(), &self.reason])[..8])
+    }
+}
+
 /// The latest failure that concerned the provider as a whole.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub(crate) struct LastError {
@@ -112,13 +127,26 @@ pub(crate) enum Allowance {
 
 impl ProviderState {
     pub(crate) fn health(&self, now: Timestamp) -> Health {
+        if self.pause.is_some() { Health::Paused } else { self.health_but_for_pause(now) }
+    }
+
+    pub(crate) fn health_but_for_pause(&self, now: Timestamp) -> Health {
         match self.breaker {
-            _ if self.pause.is_some() => Health::Paused,
             Breaker::Open { cause: BreakerCause::Blocked, .. } => Health::Blocked,
             Breaker::Open { cause: BreakerCause::Failing, .. } => Health::Failing,
             Breaker::Closed(_) if self.held_until > now => Health::Throttled,
             Breaker::Closed(_) => Health::Healthy,
         }
+    }
+
+    /// Its last failure, if it has accepted no message since. A closed breaker does not show that it works: with few
+    /// messages one never opens, and with none left it closes.
+    pub(crate) fn standing_error(&self) -> Option<&LastError> {
+        let failed_since_success = self.breaker != Breaker::default();
+        self.last_error.as_ref().filter(|error| match Some(error.at).cmp(&self.last_accepted_at) {
+            Ordering::Equal => failed_since_success,
+            order => order.is_gt(),
+        })
     }
 
     pub(crate) fn held_until(&self, now: Timestamp) -> Option<Timestamp> {
