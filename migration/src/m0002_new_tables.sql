@@ -219,6 +219,25 @@ CREATE TABLE remito_set_aside (
 );
 CREATE INDEX remito_set_aside_message ON remito_set_aside (message_id);
 CREATE INDEX remito_set_aside_row ON remito_set_aside (origin, row_key);
+CREATE INDEX remito_set_aside_listed ON remito_set_aside (set_aside_at, id);
+
+-- How many of each batch's messages stand where, kept by every commit. As in remito_tallies, each writer has shards
+-- of its own, and a count is the sum over them.
+CREATE TABLE remito_batch_counts (
+    batch   text NOT NULL,
+    source  text NOT NULL,
+    channel text NOT NULL,
+    state   text NOT NULL,
+    -- Empty where there is none.
+    cause   text NOT NULL,
+    shard   bigint NOT NULL,
+    amount  bigint NOT NULL,
+    -- The newest message that this row has counted.
+    newest  {uuid} NOT NULL,
+    PRIMARY KEY (batch, source, channel, state, cause, shard)
+) {clustered};
+CREATE INDEX remito_batch_counts_newest ON remito_batch_counts (newest);
+CREATE INDEX remito_batch_counts_untidy ON remito_batch_counts (shard) WHERE shard > 0 OR amount = 0;
 
 -- Cancels that cancelled nothing.
 CREATE TABLE remito_notices (

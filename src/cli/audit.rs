@@ -12,13 +12,9 @@ use super::output::{Output, or_dash, remark, remark_on_next_page, table_or};
 use crate::domain::access::Caller;
 use crate::domain::access::audit_chain::{Link, Verification};
 use crate::domain::ids::{AuditId, MessageId};
-use crate::domain::spreadsheet;
 use crate::domain::time::{self, Timestamp};
+use crate::service::Outbox;
 use crate::service::audit::{Action, AuditEntry, AuditFilter};
-use crate::service::{LONGEST_PAGE, Outbox};
-
-const COLUMNS: [&str; 11] =
-    ["id", "at", "actor", "action", "subject", "message_id", "via", "address", "forwarded_for", "position", "hash"];
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -125,29 +121,18 @@ fn describe(Verification { entries, expired, starts_at, head, faults, .. }: &Ver
 }
 
 async fn export(filter: Filter, outbox: &Outbox, json: bool, to: impl Write) -> anyhow::Result<()> {
-    let (caller, mut filter, mut to) = (&Caller::command_line(), filter.before(None), BufWriter::new(to));
-    outbox.begin_audit_export(caller).await?;
-    if !json {
-        writeln!(to, "{}", COLUMNS.join(","))?;
-    }
-    loop {
-        let page = outbox.audit_trail(caller, &filter, LONGEST_PAGE).await?;
-        let mut csv = csv::Writer::from_writer(Vec::new());
-        for entry in &page.actions {
-            let fields = serde_json::to_value(entry)?;
-            if json {
-                writeln!(to, "{fields}")?;
-            } else {
-                csv.write_record(COLUMNS.map(|name| match &fields[name] {
-                    serde_json::Value::Null => String::new(),
-                    value => value.as_str().map_or_else(|| value.to_string(), spreadsheet::without_formulas),
-                }))?;
+    let mut export = outbox.export_audit_trail(&Caller::command_line(), filter.before(None)).await?;
+    let mut to = BufWriter::new(to);
+    if json {
+        while let Some(entries) = export.next_page().await? {
+            for entry in entries {
+                writeln!(to, "{}", serde_json::to_value(entry)?)?;
             }
         }
-        to.write_all(&csv.into_inner().map_err(|error| error.into_error())?)?;
-        filter.before = page.next_cursor;
-        if filter.before.is_none() {
-            return Ok(to.flush()?);
+    } else {
+        while let Some(piece) = export.next_csv().await? {
+            to.write_all(&piece)?;
         }
     }
+    Ok(to.flush()?)
 }

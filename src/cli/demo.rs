@@ -1,4 +1,4 @@
-//! `remito demo`: the service, the sandbox, and a sample message for each fate.
+//! `remito demo`: the service, the sandbox, and sample data for every page of the console.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -13,10 +13,14 @@ use super::serve::{bind, serve, stop_on_signal};
 use super::trace::standing;
 use crate::config::Config;
 use crate::domain::access::{Caller, Role};
-use crate::domain::ids::MessageId;
+use crate::domain::ids::{MessageId, Source};
+use crate::domain::message::recipient::Recipient;
 use crate::domain::message::submission::NewMessage;
+use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::EventKind;
+use crate::domain::unsubscribe::Link;
 use crate::domain::view::Trace;
+use crate::domain::vocabulary::Channel;
 use crate::sandbox::{Faults, Options, Sandbox};
 use crate::service::messages::Submitted;
 use crate::service::suppressions::NewSuppression;
@@ -24,11 +28,18 @@ use crate::service::{Outbox, Service};
 
 const SETTINGS: &str = include_str!("../../fixtures/demo/settings.toml");
 const SAMPLES: &str = include_str!("../../fixtures/demo/messages.json");
-const TEMPLATES: [(&str, &str); 3] = [
+const TEMPLATES: [(&str, &str); 5] = [
     ("layout.html", include_str!("../../fixtures/templates/layout.html")),
     ("booking_confirmed/en.toml", include_str!("../../fixtures/templates/booking_confirmed/en.toml")),
     ("booking_confirmed/es.toml", include_str!("../../fixtures/templates/booking_confirmed/es.toml")),
+    ("login_code/en.toml", include_str!("../../fixtures/templates/login_code/en.toml")),
+    ("login_code/es.toml", include_str!("../../fixtures/templates/login_code/es.toml")),
 ];
+/// The applications that the samples come from, each with its quota.
+const SOURCES: [(&str, Option<&str>); 4] =
+    [("bookings", None), ("shop", Some("500/day")), ("accounts", Some("20/hour")), ("newsletter", Some("50/day"))];
+/// The mailing's messages that leave at once, and those that wait for tomorrow, so that there is something to cancel.
+const MAILING: (usize, usize) = (24, 12);
 /// After this, the samples are shown as they stand.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
@@ -43,6 +54,7 @@ pub(super) struct Arguments {
 #[serde(deny_unknown_fields)]
 struct Sample {
     story: String,
+    source: Source,
     message: NewMessage,
     /// Put its recipient on the suppression list first.
     #[serde(default)]
@@ -52,6 +64,11 @@ struct Sample {
     /// Its story is not over until it has been replayed.
     #[serde(default)]
     replayed: bool,
+    /// What its recipient writes back.
+    reply: Option<String>,
+    /// Its recipient leaves its list.
+    #[serde(default)]
+    unsubscribe: bool,
 }
 
 /// Of the user's own settings it takes only `listen` and `admin_token`, never a database or a provider.
@@ -68,10 +85,15 @@ pub(super) async fn run(arguments: Arguments, own: &Config) -> anyhow::Result<()
     let folder = tempfile::Builder::new().prefix("remito-demo-").tempdir()?;
     let database_url = format!("sqlite://{}", folder.path().join("remito.db").display());
     let templates = folder.path().join("templates");
-    std::fs::create_dir_all(templates.join("booking_confirmed"))?;
-    TEMPLATES.iter().try_for_each(|(name, text)| std::fs::write(templates.join(name), text))?;
+    for (name, text) in TEMPLATES {
+        let file = templates.join(name);
+        std::fs::create_dir_all(file.parent().unwrap_or(&templates))?;
+        std::fs::write(file, text)?;
+    }
     let provider = super::sandbox::settings(&sandbox, &options);
-    let settings = format!("database_url = {database_url:?}\ntemplates.dir = {templates:?}\n{SETTINGS}\n{provider}");
+    let settings = format!(
+        "database_url = {database_url:?}\npublic_url = {url:?}\ntemplates.dir = {templates:?}\n{SETTINGS}\n{provider}"
+    );
     let settings_file = folder.path().join("remito.toml");
     std::fs::write(&settings_file, &settings)?;
 
@@ -86,7 +108,7 @@ pub(super) async fn run(arguments: Arguments, own: &Config) -> anyhow::Result<()
     let (entrance, entrance_route) = crate::console::entrance(&token);
     let router = super::serve::main_router(&service).merge(entrance_route.with_state(outbox.clone()));
     let tour = async {
-        let tour = tour(&outbox, &url, &token, &entrance, &settings_file);
+        let tour = tour(&outbox, &sandbox, &url, &token, &entrance, &settings_file);
         let toured = stop.run_until_cancelled(tour).await.unwrap_or(Ok(()));
         toured.inspect_err(|_| stop.cancel())
     };
@@ -100,12 +122,22 @@ pub(super) fn local_url(mut address: SocketAddr) -> String {
     format!("http://{address}")
 }
 
-async fn tour(outbox: &Outbox, url: &str, token: &str, entrance: &str, settings_file: &Path) -> anyhow::Result<()> {
+async fn tour(
+    outbox: &Outbox,
+    sandbox: &Sandbox,
+    url: &str,
+    token: &str,
+    entrance: &str,
+    settings_file: &Path,
+) -> anyhow::Result<()> {
     let samples: Vec<Sample> = serde_json::from_str(SAMPLES)?;
     remark(format_args!("Sending {} sample messages through the sandbox provider...", samples.len()));
     let (caller, mut ids) = (Caller::new("demo".into(), Role::Admin), Vec::new());
+    let sources = create_sources(outbox, &caller).await?;
+    let source = |name: &str| sources.iter().find(|it| it.name.as_str() == name).context("a sample has no source");
+    outbox.submit(source("newsletter")?, mailing(outbox.now()).map(Ok)).await?;
     for sample in &samples {
-        ids.push(submit(outbox, &caller, sample).await?);
+        ids.push(submit(outbox, &caller, source(sample.source.as_str())?, sample).await?);
     }
     let (deadline, mut traces) = (Instant::now() + LONGEST_WAIT, Vec::new());
     for (sample, id) in samples.iter().zip(ids) {
@@ -115,6 +147,7 @@ async fn tour(outbox: &Outbox, url: &str, token: &str, entrance: &str, settings_
             next = message.fell_back_to;
             traces.push((std::mem::replace(&mut story, "  so its fallback step is sent".to_owned()), message));
         }
+        play_recipient(outbox, sandbox, sample, id).await?;
     }
     let rows = traces.iter().map(|(story, message)| {
         let state = standing(message.state, message.reason);
@@ -138,6 +171,8 @@ Open the console, already signed in:
 
   {url}{entrance}
 
+There, search for ana@example.com or +52 55 0000 0101 to see a person, and for booking-814 to see a fallback chain.
+
 Ctrl-C stops the demo and deletes its database."#
     ))
 }
@@ -149,18 +184,59 @@ fn quoted(path: &Path) -> String {
     if plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-async fn submit(outbox: &Outbox, caller: &Caller, sample: &Sample) -> anyhow::Result<MessageId> {
+async fn create_sources(outbox: &Outbox, caller: &Caller) -> anyhow::Result<Vec<Caller>> {
+    let mut sources = Vec::new();
+    for (name, quota) in SOURCES {
+        let source = Caller { quota: quota.map(str::parse).transpose()?, ..Caller::new(name.into(), Role::Send) };
+        outbox.create_key(caller, source.clone(), None).await?;
+        sources.push(source);
+    }
+    Ok(sources)
+}
+
+/// One batch, in which a few bounce.
+fn mailing(now: Timestamp) -> impl Iterator<Item = NewMessage> {
+    (1..=MAILING.0 + MAILING.1).map(move |number| {
+        let name = match number {
+            7 | 19 => "softbounce+player",
+            13 => "bounce+player",
+            _ => "player",
+        };
+        NewMessage {
+            subject: Some("The spring league is open".to_owned()),
+            text: Some("Sign up by Friday.".to_owned()),
+            batch: Some("spring-league".to_owned()),
+            list: Some("club-news".to_owned()),
+            send_at: (number > MAILING.0).then(|| now + Duration::from_hours(24)),
+            ..NewMessage::new(Channel::Email, format!("{name}{number}@example.com"))
+        }
+    })
+}
+
+async fn play_recipient(outbox: &Outbox, sandbox: &Sandbox, sample: &Sample, id: MessageId) -> anyhow::Result<()> {
+    let NewMessage { channel, to, list, .. } = &sample.message;
+    let Ok(recipient) = Recipient::parse(*channel, to) else { return Ok(()) };
+    if let Some(text) = &sample.reply {
+        sandbox.reply(*channel, recipient.address(), text).await;
+    }
+    if let Some(list) = list.as_deref().filter(|_| sample.unsubscribe) {
+        outbox.leave_list(&Link { message: id, recipient: recipient.key(), list: list.into() }).await?;
+    }
+    Ok(())
+}
+
+async fn submit(outbox: &Outbox, caller: &Caller, source: &Caller, sample: &Sample) -> anyhow::Result<MessageId> {
     if sample.suppress {
         let note = Some(sample.story.clone());
         outbox.suppress(caller, NewSuppression { recipient: sample.message.to.clone(), channel: None, note }).await?;
     }
-    let id = match outbox.submit(caller, [Ok(sample.message.clone())]).await?.pop() {
+    let id = match outbox.submit(source, [Ok(sample.message.clone())]).await?.pop() {
         Some(Submitted::Accepted(record, _)) => record.envelope.id,
         Some(Submitted::Invalid(id, _)) => id,
         other => bail!("a sample was not stored: {other:?}"),
     };
     if sample.cancel {
-        outbox.cancel(caller, id).await?;
+        outbox.cancel(source, id).await?;
     }
     Ok(id)
 }

@@ -91,7 +91,7 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
         }
         Command::Rotate { name, overlap, expires } => {
             let Rotated { token, expires_at, old_until } =
-                outbox.rotate_key(caller, &name, overlap, expires.map(time_of)).await?;
+                outbox.rotate_key(caller, &name, overlap, expires.map(time_of), None).await?;
             let shown =
                 json!({"name": name, "token": token, "expires_at": expires_at, "old_token_expires_at": old_until});
             output.show(&shown, |_| {
@@ -107,7 +107,7 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
             })
         }
         Command::Revoke { name } => {
-            outbox.revoke_key(caller, &name).await?;
+            outbox.revoke_key(caller, &name, None).await?;
             output.show(&json!({"name": name, "revoked": true}), |_| format!("Revoked {name}."))
         }
     }

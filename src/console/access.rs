@@ -32,6 +32,7 @@ const PROTECTIONS: [(HeaderName, &str); 5] = [
 enum Audience {
     Anyone,
     SignedIn,
+    Admins,
 }
 
 /// A page, behind the checks for its audience.
@@ -47,6 +48,14 @@ where
     Answer: Future<Output = PageResult> + Send + 'static,
 {
     Guarded { audience: Audience::SignedIn, page: Arc::new(move |visit| Box::pin(page(visit))) }
+}
+
+/// A page for the holder of an `admin` key.
+pub(super) fn for_admins<Answer>(page: impl Fn(Visit) -> Answer + Send + Sync + 'static) -> Guarded
+where
+    Answer: Future<Output = PageResult> + Send + 'static,
+{
+    Guarded { audience: Audience::Admins, ..signed_in(page) }
 }
 
 /// A page for anyone.
@@ -83,11 +92,14 @@ async fn answer(outbox: Outbox, request: Request, Guarded { audience, page }: Gu
                 return Err(Failure::FORGED);
             }
         }
-        if audience == Audience::SignedIn {
+        if audience != Audience::Anyone {
             let user = visit.user.as_ref().ok_or(Failure::SIGNED_OUT)?;
             if !parts.method.is_safe() && !user.sent_own_form(visit.field("form_token")) {
                 return Err(Failure::FORGED);
             }
+        }
+        if audience == Audience::Admins && !visit.operates() {
+            return Err(Failure::ADMIN_ONLY);
         }
         Ok(())
     };

@@ -13,7 +13,8 @@ const STYLE: &str = concat!(
     include_str!("assets/base.css"),
     include_str!("assets/parts.css"),
     include_str!("assets/pages.css"),
-    include_str!("assets/operations.css")
+    include_str!("assets/operations.css"),
+    include_str!("assets/sending.css")
 );
 const SCRIPT: &str = include_str!("assets/console.js");
 const ICON: &str = include_str!("assets/icon.svg");

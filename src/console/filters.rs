@@ -12,6 +12,8 @@ use crate::domain::vocabulary::Channel;
 
 /// Their names in an address. `zone` makes a shared address mean the same days to everyone.
 pub(super) const FIELDS: [&str; 6] = ["from", "to", "zone", "source", "channel", "cause"];
+/// What the audit trail is filtered by, besides a period.
+pub(super) const AUDIT_FIELDS: [&str; 3] = ["actor", "action", "message"];
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Filters {
@@ -49,14 +51,14 @@ impl Filters {
     }
 }
 
-fn start_of(day: Date, zone: &TimeZone) -> Timestamp {
+pub(super) fn start_of(day: Date, zone: &TimeZone) -> Timestamp {
     let end_of_range = if day.year() > 0 { Timestamp::LATEST } else { Timestamp::EARLIEST };
     zone.to_timestamp(day.into()).map_or(end_of_range, |at| Timestamp::from_millis(at.as_millisecond()))
 }
 
 impl Visit {
     pub(super) fn is_filtered(&self) -> bool {
-        FIELDS.iter().any(|name| *name != "zone" && self.field(name).is_some())
+        FIELDS.iter().chain(&AUDIT_FIELDS).any(|name| *name != "zone" && self.field(name).is_some())
     }
 
     /// The zone that the days in this address are in.

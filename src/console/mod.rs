@@ -5,6 +5,7 @@
 
 mod access;
 mod assets;
+mod breakdown;
 mod cookies;
 mod diagnosis;
 mod diagram;
@@ -26,8 +27,9 @@ use axum::Router;
 use axum::routing::{get, post};
 use uuid::Uuid;
 
-use self::access::{open, signed_in};
+use self::access::{for_admins, open, signed_in};
 use self::failure::Failure;
+use self::pages::admin::{audit, erasure, keys, templates};
 use self::pages::{dead_letters, entry, list, message, overview, search, single_sign_on, suppressions};
 pub(crate) use self::unsubscribe::UnsubscribeStep;
 use crate::service::Outbox;
@@ -55,6 +57,23 @@ pub(crate) fn routes() -> Router<Outbox> {
         .route("/console/replays/{id}/stop", post(signed_in(pages::replays::stop)))
         .route("/console/suppressions", get(signed_in(suppressions::show)).post(signed_in(suppressions::add)))
         .route("/console/suppressions/lift", post(signed_in(suppressions::lift)))
+        .route("/console/batches", get(signed_in(pages::batches::list)))
+        .route("/console/batches/{label}", get(signed_in(pages::batches::show)))
+        .route("/console/batches/{label}/cancel", post(for_admins(pages::batches::cancel)))
+        .route("/console/sources", get(signed_in(pages::sources::show)))
+        .route("/console/set-aside", get(signed_in(pages::set_aside::show)))
+        .route("/console/admin", get(for_admins(templates::list)))
+        .route("/console/admin/templates", get(for_admins(templates::list)))
+        .route("/console/admin/templates/{name}", get(for_admins(templates::show)))
+        .route("/console/admin/templates/{name}/html", get(for_admins(templates::html)))
+        .route("/console/admin/keys", get(for_admins(keys::show)).post(for_admins(keys::create)))
+        .route("/console/admin/keys/rotate", post(for_admins(keys::rotate)))
+        .route("/console/admin/keys/revoke", post(for_admins(keys::revoke)))
+        .route("/console/admin/audit", get(for_admins(audit::show)))
+        .route("/console/admin/audit/export", get(for_admins(audit::export)))
+        .route("/console/admin/audit/verify", post(for_admins(audit::verify)))
+        .route("/console/admin/erasure", get(for_admins(erasure::show)).post(for_admins(erasure::erase)))
+        .route("/console/admin/erasure/dry-run", post(for_admins(erasure::dry_run)))
         .route("/console/sign-in", get(open(entry::form)).post(open(entry::sign_in)))
         .route("/console/oidc/start", get(open(single_sign_on::begin)))
         .route("/console/oidc/callback", get(open(single_sign_on::finish)))

@@ -147,6 +147,10 @@ impl Visit {
         self.field(name).map(|value| value.parse().map_err(|_| Failure::bad_field(name))).transpose()
     }
 
+    pub(super) fn required<T: FromStr>(&self, name: &str) -> Result<T, Failure> {
+        self.parsed(name)?.ok_or_else(|| Failure::bad_field(name))
+    }
+
     /// The ID in the path. One that cannot be read names nothing.
     pub(super) fn id<T: FromStr>(&self) -> Result<T, Failure> {
         self.parsed("id").ok().flatten().ok_or(Failure::NO_SUCH_PAGE)

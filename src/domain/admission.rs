@@ -354,6 +354,7 @@ impl Admission {
             needs: self.needs(),
             only_through: self.only_through.clone(),
             list: self.list.clone(),
+            batch: self.envelope.batch.clone(),
             sensitive: self.envelope.sensitive,
             size: size(&self.content),
             extra_parts: self.parts() - 1,

@@ -6,7 +6,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::domain::ids::{BatchLabel, MessageId, Source};
-use crate::domain::vocabulary::State;
+use crate::domain::outcomes::Outcomes;
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::{Channel, State};
 
 /// Which messages are meant. Sources choose their labels apart, so two may have chosen the same one.
 #[derive(Clone, Debug)]
@@ -14,6 +16,18 @@ pub(crate) struct Batch {
     pub(crate) label: BatchLabel,
     /// Every source, unless given.
     pub(crate) source: Option<Source>,
+    /// If given, only those that were submitted by then.
+    pub(crate) through: Option<Timestamp>,
+}
+
+/// Where one source's messages with one label stand.
+#[derive(Debug)]
+pub(crate) struct BatchProgress {
+    pub(crate) label: BatchLabel,
+    pub(crate) source: Source,
+    pub(crate) newest: MessageId,
+    pub(crate) channels: Vec<Channel>,
+    pub(crate) outcomes: Outcomes,
 }
 
 /// A message that has a batch's label.
@@ -30,6 +44,7 @@ pub(crate) struct Member {
 impl Batch {
     pub(crate) fn includes(&self, member: &Member) -> bool {
         self.source.as_ref().is_none_or(|source| *source == member.source)
+            && self.through.is_none_or(|through| member.id.created_at() <= through)
     }
 }
 

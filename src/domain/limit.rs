@@ -94,6 +94,12 @@ impl Uses {
         (wanted > limit.count).then_some(limit.period)
     }
 
+    /// How many count against the limit now.
+    pub(crate) fn spent(&self, limit: Limit, now: Timestamp) -> usize {
+        let counting = self.0.iter().filter(|(at, _)| now < Timestamp::from_millis(*at) + limit.period);
+        counting.fold(0, |sum, (_, count)| sum.saturating_add(*count as usize))
+    }
+
     /// Returns when nothing will be left of these uses.
     pub(crate) fn spend(&mut self, limit: Limit, now: Timestamp) -> Timestamp {
         self.0.retain(|(at, _)| now < Timestamp::from_millis(*at) + limit.period);
@@ -146,6 +152,8 @@ mod tests {
         for _ in 0..20_000 {
             now = now + Duration::from_millis(chance.u64(0..6000));
             let within = |period: Duration| taken.len() - taken.partition_point(|at: &Timestamp| *at + period <= now);
+            let left = limit.count - uses.spent(limit, now);
+            assert!(uses.wait(limit, left, now).is_none() && uses.wait(limit, left + 1, now).is_some());
             if uses.wait(limit, 1, now).is_some() {
                 assert!(within(limit.period + Duration::from_mins(1)) >= limit.count);
             } else {

@@ -11,6 +11,7 @@ pub(crate) mod lifecycle;
 pub(crate) mod limit;
 pub(crate) mod mail;
 pub(crate) mod message;
+pub(crate) mod outcomes;
 pub(crate) mod receipt;
 pub(crate) mod replay;
 pub(crate) mod reply;

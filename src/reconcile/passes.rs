@@ -78,6 +78,7 @@ pub(super) async fn forget_old_records(store: &Store) -> Result<(), StoreError> 
             store::replays::forget_old(&unit, before, BATCH).await?,
             store::notices::forget_old(&unit, before, BATCH).await?,
             store::counters::forget_old(&unit, BATCH).await?,
+            store::tallies::merge_batch_counts(&unit, BATCH).await?,
             store::receipts::forget_old(&unit, BATCH).await?,
         ];
         unit.commit().await?;

@@ -45,7 +45,7 @@ impl Outbox {
     }
 
     /// Records the export, and chains all that it will hold.
-    pub(crate) async fn begin_audit_export(&self, caller: &Caller) -> Result<(), OutboxError> {
+    pub(super) async fn begin_audit_export(&self, caller: &Caller) -> Result<(), OutboxError> {
         require(caller, Right::Support)?;
         self.record(caller, Action::AuditExported).await?;
         Ok(self.chain_audit_trail().await?)

@@ -62,6 +62,39 @@ pub(crate) struct Erased {
     /// Whether rows of `pending_notifications` were locked or failing, and so could not be searched.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) rows_unread: bool,
+    /// Of a dry run, for [`Outbox::erase_as_shown`].
+    #[serde(skip)]
+    pub(crate) version: String,
+}
+
+/// What the audit trail says of an erasure.
+pub(crate) struct ErasureRecord<'a> {
+    pub(crate) messages: u64,
+    pub(crate) copies: u64,
+    pub(crate) reference: Option<&'a str>,
+}
+
+impl<'a> ErasureRecord<'a> {
+    /// From the subject of its entry.
+    pub(crate) fn read(subject: &'a str) -> Option<Self> {
+        let (messages, rest) = subject.split_once(" messages, ")?;
+        let (copies, rest) = rest.split_once(" copies")?;
+        let reference = rest.strip_prefix(", reference ");
+        Some(Self { messages: messages.parse().ok()?, copies: copies.parse().ok()?, reference })
+    }
+}
+
+impl<'a> From<&'a Erased> for ErasureRecord<'a> {
+    fn from(erased: &'a Erased) -> Self {
+        Self { messages: erased.messages as u64, copies: erased.copies as u64, reference: erased.reference.as_deref() }
+    }
+}
+
+impl std::fmt::Display for ErasureRecord<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} messages, {} copies", self.messages, self.copies)?;
+        self.reference.map_or(Ok(()), |text| write!(f, ", reference {text}"))
+    }
 }
 
 fn is_zero(count: &usize) -> bool {
@@ -83,6 +116,16 @@ impl Outbox {
 
     /// Works in short transactions. If it is cut off, running it again finishes the job.
     pub(crate) async fn erase(&self, caller: &Caller, erasure: Erasure) -> Result<Erased, OutboxError> {
+        self.erase_as_shown(caller, erasure, None).await
+    }
+
+    /// With the `version` of a dry run, it erases nothing unless a dry run would still find the same.
+    pub(crate) async fn erase_as_shown(
+        &self,
+        caller: &Caller,
+        erasure: Erasure,
+        mut version: Option<String>,
+    ) -> Result<Erased, OutboxError> {
         require(caller, Right::Operate)?;
         if erasure.recipient.trim().is_empty() {
             return Err(FieldError::new("recipient", "is required").into());
@@ -95,8 +138,8 @@ impl Outbox {
         }
         let mut erased = Erased { reference, ..Erased::default() };
         if erasure.dry_run == Some(true) {
-            let Reach { messages, waiting: cancelled, being_sent, copies, steps, replies, suppressed } =
-                store::erasure::reach(&self.store, &subject).await?;
+            let reach = store::erasure::reach(&self.store, &subject).await?;
+            let Reach { messages, waiting: cancelled, being_sent, copies, steps, replies, suppressed, .. } = reach;
             let replies = Some(replies).filter(|count| *count > 0);
             return Ok(Erased {
                 dry_run: true,
@@ -107,12 +150,19 @@ impl Outbox {
                 steps,
                 replies,
                 suppressed,
+                version: reach.version(),
                 ..erased
             });
         }
         erased.rows_unread = !self.drain_present_rows(Drain::new(self.store.clone())).await?;
         loop {
             let mut unit = self.store.begin().await?;
+            store::erasure::take_turn(&unit).await?;
+            if let Some(shown) = version.take()
+                && store::erasure::reach_in(&unit, &subject).await?.version() != shown
+            {
+                return Err(OutboxError::Conflict("what would be erased has changed since the dry run".to_owned()));
+            }
             let own = store::erasure::own_messages(&mut unit, &mut subject, &by).await?;
             let copies = if own.is_empty() { store::erasure::copies(&mut unit, &mut subject, &by).await? } else { 0 };
             let steps = store::erasure::waiting_steps(&mut unit, &subject).await?;
@@ -143,8 +193,7 @@ impl Outbox {
         store::unsubscribes::erase(&unit, subject.key).await?;
         store::counters::erase(&unit, subject.key).await?;
         store::opt_outs::erase(&unit, subject.key).await?;
-        let reference = erased.reference.as_ref().map_or(String::new(), |text| format!(", reference {text}"));
-        let summary = format!("{} messages, {} copies{reference}", erased.messages, erased.copies);
+        let summary = ErasureRecord::from(&erased).to_string();
         store::audit::add(&unit, caller, Action::RecipientErased, &summary, None).await?;
         unit.commit().await?;
         store::erasure::discard_old_pages(&self.store).await?;

@@ -123,9 +123,14 @@ impl Outbox {
         Ok(holder)
     }
 
+    /// Whether this is the name of `admin_token`, which is in the settings and not among the keys.
+    pub(super) fn is_configured_admin(&self, name: &Source) -> bool {
+        self.known_keys.configured_admin.is_some() && name.as_str() == ADMIN
+    }
+
     /// The holder of the key in use that has this name.
     pub(crate) async fn key_named(&self, name: &Source) -> Result<Option<Caller>, StoreError> {
-        if self.known_keys.configured_admin.is_some() && name.as_str() == ADMIN {
+        if self.is_configured_admin(name) {
             return Ok(Some(admin()));
         }
         let holder = |token: &Option<Token>| self.known_keys.accept(token.as_ref()?, self.now());
@@ -172,7 +177,18 @@ impl Outbox {
         holder: Caller,
         expires_at: Option<Timestamp>,
     ) -> Result<String, OutboxError> {
-        require(caller, Right::Operate)?;
+        self.create_key_once(caller, holder, expires_at, None).await
+    }
+
+    /// As [`Outbox::create_key`]. It makes none if a key of that name has been made since its form was `shown_at`.
+    pub(crate) async fn create_key_once(
+        &self,
+        caller: &Caller,
+        holder: Caller,
+        expires_at: Option<Timestamp>,
+        shown_at: Option<Timestamp>,
+    ) -> Result<String, OutboxError> {
+        require_token_maker(caller)?;
         if let Some(fault) = name_fault(holder.name.as_str()) {
             return Err(FieldError::new("name", fault).into());
         }
@@ -180,7 +196,13 @@ impl Outbox {
             return Err(FieldError::new("role", "must be one that submits messages, to have a scope or a quota").into());
         }
         let (name, expires_at) = (holder.name.clone(), self.expiry(expires_at)?);
-        let token = add_key(self.store.begin().await?, holder, expires_at, caller).await?;
+        let unit = self.store.begin().await?;
+        if let Some(since) = shown_at
+            && store::keys::was_made_since(&unit, &name, since).await?
+        {
+            return Err(changed(name.as_str()));
+        }
+        let token = add_key(unit, holder, expires_at, caller).await?;
         token.ok_or_else(|| OutboxError::Conflict(format!("a key named {name} exists; rotate it, or revoke it first")))
     }
 
@@ -193,17 +215,22 @@ impl Outbox {
     }
 
     /// Gives a key a new token, and ends its others after `overlap`. Without `expires_at` it keeps its expiry.
+    /// With a `version`, it does nothing unless that is still the key's.
     pub(crate) async fn rotate_key(
         &self,
         caller: &Caller,
         name: &str,
         overlap: Duration,
         expires_at: Option<Timestamp>,
+        version: Option<&str>,
     ) -> Result<Rotated, OutboxError> {
-        require(caller, Right::Operate)?;
+        require_token_maker(caller)?;
         let unit = self.store.begin().await?;
         let old = if name_fault(name).is_none() { store::keys::lock(&unit, name).await? } else { None };
         let old = old.ok_or(OutboxError::NotFound("key in use"))?;
+        if version.is_some_and(|version| version != old.version()) {
+            return Err(changed(name));
+        }
         if expires_at.is_none() && !old.works_at(unit.now()) {
             return Err(OutboxError::Conflict(format!("the key {name} has expired; give it a new expiry")));
         }
@@ -225,9 +252,20 @@ impl Outbox {
         add_key(unit, admin(), None, &Caller::command_line()).await
     }
 
-    pub(crate) async fn revoke_key(&self, caller: &Caller, name: &str) -> Result<(), OutboxError> {
+    /// With a `version`, it does nothing unless that is still the key's.
+    pub(crate) async fn revoke_key(
+        &self,
+        caller: &Caller,
+        name: &str,
+        version: Option<&str>,
+    ) -> Result<(), OutboxError> {
         require(caller, Right::Operate)?;
         let unit = self.store.begin().await?;
+        if let Some(version) = version.filter(|_| name_fault(name).is_none())
+            && store::keys::lock(&unit, name).await?.is_some_and(|token| token.version() != version)
+        {
+            return Err(changed(name));
+        }
         if name_fault(name).is_some() || !store::keys::revoke(&unit, name).await? {
             return Err(OutboxError::NotFound("key in use"));
         }
@@ -241,6 +279,14 @@ impl Outbox {
         require(caller, Right::Operate)?;
         Ok(store::keys::all(&self.store).await?)
     }
+}
+
+fn require_token_maker(caller: &Caller) -> Result<(), OutboxError> {
+    if caller.may_make_tokens() { Ok(()) } else { Err(OutboxError::Forbidden(caller.role)) }
+}
+
+fn changed(name: &str) -> OutboxError {
+    OutboxError::Conflict(format!("the key {name} has changed since it was shown"))
 }
 
 fn new_token(holder: Caller, expires_at: Option<Timestamp>) -> (String, Token) {

@@ -2,6 +2,7 @@
 //! the command line can ask for.
 
 pub(crate) mod audit;
+pub(crate) mod audit_export;
 pub(crate) mod batches;
 pub(crate) mod callbacks;
 pub(crate) mod cases;
@@ -27,11 +28,14 @@ pub(crate) mod replies;
 pub(crate) mod restore;
 pub(crate) mod search;
 pub(crate) mod sessions;
+pub(crate) mod set_aside;
 mod sign_ins;
 pub(crate) mod single_sign_on;
+pub(crate) mod sources;
 pub(crate) mod stats;
 pub(crate) mod suppression_files;
 pub(crate) mod suppressions;
+pub(crate) mod templates;
 pub(crate) mod test_server;
 pub(crate) mod unsubscribes;
 mod webhooks;

@@ -6,12 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::db::StoreError;
 use super::db::cell::Json;
 use super::db::row::Row;
 use super::db::sql::{cells, sql};
 use super::db::transaction::Tx;
 use super::db::writes::{CHECKED, Writes};
+use super::db::{Database, StoreError};
 use crate::domain::ids::Source;
 use crate::domain::limit::{Limit, Uses};
 use crate::domain::message::recipient::RecipientKey;
@@ -116,6 +116,16 @@ impl Counters {
 /// The counter and the limit of a recipient, if this channel has one.
 pub(super) fn per_recipient(rules: &Rules, channel: Channel, recipient: RecipientKey) -> Option<(Counter, Limit)> {
     rules.screen.per_recipient.get(&channel).map(|limit| (Counter::of_recipient(channel, recipient), *limit))
+}
+
+/// What these keys have spent of their quotas, read with no lock. One that has spent nothing may be left out.
+pub(crate) async fn of_keys(database: &Database, names: &[Source]) -> Result<BTreeMap<Source, Uses>, StoreError> {
+    let counters: Vec<_> = names.iter().map(|name| Counter::of_key(name).0).collect();
+    let (tx, query) = (database.read().await?, "SELECT name, uses FROM remito_counters WHERE name IN ?");
+    let found = tx.all_among(query, &counters, |row| Ok((row.get::<String>()?, row.or_none::<Json<Uses>>()))).await?;
+    let mut found: BTreeMap<_, _> = found.into_iter().collect();
+    let uses = |name: &Source| Some((name.clone(), found.remove(&Counter::of_key(name).0)??.0));
+    Ok(names.iter().filter_map(uses).collect())
 }
 
 /// A counter holds a hash of its recipient, and when they were written to.

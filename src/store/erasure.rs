@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::value::{RawValue, to_raw_value};
 use uuid::Uuid;
 
+use super::db::advisory::Job;
 use super::db::pools::{Engine, Purpose, SQLITE_BUSY_TIMEOUT};
 use super::db::row::Row;
 use super::db::sql::{cells, sql};
@@ -14,11 +15,12 @@ use super::db::{Database, StoreError};
 use super::encrypted::{Column, ORIGINALS, UNMATCHED, WORDS};
 use super::unit::UnitOfWork;
 use super::unit::within_bytes;
-use super::{contents, steps};
+use super::{batch_counts, contents, steps};
 use crate::domain::ids::{Actor, MessageId};
 use crate::domain::lifecycle::Input;
 use crate::domain::message::erasure::Subject;
 use crate::domain::receipt::Receipt;
+use crate::domain::text;
 use crate::domain::vocabulary::State;
 
 const AT_ONCE: usize = 200;
@@ -78,10 +80,30 @@ pub(crate) struct Reach {
     pub(crate) steps: usize,
     pub(crate) replies: usize,
     pub(crate) suppressed: bool,
+    newest: Option<MessageId>,
+}
+
+impl Reach {
+    /// It changes when something is added or erased, and not when a message only moves on.
+    pub(crate) fn version(&self) -> String {
+        let Self { messages, copies, steps, replies, newest, .. } = self;
+        hex::encode(text::digest(&[&format!("{messages} {copies} {steps} {replies} {}", newest.unwrap_or_default())]))
+    }
+}
+
+/// Until the transaction ends, no other erasure takes a step. So two at once do not both count the same message.
+pub(crate) async fn take_turn(tx: &Tx) -> Result<(), StoreError> {
+    tx.exclude_others(Job::Erasures).await
 }
 
 pub(crate) async fn reach(database: &Database, subject: &Subject) -> Result<Reach, StoreError> {
-    let tx = database.begin_for(Purpose::Search).await?;
+    reach_in(&database.begin_for(Purpose::Search).await?, subject).await
+}
+
+pub(crate) async fn reach_in(tx: &Tx, subject: &Subject) -> Result<Reach, StoreError> {
+    // The row comparison keeps the planner on the recipient's index, which it would leave for the primary key.
+    let newest = "SELECT id FROM remito_messages WHERE recipient_key >= ? AND (recipient_key, id) <= (?, ?) \
+        ORDER BY recipient_key DESC, id DESC LIMIT 1";
     let count = async |rows: &str| {
         let query = sql!(format!("SELECT count(*) FROM {rows} recipient_key = ?"), subject.key);
         tx.value(query).await.map(Option::unwrap_or_default)
@@ -95,6 +117,7 @@ pub(crate) async fn reach(database: &Database, subject: &Subject) -> Result<Reac
         steps: count("remito_steps WHERE").await?,
         replies: count("remito_replies WHERE").await?,
         suppressed: count("remito_suppressions WHERE").await? > 0,
+        newest: tx.value(sql!(newest, subject.key, subject.key, Uuid::max())).await?,
     })
 }
 
@@ -110,13 +133,16 @@ pub(crate) async fn own_messages(
     let query = "SELECT id, recipient, external_id, idempotency_key, batch FROM remito_messages WHERE id IN ?";
     let read = |row: &mut Row| Ok((row.get()?, row.or_none(), [row.or_none(), row.or_none(), row.or_none()]));
     let found: Vec<(MessageId, Option<String>, [Option<String>; 3])> = unit.all_among(query, &ids, read).await?;
-    let (mut blanked, mut stood) = (Vec::new(), Vec::new());
+    let (mut blanked, mut stood, mut lost_labels) = (Vec::new(), Vec::new(), Vec::new());
     for (id, recipient, references) in found {
         subject.also_spelt(&recipient.unwrap_or_default());
         // An application's own references stay, unless it made them out of the address. The key
         // of an invalid message has the fingerprint on a second line.
         let kept = |text: &String| !subject.is_part_of(text) && !text.contains('\n');
         let [external_id, key, batch] = references.map(|text| text.filter(kept));
+        if batch.is_none() {
+            lost_labels.extend(unit.remove_from_batch(id));
+        }
         blanked.push(cells![id, external_id, key, batch]);
         let waiting = unit.message(id).is_some_and(|message| message.state == State::Pending);
         let erased = unit.apply(id, Input::Erase { by: by.clone() });
@@ -136,6 +162,10 @@ pub(crate) async fn own_messages(
         "DELETE FROM remito_set_aside WHERE message_id IN ?",
     ] {
         unit.run_among(scrub, &ids).await?;
+    }
+    if !lost_labels.is_empty() {
+        unit.flush().await?;
+        batch_counts::remove_unused(unit, &lost_labels).await?;
     }
     Ok(stood)
 }

@@ -17,6 +17,7 @@ use crate::domain::access::scope::{KeyScope, listed};
 use crate::domain::access::{Caller, Role};
 use crate::domain::ids::Source;
 use crate::domain::limit::Limit;
+use crate::domain::text;
 use crate::domain::time::Timestamp;
 
 mod row {
@@ -62,6 +63,19 @@ pub(crate) struct Key {
     pub(crate) quota: Option<Limit>,
     /// Those that were rotated out and still work.
     pub(crate) old_tokens: Vec<OldToken>,
+    /// That of its newest token.
+    #[serde(skip)]
+    pub(crate) version: String,
+}
+
+impl Key {
+    pub(crate) fn works_at(&self, now: Timestamp) -> bool {
+        self.revoked_at.is_none() && lasts_past(self.expires_at, now)
+    }
+}
+
+fn lasts_past(expires_at: Option<Timestamp>, now: Timestamp) -> bool {
+    expires_at.is_none_or(|at| now < at)
 }
 
 #[derive(Debug, Serialize)]
@@ -80,7 +94,12 @@ pub(crate) struct Token {
 
 impl Token {
     pub(crate) fn works_at(&self, now: Timestamp) -> bool {
-        self.expires_at.is_none_or(|at| now < at)
+        lasts_past(self.expires_at, now)
+    }
+
+    /// Tells it from every other token, and may be shown.
+    pub(crate) fn version(&self) -> String {
+        hex::encode(text::digest(&["version", &self.hash]))
     }
 }
 
@@ -162,6 +181,13 @@ pub(crate) async fn revoke(tx: &Tx, name: &str) -> Result<bool, StoreError> {
     Ok(tx.change(update.filter(unrevoked(name))).await? > 0)
 }
 
+/// Whether a key with this name was made at that time or later, even if it has been revoked since.
+pub(crate) async fn was_made_since(tx: &Tx, name: &Source, since: Timestamp) -> Result<bool, StoreError> {
+    tx.exclude_others(Job::Keys).await?;
+    let made = Entity::find().filter(Column::Name.eq(name.as_str())).filter(Column::CreatedAt.gte(since.millis()));
+    Ok(!tx.models(made.limit(1), Some).await?.is_empty())
+}
+
 /// Instances that start together ask in turn.
 pub(crate) async fn none_was_ever_made(tx: &Tx) -> Result<bool, StoreError> {
     tx.exclude_others(Job::Keys).await?;
@@ -212,7 +238,8 @@ pub(super) async fn all_in(tx: &Tx) -> Result<Vec<Key>, StoreError> {
     let rows = tx.models(select.order_by_asc(Column::ExpiresAt), Some).await?;
     let key = |rows: &[Model]| {
         let newest = rows.iter().find(|row| row.replaced_at.is_none())?;
-        let Token { holder, expires_at, .. } = token(newest.clone())?;
+        let newest_token = token(newest.clone())?;
+        let (version, Token { holder, expires_at, .. }) = (newest_token.version(), newest_token);
         let old = rows.iter().filter(|row| row.replaced_at.is_some() && row.revoked_at.is_none());
         let old = old.filter_map(|row| {
             let expires_at = time(row.expires_at).filter(|at| tx.now() < *at)?;
@@ -229,6 +256,7 @@ pub(super) async fn all_in(tx: &Tx) -> Result<Vec<Key>, StoreError> {
             scope: holder.scope,
             quota: holder.quota,
             old_tokens: old.collect(),
+            version,
         })
     };
     Ok(rows.chunk_by(|a, b| (&a.name, a.created_at) == (&b.name, b.created_at)).filter_map(key).collect())

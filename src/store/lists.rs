@@ -24,6 +24,8 @@ use crate::domain::vocabulary::{Channel, Priority, Reason, State};
 const KEYS_AT_ONCE: usize = 8;
 /// Keys whose newest message is, and messages of one recipient, external ID or batch.
 const ROWS_AT_ONCE: usize = 1024;
+/// The messages of a batch that are read before an outcome is taken to be rare in it.
+const READ_OF_A_BATCH: usize = 2 * ROWS_AT_ONCE;
 
 /// Which messages to list. Everything given must match.
 #[derive(Clone, Debug, Default)]
@@ -139,7 +141,7 @@ fn id_and_key(row: &mut Row) -> Result<(MessageId, String), StoreError> {
 
 /// Walks back through one recipient's, external ID's or batch's messages, or through all where nothing is asked.
 async fn by_envelope(tx: &Tx, filter: &MessageFilter, newest: &mut Newest) -> Result<(), StoreError> {
-    let (mut before, mut at_once) = (filter.before, newest.limit);
+    let (mut before, mut at_once, mut read) = (filter.before, newest.limit, 0);
     while newest.ids.len() < newest.limit {
         let query = sql!(format!("SELECT m.id, {} FROM remito_messages m WHERE true", column_of_m("list_key")))
             .and("m.external_id = ?", filter.external_id.as_ref())
@@ -165,7 +167,29 @@ async fn by_envelope(tx: &Tx, filter: &MessageFilter, newest: &mut Newest) -> Re
         if before.is_none() {
             break;
         }
+        read += at_once;
+        let asks_outcome = filter.state.is_some() || filter.reason.is_some() || filter.cause.is_some();
+        if let Some(label) =
+            filter.batch.as_ref().filter(|_| asks_outcome && !filter.names_few() && read > READ_OF_A_BATCH)
+        {
+            return rest_of_batch(tx, label, &MessageFilter { before, ..filter.clone() }, newest).await;
+        }
         at_once = ROWS_AT_ONCE;
+    }
+    Ok(())
+}
+
+/// Finds an outcome that is rare in a large batch among the messages with that outcome, from the batch's first on.
+async fn rest_of_batch(
+    tx: &Tx,
+    label: &BatchLabel,
+    filter: &MessageFilter,
+    newest: &mut Newest,
+) -> Result<(), StoreError> {
+    let first = sql!("SELECT id FROM remito_messages WHERE batch >= ? ORDER BY batch, id LIMIT 1", label);
+    newest.oldest = newest.oldest.max(tx.value(first).await?);
+    for place in Place::BOTH.into_iter().filter(|place| filter.may_match_in(*place)) {
+        by_list_key(tx, place, filter, newest).await?;
     }
     Ok(())
 }
@@ -182,11 +206,13 @@ pub(super) async fn matching_keys(tx: &Tx, rows: &str, filter: &MessageFilter) -
 }
 
 async fn by_list_key(tx: &Tx, place: Place, filter: &MessageFilter, newest: &mut Newest) -> Result<(), StoreError> {
+    let in_batch =
+        |query: Sql| query.and("(SELECT m.batch FROM remito_messages m WHERE m.id = s.id) = ?", filter.batch.as_ref());
     let rows = match place {
         Place::History => "remito_history s WHERE true",
         Place::Open => {
             // Those in flight are few and soon gone, and so are kept out of the index.
-            let in_flight = sql!("SELECT id, list_key FROM remito_open WHERE queue = 'result'");
+            let in_flight = in_batch(sql!("SELECT id, list_key FROM remito_open s WHERE queue = 'result'"));
             let mut in_flight = tx.all(in_flight, id_and_key).await?;
             in_flight.retain(|(id, _)| filter.before.is_none_or(|before| *id < before));
             newest.add_matches(filter, in_flight);
@@ -198,7 +224,8 @@ async fn by_list_key(tx: &Tx, place: Place, filter: &MessageFilter, newest: &mut
     // The row comparisons keep the planner on this index, which it would leave for the primary key.
     let before = filter.before.unwrap_or(MessageId(uuid::Uuid::max()));
     let ids_of = |key: &dyn Fn() -> Sql, floor: MessageId, limit: usize| {
-        sql!(format!("SELECT s.id FROM {rows} AND (s.list_key, s.id) >= ("))
+        in_batch(sql!(format!("SELECT s.id FROM {rows}")))
+            .then(sql!("AND (s.list_key, s.id) >= ("))
             .then(key())
             .then(sql!(", ?) AND (s.list_key, s.id) < (", floor))
             .then(key())

@@ -10,6 +10,7 @@ mod assumptions;
 pub(crate) mod audit;
 pub(crate) mod audit_chain;
 mod batch;
+pub(crate) mod batch_counts;
 pub(crate) mod batch_members;
 mod buckets;
 pub(crate) mod callbacks;
@@ -70,6 +71,7 @@ pub(crate) mod test_database;
 mod unit;
 pub(crate) mod unsubscribes;
 pub(crate) mod upcoming;
+pub(crate) mod volumes;
 mod watch;
 mod writer;
 

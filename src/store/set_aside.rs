@@ -1,14 +1,21 @@
 //! Rows that cannot be read. Each is kept as it was found, and then no longer stands in anyone's way.
 
 use std::fmt::Display;
+use std::str::FromStr;
+
+use uuid::Uuid;
 
 use super::db::cell::ToCell;
+use super::db::pools::Purpose;
+use super::db::row::Row;
 use super::db::sql::sql;
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::states::Place;
-use crate::domain::ids::MessageId;
+use crate::domain::ids::{MessageId, Source};
 use crate::domain::state::Progress;
+use crate::domain::time::Timestamp;
+use crate::domain::vocabulary::{Channel, words};
 
 /// A table whose rows can be set aside. Its first column is its key.
 pub(super) struct Origin {
@@ -77,13 +84,13 @@ pub(super) async fn keep_state(tx: &Tx, id: MessageId, place: Place) -> Result<P
     keep_original(tx, &Origin { table: place.table(), columns }, id, Some(id)).await?;
     let query = "SELECT (SELECT recipient_key FROM remito_messages WHERE id = ?), \
         (SELECT CAST(sum(octet_length(data)) AS bigint) FROM remito_contents WHERE message_id = ?), \
-        max(position), max(attempt), (SELECT sensitive FROM remito_messages WHERE id = ?) \
-        FROM remito_events WHERE message_id = ?";
-    let found = tx.first(sql!(query, id, id, id, id), |row| {
+        max(position), max(attempt), (SELECT sensitive FROM remito_messages WHERE id = ?), \
+        (SELECT batch FROM remito_messages WHERE id = ?) FROM remito_events WHERE message_id = ?";
+    let found = tx.first(sql!(query, id, id, id, id, id), |row| {
         let (recipient, size) = (row.or_none(), row.or_none().unwrap_or(0));
         let (events, attempts) = (row.or_none().unwrap_or(0), row.or_none().unwrap_or(0));
-        let sensitive = row.or_none().unwrap_or(false);
-        Ok(Progress { recipient, size, events, attempts, sensitive, ..Progress::default() })
+        let (sensitive, batch) = (row.or_none().unwrap_or(false), row.or_none());
+        Ok(Progress { recipient, size, events, attempts, sensitive, batch, ..Progress::default() })
     });
     Ok(found.await?.unwrap_or_default())
 }
@@ -94,4 +101,99 @@ pub(super) async fn count_in(tx: &Tx) -> Result<u64, StoreError> {
 
 pub(crate) async fn count(database: &Database) -> Result<u64, StoreError> {
     count_in(&database.read().await?).await
+}
+
+words! {
+    /// What a damaged row was about.
+    pub(crate) enum Damaged {
+        State = "state",
+        Content = "content",
+        Step = "step",
+        Provider = "provider",
+        Callback = "callback",
+        Event = "event",
+        Other = "other",
+    }
+}
+
+impl Damaged {
+    fn found_in(table: &str) -> Self {
+        match table {
+            "remito_open" | "remito_history" => Self::State,
+            "remito_contents" => Self::Content,
+            "remito_steps" => Self::Step,
+            "remito_provider_states" => Self::Provider,
+            "remito_owed_callbacks" => Self::Callback,
+            "remito_unmatched_events" => Self::Event,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// An entry, without the row itself, which may hold content.
+pub(crate) struct SetAside {
+    pub(crate) position: Position,
+    pub(crate) damaged: Damaged,
+    pub(crate) table: String,
+    pub(crate) row_key: String,
+    pub(crate) message: Option<MessageId>,
+    pub(crate) source: Option<Source>,
+    pub(crate) channel: Option<Channel>,
+}
+
+/// An entry's place in the list. Its ID alone says nothing of its age.
+#[derive(Clone, Copy)]
+pub(crate) struct Position {
+    pub(crate) at: Timestamp,
+    pub(crate) id: Uuid,
+}
+
+impl Display for Position {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}_{}", self.at.millis(), self.id)
+    }
+}
+
+impl FromStr for Position {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (at, id) = text.split_once('_').ok_or(())?;
+        Ok(Self { at: Timestamp::from_millis(at.parse().map_err(drop)?), id: id.parse().map_err(drop)? })
+    }
+}
+
+/// Which entries to list. Only a message's row has a source and a channel.
+pub(crate) struct SetAsideFilter {
+    pub(crate) since: Option<Timestamp>,
+    /// The first instant that is left out.
+    pub(crate) until: Option<Timestamp>,
+    pub(crate) source: Option<Source>,
+    pub(crate) channel: Option<Channel>,
+    pub(crate) before: Option<Position>,
+}
+
+/// Newest first.
+pub(crate) async fn page(
+    database: &Database,
+    filter: &SetAsideFilter,
+    limit: usize,
+) -> Result<Vec<SetAside>, StoreError> {
+    let columns = "a.set_aside_at, a.id, a.origin, a.row_key, a.message_id, m.source, m.channel";
+    let rows = "remito_set_aside a LEFT JOIN remito_messages m ON m.id = a.message_id";
+    let before = |it: Position| sql!("AND (a.set_aside_at, a.id) < (?, ?)", it.at, it.id);
+    let query = sql!(format!("SELECT {columns} FROM {rows} WHERE true"))
+        .and("a.set_aside_at >= ?", filter.since)
+        .and("a.set_aside_at < ?", filter.until)
+        // The `||` keeps the planner from starting at the messages.
+        .and("coalesce(m.source, '') || '' = ?", filter.source.as_ref())
+        .and("coalesce(m.channel, '') || '' = ?", filter.channel)
+        .then(filter.before.map_or(sql!(""), before))
+        .then(sql!("ORDER BY a.set_aside_at DESC, a.id DESC LIMIT ?", limit));
+    let entry = |row: &mut Row| {
+        let (position, table) = (Position { at: row.get()?, id: row.get()? }, row.or(String::new()));
+        let (row_key, message, source, channel) = (row.or(String::new()), row.or_none(), row.or_none(), row.or_none());
+        Ok(SetAside { position, damaged: Damaged::found_in(&table), table, row_key, message, source, channel })
+    };
+    database.begin_for(Purpose::Search).await?.readable(query, entry).await
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::batch_counts::{self, BatchChanges};
 use super::db::cell::Json;
 use super::db::sql::{cells, sql};
 use super::db::transaction::Tx;
@@ -60,6 +61,7 @@ impl Tally {
 pub(super) struct Tallies {
     amounts: BTreeMap<(i64, Tally), i64>,
     groups: GroupCounts,
+    pub(super) batches: BatchChanges,
 }
 
 fn minute_of(at: Timestamp) -> i64 {
@@ -69,6 +71,7 @@ fn minute_of(at: Timestamp) -> i64 {
 impl Tallies {
     pub(super) fn count(&mut self, before: Option<&Message>, after: &Message) {
         self.groups.count(before, after);
+        self.batches.count(before, after);
         if before.is_some_and(|before| before.state == after.state) {
             return;
         }
@@ -101,6 +104,7 @@ impl Tallies {
     pub(super) fn forget(&mut self, message: &Message) {
         self.groups.forget(message);
         self.add(TOTALS, Tally::of(message.state, message.priority), -1);
+        self.batches.forget(message);
     }
 
     fn add(&mut self, minute: i64, tally: Tally, amount: i64) {
@@ -109,6 +113,7 @@ impl Tallies {
 
     pub(super) fn write(self, writes: &mut Writes, shard: i64) {
         self.groups.write(writes, shard);
+        self.batches.write(writes, shard);
         let changes = self.amounts.into_iter().filter(|(_, amount)| *amount != 0);
         let rows = changes.map(|((minute, tally), amount)| cells![minute, Json(tally), shard, amount]);
         writes.add(|| add_amounts(CHECKED), COLUMNS, rows);
@@ -141,6 +146,10 @@ impl Writer {
 
 fn first_shard_at(time: Timestamp) -> i64 {
     minute_of(time) / MINUTES_PER_SHARD * WRITERS
+}
+
+fn first_shard_in_use(tx: &Tx) -> i64 {
+    first_shard_at(tx.now()) - WRITERS
 }
 
 /// Counts by what is counted. Anything absent is zero.
@@ -223,7 +232,7 @@ pub(crate) async fn forget_old(tx: &Tx) -> Result<(), StoreError> {
     // At most a day's worth is ever kept, however long ago the last run was.
     let delete = "DELETE FROM remito_tallies WHERE minute > ? AND minute < ?";
     tx.run(sql!(delete, TOTALS, minute_of(tx.now() - HISTORY))).await?;
-    let unused_below = first_shard_at(tx.now()) - WRITERS;
+    let unused_below = first_shard_in_use(tx);
     let unused =
         "SELECT minute, name, shard FROM remito_tallies WHERE minute = ? AND shard > 0 AND shard < ? LIMIT 10000";
     let take = sql!("DELETE FROM remito_tallies WHERE (minute, name, shard) IN (")
@@ -237,4 +246,9 @@ pub(crate) async fn forget_old(tx: &Tx) -> Result<(), StoreError> {
     tx.run_over(&add_amounts("true"), COLUMNS, rows).await?;
     group_counts::merge(tx, unused_below).await?;
     providers::forget_old_activity(tx, unused_below).await
+}
+
+/// Adds up some shards of the batches' counts. Returns how many rows it took, up to `limit`.
+pub(crate) async fn merge_batch_counts(tx: &Tx, limit: usize) -> Result<usize, StoreError> {
+    batch_counts::merge(tx, first_shard_in_use(tx), limit).await
 }

@@ -40,6 +40,7 @@ const EMPTIED: &[&str] = &[
     "remito_counters",
     "remito_tallies",
     "remito_group_counts",
+    "remito_batch_counts",
     "remito_replays",
     "remito_replay_items",
     "remito_owed_callbacks",

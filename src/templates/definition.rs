@@ -35,6 +35,25 @@ pub(super) enum Variable {
     Table(Vec<(String, Variable)>),
 }
 
+impl Section {
+    /// All its Jinja text.
+    pub(super) fn parts(&self) -> Vec<&Part> {
+        let own = [&self.subject, &self.text, &self.html].into_iter().flatten();
+        own.chain(self.providers.values().flat_map(|it| &it.variables).flat_map(Variable::parts)).collect()
+    }
+}
+
+impl Variable {
+    fn parts(&self) -> Vec<&Part> {
+        match self {
+            Self::Text(part) => vec![part],
+            Self::Literal(_) => Vec::new(),
+            Self::List(items) => items.iter().flat_map(Self::parts).collect(),
+            Self::Table(fields) => fields.iter().flat_map(|(_, field)| field.parts()).collect(),
+        }
+    }
+}
+
 type Node<'a> = Spanned<DeValue<'a>>;
 
 struct Reader<'a> {

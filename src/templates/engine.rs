@@ -1,7 +1,7 @@
 //! The Jinja engine, with its limits.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -40,6 +40,8 @@ pub(super) struct Engine {
     origins: BTreeMap<String, Origin>,
     /// Of each part, with the files that it names.
     pub(super) operands: BTreeMap<String, Operands>,
+    /// Likewise, the names that it reads and does not set.
+    pub(super) variables: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Engine {
@@ -49,6 +51,7 @@ impl Engine {
             html: environment(AutoEscape::Html),
             origins: BTreeMap::new(),
             operands: BTreeMap::new(),
+            variables: BTreeMap::new(),
         }
     }
 

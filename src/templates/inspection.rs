@@ -113,10 +113,13 @@ impl Compiler {
         let references = inspect(environment, &programs, origin, &mut self.calls)?;
         let mut operands = Operands::default();
         programs.iter().for_each(|program| operands.add_program(program));
+        let is_given = |name: &String| name != filters::LANGUAGE && !BUILT_IN.contains(&name.as_str());
+        let mut variables: BTreeSet<_> = template.undeclared_variables(false).into_iter().filter(is_given).collect();
         for Reference { name, line, may_be_missing } in references {
             match self.add_file(&name, &origin.file, line, part.escaping)? {
                 Some(file) => {
                     self.engine.operands.get(&file.key).inspect(|theirs| operands.add_all(theirs));
+                    variables.extend(self.engine.variables.get(&file.key).into_iter().flatten().cloned());
                     self.links.entry(part.key.clone()).or_default().insert(name, file.key);
                 }
                 None if may_be_missing => {}
@@ -124,6 +127,7 @@ impl Compiler {
             }
         }
         self.engine.operands.insert(part.key.clone(), operands);
+        self.engine.variables.insert(part.key.clone(), variables);
         Ok(())
     }
 }

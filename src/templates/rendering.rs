@@ -7,7 +7,7 @@ use super::definition::{ProviderTemplate, Section, Variable};
 use super::engine::{Engine, Part};
 use super::{Catalog, Entry, failure, filters};
 use crate::domain::message::language::Language;
-use crate::domain::message::rendering::{Rendered, Rendering, Templates, Wanted};
+use crate::domain::message::rendering::{Outline, Rendered, Rendering, Templates, Wanted};
 use crate::domain::message::submission::numbers::long_number;
 use crate::domain::message::submission::{FieldError, Template};
 use crate::domain::vocabulary::Channel;
@@ -26,6 +26,21 @@ struct Choice<'a> {
 impl Templates for Catalog {
     fn has(&self, name: &str) -> bool {
         self.entry(name).is_some()
+    }
+
+    fn outlines(&self) -> Vec<Outline> {
+        let outline = |entry: &Entry| {
+            let sections = || entry.languages.values().flatten();
+            let parts = sections().flat_map(|(_, section)| section.parts());
+            let variables = parts.filter_map(|part| self.engine.variables.get(&part.key)).flatten();
+            Outline {
+                name: entry.name.clone(),
+                languages: entry.languages.keys().map(ToString::to_string).collect(),
+                channels: sections().map(|(channel, _)| *channel).collect(),
+                variables: variables.cloned().collect(),
+            }
+        };
+        self.templates.values().map(outline).collect()
     }
 
     fn render(&self, template: &Template, channel: Channel, wanted: Wanted) -> Result<Option<Rendering>, FieldError> {

@@ -90,7 +90,7 @@ on_both_databases! {
         }
         let page = app.get("/console/messages?batch=b").await.text;
         assert_eq!(ids.iter().map(|id| page.contains(id)).collect::<Vec<_>>(), [true, false, true, false, true, false]);
-        assert!(app.get(&format!("/console/messages/{}", ids[0])).await.text.contains("messages?batch=b"));
+        assert!(app.get(&format!("/console/messages/{}", ids[0])).await.text.contains("/console/batches/b?source=admin"));
     }
 
     async fn a_cancel_takes_every_waiting_message_in_steps_and_none_that_may_have_left(database: &Database) {

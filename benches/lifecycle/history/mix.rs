@@ -9,6 +9,7 @@ use crate::fate::Fate;
 use crate::load::{self, BATCH};
 
 /// These take turns by the batch. Each has two kinds of message, as a channel and a priority.
+/// The first gives each batch a label of its own, and the second gives all its messages one label.
 const SOURCES: [(&str, [(&str, &str); 2]); 3] = [
     ("shop", [("email", "normal"), ("whatsapp", "high")]),
     ("billing", [("email", "low"), ("whatsapp", "normal")]),
@@ -51,14 +52,20 @@ pub async fn submit(server: &Server, count: usize, scheduled: usize) -> Result<E
     }
     for first in (0..count).step_by(BATCH) {
         let (connection, kinds) = &mut sources[first / BATCH % SOURCES.len()];
-        let batch = (first..count.min(first + BATCH)).map(|place| message(place, kinds[place % 2], &mut expected));
+        let label = match first / BATCH % SOURCES.len() {
+            0 => format!(r#","batch":"offer-{first}""#),
+            1 => r#","batch":"statements""#.to_owned(),
+            _ => String::new(),
+        };
+        let batch =
+            (first..count.min(first + BATCH)).map(|place| message(place, kinds[place % 2], &label, &mut expected));
         load::submit_batch(connection, batch).await?;
     }
     Ok(expected)
 }
 
 /// Only emails fail, and only those to a recipient of their own, since a hard bounce suppresses the address.
-fn message(place: usize, (channel, priority): (&str, &str), expected: &mut Expected) -> String {
+fn message(place: usize, (channel, priority): (&str, &str), label: &str, expected: &mut Expected) -> String {
     let own = match channel {
         "email" => load::new_address(),
         _ => format!("+5255{:08}", fastrand::u32(..100_000_000)),
@@ -71,7 +78,7 @@ fn message(place: usize, (channel, priority): (&str, &str), expected: &mut Expec
         _ => (own, Some(Fate::Delivered)),
     };
     let external_id = if channel == "whatsapp" && place % 10 == 1 { "sale".into() } else { format!("order-{place}") };
-    let mut more = format!(r#","priority":"{priority}","external_id":"{external_id}""#);
+    let mut more = format!(r#","priority":"{priority}","external_id":"{external_id}"{label}"#);
     match fate {
         Some(fate) => expected.add(fate),
         None => more.push_str(r#","expires_at":"2020-01-01T00:00:00Z""#),

@@ -48,6 +48,20 @@ fn console_pages(recipient: &str) -> Vec<String> {
         "/trace?q=Order+%23AUDIT-0+for+nobody@example.com,+tel.+%2B52+55+1234+5678",
         "/messages?cause=mailbox_full&source=audit&channel=sms",
         "/messages?from=2020-01-01&to=2020-12-31",
+        "/batches",
+        "/batches?source=audit",
+        "/batches?channel=sms&cause=mailbox_full",
+        "/batches/statements",
+        "/messages?batch=statements&source=billing&state=BOUNCED",
+        "/messages?batch=statements&source=billing&state=CANCELLED",
+        "/sources",
+        "/sources?from=2020-01-01&source=shop&channel=email",
+        "/set-aside",
+        "/admin/templates",
+        "/admin/keys",
+        "/admin/audit",
+        "/admin/audit?actor=nobody&action=content_read",
+        "/admin/erasure",
     ];
     let lists =
         ["PENDING", "QUEUED", "SENT", "BOUNCED", "DEAD_LETTER"].map(|state| format!("/console/messages?state={state}"));

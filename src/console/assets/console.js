@@ -5,6 +5,7 @@ const REFRESH_EVERY_MS = 5000;
 const OPEN_DIALOG = "dialog[open], :popover-open";
 const HELD_OPEN = `${OPEN_DIALOG}, input:focus, select:focus, textarea:focus`;
 const COPIED_FOR_MS = 2000;
+const DOUBLE_CLICK_MS = 3000;
 const YEAR_IN_SECONDS = 31536000;
 
 /**
@@ -47,6 +48,17 @@ async function copy(click) {
   const usual = (button.dataset.label ??= label.textContent ?? "");
   label.textContent = button.dataset.copied ?? usual;
   setTimeout(() => (label.textContent = usual), COPIED_FOR_MS);
+}
+
+/**
+ * The server refuses a form's second post, but the browser would show that refusal in place of the first answer.
+ * @param {SubmitEvent} submit
+ */
+function submitOnce(submit) {
+  const form = submit.target;
+  if (!(form instanceof HTMLFormElement) || !form.matches("[data-once], :has([data-once])")) return;
+  if (Date.now() - Number(form.dataset.sentAt ?? 0) < DOUBLE_CLICK_MS) submit.preventDefault();
+  else form.dataset.sentAt = String(Date.now());
 }
 
 /**
@@ -168,6 +180,7 @@ async function keepFresh() {
 }
 
 if (announceZone() && document.querySelector("footer")) location.reload();
+document.addEventListener("submit", submitOnce);
 document.addEventListener("click", copy);
 document.addEventListener("keydown", keepTabInDialog);
 setInterval(keepFresh, REFRESH_EVERY_MS);

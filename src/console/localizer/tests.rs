@@ -14,6 +14,7 @@ use crate::domain::verdict::chain::ChainOutcome;
 use crate::domain::verdict::{Advice, Remedy, Situation};
 use crate::domain::vocabulary::{Channel, Priority, Reason, State, SuppressionCause};
 use crate::store::audit::Action;
+use crate::store::set_aside::Damaged;
 
 fn localizer(language: Language) -> Localizer {
     Localizer { language, zone: TimeZone::get("America/Mexico_City").unwrap(), now: at("2030-03-03T18:00:00Z") }
@@ -94,6 +95,7 @@ fn every_fixed_word_has_its_sentences() {
         keys("replay", Standing::ALL, &[""]),
         keys("replayed", Outcome::ALL, &[""]),
         keys("role", Role::ALL, &[""]),
+        keys("damaged", Damaged::ALL, &["", ".next"]),
     ];
     let known = sentences(Language::English);
     assert_eq!(wanted.concat().into_iter().filter(|key| !known.contains_key(key)).collect::<Vec<_>>(), [""; 0]);

@@ -6,8 +6,8 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
 
-use super::list;
 use super::replays::{self, Followed};
+use super::{BYTE_ORDER_MARK, list};
 use crate::console::failure::Failure;
 use crate::console::visit::{PageResult, Visit};
 use crate::domain::cause::Cause;
@@ -16,8 +16,6 @@ use crate::service::OutboxError;
 use crate::service::messages::MessageFilter;
 use crate::service::overview::{DeadLetterGroup, GroupKey};
 
-/// Without it, Excel reads UTF-8 as the machine's legacy encoding.
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// Of each value in a file's name.
 const LONGEST_PART: usize = 32;
 /// The fields of an address that [`filter`] reads: those that narrow every group, and those that name one.

@@ -72,6 +72,11 @@ impl Caller {
         }
     }
 
+    /// A key with a scope or a quota could otherwise make itself one without.
+    pub(crate) fn may_make_tokens(&self) -> bool {
+        self.may(Right::Operate) && self.scope == KeyScope::default() && self.quota.is_none()
+    }
+
     /// The only source whose messages this caller can see, if there is such a limit.
     pub(crate) fn confined_to(&self) -> Option<&Source> {
         (!self.may(Right::Support)).then_some(&self.name)

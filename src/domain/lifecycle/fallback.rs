@@ -30,7 +30,7 @@ impl Step {
             channel: admitted.envelope.channel,
             to: admitted.envelope.to.clone().unwrap_or_default(),
             country: admitted.country.map(|country| country.to_string()),
-            progress: Progress { chain: Chain::at(chain, place), ..admitted.progress() },
+            progress: Progress { chain: Chain::at(chain, place), batch: None, ..admitted.progress() },
         }
     }
 
@@ -55,7 +55,12 @@ impl Step {
             due_at: cx.now,
             due_since: cx.now,
             closed_at: None,
-            progress: Progress { scheduled_for: Some(cx.now), trace: before.progress.trace, ..self.progress },
+            progress: Progress {
+                scheduled_for: Some(cx.now),
+                trace: before.progress.trace,
+                batch: before.progress.batch.clone(),
+                ..self.progress
+            },
             ..before.clone()
         };
         let (mut change, by) = (Change::new(message, cx), Actor::dispatcher());

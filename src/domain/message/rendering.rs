@@ -1,6 +1,6 @@
 //! Turning a submission that names a template file into what will be sent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 
 use crate::domain::ids::ProviderName;
@@ -11,8 +11,20 @@ use crate::domain::vocabulary::Channel;
 pub(crate) trait Templates: Debug + Send + Sync {
     fn has(&self, name: &str) -> bool;
 
+    /// In the order of their names.
+    fn outlines(&self) -> Vec<Outline>;
+
     /// `None` if the template says nothing on this channel.
     fn render(&self, template: &Template, channel: Channel, wanted: Wanted) -> Result<Option<Rendering>, FieldError>;
+}
+
+/// What a template offers and asks for, in all its files together.
+#[derive(Debug)]
+pub(crate) struct Outline {
+    pub(crate) name: String,
+    pub(crate) languages: Vec<String>,
+    pub(crate) channels: BTreeSet<Channel>,
+    pub(crate) variables: BTreeSet<String>,
 }
 
 /// The parts to render. A variable that only another part uses need not be given.

@@ -13,7 +13,7 @@ use self::queue::{Lane, Queue};
 use self::restored::Restored;
 use super::attempt::Lease;
 use super::cause::Cause;
-use super::ids::{CorrelationId, ListName, MessageId, ProviderName, ReplayId, Source};
+use super::ids::{BatchLabel, CorrelationId, ListName, MessageId, ProviderName, ReplayId, Source};
 use super::message::country::Country;
 use super::message::needs::Needs;
 use super::message::recipient::RecipientKey;
@@ -83,6 +83,9 @@ pub(crate) struct Progress {
     /// The list that it belongs to, which its recipient may leave.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) list: Option<ListName>,
+    /// The batch that it is counted in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) batch: Option<BatchLabel>,
     /// No provider's words about it are kept, and its content goes when it closes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) sensitive: bool,

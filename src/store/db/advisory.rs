@@ -17,6 +17,7 @@ pub(in crate::store) enum Job {
     Replays = 3,
     AuditChain = 8,
     EncryptionKeys = 9,
+    Erasures = 12,
 }
 
 impl Job {

@@ -18,7 +18,7 @@ use super::states::{self, Found, Place};
 use super::tallies::{Tallies, Writer};
 use super::watch::QueueWatch;
 use super::{callbacks, contents, events, providers, set_aside, steps, suppressions};
-use crate::domain::ids::{ListName, MessageId, ProviderName};
+use crate::domain::ids::{BatchLabel, ListName, MessageId, ProviderName};
 use crate::domain::lifecycle::fallback::Duty;
 use crate::domain::lifecycle::{self, Context, Input, Refusal, Suppress, Transition};
 use crate::domain::message::recipient::RecipientKey;
@@ -235,6 +235,13 @@ impl<'a> UnitOfWork<'a> {
         let corrected = (before.state, before.reason) != (transition.message.state, transition.message.reason);
         self.tallies.count(Some(before), &transition.message);
         Ok(self.keep(transition, *stored_in, corrected))
+    }
+
+    /// Takes a held message out of its batch, and returns that batch's label.
+    pub(super) fn remove_from_batch(&mut self, id: MessageId) -> Option<BatchLabel> {
+        let held = self.held.get_mut(&id)?;
+        self.tallies.batches.forget(&held.message);
+        held.message.progress.batch.take().inspect(|_| held.changed = true)
     }
 
     pub(super) fn add(&mut self, transition: Transition) -> &Message {

@@ -16,7 +16,13 @@ const AXE: &str = "axe-core@4.14.1";
 const LOOKS: [(&str, &str, u32); 2] = [("en", "light", 1280), ("es", "dark", 360)];
 const MORE_LOOKS: [(&str, &str, u32); 2] = [("es", "light", 1280), ("en", "light", 360)];
 /// Pages that no link leads to.
-const UNLINKED: [&str; 4] = ["/trace?q=nobody", "/suppressions?from=x", "/no-such-page", "/sign-in?lost=1"];
+const UNLINKED: [&str; 5] = [
+    "/admin/templates/booking_confirmed?var.name=Ana&var.court=2&var.starts_at=2030-01-31T18:00:00Z",
+    "/trace?q=nobody",
+    "/suppressions?from=x",
+    "/no-such-page",
+    "/sign-in?lost=1",
+];
 /// Messages differ so much that several are looked at.
 const OF_ONE_KIND: usize = 3;
 

@@ -126,6 +126,15 @@ async fn the_demo_prints_a_link_that_opens_its_console_signed_in() {
     visitor.open("/").await.says("Sign in to Remito");
     visitor.open("/console/demo/a-guess").await.says("Sign in to Remito");
     visitor.open(link.path()).await.says("Latest messages").says("Sign out");
+    visitor
+        .open("/console/batches/spring-league")
+        .await
+        .says("36 messages")
+        .says("Waiting: 12")
+        .says("Cancel the rest");
+    visitor.open("/console/sources").await.says("accounts").says("Used now: 38. Left: 12.");
+    visitor.open("/console/admin/templates").await.says("booking_confirmed").says("login_code");
+    visitor.open("/console/admin/audit?action=list_left").await.says("ana@example.com (club-news)");
     for asset in ["console.css", "console.js", "icon.svg"] {
         visitor.open(&format!("/console/assets/{asset}")).await.has_status(200);
     }

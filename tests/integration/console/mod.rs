@@ -2,6 +2,8 @@
 
 mod access;
 mod accessibility;
+mod admin;
+mod batches;
 mod causes;
 mod chromium;
 mod dead_letters;
@@ -18,5 +20,6 @@ mod resending;
 mod search;
 #[cfg(feature = "oidc")]
 mod single_sign_on;
+mod sources;
 mod suppressions;
 mod visitor;

@@ -80,7 +80,7 @@ pub fn emails(count: usize, more: &Value) -> impl Iterator<Item = Value> {
 }
 
 /// An ID as SQL writes it.
-fn literal(database: &Database, id: &str) -> String {
+pub fn literal(database: &Database, id: &str) -> String {
     if database.is_postgres() { format!("'{id}'") } else { format!("x'{}'", id.replace('-', "")) }
 }
 
