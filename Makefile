@@ -1,4 +1,4 @@
-.PHONY: run test lint embedded dist check-install check-archive check-git check-crate dependencies simulate chaos failover upgrade outage bench
+.PHONY: run test lint embedded dist check-install check-archive check-git check-crate dependencies simulate chaos failover upgrade outage bench endurance
 
 # The archive and the long runs use an optimised build. PROFILE=dev starts sooner.
 PROFILE = release
@@ -16,6 +16,7 @@ ROUNDS = 3
 RATE = 200
 
 LONG_RUN = cargo test --locked --profile $(PROFILE)
+BENCH = cargo bench --locked --profile $(PROFILE) --bench lifecycle --
 BINARY = $(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(PROFILE))/remito
 
 # The service on SQLite, with the sandbox provider and sample messages.
@@ -91,7 +92,11 @@ outage:
 	cargo build --locked --profile $(PROFILE) --examples
 	OUTAGE_SECONDS=$(OUTAGE_SECONDS) $(LONG_RUN) --test integration outage_in_real_time -- --nocapture
 
-# Every part but `history`, or those in PARTS. docs/performance.md lists them. Only `throughput` needs Node.js.
+# Every part but `history` and `endurance`, or those in PARTS. docs/performance.md lists them. Only `throughput` needs Node.js.
 bench:
 	$(if $(filter throughput,$(or $(PARTS),throughput)),scripts/install-baseline)
-	scripts/with-postgres cargo bench --locked --bench lifecycle -- $(PARTS)
+	scripts/with-postgres $(BENCH) $(PARTS)
+
+# RATE messages a second on each database, for an hour or RUN_SECONDS. It fails if memory or the open table grows.
+endurance:
+	RATE=$(RATE) scripts/with-postgres $(BENCH) endurance

@@ -9,23 +9,26 @@ use crate::contender::UNLIMITED;
 use crate::database::{Database, Engine};
 use crate::deployment::Deployment;
 use crate::figures::{print_table, titles};
-use crate::load;
+use crate::{load, setting};
 
 const SENDERS: usize = 16;
 
 pub async fn run() -> Result<()> {
     let mut rows = Vec::new();
     for engine in Engine::chosen() {
-        let (short, long) = (peak_memory(engine, 32).await?, peak_memory(engine, 256).await?);
-        rows.push(vec![engine.name().to_owned(), format!("{short:.0} MB"), format!("{long:.0} MB")]);
+        for count in [2 * SENDERS, setting("BACKLOG", 256).next_multiple_of(SENDERS)] {
+            let [stored, sent] = peak_memory(engine, count).await?.map(|megabytes| format!("{megabytes:.0} MB"));
+            rows.push(vec![engine.name().to_owned(), count.to_string(), stored, sent]);
+        }
     }
     let title = format!("Peak memory for messages of 2 MB, from {SENDERS} connections");
-    print_table(&title, &titles(&["", "32 messages", "256 messages"]), &rows);
+    print_table(&title, &titles(&["", "Backlog", "Until all were stored", "Until all were sent"]), &rows);
     Ok(())
 }
 
-async fn peak_memory(engine: Engine, count: usize) -> Result<f64> {
-    let attachment = format!(r#","attachments":[{{"filename":"a.pdf","content":"{}"}}]"#, "QUJD".repeat(512 * 1024));
+async fn peak_memory(engine: Engine, count: usize) -> Result<[f64; 2]> {
+    // In base64 it is 2 MB.
+    let attachment = load::attachment(1536 * 1024);
     let database = Database::create(engine).await?;
     let mut deployment = Deployment::start(database, 1, Duration::from_millis(50), UNLIMITED).await?;
     let server = &deployment.servers[0];
@@ -38,9 +41,10 @@ async fn peak_memory(engine: Engine, count: usize) -> Result<f64> {
     };
     server.pause().await?;
     try_join_all((0..SENDERS).map(submit)).await?;
+    let stored = server.peak_memory()?;
     server.resume().await?;
     deployment.provider.finish(count).await?;
-    let megabytes = server.peak_memory()?;
+    let sent = server.peak_memory()?;
     deployment.remove().await?;
-    Ok(megabytes)
+    Ok([stored, sent])
 }

@@ -1,4 +1,4 @@
-//! Throughput, latency and memory, for Remito and the baseline in turn.
+//! Throughput, latency and memory, for Remito and its rivals in turn.
 
 use std::time::Duration;
 
@@ -12,14 +12,21 @@ use crate::{load, setting};
 
 #[derive(Clone, Copy)]
 pub enum Contender {
-    Baseline { name: &'static str, queue: &'static str },
+    Baseline { name: &'static str, script: &'static str, queue: &'static str },
     Remito(Engine),
 }
 
+/// The first two are those that the others are compared with.
+const BASELINES: [Contender; 3] = [
+    Contender::Baseline { name: "pg-boss", script: "server.mjs", queue: "pgboss" },
+    Contender::Baseline { name: "grouped commits", script: "grouped.mjs", queue: "graphile" },
+    Contender::Baseline { name: "graphile-worker", script: "server.mjs", queue: "graphile" },
+];
+
 pub struct Measured {
     pub per_second: f64,
-    submit_p99: f64,
-    megabytes: f64,
+    pub submit_p99: f64,
+    pub megabytes: f64,
 }
 
 impl Contender {
@@ -36,14 +43,14 @@ impl Contender {
         let database =
             Database::create(if let Self::Remito(engine) = self { engine } else { Engine::Postgres }).await?;
         let (server, closings) = match self {
-            Self::Baseline { queue, .. } => {
-                (Server::baseline(&database, &provider, queue).await?, "events WHERE type = 'sent'")
+            Self::Baseline { script, queue, .. } => {
+                (Server::baseline(&database, &provider, script, queue).await?, "events WHERE type = 'sent'")
             }
             Self::Remito(_) => {
                 (Server::remito(&database, &provider, UNLIMITED).await?, "remito_events WHERE kind = 'delivered'")
             }
         };
-        provider.report_to(&[&server.address]).await?;
+        provider.report_to(&[server.address]).await?;
         let run = load::lifecycles(&server, &mut provider, count).await?;
         let megabytes = server.peak_memory()?;
         let found = [
@@ -58,11 +65,16 @@ impl Contender {
     }
 }
 
+/// The rate, submit p99 and peak memory.
+pub fn medians(runs: &[Measured]) -> (f64, f64, f64) {
+    let of = |figure: fn(&Measured) -> f64| median(runs.iter().map(figure));
+    (of(|run| run.per_second), of(|run| run.submit_p99), of(|run| run.megabytes))
+}
+
 pub async fn throughput() -> Result<()> {
     let (count, rounds) = (setting("MESSAGES", 10_000), setting("ROUNDS", 3));
-    let baselines = [("pg-boss", "pgboss"), ("graphile-worker", "graphile")]
-        .map(|(name, queue)| Contender::Baseline { name, queue });
-    let contenders = baselines.into_iter().take(setting("BASELINES", 1)).chain(Engine::chosen().map(Contender::Remito));
+    let baselines = setting("BASELINES", 2);
+    let contenders = BASELINES.into_iter().take(baselines).chain(Engine::chosen().map(Contender::Remito));
     let mut results: Vec<_> = contenders.map(|contender| (contender, Vec::new())).collect();
     for round in 1..=rounds {
         for (contender, runs) in &mut results {
@@ -71,27 +83,24 @@ pub async fn throughput() -> Result<()> {
             runs.push(run);
         }
     }
-    let medians = |runs: &[Measured]| {
-        let of = |figure: fn(&Measured) -> f64| median(runs.iter().map(figure));
-        (of(|run| run.per_second), of(|run| run.submit_p99), of(|run| run.megabytes))
-    };
-    let (first_rate, first_p99, _) = medians(&results[0].1);
+    let rivals =
+        Vec::from_iter(results.iter().take(baselines.min(2)).map(|(rival, runs)| (rival.name(), medians(runs))));
     let row = |(contender, runs): &(Contender, Vec<Measured>)| {
         let (rate, p99, megabytes) = medians(runs);
-        let ratios = (format!("{:.1}", rate / first_rate), format!("{:.2}", p99 / first_p99));
-        vec![
-            contender.name(),
-            format!("{rate:.0}"),
-            ratios.0,
-            format!("{p99:.1} ms"),
-            ratios.1,
-            format!("{megabytes:.0} MB"),
-        ]
+        let mut row = vec![contender.name(), format!("{rate:.0}")];
+        row.extend(rivals.iter().map(|(_, (theirs, ..))| format!("{:.2}", rate / theirs)));
+        row.push(format!("{p99:.1} ms"));
+        row.extend(rivals.first().map(|(_, (_, theirs, _))| format!("{:.2}", p99 / theirs)));
+        row.push(format!("{megabytes:.0} MB"));
+        row
     };
-    let against = format!("Times {}", results[0].0.name());
+    let against = Vec::from_iter(rivals.iter().map(|(name, _)| format!("Times {name}")));
+    let mut header = titles(&["", "A second"]);
+    header.extend(against.iter().cloned().chain(["Submit p99".to_owned()]));
+    header.extend(against.into_iter().take(1).chain(["Peak memory".to_owned()]));
     print_table(
         &format!("{count} lifecycles, {} connections, medians of {rounds}", load::CONNECTIONS),
-        &titles(&["", "A second", &against, "Submit p99", &against, "Peak memory"]),
+        &header,
         &results.iter().map(row).collect::<Vec<_>>(),
     );
     Ok(())

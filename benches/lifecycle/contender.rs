@@ -11,15 +11,16 @@ use hyper::body::Bytes;
 
 use crate::database::Database;
 use crate::figures::{median, millis};
-use crate::http::Connection;
+use crate::http::{Address, Connection};
 use crate::provider::{Provider, WEBHOOK_SECRET};
+use crate::tls;
 
 /// All that is changed from Remito's defaults, when nothing is to hold it back.
 pub const UNLIMITED: &str = "rate = 1000000\nburst = 1000000\nconcurrency = 256";
 pub const NO_RATE_LIMIT: &str = "rate = 1000000\nburst = 1000000";
 
 pub struct Server {
-    pub address: String,
+    pub address: Address,
     pub token: String,
     process: Child,
     /// The baseline has none.
@@ -44,8 +45,8 @@ fn remito_command(config: &Path) -> Command {
     command
 }
 
-fn create_key(config: &Path, name: &str, role: &str) -> Result<String> {
-    let key = remito_command(config).args(["keys", "create", name, "--role", role]).output()?;
+fn create_key(config: &Path, name: &str, role: &str, flags: &[&str]) -> Result<String> {
+    let key = remito_command(config).args(["keys", "create", name, "--role", role]).args(flags).output()?;
     ensure!(key.status.success(), "{}", String::from_utf8_lossy(&key.stderr));
     Ok(String::from_utf8(key.stdout)?.trim().to_owned())
 }
@@ -53,33 +54,42 @@ fn create_key(config: &Path, name: &str, role: &str) -> Result<String> {
 impl Server {
     /// `settings` go on from the provider's table. The key is a stored one, and the log goes to a file.
     pub async fn remito(database: &Database, provider: &Provider, settings: &str) -> Result<Self> {
-        let address = free_address()?;
-        let config = database.folder.path().join(format!("{}.toml", address.port()));
+        Self::remito_at(Address { socket: free_address()?, has_tls: false }, database, provider, settings).await
+    }
+
+    pub async fn remito_with_tls(database: &Database, provider: &Provider, settings: &str) -> Result<Self> {
+        let settings = format!("{settings}\n{}", tls::settings(database.folder.path())?);
+        Self::remito_at(Address { socket: free_address()?, has_tls: true }, database, provider, &settings).await
+    }
+
+    async fn remito_at(address: Address, database: &Database, provider: &Provider, settings: &str) -> Result<Self> {
+        let listen = address.socket;
+        let config = database.folder.path().join(format!("{}.toml", listen.port()));
         let (database_url, base_url) = (&database.url, &provider.url);
         let toml = format!(
-            "listen = \"{address}\"\ndatabase_url = {database_url:?}\nenvironment = \"production\"\n[providers.gateway]\n\
+            "listen = \"{listen}\"\ndatabase_url = {database_url:?}\nenvironment = \"production\"\n[providers.gateway]\n\
              kind = \"gateway\"\nbase_url = {base_url:?}\napi_key = \"key\"\nwebhook_secrets = [{WEBHOOK_SECRET:?}]\n{settings}"
         );
         std::fs::write(&config, toml)?;
-        let key = create_key(&config, &format!("bench-{}", uuid::Uuid::new_v4().simple()), "admin")?;
-        let mut server = Self::start(remito_command(&config).arg("serve"), database, address.to_string(), &key).await?;
+        let key = create_key(&config, &format!("bench-{}", uuid::Uuid::new_v4().simple()), "admin", &[])?;
+        let mut server = Self::start(remito_command(&config).arg("serve"), database, address, &key).await?;
         server.config = Some(config);
         Ok(server)
     }
 
-    /// `queue` is `pgboss` or `graphile`.
-    pub async fn baseline(database: &Database, provider: &Provider, queue: &str) -> Result<Self> {
-        let (address, mut node) = (free_address()?, Command::new("node"));
-        node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/baseline/server.mjs"));
+    /// `script` is in benches/baseline, and `queue` is `pgboss` or `graphile`.
+    pub async fn baseline(database: &Database, provider: &Provider, script: &str, queue: &str) -> Result<Self> {
+        let (socket, mut node) = (free_address()?, Command::new("node"));
+        node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/baseline").join(script));
         node.env("DATABASE_URL", &database.url)
             .env("PROVIDER_URL", &provider.url)
             .env("WEBHOOK_SECRET", WEBHOOK_SECRET);
-        node.env("QUEUE", queue).env("PORT", address.port().to_string());
-        Self::start(&mut node, database, address.to_string(), "").await
+        node.env("QUEUE", queue).env("PORT", socket.port().to_string());
+        Self::start(&mut node, database, Address { socket, has_tls: false }, "").await
     }
 
-    async fn start(command: &mut Command, database: &Database, address: String, token: &str) -> Result<Self> {
-        let log = database.folder.path().join(format!("{address}.log"));
+    async fn start(command: &mut Command, database: &Database, address: Address, token: &str) -> Result<Self> {
+        let log = database.folder.path().join(format!("{}.log", address.socket.port()));
         let process = command.stderr(File::create(&log)?).spawn().with_context(|| format!("{command:?}"))?;
         let mut server = Self { address, token: token.to_owned(), process, config: None };
         while server.count("SENT").await.is_err() {
@@ -92,13 +102,17 @@ impl Server {
     }
 
     pub async fn connect(&self) -> Result<Connection> {
-        Connection::open(&self.address, &self.token).await
+        Connection::open(self.address, &self.token).await
     }
 
     /// With a new key, whose name is the source of what it submits.
     pub async fn connect_as(&self, source: &str) -> Result<Connection> {
-        let config = self.config.as_ref().context("the baseline has no keys")?;
-        Connection::open(&self.address, &create_key(config, source, "send")?).await
+        Connection::open(self.address, &self.create_key(source, &[])?).await
+    }
+
+    /// The token of a new `send` key. `flags` give its scope and quota.
+    pub fn create_key(&self, source: &str, flags: &[&str]) -> Result<String> {
+        create_key(self.config.as_ref().context("the baseline has no keys")?, source, "send", flags)
     }
 
     pub async fn pause(&self) -> Result<()> {
@@ -126,9 +140,18 @@ impl Server {
 
     /// The most that it has had resident, in MB.
     pub fn peak_memory(&self) -> Result<f64> {
+        self.megabytes("VmHWM:")
+    }
+
+    /// What it has resident now, in MB.
+    pub fn memory(&self) -> Result<f64> {
+        self.megabytes("VmRSS:")
+    }
+
+    fn megabytes(&self, field: &str) -> Result<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
-        Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+        let size = status.lines().find_map(|line| line.strip_prefix(field)).context("the server has ended")?;
+        Ok(size.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
     }
 
     /// What its present threads have used.

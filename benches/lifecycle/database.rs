@@ -95,6 +95,16 @@ impl Database {
         Ok(row.context("no row")?.try_get_by_index::<i64>(0)?.try_into()?)
     }
 
+    /// The bytes that a table and its indexes take, dead rows included.
+    pub async fn size_of(&self, table: &str) -> Result<usize> {
+        let names = format!("SELECT name FROM sqlite_schema WHERE tbl_name = '{table}'");
+        let query = match self.name_on_server {
+            Some(_) => format!("SELECT pg_total_relation_size('{table}')"),
+            None => format!("SELECT sum(pgsize) FROM dbstat WHERE name IN ({names})"),
+        };
+        self.number(&query).await
+    }
+
     /// Has PostgreSQL do now the upkeep that it owes for a burst of writes, as it would have over their months.
     pub async fn catch_up(&self) -> Result<()> {
         if self.name_on_server.is_some() {

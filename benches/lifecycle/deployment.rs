@@ -20,7 +20,7 @@ impl Deployment {
         for _ in 0..instances {
             servers.push(Server::remito(&database, &provider, settings).await?);
         }
-        provider.report_to(&servers.iter().map(|server| server.address.as_str()).collect::<Vec<_>>()).await?;
+        provider.report_to(&servers.iter().map(|server| server.address).collect::<Vec<_>>()).await?;
         Ok(Self { servers, provider, database })
     }
 

@@ -3,6 +3,8 @@
 #[derive(Clone, Copy)]
 pub enum Fate {
     Delivered,
+    /// Its first call gets 503, and it is then delivered.
+    Flaky,
     HardBounce,
     SoftBounce,
     Rejected,
@@ -11,13 +13,14 @@ pub enum Fate {
 
 impl Fate {
     pub fn of(text: &str) -> Self {
-        let failures = [Self::HardBounce, Self::SoftBounce, Self::Rejected, Self::TooLarge];
+        let failures = [Self::Flaky, Self::HardBounce, Self::SoftBounce, Self::Rejected, Self::TooLarge];
         failures.into_iter().find(|fate| text.starts_with(fate.mark())).unwrap_or(Self::Delivered)
     }
 
     pub fn mark(self) -> &'static str {
         match self {
             Self::Delivered => "",
+            Self::Flaky => "Flaky. ",
             Self::HardBounce => "Hard bounce. ",
             Self::SoftBounce => "Soft bounce. ",
             Self::Rejected => "Rejected. ",

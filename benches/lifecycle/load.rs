@@ -16,6 +16,7 @@ use crate::provider::Provider;
 
 pub const CONNECTIONS: usize = 64;
 pub const BATCH: usize = 500;
+pub const SENTENCE: &str = "Court 2 is yours at six tonight. ";
 
 /// An email of 1 KB to a recipient of its own. `more` is further fields, each after a comma.
 pub fn message(more: &str) -> String {
@@ -24,8 +25,17 @@ pub fn message(more: &str) -> String {
 
 pub fn message_to(channel: &str, to: &str, fate: Fate, more: &str) -> String {
     let (subject, sentences) = if channel == "email" { (r#","subject":"Your booking""#, 31) } else { ("", 4) };
-    let (mark, text) = (fate.mark(), "Court 2 is yours at six tonight. ".repeat(sentences));
+    let (mark, text) = (fate.mark(), SENTENCE.repeat(sentences));
     format!(r#"{{"channel":"{channel}","to":"{to}"{subject},"text":"{mark}{text}"{more}}}"#)
+}
+
+/// The further field of an email with one attachment of this size.
+pub fn attachment(bytes: usize) -> String {
+    format!(r#","attachments":[{{"filename":"a.pdf","content":"{}"}}]"#, "QUJD".repeat(bytes / 3))
+}
+
+pub fn new_number() -> String {
+    format!("+5255{:08}", fastrand::u32(..100_000_000))
 }
 
 pub fn new_address() -> String {
@@ -45,12 +55,23 @@ pub struct Run {
 
 /// Takes `count` messages through their whole lifecycle, and checks that each was sent exactly once.
 pub async fn lifecycles(server: &Server, provider: &mut Provider, count: usize) -> Result<Run> {
-    let connections = try_join_all((0..CONNECTIONS).map(|_| server.connect())).await?;
+    lifecycles_of(|| message(""), &server.token, server, provider, count).await
+}
+
+/// The same, with other messages and another key.
+pub async fn lifecycles_of(
+    message: impl Fn() -> String,
+    token: &str,
+    server: &Server,
+    provider: &mut Provider,
+    count: usize,
+) -> Result<Run> {
+    let connections = try_join_all((0..CONNECTIONS).map(|_| Connection::open(server.address, token))).await?;
     let (left, started) = (&Cell::new(count), Instant::now());
     let submit = async |mut connection: Connection| {
         let mut submitted = Vec::new();
         while left.replace(left.get().saturating_sub(1)) > 0 {
-            let (body, asked) = (message(""), Instant::now());
+            let (body, asked) = (message(), Instant::now());
             let answer = connection.post("/v1/messages", body).await?;
             submitted.push((serde_json::from_slice::<Accepted>(&answer)?.id, millis(asked.elapsed())));
         }

@@ -1,6 +1,7 @@
 //! `make bench`: Remito against the same service built on pg-boss and on graphile-worker.
 //!
-//! Arguments name the parts to run; with none, all but `history` run. docs/performance.md has the method.
+//! Arguments name the parts to run; with none, all but `history` and `endurance` run.
+//! docs/performance.md has the method.
 
 mod attachments;
 mod comparison;
@@ -8,7 +9,9 @@ mod contender;
 mod database;
 mod deployment;
 mod distance;
+mod endurance;
 mod fate;
+mod features;
 mod figures;
 mod history;
 mod http;
@@ -17,10 +20,17 @@ mod instances;
 mod load;
 mod provider;
 mod rate;
+mod realistic;
 mod relay;
 mod smtp;
+mod subscriber;
+mod tls;
+mod traffic;
 
 use anyhow::{Result, bail};
+
+const USUAL_PARTS: [&str; 9] =
+    ["throughput", "features", "realistic", "smtp", "idle", "distance", "instances", "rate", "attachments"];
 
 /// A size that the environment may override, for a quick look.
 fn setting(name: &str, usual: usize) -> usize {
@@ -32,12 +42,13 @@ fn setting(name: &str, usual: usize) -> usize {
 async fn main() -> Result<()> {
     let mut parts: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     if parts.is_empty() {
-        parts =
-            ["throughput", "smtp", "idle", "distance", "instances", "rate", "attachments"].map(str::to_owned).into();
+        parts = USUAL_PARTS.map(str::to_owned).into();
     }
     for part in parts {
         match part.as_str() {
             "throughput" => comparison::throughput().await?,
+            "features" => features::run().await?,
+            "realistic" => realistic::run().await?,
             "smtp" => smtp::run().await?,
             "idle" => idle::run().await?,
             "distance" => distance::run().await?,
@@ -45,7 +56,8 @@ async fn main() -> Result<()> {
             "rate" => rate::run().await?,
             "attachments" => attachments::run().await?,
             "history" => history::run().await?,
-            _ => bail!("{part}: expected throughput, smtp, idle, distance, instances, rate, attachments or history"),
+            "endurance" => endurance::run().await?,
+            _ => bail!("{part}: expected {}, history or endurance", USUAL_PARTS.join(", ")),
         }
     }
     Ok(())

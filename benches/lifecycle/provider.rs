@@ -1,6 +1,7 @@
 //! A provider that reports on each message that it accepts in a signed webhook of its own.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -20,17 +21,24 @@ use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use crate::fate::Fate;
-use crate::http::Connection;
+use crate::http::{Address, Connection};
 use crate::load::CONNECTIONS;
 
 pub const WEBHOOK_SECRET: &str = "whsec_YmVuY2htYXJr";
 const SIGNING_KEY: &[u8] = b"benchmark";
 
-type Calls = Arc<Mutex<Vec<(Uuid, Instant)>>>;
+#[derive(Default)]
+struct Record {
+    calls: Vec<(Uuid, Instant)>,
+    /// The flaky messages whose next call succeeds.
+    failed: HashSet<Uuid>,
+}
+
+type SharedRecord = Arc<Mutex<Record>>;
 
 pub struct Provider {
     pub url: String,
-    calls: Calls,
+    record: SharedRecord,
     deliveries: Arc<tokio::sync::Mutex<mpsc::UnboundedReceiver<(Uuid, Fate)>>>,
     acknowledged: watch::Sender<usize>,
     tasks: JoinSet<Result<()>>,
@@ -50,22 +58,22 @@ impl Provider {
         socket.set_nodelay(true)?;
         socket.bind(([127, 0, 0, 1], 0).into())?;
         let listener = socket.listen(4096)?;
-        let (calls, (deliver, deliveries)) = (Calls::default(), mpsc::unbounded_channel());
-        let (url, mut tasks, recorded) = (format!("http://{}", listener.local_addr()?), JoinSet::new(), calls.clone());
+        let (record, (deliver, deliveries)) = (SharedRecord::default(), mpsc::unbounded_channel());
+        let (url, mut tasks, recorded) = (format!("http://{}", listener.local_addr()?), JoinSet::new(), record.clone());
         tasks.spawn(async move {
             loop {
-                let (calls, deliver) = (recorded.clone(), deliver.clone());
-                let service = service_fn(move |request| accept(request, latency, calls.clone(), deliver.clone()));
+                let (record, deliver) = (recorded.clone(), deliver.clone());
+                let service = service_fn(move |request| accept(request, latency, record.clone(), deliver.clone()));
                 tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(listener.accept().await?.0), service));
             }
         });
-        Ok(Self { url, calls, deliveries: Arc::new(deliveries.into()), acknowledged: watch::Sender::new(0), tasks })
+        Ok(Self { url, record, deliveries: Arc::new(deliveries.into()), acknowledged: watch::Sender::new(0), tasks })
     }
 
     /// Opens the connections that webhooks go over, shared among these servers.
-    pub async fn report_to(&mut self, addresses: &[&str]) -> Result<()> {
+    pub async fn report_to(&mut self, addresses: &[Address]) -> Result<()> {
         for address in addresses.iter().cycle().take(CONNECTIONS) {
-            let mut connection = Connection::open(address, "").await?;
+            let mut connection = Connection::open(*address, "").await?;
             let (deliveries, acknowledged) = (self.deliveries.clone(), self.acknowledged.clone());
             let key = hmac::Key::new(hmac::HMAC_SHA256, SIGNING_KEY);
             self.tasks.spawn(async move {
@@ -90,26 +98,35 @@ impl Provider {
         Ok(self.take_calls())
     }
 
+    /// The webhooks that have been acknowledged since the last `finish`.
+    pub fn acknowledged(&self) -> usize {
+        *self.acknowledged.borrow()
+    }
+
     /// The calls made since the last time, in order.
     pub fn take_calls(&self) -> Vec<(Uuid, Instant)> {
-        std::mem::take(&mut self.calls.lock().unwrap())
+        std::mem::take(&mut self.record.lock().unwrap().calls)
     }
 }
 
 async fn accept(
     request: Request<Incoming>,
     latency: Duration,
-    calls: Calls,
+    record: SharedRecord,
     deliver: mpsc::UnboundedSender<(Uuid, Fate)>,
 ) -> Result<Response<Full<Bytes>>> {
     let body = request.into_body().collect().await?.to_bytes();
     let message = serde_json::from_slice::<Send>(&body)?;
     let (reference, fate) = (message.reference.parse()?, Fate::of(&message.text));
-    calls.lock().unwrap().push((reference, Instant::now()));
+    let fails_now = {
+        let mut record = record.lock().unwrap();
+        record.calls.push((reference, Instant::now()));
+        matches!(fate, Fate::Flaky) && record.failed.insert(reference)
+    };
     if !latency.is_zero() {
         tokio::time::sleep(latency).await;
     }
-    let (status, answer) = match fate.refusal() {
+    let (status, answer) = match fate.refusal().or(fails_now.then_some(503)) {
         Some(status) => (status, r#"{"error":"refused"}"#.to_owned()),
         None => {
             deliver.send((reference, fate))?;

@@ -68,7 +68,7 @@ pub async fn submit(server: &Server, count: usize, scheduled: usize) -> Result<E
 fn message(place: usize, (channel, priority): (&str, &str), label: &str, expected: &mut Expected) -> String {
     let own = match channel {
         "email" => load::new_address(),
-        _ => format!("+5255{:08}", fastrand::u32(..100_000_000)),
+        _ => load::new_number(),
     };
     let (to, fate) = match (channel, place / 2 % 25) {
         ("email", 0) => (own, None),

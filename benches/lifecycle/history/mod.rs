@@ -43,7 +43,7 @@ pub async fn run() -> Result<()> {
 async fn start(database: &Database, settings: &str) -> Result<(Server, Provider)> {
     let mut provider = Provider::start(Duration::ZERO)?;
     let server = Server::remito(database, &provider, &format!("{UNLIMITED}\n{settings}")).await?;
-    provider.report_to(&[&server.address]).await?;
+    provider.report_to(&[server.address]).await?;
     Ok((server, provider))
 }
 
