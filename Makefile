@@ -1,4 +1,4 @@
-.PHONY: run test lint embedded dist check-install check-archive check-git check-crate dependencies simulate chaos failover upgrade outage bench endurance
+.PHONY: run test lint embedded binary dist check-install check-archive check-git check-crate dependencies simulate chaos failover upgrade outage bench endurance
 
 # The archive and the long runs use an optimised build. PROFILE=dev starts sooner.
 PROFILE = release
@@ -41,19 +41,20 @@ lint:
 embedded:
 	cargo build --locked --no-default-features --example first_release
 
-# An archive of the binary, completions, example settings, service files and manual, with its checksum, in target/dist.
-dist:
+binary:
 	cargo build --locked --profile $(PROFILE) --bin remito
+
+# An archive of the binary, completions, example settings, service files and manual, with its checksum, in target/dist.
+dist: binary
 	scripts/build-archive "$(BINARY)"
 
 # The main job (submit, send, webhook, trace) from each way of getting Remito, outside the checkout.
 check-install: check-archive check-git check-crate
 
-check-archive:
-	cargo build --locked --profile $(PROFILE) --bin remito
+check-archive: binary
 	archive=$$(scripts/build-archive "$(BINARY)") && scripts/check-install archive "$$archive"
 
-check-git check-crate: check-%:
+check-git check-crate: check-%: binary
 	PROFILE=$(PROFILE) scripts/check-install $*
 
 # Known vulnerabilities, licences and sources of the crates. It needs cargo-deny, and fetches RustSec's advisories.

@@ -60,7 +60,8 @@ with smtplib.SMTP('127.0.0.1', int(os.environ['PORT']), 'client.example.org') as
 #[tokio::test]
 async fn swaks() {
     let line = "swaks --server 127.0.0.1:$PORT --auth LOGIN --auth-user anyone --auth-password $TOKEN --pipeline \
-        --from club@example.org --to ana@example.com,coach@example.com --header 'Subject: Señal' --body .Adiós";
+        --helo client.example.org --from club@example.org --to ana@example.com,coach@example.com \
+        --header 'Subject: Señal' --body .Adiós";
     if is_installed("swaks").await {
         run(Command::new("sh").args(["-c", line])).await;
     }
