@@ -1,5 +1,6 @@
 //! What every HTTP client of ours starts from.
 
+use std::error::Error;
 use std::time::Duration;
 
 use reqwest::{Client, ClientBuilder, NoProxy, Proxy};
@@ -16,6 +17,12 @@ pub(crate) fn builder() -> ClientBuilder {
 /// Adds the private authority and the client certificate that a table names, if any.
 pub(crate) fn with_tls(builder: ClientBuilder, files: &ClientTls) -> Result<ClientBuilder, ConfigError> {
     Ok(if files.names_a_file() { builder.tls_backend_preconfigured(crate::tls::client(files)?) } else { builder })
+}
+
+/// The words of an error and of each of its causes, with colons between them.
+pub(crate) fn error_chain(error: Option<&dyn Error>) -> String {
+    let chain = std::iter::successors(error, |error| (*error).source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 fn with_variables(variable: impl Fn(&str) -> Option<String>) -> ClientBuilder {

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -15,19 +16,25 @@ const LOOK_EVERY: Duration = Duration::from_secs(10);
 
 /// How a task shows that it is making progress.
 #[derive(Clone, Default)]
-pub(crate) struct Heartbeat(Arc<(AtomicU64, AtomicBool)>);
+pub(crate) struct Heartbeat(Arc<Beats>);
+
+#[derive(Default)]
+struct Beats {
+    count: AtomicU64,
+    is_idle: AtomicBool,
+}
 
 impl Heartbeat {
     pub(crate) fn beat(&self) {
-        self.0.0.fetch_add(1, Relaxed);
+        self.0.count.fetch_add(1, Relaxed);
     }
 
     /// Waits for work, which may rightly take for ever.
     pub(crate) async fn idle<T>(&self, wait: impl Future<Output = T>) -> T {
-        self.0.1.store(true, Relaxed);
+        self.0.is_idle.store(true, Relaxed);
         let work = wait.await;
         self.beat();
-        self.0.1.store(false, Relaxed);
+        self.0.is_idle.store(false, Relaxed);
         work
     }
 
@@ -35,8 +42,8 @@ impl Heartbeat {
         let (mut beats, mut looks) = (0, 0);
         while looks < LOOKS {
             tokio::time::sleep(look_every).await;
-            let before = std::mem::replace(&mut beats, self.0.0.load(Relaxed));
-            looks = if before == beats && !self.0.1.load(Relaxed) { looks + 1 } else { 0 };
+            let before = std::mem::replace(&mut beats, self.0.count.load(Relaxed));
+            looks = if before == beats && !self.0.is_idle.load(Relaxed) { looks + 1 } else { 0 };
         }
     }
 }
@@ -97,6 +104,35 @@ impl Supervisor {
                 supervisor.count_restart(&name, why);
             }
         }
+    }
+}
+
+/// Background tasks that are kept running until one `stop`.
+pub(crate) struct SupervisedTasks {
+    supervisor: Supervisor,
+    stop: CancellationToken,
+    tasks: JoinSet<()>,
+}
+
+impl SupervisedTasks {
+    pub(crate) fn new(supervisor: Supervisor, stop: CancellationToken) -> Self {
+        Self { supervisor, stop, tasks: JoinSet::new() }
+    }
+
+    /// Each start of `run` gets its own clone of `state`.
+    pub(crate) fn spawn<T, F, R>(&mut self, name: &str, state: &T, run: R)
+    where
+        T: Clone + Send + 'static,
+        F: Future<Output = ()> + Send + 'static,
+        R: Fn(T, CancellationToken, Heartbeat) -> F + Send + 'static,
+    {
+        let (state, stop) = (state.clone(), self.stop.clone());
+        let start = move |heartbeat| run(state.clone(), stop.clone(), heartbeat);
+        self.tasks.spawn(self.supervisor.keep_running(name, &self.stop, start));
+    }
+
+    pub(crate) fn into_tasks(self) -> JoinSet<()> {
+        self.tasks
     }
 }
 

@@ -15,10 +15,10 @@ use axum::body::{Body, Bytes};
 use tokio::sync::OwnedSemaphorePermit;
 
 use self::pool::Pool;
+use crate::body_budget::MEGABYTE;
 use crate::clock::Clock;
 use crate::telemetry::metrics::Metrics;
 
-const MEGABYTE: usize = 1024 * 1024;
 /// An answer up to this size needs no room, so nothing can starve it. A socket takes it whole.
 pub(crate) const SMALL_ANSWER: usize = 64 * 1024;
 /// Answers up to this size have a pool of their own, so that they never wait behind attachments.

@@ -1,16 +1,15 @@
-//! The audit trail, and erasure.
+//! Reading the audit trail.
 
 use axum::Json;
 use axum::extract::State;
 
-use super::extract::{Fields, Params};
+use super::extract::Params;
 use super::problem::Problem;
 use crate::domain::access::Caller;
 use crate::domain::ids::{AuditId, MessageId};
 use crate::domain::time::Timestamp;
+use crate::service::Outbox;
 use crate::service::audit::{Action, AuditFilter, AuditTrail};
-use crate::service::erasure::{Erased, Erasure};
-use crate::service::{Outbox, StoreError};
 
 /// Read the audit trail
 ///
@@ -42,24 +41,4 @@ pub(super) async fn list(
         before: params.parsed("cursor")?,
     };
     Ok(Json(outbox.audit_trail(&caller, &filter, params.limit(100)?).await?))
-}
-
-/// Erase a recipient
-///
-/// Removes their address and their messages' content for good, and cancels what is waiting for them. If the answer
-/// has `rows_unread`, or does not come, send it again.
-#[utoipa::path(
-    post, path = "/v1/erasures", tag = "Operations", operation_id = "erase_recipient",
-    request_body = Erasure,
-    responses((status = 200, description = "What was erased, or would be.", body = Erased))
-)]
-pub(super) async fn erase(
-    State(outbox): State<Outbox>,
-    caller: Caller,
-    Fields(erasure): Fields<Erasure>,
-) -> Result<Json<Erased>, Problem> {
-    outbox.check_erasable(&caller, &erasure.recipient).await?;
-    // A task of its own, so that a client that hangs up does not leave it half done and off the record.
-    let erasing = tokio::spawn(async move { outbox.erase(&caller, erasure).await });
-    Ok(Json(erasing.await.map_err(|_| StoreError::Unresponsive)??))
 }

@@ -5,6 +5,7 @@ mod audit;
 mod batches;
 mod body;
 mod callbacks;
+mod erasures;
 mod extract;
 mod health;
 mod messages;
@@ -96,7 +97,7 @@ fn api_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(operations::stats))
         .routes(routes!(operations::metrics))
         .routes(routes!(audit::list))
-        .routes(routes!(audit::erase))
+        .routes(routes!(erasures::erase))
         .routes(routes!(health::alive))
         .routes(routes!(health::ready))
 }

@@ -2,8 +2,9 @@
 
 use axum::Json;
 use axum::body::{Body, Bytes};
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::header::RETRY_AFTER;
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -55,9 +56,9 @@ pub(super) struct Accepted {
 pub(super) async fn submit(
     State(shared): State<Shared>,
     caller: Caller,
-    headers: HeaderMap,
-    body: Body,
+    request: Request,
 ) -> Result<(StatusCode, Json<Accepted>), Problem> {
+    let (Parts { headers, .. }, body) = request.into_parts();
     let (body, room) = read_submission(&shared, &caller, body).await?;
     work_on(body.len(), room, async move {
         let mut message: NewMessage = from_json(&body)?;
@@ -177,9 +178,9 @@ impl BatchResult {
 pub(super) async fn submit_batch(
     State(shared): State<Shared>,
     caller: Caller,
-    headers: HeaderMap,
-    body: Body,
+    request: Request,
 ) -> Result<(HeaderMap, Json<BatchResults>), Problem> {
+    let (Parts { headers, .. }, body) = request.into_parts();
     let (body, room) = read_submission(&shared, &caller, body).await?;
     reserve_for_results(&body, LARGEST_BATCH).await?;
     work_on(body.len(), room, async move {

@@ -1,6 +1,5 @@
 //! `remito demo`: the service, the sandbox, and sample data for every page of the console.
 
-use std::net::SocketAddr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -8,9 +7,10 @@ use anyhow::{Context, bail};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 
-use super::output::{or_dash, print, remark, table};
-use super::serve::{bind, serve, stop_on_signal};
-use super::trace::standing;
+use super::listen::{bind, local_url};
+use super::output::{or_dash, print, remark, state_and_reason, table};
+use super::serve::serve;
+use super::signals::stop_on_signal;
 use crate::config::Config;
 use crate::domain::access::{Caller, Role};
 use crate::domain::ids::{MessageId, Source};
@@ -115,13 +115,6 @@ pub(super) async fn run(arguments: Arguments, own: &Config) -> anyhow::Result<()
     tokio::join!(serve(service, vec![(listener, router)], None, None, stop.clone()), tour).1
 }
 
-pub(super) fn local_url(mut address: SocketAddr) -> String {
-    if address.ip().is_unspecified() {
-        address.set_ip([127, 0, 0, 1].into());
-    }
-    format!("http://{address}")
-}
-
 async fn tour(
     outbox: &Outbox,
     sandbox: &Sandbox,
@@ -150,7 +143,7 @@ async fn tour(
         play_recipient(outbox, sandbox, sample, id).await?;
     }
     let rows = traces.iter().map(|(story, message)| {
-        let state = standing(message.state, message.reason);
+        let state = state_and_reason(message.state, message.reason);
         [story.clone(), or_dash(message.to.as_ref()), state, or_dash(message.correlation_id.as_ref())]
     });
     print(format_args!("\n{}\n", table(["WHAT HAPPENED", "TO", "STATE", "CORRELATION ID"], rows)))?;

@@ -7,24 +7,28 @@ mod dead_letters;
 mod demo;
 mod doctor;
 mod encrypt;
+mod erase;
 mod file;
 mod keys;
+mod listen;
 mod logging;
+mod migrate;
 mod output;
 mod providers;
+mod reconcile;
 mod replays;
 mod restore;
 mod sandbox;
 mod schema;
 mod send;
 mod serve;
+mod signals;
 mod suppression_files;
 mod suppressions;
 mod templates;
 mod test_server;
 mod trace;
 mod unsubscribes;
-mod upkeep;
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -118,7 +122,7 @@ enum DatabaseCommand {
     #[command(subcommand)]
     Unsubscribes(unsubscribes::Command),
     /// Remove someone's address and messages' content for good, and cancel what is waiting for them
-    Erase(upkeep::EraseArguments),
+    Erase(erase::Arguments),
     /// Print all that is known of one message as JSON, attachments included, for a dispute
     Export {
         /// The message's ID
@@ -160,7 +164,7 @@ async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Resu
         Command::Demo(arguments) => demo::run(arguments, &config?).await,
         Command::Sandbox(arguments) => sandbox::run(arguments).await,
         Command::TestServer(arguments) => test_server::run(arguments, config?, output).await,
-        Command::Migrate => upkeep::migrate(config?, output).await,
+        Command::Migrate => migrate::run(config?, output).await,
         Command::Encrypt(arguments) => encrypt::run(arguments, config?, output).await,
         Command::Schema(command) => schema::run(command, config, output),
         Command::Templates(arguments) => templates::run(arguments, &config?, output),
@@ -193,14 +197,14 @@ impl DatabaseCommand {
             Self::Batches(command) => batches::run(command, outbox, output).await,
             Self::Trace(arguments) => trace::run(arguments, outbox, output).await,
             Self::Bounce(arguments) => bounce::run(arguments, outbox, output).await,
-            Self::Reconcile => upkeep::reconcile(outbox, output).await,
+            Self::Reconcile => reconcile::run(outbox, output).await,
             Self::AfterRestore(arguments) => restore::run(arguments, outbox, output).await,
             Self::Keys(command) => keys::run(command, outbox, output).await,
             Self::DeadLetters(command) => dead_letters::run(command, outbox, output).await,
             Self::Providers(command) => providers::run(command, outbox, output).await,
             Self::Suppressions(command) => suppressions::run(command, outbox, output).await,
             Self::Unsubscribes(command) => unsubscribes::run(command, outbox, output).await,
-            Self::Erase(arguments) => upkeep::erase(arguments, outbox, output).await,
+            Self::Erase(arguments) => erase::run(arguments, outbox, output).await,
             Self::Export { id } => trace::export(id, outbox).await,
             Self::Audit(command) => audit::run(command, outbox, output).await,
         }

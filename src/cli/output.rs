@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use crate::domain::text;
+use crate::domain::vocabulary::{Reason, State};
 
 /// A command stores its messages and leaves, which a newcomer cannot know.
 pub(super) const SERVE_SENDS: &str = "A running `remito serve` does the sending.";
@@ -74,6 +75,11 @@ pub(super) fn table_or<const N: usize>(
     rows: impl ExactSizeIterator<Item = [String; N]>,
 ) -> String {
     if rows.len() == 0 { nothing.to_owned() } else { table(header, rows) }
+}
+
+/// Such as `DEAD_LETTER/expired`.
+pub(super) fn state_and_reason(state: State, reason: Option<Reason>) -> String {
+    reason.map_or_else(|| state.to_string(), |reason| format!("{state}/{reason}"))
 }
 
 /// Such as `1 message` or `2 messages`.

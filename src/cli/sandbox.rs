@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::output::print;
-use super::serve::stop_on_signal;
+use super::signals::stop_on_signal;
 use crate::sandbox::{API_KEY, Faults, Options, Sandbox, WEBHOOK_SECRET};
 
 #[derive(clap::Args)]

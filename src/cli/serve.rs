@@ -1,17 +1,16 @@
 //! `remito serve`.
 
-use std::io;
-use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::Context;
 use axum::Router;
 use futures_util::future::{join, join_all};
-use tokio::net::{TcpListener, TcpSocket, lookup_host};
+use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
+use super::listen::{bind, bind_smtp};
 use super::output::{print, remark};
+use super::signals::stop_on_signal;
 use crate::api::server::{Server, connections_for_each};
 use crate::config::Config;
 use crate::service::Service;
@@ -49,31 +48,6 @@ pub(super) fn main_router(service: &Service) -> Router {
     service.router().route("/", axum::routing::get(async || axum::response::Redirect::to("/console")))
 }
 
-/// `None` without an `[smtp]` table.
-pub(super) async fn bind_smtp(config: &Config) -> anyhow::Result<Option<TcpListener>> {
-    let Some(settings) = &config.settings.smtp else { return Ok(None) };
-    let listener = bind("smtp.listen", &settings.listen).await?;
-    tracing::info!(address = %listener.local_addr()?, "listening for SMTP");
-    Ok(Some(listener))
-}
-
-pub(super) async fn bind(setting: &str, address: &str) -> anyhow::Result<TcpListener> {
-    let bound = async {
-        let none = Err(io::ErrorKind::AddrNotAvailable.into());
-        lookup_host(address).await?.fold(none, |bound, address| bound.or_else(|_| listen(address)))
-    };
-    bound.await.with_context(|| format!("{setting}: cannot listen on {address}"))
-}
-
-/// The usual backlog of 128 would make a burst of new connections wait a second to try again.
-fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Windows this would let another program take the port.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    socket.listen(4096)
-}
-
 /// Serves until `stop`, then finishes the requests and the calls in flight.
 pub(super) async fn serve(
     service: Service,
@@ -101,24 +75,4 @@ pub(super) async fn serve(
     }
     service.shutdown().await;
     tracing::info!("stopped");
-}
-
-/// A token that SIGTERM or Ctrl-C cancels.
-pub(super) fn stop_on_signal() -> std::io::Result<CancellationToken> {
-    #[cfg(unix)]
-    let (mut interrupt, mut terminate) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
-    };
-    #[cfg(windows)]
-    let (mut interrupt, mut terminate) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
-    let stop = CancellationToken::new();
-    let signalled = stop.clone();
-    tokio::spawn(async move {
-        tokio::select! {
-            _ = interrupt.recv() => signalled.cancel(),
-            _ = terminate.recv() => signalled.cancel(),
-        }
-    });
-    Ok(stop)
 }

@@ -81,7 +81,7 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
         Command::Remove { recipient } => {
             let lifted = outbox.lift_suppression(caller, &recipient).await?;
             if !outbox.suppressions_of(caller, &recipient).await?.is_empty() {
-                super::output::remark("They had also opted out, and that still holds.");
+                remark("They had also opted out, and that still holds.");
             }
             let count = counted(lifted.len() as u64, "suppression");
             output.show(&json!({"lifted": lifted}), |_| format!("Lifted {count}. What was stopped is not sent again."))

@@ -6,9 +6,9 @@ use std::time::Duration;
 use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
-use super::demo::local_url;
+use super::listen::{bind, bind_smtp, local_url};
 use super::output::{Output, print};
-use super::serve::{bind, bind_smtp, stop_on_signal};
+use super::signals::stop_on_signal;
 use crate::api::server::{Server, connections_for_each};
 use crate::api::test_server::TestServer;
 use crate::config::Config;

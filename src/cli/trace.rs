@@ -1,11 +1,10 @@
 //! `remito trace`, each matching message as a timeline that a person can read, and `remito export`.
 
 use super::LIMIT;
-use super::output::{Output, print, remark, table};
+use super::output::{Output, print, remark, state_and_reason, table};
 use crate::domain::access::Caller;
 use crate::domain::ids::MessageId;
 use crate::domain::view::{EventView, Trace};
-use crate::domain::vocabulary::{Reason, State};
 use crate::service::Outbox;
 use crate::service::messages::{Notice, Traced};
 
@@ -32,11 +31,6 @@ pub(super) async fn export(id: MessageId, outbox: &Outbox) -> anyhow::Result<()>
     print(serde_json::to_string_pretty(&outbox.evidence(&Caller::command_line(), id).await?)?)
 }
 
-/// Such as `DEAD_LETTER/expired`.
-pub(super) fn standing(state: State, reason: Option<Reason>) -> String {
-    reason.map_or_else(|| state.to_string(), |reason| format!("{state}/{reason}"))
-}
-
 fn describe_all(Traced { messages, notices, .. }: &Traced) -> String {
     let nothing = messages.is_empty().then(|| "No message matches.".to_owned());
     let row = |notice: &Notice| [notice.at.to_string(), notice.external_id.clone(), notice.detail.clone()];
@@ -48,7 +42,7 @@ fn describe_all(Traced { messages, notices, .. }: &Traced) -> String {
 
 /// A fallback chain is told from its first message, under a line that sums it up.
 fn describe_chain(newest_first: &[Trace]) -> String {
-    let step = |Trace { message: m, .. }: &Trace| format!("{} {}", m.channel, standing(m.state, m.reason));
+    let step = |Trace { message: m, .. }: &Trace| format!("{} {}", m.channel, state_and_reason(m.state, m.reason));
     let steps: Vec<_> = newest_first.iter().rev().map(step).collect();
     let summary = (steps.len() > 1).then(|| format!("Fallback chain: {}", steps.join(", then ")));
     summary.into_iter().chain(newest_first.iter().rev().map(describe)).collect::<Vec<_>>().join("\n\n")
@@ -58,7 +52,7 @@ fn describe(Trace { message: m, events, attempts, events_left_out, .. }: &Trace)
     let in_flight = attempts.iter().find(|attempt| attempt.outcome.is_none());
     let facts = [
         ("Message", Some(m.id.to_string())),
-        ("State", Some(standing(m.state, m.reason))),
+        ("State", Some(state_and_reason(m.state, m.reason))),
         ("Cause", m.cause.map(|cause| cause.to_string())),
         ("To", Some(format!("{} ({}, {} priority)", m.to.as_deref().unwrap_or("erased"), m.channel, m.priority))),
         ("External ID", m.external_id.clone()),
@@ -79,7 +73,13 @@ fn describe(Trace { message: m, events, attempts, events_left_out, .. }: &Trace)
     let facts = facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
     let timeline = events.iter().map(|event| {
         let what = event.kind.as_str().replace('_', " ");
-        [event.at.to_string(), standing(event.state, event.reason), what, event.actor.to_string(), details(event)]
+        [
+            event.at.to_string(),
+            state_and_reason(event.state, event.reason),
+            what,
+            event.actor.to_string(),
+            details(event),
+        ]
     });
     format!("{}\n\n{}", table(["", ""], facts), table(["TIME", "STATE", "EVENT", "BY", "DETAIL"], timeline))
 }

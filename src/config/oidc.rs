@@ -11,7 +11,7 @@ use url::{Host, Url};
 
 use super::ConfigError;
 use super::tls::ClientTls;
-use super::values::{HttpUrl, List, Span};
+use super::values::{HttpUrl, List, Span, table_or_pairs};
 use crate::domain::access::Role;
 use crate::domain::access::person::PersonRules;
 
@@ -77,14 +77,6 @@ impl OidcSettings {
 #[derive(Clone)]
 struct Roles(BTreeMap<String, Role>);
 
-#[derive(Deserialize)]
-#[serde(untagged, expecting = r#"expected a table such as { helpdesk = "support" }"#)]
-enum Written {
-    Table(BTreeMap<String, String>),
-    /// `GROUP=ROLE`, since few groups can be part of a variable's name.
-    Pairs(List<String>),
-}
-
 fn entry(group: &str, role: &str) -> Result<(String, Role), String> {
     match role.trim().parse() {
         Ok(role @ (Role::Support | Role::Admin)) => Ok((group.trim().to_owned(), role)),
@@ -94,14 +86,8 @@ fn entry(group: &str, role: &str) -> Result<(String, Role), String> {
 
 impl<'de> Deserialize<'de> for Roles {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let entries: Result<_, _> = match Written::deserialize(deserializer)? {
-            Written::Table(table) => table.iter().map(|(group, role)| entry(group, role)).collect(),
-            Written::Pairs(pairs) => pairs
-                .iter()
-                .map(|pair| pair.rsplit_once('=').unwrap_or((pair, "")))
-                .map(|it| entry(it.0, it.1))
-                .collect(),
-        };
+        let given = table_or_pairs(deserializer, r#"{ helpdesk = "support" }"#, |pair| pair.rsplit_once('='))?;
+        let entries: Result<_, _> = given.iter().map(|(group, role)| entry(group, role)).collect();
         entries.map(Self).map_err(D::Error::custom)
     }
 }

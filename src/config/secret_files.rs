@@ -36,11 +36,18 @@ const SECRETS: &[(&str, Holds)] = &[
     ("providers.*.webhook_secrets", Holds::OnePerLine),
 ];
 
-/// A file that a setting names.
+/// A text file that a setting names, less the byte order mark that editors on Windows may start it with.
 pub(crate) fn read_small_file(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST_FILE { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
+    if bytes.len() as u64 > LARGEST_FILE {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let mut text = &bytes[..];
+    while let Some(rest) = text.strip_prefix("\u{feff}".as_bytes()) {
+        text = rest;
+    }
+    Ok(text.to_vec())
 }
 
 pub(super) fn read_into(settings: &mut Value) -> Result<(), ConfigError> {
@@ -71,8 +78,6 @@ fn replace(table: &mut Map<String, Value>, within: &str, name: String, holds: Ho
     let fault = |problem: &dyn std::fmt::Display| ConfigError::at(key.clone() + SUFFIX, format!("{path}: {problem}"));
     let bytes = read_small_file(path.as_ref()).map_err(|error| fault(&error))?;
     let text = str::from_utf8(&bytes).map_err(|_| fault(&"is not UTF-8 text"))?;
-    // Editors on Windows may start a file with a byte order mark.
-    let text = text.trim_start_matches('\u{feff}');
     if text.trim().is_empty() {
         return Err(fault(&"is empty"));
     }

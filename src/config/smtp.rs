@@ -1,6 +1,5 @@
 //! The `[smtp]` table.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -8,7 +7,7 @@ use ipnet::IpNet;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::values::{List, Span};
+use super::values::{Span, table_or_pairs};
 use crate::domain::access::name_fault;
 use crate::domain::ids::Source;
 
@@ -50,14 +49,6 @@ impl Networks {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(untagged, expecting = r#"expected a table such as { "10.0.4.0/24" = "statements" }"#)]
-enum Written {
-    Table(BTreeMap<String, String>),
-    /// `NETWORK=KEY`, since a network cannot be part of a variable's name.
-    Pairs(List<String>),
-}
-
 fn entry(network: &str, key: &str) -> Result<(IpNet, Source), String> {
     let (network, key) = (network.trim(), key.trim());
     let read = network.parse().ok().or_else(|| network.parse::<IpAddr>().ok().map(IpNet::from));
@@ -71,14 +62,8 @@ fn entry(network: &str, key: &str) -> Result<(IpNet, Source), String> {
 
 impl<'de> Deserialize<'de> for Networks {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let entries: Result<_, _> = match Written::deserialize(deserializer)? {
-            Written::Table(table) => table.iter().map(|(network, key)| entry(network, key)).collect(),
-            Written::Pairs(pairs) => pairs
-                .iter()
-                .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
-                .map(|it| entry(it.0, it.1))
-                .collect(),
-        };
+        let given = table_or_pairs(deserializer, r#"{ "10.0.4.0/24" = "statements" }"#, |pair| pair.split_once('='))?;
+        let entries: Result<_, _> = given.iter().map(|(network, key)| entry(network, key)).collect();
         entries.map(Self).map_err(D::Error::custom)
     }
 }

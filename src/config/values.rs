@@ -1,5 +1,6 @@
 //! The kinds of value that settings take, read alike from TOML and from environment variables.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -72,6 +73,30 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
             list.push(T::deserialize(IntoDeserializer::<A::Error>::into_deserializer(item))?);
         }
         Ok(List(list))
+    }
+}
+
+/// The entries of a table whose names cannot be part of a variable's name. A variable gives them as a [`List`] of
+/// `NAME=VALUE`, each of which `split` takes apart.
+pub(super) fn table_or_pairs<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    example: &str,
+    split: fn(&str) -> Option<(&str, &str)>,
+) -> Result<Vec<(String, String)>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum TableOrPairs {
+        Table(BTreeMap<String, String>),
+        Pairs(List<String>),
+    }
+
+    match TableOrPairs::deserialize(deserializer) {
+        Ok(TableOrPairs::Table(table)) => Ok(table.into_iter().collect()),
+        Ok(TableOrPairs::Pairs(pairs)) => {
+            let halves = pairs.iter().map(|pair| split(pair).unwrap_or((pair, "")));
+            Ok(halves.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+        }
+        Err(_) => Err(D::Error::custom(format_args!("expected a table such as {example}"))),
     }
 }
 

@@ -44,6 +44,10 @@ impl Timestamp {
         Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
     }
 
+    pub(crate) fn to_system_time(self) -> std::time::SystemTime {
+        std::time::UNIX_EPOCH + self.since(Self::EARLIEST)
+    }
+
     pub(crate) fn to_jiff(self) -> jiff::Timestamp {
         jiff::Timestamp::from_millisecond(self.0).unwrap_or(jiff::Timestamp::MAX)
     }

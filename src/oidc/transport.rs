@@ -38,9 +38,7 @@ pub(super) enum TransportError {
 
 /// An error and its causes, fit for a log.
 pub(super) fn explained(error: &dyn Error) -> String {
-    let chain: Vec<_> =
-        std::iter::successors(Some(error), |error| (*error).source()).map(ToString::to_string).collect();
-    text::tidy(&chain.join(": "), LONGEST_EXPLANATION)
+    text::tidy(&http_client::error_chain(Some(error)), LONGEST_EXPLANATION)
 }
 
 impl Transport {

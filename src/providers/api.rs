@@ -55,21 +55,12 @@ impl Api {
         })
     }
 
-    /// Each segment stays one segment, whatever characters it has.
-    pub(super) fn url(&self, segments: &[&str]) -> Url {
-        let mut url = self.base.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(segments);
-        }
-        url
-    }
-
     pub(super) fn get(&self, segments: &[&str]) -> RequestBuilder {
-        self.client.get(self.url(segments))
+        self.client.get(http::with_segments(self.base.clone(), segments))
     }
 
     pub(super) fn post(&self, segments: &[&str]) -> RequestBuilder {
-        self.client.post(self.url(segments))
+        self.client.post(http::with_segments(self.base.clone(), segments))
     }
 
     pub(super) fn now(&self) -> Timestamp {

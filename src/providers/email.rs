@@ -97,6 +97,12 @@ impl Email<'_> {
         self.content.reply_to.iter().filter(|mailbox| named.insert(RecipientKey::of_mailbox(mailbox))).collect()
     }
 
+    /// Whether a provider's sentence holds a recipient's address, and not the sender's.
+    pub(super) fn only_recipient_is_named_in(&self, words: &str) -> bool {
+        let mut recipients = std::iter::once(&self.to).chain(&self.cc).chain(&self.bcc);
+        recipients.any(|mailbox| is_named_in(words, mailbox)) && !is_named_in(words, &self.from)
+    }
+
     /// The message's headers less those `left_out`, which are in lower case and separated by white space. One that
     /// ends in `*` covers every name that starts so.
     pub(super) fn headers_except(&self, left_out: &str) -> BTreeMap<&str, &str> {

@@ -7,8 +7,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, ClientBuilder, RequestBuilder};
 use serde_json::Value;
+use url::Url;
 
-use super::Setup;
+use super::{Setup, times};
 use crate::config::ConfigError;
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
@@ -40,14 +41,23 @@ pub(super) fn secret_header(setup: &Setup<'_>, key: &str, value: &str) -> Result
     Ok(value)
 }
 
+/// Adds to a URL's path. Each segment stays one segment, whatever characters it has.
+pub(super) fn with_segments(mut url: Url, segments: &[&str]) -> Url {
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
 /// Everything but the characters that mean nothing in any part of a URL.
 pub(super) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// An error and its causes. It leaves out the URL, whose query may hold a secret.
+/// An error's causes. Its own words are left out, since they have the URL, whose query may hold a secret.
 fn causes(error: &reqwest::Error) -> String {
-    let chain: Vec<_> =
-        std::iter::successors(error.source(), |cause| (*cause).source()).map(ToString::to_string).collect();
-    if chain.is_empty() { "the request failed".to_owned() } else { chain.join(": ") }
+    match error.source() {
+        None => "the request failed".to_owned(),
+        cause => http_client::error_chain(cause),
+    }
 }
 
 /// In TLS 1.3 the server's refusal comes after the request has been written, but none of it was read.
@@ -101,25 +111,6 @@ pub(super) async fn fetch_json(request: RequestBuilder) -> Option<Value> {
     exchange(request).await.ok().filter(|answer| answer.status == 200).map(|answer| answer.json())
 }
 
-/// A wait in seconds, as a provider wrote it.
-pub(super) fn seconds(text: &str) -> Option<Duration> {
-    Duration::try_from_secs_f64(text.trim().parse::<f64>().ok()?.clamp(0.0, 1e9)).ok()
-}
-
-/// A date as mail and HTTP write it, or in RFC 3339.
-pub(super) fn date(text: &str) -> Option<Timestamp> {
-    let parser = jiff::fmt::rfc2822::DateTimeParser::new().relaxed_weekday(true);
-    // Providers write `UTC`, which is no zone in RFC 2822.
-    let date = parser.parse_timestamp(text.trim().replace(" UTC", " +0000")).or_else(|_| text.trim().parse()).ok()?;
-    Some(Timestamp::from_millis(date.as_millisecond()))
-}
-
-/// A Unix time in seconds or milliseconds, which its size tells apart.
-pub(super) fn unix_time(text: &str) -> Option<Timestamp> {
-    let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite())?;
-    Some(Timestamp::from_millis(if number > 1e11 { number } else { number * 1000.0 } as i64))
-}
-
 impl Answer {
     pub(super) fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
@@ -137,7 +128,7 @@ impl Answer {
     /// `Retry-After`, in seconds or as a date.
     pub(super) fn retry_after(&self, now: Timestamp) -> Option<Duration> {
         let text = self.header("retry-after")?;
-        seconds(text).or_else(|| Some(date(text)?.since(now)))
+        times::seconds(text).or_else(|| Some(times::date(text)?.since(now)))
     }
 
     /// A success. Without an ID there is no telling whether the message was taken.
@@ -196,7 +187,8 @@ impl Answer {
 
     /// [`Answer::paced`] by the `X-RateLimit-*` headers, whose reset is a Unix time or a date.
     pub(super) fn paced_by_reset_time(&self, reply: Reply, now: Timestamp) -> Reply {
-        let reset = self.header("x-ratelimit-reset").and_then(|text| unix_time(text).or_else(|| date(text)));
+        let reset =
+            self.header("x-ratelimit-reset").and_then(|text| times::unix_time(text).or_else(|| times::date(text)));
         self.paced(reply, "x-ratelimit-remaining", reset.map(|reset| reset.since(now)))
     }
 }

@@ -25,6 +25,7 @@ mod sendgrid;
 mod ses;
 mod smtp;
 pub(crate) mod standard_webhooks;
+mod times;
 mod twilio;
 mod webhook;
 mod whatsapp;

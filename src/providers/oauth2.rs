@@ -20,7 +20,7 @@ use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
 use crate::domain::time::Timestamp;
 use crate::providers::json::{compact, text, word};
-use crate::providers::{Setup, http};
+use crate::providers::{Setup, http, times};
 
 /// For a token whose issuer does not say.
 const ASSUMED_LIFE: Duration = Duration::from_mins(5);
@@ -169,7 +169,7 @@ impl Tokens {
         if let (Grant::Refresh(kept), Some(newer)) = (grant, word(&said["refresh_token"])) {
             *kept = newer.into();
         }
-        let life = word(&said["expires_in"]).and_then(|seconds| http::seconds(&seconds)).unwrap_or(ASSUMED_LIFE);
+        let life = word(&said["expires_in"]).and_then(|seconds| times::seconds(&seconds)).unwrap_or(ASSUMED_LIFE);
         Ok(Token { secret: token.into(), renew_at: asked_at + life.mul_f64(0.9) })
     }
 }

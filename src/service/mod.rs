@@ -6,6 +6,7 @@ pub(crate) mod audit_export;
 pub(crate) mod batches;
 pub(crate) mod callbacks;
 pub(crate) mod cases;
+mod components;
 pub(crate) mod doctor;
 pub(crate) mod doubtful;
 pub(crate) mod encryption;
@@ -62,6 +63,7 @@ use crate::reconcile;
 use crate::reconcile::cron::{self, Job};
 pub(crate) use crate::store::StoreError;
 use crate::store::test_database;
+use crate::supervisor::SupervisedTasks;
 
 /// Past the longest call's timeout, the time allowed for recording its result.
 const TIME_TO_RECORD: Duration = Duration::from_secs(5);
@@ -106,44 +108,30 @@ impl Service {
     }
 
     fn start_workers(outbox: Outbox) -> Self {
-        let (store, stop) = (&outbox.store, CancellationToken::new());
-        let (settings, supervisor, mut workers) = (&outbox.config.settings, store.supervisor(), JoinSet::new());
+        let (store, settings, stop) = (&outbox.store, &outbox.config.settings, CancellationToken::new());
+        let mut supervised = SupervisedTasks::new(store.supervisor().clone(), stop.clone());
         for (job, schedule) in
             [(Job::Reconcile, &settings.reconcile.schedule), (Job::Replay, &settings.replay.schedule)]
         {
-            let (schedule, reconciler, own) = (schedule.clone(), outbox.reconciler.clone(), stop.clone());
-            let run = move |heartbeat| cron::run(job, schedule.clone(), reconciler.clone(), own.clone(), heartbeat);
-            workers.spawn(supervisor.keep_running(job.name(), &stop, run));
+            supervised.spawn(
+                job.name(),
+                &(schedule.clone(), outbox.reconciler.clone()),
+                move |(schedule, reconciler), stop, beat| cron::run(job, schedule, reconciler, stop, beat),
+            );
         }
-        let (on, own) = (store.clone(), stop.clone());
-        workers.spawn(
-            supervisor
-                .keep_running("replays", &stop, move |beat| reconcile::replays::run(on.clone(), own.clone(), beat)),
-        );
-        let (on, own) = (store.clone(), stop.clone());
-        let run = move |beat| reconcile::fallbacks::run(on.clone(), own.clone(), beat);
-        workers.spawn(supervisor.keep_running("fallbacks", &stop, run));
-        let (on, own) = (store.clone(), stop.clone());
-        let run = move |beat| reconcile::audit_chain::run(on.clone(), own.clone(), beat);
-        workers.spawn(supervisor.keep_running("audit_chain", &stop, run));
-        let (on, own) = (store.clone(), stop.clone());
-        workers.spawn(supervisor.keep_running("drain", &stop, move |beat| drain::run(on.clone(), own.clone(), beat)));
-        let (early, on, own) = (outbox.early_events.clone(), store.clone(), stop.clone());
-        workers.spawn(
-            supervisor
-                .keep_running("early_events", &stop, move |beat| early.clone().run(on.clone(), own.clone(), beat)),
-        );
-        let (on, own) = (outbox.clone(), stop.clone());
-        workers
-            .spawn(supervisor.keep_running("keys", &stop, move |beat| on.clone().keep_keys_fresh(own.clone(), beat)));
-        let (on, own) = (outbox.clone(), stop.clone());
-        let run = move |beat| on.clone().keep_writing_key_uses(own.clone(), beat);
-        workers.spawn(supervisor.keep_running("key_uses", &stop, run));
+        supervised.spawn("replays", store, reconcile::replays::run);
+        supervised.spawn("fallbacks", store, reconcile::fallbacks::run);
+        supervised.spawn("audit_chain", store, reconcile::audit_chain::run);
+        supervised.spawn("drain", store, drain::run);
+        supervised.spawn("early_events", &outbox, |outbox, stop, beat| {
+            outbox.early_events.clone().run(outbox.store.clone(), stop, beat)
+        });
+        supervised.spawn("keys", &outbox, Outbox::keep_keys_fresh);
+        supervised.spawn("key_uses", &outbox, Outbox::keep_writing_key_uses);
         if settings.encryption.is_some() {
-            let (on, own) = (outbox.clone(), stop.clone());
-            let run = move |beat| on.clone().keep_key_listed(own.clone(), beat);
-            workers.spawn(supervisor.keep_running("encryption_keys", &stop, run));
+            supervised.spawn("encryption_keys", &outbox, Outbox::keep_key_listed);
         }
+        let mut workers = supervised.into_tasks();
         for poster in outbox.subscribers.posters(store, &outbox.metrics, &stop) {
             workers.spawn(poster);
         }

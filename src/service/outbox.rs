@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use secrecy::ExposeSecret;
 
+use super::components::Components;
 use super::keys::KeyCache;
 use super::sign_ins::SignIns;
 use super::single_sign_on::SingleSignOn;
@@ -14,7 +15,7 @@ use super::{OutboxError, StartError};
 use crate::body_budget::BodyBudget;
 use crate::callbacks::Subscribers;
 use crate::clock::Clock;
-use crate::config::{Config, ConfigError};
+use crate::config::Config;
 use crate::domain::access::{Caller, Right};
 use crate::domain::ids::{ProviderName, Source};
 use crate::domain::rules::Rules;
@@ -59,14 +60,14 @@ impl Deref for Outbox {
 impl Outbox {
     /// Connects, and leaves the schema as it is.
     pub(crate) async fn connect(config: Config, clock: Clock) -> Result<Self, StartError> {
-        let built = build(&config, &clock)?;
-        Self::assemble(config, clock, built).await
+        let components = Components::build(&config, &clock)?;
+        Self::assemble(config, clock, components).await
     }
 
     pub(super) async fn assemble(
         config: Config,
         clock: Clock,
-        (rules, providers, subscribers): (Rules, Providers, Subscribers),
+        Components { rules, providers, subscribers, .. }: Components,
     ) -> Result<Self, StartError> {
         let single_sign_on = config.settings.oidc.as_ref().map(SingleSignOn::new).transpose()?;
         let metrics = Arc::new(Metrics::new(&rules));
@@ -140,18 +141,6 @@ fn log_progress() -> impl FnMut(u64, u64) {
             logged_at = Some(Instant::now());
         }
     }
-}
-
-/// Whatever a start makes of the settings, which is when some of them are checked.
-pub(super) fn build(config: &Config, clock: &Clock) -> Result<(Rules, Providers, Subscribers), ConfigError> {
-    let providers = Providers::build(config, clock)?;
-    Ok((rules(config, &providers)?, providers, Subscribers::build(config, clock)?))
-}
-
-/// The policy, with the template files read.
-pub(super) fn rules(config: &Config, providers: &Providers) -> Result<Rules, ConfigError> {
-    let templates = crate::templates::Catalog::of(config)?.map(|catalog| Arc::new(catalog) as _);
-    Ok(Rules { templates, ..config.rules(providers.abilities())? })
 }
 
 pub(super) fn require(caller: &Caller, right: Right) -> Result<(), OutboxError> {

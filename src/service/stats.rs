@@ -1,4 +1,4 @@
-//! The state of the whole outbox, and the record of who did what to it.
+//! The state of the whole outbox, in counts.
 
 use std::collections::BTreeMap;
 

@@ -29,8 +29,7 @@ impl PemFile {
     }
 
     pub(super) fn read(&self) -> Result<Vec<u8>, ConfigError> {
-        let pem = read_small_file(&self.path).map_err(|error| self.fault(error))?;
-        Ok(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem).to_vec())
+        read_small_file(&self.path).map_err(|error| self.fault(error))
     }
 
     /// The parser's own errors quote the file, which may hold a key.

@@ -15,8 +15,7 @@ use super::report::Summary;
 use super::rows::{self, FilesDigest, Reading};
 use super::superseded::Superseded;
 use crate::cli::file::{self, ATTACHMENT, BadRows, ReadFlags, Row, Rows, Spool};
-use crate::cli::output::{Output, SERVE_SENDS, counted, progress_bar, remark};
-use crate::cli::trace::standing;
+use crate::cli::output::{Output, SERVE_SENDS, counted, progress_bar, remark, state_and_reason};
 use crate::domain::access::Caller;
 use crate::domain::message::submission::{FieldError, NewMessage};
 use crate::service::messages::{Replacement, Submitted};
@@ -189,7 +188,11 @@ impl Run<'_> {
                 self.report.replaced += replaced.map_or(0, |ids| ids.len() as u64);
                 self.report.too_late += too_late.map_or(0, |ids| ids.len() as u64);
                 self.report.new += 1;
-                *self.report.states.entry(standing(record.message.state, record.message.reason)).or_default() += 1;
+                *self
+                    .report
+                    .states
+                    .entry(state_and_reason(record.message.state, record.message.reason))
+                    .or_default() += 1;
             }
             Submitted::Repeat(_) => self.report.repeats += 1,
             Submitted::Invalid(_, error) | Submitted::Refused(error) | Submitted::OutOfScope(error) => {

@@ -132,7 +132,7 @@ impl MessageFlags {
             ("send_at", self.send_at),
             ("expires_at", self.expires_at),
             ("external_id", self.external_id),
-            // The flag has always taken any text, since it is part of a row's key.
+            // The flag takes any text, since it is part of a row's key.
             ("batch", self.batch.as_deref().and_then(BatchLabel::nearest).map(|label| label.to_string())),
             ("list", self.list),
             ("sensitive", self.sensitive.then(|| "true".to_owned())),

@@ -1,7 +1,7 @@
 //! `remito send`: one message from flags, or every message in a file.
 //!
-//! A file's rows go `rows` -> `draft` -> `file`. Flags, cells and JSON
-//! values all fill in a draft, so a field is read the same way wherever it was written.
+//! A file's rows go `rows` -> `draft` -> `file`. Flags, cells and JSON values all fill in a draft, so a field is read
+//! the same way wherever it was written.
 
 mod attachments;
 mod draft;
@@ -22,8 +22,7 @@ use serde_json::json;
 use self::flags::MessageFlags;
 pub(super) use self::rows::MESSAGES;
 use super::file::{Calendar, ReadFlags};
-use super::output::{Output, SERVE_SENDS, remark};
-use super::trace::standing;
+use super::output::{Output, SERVE_SENDS, remark, state_and_reason};
 use crate::domain::access::{Caller, name_fault};
 use crate::domain::ids::MessageId;
 use crate::domain::message::submission::{FieldError, NewMessage};
@@ -126,7 +125,7 @@ async fn send_one(message: NewMessage, caller: &Caller, outbox: &Outbox, output:
     };
     let message = MessageView::from(record);
     let stored = Stored { message: &message, replacement: &replacement };
-    output.show(&stored, |_| format!("{}  {}", message.id, standing(message.state, message.reason)))?;
+    output.show(&stored, |_| format!("{}  {}", message.id, state_and_reason(message.state, message.reason)))?;
     replacement.into_iter().for_each(remark_on);
     match (repeat, message.state.is_closed()) {
         (true, _) => remark("It was stored before under this idempotency key, and is not sent again."),

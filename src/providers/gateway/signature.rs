@@ -12,7 +12,7 @@ use crate::config::{ConfigError, Span};
 use crate::domain::time::Timestamp;
 use crate::providers::hmac_keys::HmacKeys;
 use crate::providers::standard_webhooks::{self, SECRET_BASE64, Secret};
-use crate::providers::{Setup, WebhookError, WebhookRequest, http};
+use crate::providers::{Setup, WebhookError, WebhookRequest, times};
 
 const BODY: &str = "{body}";
 const TIMESTAMP: &str = "{timestamp}";
@@ -144,7 +144,7 @@ impl Keys {
     fn recent<'a>(&'a self, header: &'a str, now: Timestamp) -> Result<&'a str, WebhookError> {
         let tolerance = self.tolerance.map_or(Duration::from_mins(5), |span| span.0);
         let is_recent = |text: &&str| {
-            let time = http::unix_time(text).or_else(|| text.parse().ok());
+            let time = times::unix_time(text).or_else(|| text.parse().ok());
             time.is_some_and(|time| time.since(now).max(now.since(time)) <= tolerance)
         };
         let found = entries(header, &self.timestamp_prefix).next().filter(is_recent);

@@ -19,6 +19,7 @@ use super::hmac_keys::HmacKeys;
 use super::http::Answer;
 use super::{
     Diagnosis, ECHO_KEY, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, http, mime, options,
+    times,
 };
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
@@ -90,12 +91,12 @@ impl Mailgun {
 fn wait_named_in(words: &str, now: Timestamp) -> Option<Duration> {
     let (_, rest) = words.split_once("ry again after ")?;
     let rest: Vec<_> = rest.split_whitespace().take(6).map(|word| word.trim_end_matches(['.', ';', ')'])).collect();
-    if let Some(date) = (1..=rest.len()).rev().find_map(|length| http::date(&rest[..length].join(" "))) {
+    if let Some(date) = (1..=rest.len()).rev().find_map(|length| times::date(&rest[..length].join(" "))) {
         return Some(date.since(now));
     }
     let [count, unit, ..] = rest[..] else { return None };
     let (_, seconds) = [("second", 1), ("minute", 60), ("hour", 3600)].into_iter().find(|it| unit.starts_with(it.0))?;
-    Some(http::seconds(count)? * seconds)
+    Some(times::seconds(count)? * seconds)
 }
 
 /// Mailgun has no error codes, and a restriction on the domain can come as a 400.

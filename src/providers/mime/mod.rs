@@ -24,7 +24,7 @@ struct Part {
 /// It ends with a line break, and has no CR or LF but in those. `None` for an attachment that is malformed.
 pub(super) fn compose(email: &Email<'_>, message_id: &str, now: Timestamp) -> Option<Vec<u8>> {
     let Part { headers, body } = body(email)?;
-    let mut mail = [top_headers(email, message_id, now)?.as_bytes(), headers.as_bytes(), b"\r\n", &body].concat();
+    let mut mail = [top_headers(email, message_id, now).as_bytes(), headers.as_bytes(), b"\r\n", &body].concat();
     if !mail.ends_with(b"\r\n") {
         // Only a lone text gets here. A soft break ends its line and adds nothing to it.
         mail.extend(b"=\r\n");
@@ -33,7 +33,7 @@ pub(super) fn compose(email: &Email<'_>, message_id: &str, now: Timestamp) -> Op
 }
 
 /// Hidden copies are named in the envelope only.
-fn top_headers(email: &Email<'_>, message_id: &str, now: Timestamp) -> Option<String> {
+fn top_headers(email: &Email<'_>, message_id: &str, now: Timestamp) -> String {
     let content = email.content;
     let mut given: Vec<_> = content.headers.iter().filter(|(_, value)| !value.trim().is_empty()).collect();
     // A mail has only one of each of these.
@@ -56,7 +56,7 @@ fn top_headers(email: &Email<'_>, message_id: &str, now: Timestamp) -> Option<St
     let fields = ours.map(|(name, value)| folded(name, value));
     let fields = fields.chain(given.iter().map(|(name, value)| folded(name, &header::custom(value))));
     // A message's own Message-ID replaces ours, and this header still leads back to it.
-    Some(fields.chain([folded("X-Outbox-Id", &email.id.to_string()), folded("MIME-Version", "1.0")]).collect())
+    fields.chain([folded("X-Outbox-Id", &email.id.to_string()), folded("MIME-Version", "1.0")]).collect()
 }
 
 /// `mixed(alternative(text, related(html, inline parts)), attachments)`, less the levels that hold one part.

@@ -19,6 +19,7 @@ use super::json::{compact, text};
 use super::standard_webhooks::{self, Secret};
 use super::{
     Diagnosis, Item, Lookup, Outgoing, Provider, Setup, Webhook, WebhookError, WebhookRequest, code, http, options,
+    times,
 };
 use crate::config::{ConfigError, HttpUrl, List};
 use crate::domain::attempt::{Outcome, Reply, Scope};
@@ -89,7 +90,7 @@ impl Resend {
             true => answer.accepted(said["id"].as_str()),
             false => answer.explained(self.api.now(), meaning, name, words),
         };
-        answer.paced(reply, "ratelimit-remaining", answer.header("ratelimit-reset").and_then(http::seconds))
+        answer.paced(reply, "ratelimit-remaining", answer.header("ratelimit-reset").and_then(times::seconds))
     }
 }
 

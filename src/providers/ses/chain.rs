@@ -25,6 +25,7 @@ use super::renewal::{Identity, no_identity};
 use crate::config::ConfigError;
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
+use crate::http_client::error_chain;
 use crate::providers::{Setup, http};
 
 const NO_REGION: &str = "no AWS region was found; set region or AWS_REGION, or give the profile one";
@@ -87,8 +88,7 @@ impl Chain {
 
 fn failure(error: &CredentialsError) -> Reply {
     // An error's `Debug` can hold a whole answer, secrets and all.
-    let causes = std::iter::successors(error.source(), |cause| (*cause).source()).map(ToString::to_string);
-    let why = format!("AWS credentials could not be had: {}", causes.collect::<Vec<_>>().join(": "));
+    let why = format!("AWS credentials could not be had: {}", error_chain(error.source()));
     let why = match why.contains("sso") {
         true => format!("{why}; SSO profiles are not supported, so give the profile a credential_process"),
         false => format!("{why}; check AWS_PROFILE, AWS_WEB_IDENTITY_TOKEN_FILE and the like"),

@@ -10,7 +10,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::chain::Chain;
-use super::renewal::{Identity, Renewal, no_identity, system_time};
+use super::renewal::{Identity, Renewal, no_identity};
 use crate::clock::Clock;
 use crate::config::{ConfigError, HttpUrl};
 use crate::domain::attempt::{Outcome, Reply};
@@ -56,21 +56,18 @@ impl Client {
     }
 
     fn url(&self, region: &str, segments: &[&str]) -> Result<Url, BoxError> {
-        let mut url = match &self.base_url {
+        let base = match &self.base_url {
             Some(url) => url.0.clone(),
             None => format!("https://{}", super::host("email", region).unwrap_or_default()).parse()?,
         };
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(segments);
-        }
-        Ok(url)
+        Ok(http::with_segments(base, segments))
     }
 }
 
 fn signed_headers(identity: &Identity, url: &Url, json: Option<&str>, now: Timestamp) -> Result<HeaderMap, BoxError> {
     let signer = identity.credentials.clone().into();
     let params = SigningParams::builder().identity(&signer).region(&identity.region).name("ses");
-    let params = params.time(system_time(now)).settings(SigningSettings::default()).build()?;
+    let params = params.time(now.to_system_time()).settings(SigningSettings::default()).build()?;
     let typed = json.map(|_| ("content-type", "application/json"));
     let (method, body) = json.map_or(("GET", ""), |json| ("POST", json));
     let request = SignableRequest::new(method, url.as_str(), typed.into_iter(), SignableBody::Bytes(body.as_bytes()))?;

@@ -141,16 +141,11 @@ impl Ses {
             "LimitExceededException" => Some((Outcome::Blocked, Cause::QuotaSpent)),
             "AccountSuspendedException" | "SendingPausedException" => Some((Outcome::Blocked, Cause::AccountSuspended)),
             // In SES's sandbox, recipients have to be verified too.
-            "MessageRejected" if mentions("not verified") => {
-                let is_named = |mailbox| email::is_named_in(&words, mailbox);
-                let copies = email.cc.iter().chain(&email.bcc).copied();
-                let recipient = copies.chain([email.to]).any(is_named) && !is_named(&email.from);
-                Some(if recipient {
-                    (Outcome::Failed(Scope::Recipient), Cause::RecipientNotAllowed)
-                } else {
-                    sender_refused
-                })
-            }
+            "MessageRejected" if mentions("not verified") => Some(if email.only_recipient_is_named_in(&words) {
+                (Outcome::Failed(Scope::Recipient), Cause::RecipientNotAllowed)
+            } else {
+                sender_refused
+            }),
             "MailFromDomainNotVerifiedException" => Some(sender_refused),
             // A policy can allow some identities and not others.
             "AccessDeniedException" if mentions(":identity/") => Some(sender_refused),

@@ -2,7 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use aws_credential_types::Credentials;
 use futures_util::FutureExt;
@@ -33,10 +33,6 @@ pub(super) struct Identity {
 /// The reply for a message that stays with us for want of credentials.
 pub(super) fn no_identity(outcome: Outcome, cause: Cause, why: &str) -> Reply {
     Reply::new(outcome).because(cause).with_code("no credentials").with_detail(why)
-}
-
-pub(super) fn system_time(time: Timestamp) -> SystemTime {
-    SystemTime::UNIX_EPOCH + time.since(Timestamp::from_millis(0))
 }
 
 fn too_slow() -> Reply {
@@ -150,7 +146,7 @@ mod tests {
         let (answer, answers) = unbounded_channel::<&str>();
         let (answers, time) = (Arc::new(tokio::sync::Mutex::new(answers)), clock.clone());
         let source = move || {
-            let (answers, expiry) = (answers.clone(), system_time(time.now() + Duration::from_hours(1)));
+            let (answers, expiry) = (answers.clone(), (time.now() + Duration::from_hours(1)).to_system_time());
             let fetch = async move {
                 let id = answers.lock().await.recv().await.filter(|id| !id.is_empty()).ok_or_else(too_slow)?;
                 Ok(Identity { region: String::new(), credentials: Credentials::new(id, "", None, Some(expiry), "") })

@@ -24,9 +24,9 @@ pub(super) const RESERVED: [&str; 7] = [
     "EndpointId",
 ];
 
-/// SES sets these itself, and refuses a message that has one.
+/// SES sets these itself, and refuses a message that has one. One of `X-SES-` could choose where events go.
 const ITS_OWN_HEADERS: &str =
-    "bcc cc content-disposition content-type date from message-id mime-version reply-to return-path subject to";
+    "bcc cc content-disposition content-type date from message-id mime-version reply-to return-path subject to x-ses-*";
 const LONGEST_TYPE: usize = 78;
 
 pub(super) fn body(
@@ -79,16 +79,11 @@ fn content(email: &Email<'_>) -> Value {
             ("Simple", json!({"Subject": utf8(content.subject.as_deref().unwrap_or_default()), "Body": body}))
         }
     };
-    let header = |(name, value): (&String, &String)| json!({"Name": name, "Value": header::custom(value)});
-    fields["Headers"] = content.headers.iter().filter(|(name, value)| is_taken(name, value)).map(header).collect();
+    // SES refuses an empty header too.
+    let headers = email.headers_except(ITS_OWN_HEADERS).into_iter().filter(|(_, value)| !value.trim().is_empty());
+    fields["Headers"] = headers.map(|(name, value)| json!({"Name": name, "Value": header::custom(value)})).collect();
     fields["Attachments"] = content.attachments.iter().map(attachment).collect();
     json!({kind: compact(fields)})
-}
-
-/// SES refuses an empty header too, and one of `X-SES-` could choose where events go.
-fn is_taken(name: &str, value: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    !(value.trim().is_empty() || name.starts_with("x-ses-") || ITS_OWN_HEADERS.split(' ').any(|own| own == name))
 }
 
 fn attachment(file: &Attachment) -> Value {

@@ -8,7 +8,7 @@ use crate::domain::cause::Cause;
 use crate::domain::receipt::bounce::{BounceClass, classify};
 use crate::domain::receipt::mail_status::MailStatus;
 use crate::domain::vocabulary::SuppressionCause;
-use crate::providers::email::{self, Email};
+use crate::providers::email::Email;
 use crate::providers::http::refuses_our_certificate;
 
 /// How far the conversation had got.
@@ -58,8 +58,7 @@ impl Stage {
 /// Amazon SES refuses a sender and a recipient that are not verified in the same words, and names whom it means.
 pub(super) fn about_whom(reply: Reply, email: &Email<'_>) -> Reply {
     let words = reply.detail.as_deref().unwrap_or_default();
-    let names = |mailbox: &&_| email::is_named_in(words, mailbox);
-    let a_recipient = [email.to].iter().chain(&email.cc).chain(&email.bcc).any(names) && !names(&&email.from);
+    let a_recipient = email.only_recipient_is_named_in(words);
     if !(reply.outcome == Outcome::Failed(Scope::Sender) && a_recipient && words.contains("not verified")) {
         return reply;
     }

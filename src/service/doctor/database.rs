@@ -32,13 +32,13 @@ pub(super) fn examine(found: &Result<Found, StoreError>, now: Timestamp) -> Vec<
     findings.extend(database.activity.iter().flat_map(|activity| activity.unrouted.first()).map(|lane| {
         let (priority, channel, source) = (lane.priority, lane.channel, &lane.source);
         let found = format!("some waiting messages have no provider, such as {priority} {channel} from {source}");
-        Check::new(Verdict::Warning, "database", format_args!("{found}; give them one in [routes] or [[routing]]"))
+        Check::new(Warning, "database", format_args!("{found}; give them one in [routes] or [[routing]]"))
     }));
     findings.extend(database.activity.as_ref().map(|activity| activity.set_aside).filter(|rows| *rows > 0).map(
         |rows| {
             let advice = "look at them in remito_set_aside, and delete each entry when you are done with it";
             Check::new(
-                Verdict::Warning,
+                Warning,
                 "database",
                 format_args!("rows that could not be read are set aside ({rows}); {advice}"),
             )

@@ -16,6 +16,7 @@ use secrecy::ExposeSecret;
 use serde::Serialize;
 
 use self::providers::WebhookUrl;
+use super::components::Components;
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
 use crate::store::diagnosis::{self, Found};
@@ -56,29 +57,31 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
         Ok(config) => config,
         Err(error) => return Checkup { findings: vec![settings::unusable(&error)], ..Checkup::default() },
     };
-    let built = super::outbox::build(&config, clock);
-    let rules = built.as_ref().ok().map(|(rules, ..)| rules);
+    let built = Components::build(&config, clock);
+    let rules = built.as_ref().ok().map(|built| &built.rules);
     let keyring = config.keyring().unwrap_or_default();
     let keys: Vec<_> = keyring.ids().map(str::to_owned).collect();
     let found = diagnosis::look_at(config.settings.database_url.expose_secret(), rules, keyring, clock).await;
     let mut report = Checkup::default();
     match &built {
-        Ok((rules, ..)) => report.findings.extend(settings::examine(&config, rules)),
+        Ok(Components { rules, catalog, .. }) => {
+            report.findings.extend(settings::examine(&config, rules));
+            report.findings.extend(catalog.iter().flat_map(|catalog| templates::examine(&config, catalog)));
+        }
         Err(error) => report.findings.push(settings::unusable(error)),
     }
-    report.findings.extend(built.is_ok().then(|| templates::examine(&config)).into_iter().flatten());
     report.findings.extend(tls::examine(&config, clock.now()));
     report.findings.extend(oidc::examine(&config).await);
     report.findings.extend(database::examine(&found, clock.now()));
     report.findings.extend(encryption::examine(&keys, &found));
-    if let Ok((rules, built, _)) = &built {
+    if let Ok(Components { rules, providers: adapters, .. }) = &built {
         let activity = match &found {
             Ok(Found::Database(database)) => database.activity.as_ref(),
             _ => None,
         };
         report.findings.extend(smtp::examine(&config, activity.map(|seen| &*seen.keys), clock.now()));
         report.findings.extend(retention::examine(rules, activity.map(|seen| &*seen.keys)));
-        report.findings.extend(providers::examine(built, rules, activity.map(|seen| &seen.providers), clock).await);
+        report.findings.extend(providers::examine(adapters, rules, activity.map(|seen| &seen.providers), clock).await);
         report.webhooks = providers::webhook_urls(&config, rules);
     }
     report

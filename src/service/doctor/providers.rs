@@ -33,13 +33,13 @@ pub(super) fn webhook_urls(config: &Config, rules: &Rules) -> Vec<WebhookUrl> {
 }
 
 pub(super) async fn examine(
-    built: &Providers,
+    adapters: &Providers,
     rules: &Rules,
     providers: Option<&ProviderStates>,
     clock: &Clock,
 ) -> Vec<Check> {
     let each = rules.providers.iter().map(async |(name, own_rules)| {
-        let mut diagnoses = built.get(name)?.diagnose().await;
+        let mut diagnoses = adapters.get(name)?.diagnose().await;
         diagnoses.extend(providers.and_then(|providers| state(name, providers.get(name)?, own_rules, clock.now())));
         let finding = move |diagnosis| {
             let (verdict, detail) = match diagnosis {

@@ -6,8 +6,7 @@ use crate::templates::Catalog;
 
 const SUBJECT: &str = "templates";
 
-pub(super) fn examine(config: &Config) -> Vec<Check> {
-    let Ok(Some(catalog)) = Catalog::of(config) else { return Vec::new() };
+pub(super) fn examine(config: &Config, catalog: &Catalog) -> Vec<Check> {
     let read = match catalog.summaries().count() {
         0 => Check::new(Verdict::Warning, SUBJECT, "templates.dir has none; each is a file NAME/LANGUAGE.toml"),
         files => Check::new(Verdict::Ok, SUBJECT, format_args!("the files are in order ({files})")),

@@ -83,7 +83,7 @@ impl TestService {
     async fn next_automatic_replay(&self) -> Result<Option<Timestamp>, StoreError> {
         let schedule = &self.service.outbox.config.settings.replay.schedule;
         let from = upcoming::replayable_at(self.store(), self.store().rules()).await?;
-        let from = from.map(|from| SystemTime::UNIX_EPOCH + from.max(self.clock().now()).since(Timestamp::EARLIEST));
+        let from = from.map(|from| from.max(self.clock().now()).to_system_time());
         Ok(from.and_then(|from| schedule.next_after(from)).map(Timestamp::from))
     }
 

@@ -12,8 +12,9 @@ use tokio_util::task::TaskTracker;
 
 pub(crate) use self::advance::AdvanceError;
 pub(crate) use self::settings::TestSettings;
+use super::components::Components;
 use super::{Outbox, Service, StartError};
-use crate::callbacks::{self, Subscribers};
+use crate::callbacks;
 use crate::clock::Clock;
 use crate::config::ConfigError;
 use crate::domain::ids::ProviderName;
@@ -57,10 +58,9 @@ impl TestService {
         };
         let providers = imitation::imitate(&config, &settings.abilities, gateway_keys, &sends, &clock)?;
         // A subscriber's library refuses a signature from the future.
-        let subscribers = Subscribers::build(&config, &Clock::system())?;
-        let mut rules = super::outbox::rules(&config, &providers)?;
-        rules.public_url.get_or_insert_with(|| url.to_owned());
-        let outbox = Outbox::assemble(config, clock, (rules, providers, subscribers)).await?;
+        let mut components = Components::with_providers(&config, providers, &Clock::system())?;
+        components.rules.public_url.get_or_insert_with(|| url.to_owned());
+        let outbox = Outbox::assemble(config, clock, components).await?;
         if let Err(error) = test_database::prepare(&outbox.store).await {
             outbox.close().await;
             return Err(error.into());

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use opentelemetry::trace::{SpanContext, SpanId, SpanKind, Status, TraceContextExt, TraceFlags, TraceId, TraceState};
 use opentelemetry::{Context, InstrumentationScope, Key, KeyValue};
@@ -84,8 +84,8 @@ impl Exporter {
             parent_span_is_remote: parent.is_some(),
             span_kind: SpanKind::Producer,
             name: SUBMIT.into(),
-            start_time: system_time(at),
-            end_time: system_time(now.max(at)),
+            start_time: at.to_system_time(),
+            end_time: now.max(at).to_system_time(),
             attributes: vec![
                 KeyValue::new("remito.message_id", message.to_string()),
                 KeyValue::new("remito.channel", channel.as_str()),
@@ -122,7 +122,7 @@ fn describe(span: &mut SpanData, facts: EventFacts) {
         Some(attempt) => {
             // The event is the attempt's end.
             span.end_time = span.start_time;
-            span.start_time = system_time(attempt.started_at).min(span.end_time);
+            span.start_time = attempt.started_at.to_system_time().min(span.end_time);
             span.attributes.push(KeyValue::new("remito.attempt", i64::from(attempt.number)));
             span.attributes.extend(attempt.status.map(|status| KeyValue::new("remito.status", i64::from(status))));
             failed = attempt.outcome != OutcomeKind::Accepted;
@@ -148,8 +148,4 @@ fn resource(given: &Resource) -> Resource {
 fn span_context(TraceParent { trace_id, span_id, sampled }: TraceParent, is_remote: bool) -> SpanContext {
     let (trace_id, span_id) = (TraceId::from_bytes(trace_id), SpanId::from_bytes(span_id));
     SpanContext::new(trace_id, span_id, TraceFlags::default().with_sampled(sampled), is_remote, TraceState::NONE)
-}
-
-fn system_time(at: Timestamp) -> SystemTime {
-    UNIX_EPOCH + Duration::from_millis(at.millis().try_into().unwrap_or(0))
 }

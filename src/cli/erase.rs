@@ -1,19 +1,12 @@
-//! `remito migrate`, `remito reconcile` and `remito erase`.
+//! `remito erase`.
 
-use std::io::Write;
-use std::time::{Duration, Instant};
-
-use serde_json::json;
-
-use super::output::{Output, counted, remark, table};
-use crate::clock::Clock;
-use crate::config::Config;
+use super::output::{Output, counted, remark};
 use crate::domain::access::Caller;
 use crate::service::Outbox;
 use crate::service::erasure::Erasure;
 
 #[derive(clap::Args)]
-pub(super) struct EraseArguments {
+pub(super) struct Arguments {
     /// An email address, or a phone number with its country code
     recipient: String,
     /// Your own name for the request, such as a ticket's number, for the audit trail
@@ -24,35 +17,8 @@ pub(super) struct EraseArguments {
     dry_run: bool,
 }
 
-pub(super) async fn migrate(config: Config, output: Output) -> anyhow::Result<()> {
-    let outbox = Outbox::connect(config, Clock::system()).await?;
-    // A line now and then, since an upgrade is often run by a script that keeps a log.
-    let mut told_at = None::<Instant>;
-    let progress = |moved, of| {
-        if moved == of || told_at.is_none_or(|at| at.elapsed() > Duration::from_secs(2)) {
-            let _ = writeln!(std::io::stderr(), "Moving messages to their new tables: {moved} of {of}");
-            told_at = Some(Instant::now());
-        }
-    };
-    let applied = outbox.migrate(progress).await;
-    outbox.close().await;
-    let applied = applied?;
-    output.show(&json!({"applied": applied}), |_| match applied.len() {
-        0 => "The schema is up to date.".to_owned(),
-        _ => format!("Applied {}.", applied.join(", ")),
-    })
-}
-
-pub(super) async fn reconcile(outbox: &Outbox, output: Output) -> anyhow::Result<()> {
-    let run = outbox.reconcile(&Caller::command_line()).await?;
-    let counts = serde_json::to_value(&run.counts)?;
-    let rows =
-        counts.as_object().into_iter().flatten().map(|(name, count)| [name.replace('_', " "), count.to_string()]);
-    output.show(&run, |_| table(["", ""], rows))
-}
-
-pub(super) async fn erase(arguments: EraseArguments, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
-    let EraseArguments { recipient, reference, dry_run } = arguments;
+pub(super) async fn run(arguments: Arguments, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let Arguments { recipient, reference, dry_run } = arguments;
     if let Err(doubt) = outbox.check_erasable(&Caller::command_line(), &recipient).await {
         remark(format_args!("warning: {doubt}"));
     }

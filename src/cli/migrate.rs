@@ -1,0 +1,29 @@
+//! `remito migrate`.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::output::{Output, remark};
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::service::Outbox;
+
+pub(super) async fn run(config: Config, output: Output) -> anyhow::Result<()> {
+    let outbox = Outbox::connect(config, Clock::system()).await?;
+    // A line now and then, since an upgrade is often run by a script that keeps a log.
+    let mut told_at = None::<Instant>;
+    let progress = |moved, of| {
+        if moved == of || told_at.is_none_or(|at| at.elapsed() > Duration::from_secs(2)) {
+            remark(format_args!("Moving messages to their new tables: {moved} of {of}"));
+            told_at = Some(Instant::now());
+        }
+    };
+    let applied = outbox.migrate(progress).await;
+    outbox.close().await;
+    let applied = applied?;
+    output.show(&json!({"applied": applied}), |_| match applied.len() {
+        0 => "The schema is up to date.".to_owned(),
+        _ => format!("Applied {}.", applied.join(", ")),
+    })
+}
