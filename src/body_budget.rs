@@ -1,4 +1,4 @@
-//! The memory for what keyholders are sending, by HTTP or SMTP. A body waits its turn for room.
+//! The memory for what authenticated clients are sending, by HTTP or SMTP. A body waits its turn for room.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,7 @@ pub(crate) const SMALL: usize = 16 * 1024;
 /// Parsing, checking or verifying more than this would hold up other requests.
 pub(crate) const SLOW_TO_PARSE: usize = MEGABYTE / 2;
 
-/// Each size has a line of its own, so a body never waits behind much larger ones, and is never passed
+/// Each size has a queue of its own, so a body never waits behind much larger ones, and is never passed
 /// by smaller ones. Most HTML emails are short.
 pub(crate) const SHORT: usize = 128 * 1024;
 const ROOM_FOR_SHORT: usize = 16 * MEGABYTE;
@@ -31,11 +31,11 @@ pub(crate) fn time_to_move(bytes: u64) -> Duration {
 
 /// No room came in time.
 #[derive(Debug)]
-pub(crate) struct NoRoom;
+pub(crate) struct NoRoomForBody;
 
-pub(crate) async fn wait_for(line: &Arc<Semaphore>, amount: usize) -> Result<OwnedSemaphorePermit, NoRoom> {
-    let turn = tokio::time::timeout(LONGEST_WAIT, line.clone().acquire_many_owned(amount as u32)).await;
-    turn.ok().and_then(Result::ok).ok_or(NoRoom)
+pub(crate) async fn wait_for(queue: &Arc<Semaphore>, amount: usize) -> Result<OwnedSemaphorePermit, NoRoomForBody> {
+    let turn = tokio::time::timeout(LONGEST_WAIT, queue.clone().acquire_many_owned(amount as u32)).await;
+    turn.ok().and_then(Result::ok).ok_or(NoRoomForBody)
 }
 
 pub(crate) struct BodyBudget {
@@ -54,12 +54,12 @@ impl Default for BodyBudget {
 
 impl BodyBudget {
     /// `declared` is the size that the client has named, which is at most that of the largest message.
-    pub(crate) fn reservation(&self, declared: Option<usize>) -> Reservation<'_> {
-        Reservation { budget: self, declared, held: None }
+    pub(crate) fn reservation(&self, declared: Option<usize>) -> BodyReservation<'_> {
+        BodyReservation { budget: self, declared, held: None }
     }
 
-    /// The line for a body of this size, and the largest that it takes.
-    fn line_for(&self, bytes: usize) -> (&Arc<Semaphore>, usize) {
+    /// The queue for a body of this size, and the largest that it takes.
+    fn queue_for(&self, bytes: usize) -> (&Arc<Semaphore>, usize) {
         match bytes {
             ..=SHORT => (&self.short, SHORT),
             _ if bytes <= MEDIUM => (&self.medium, MEDIUM),
@@ -68,22 +68,22 @@ impl BodyBudget {
     }
 }
 
-/// One body's room. All that it can need in a line is taken at once, so bodies that are half read
+/// One body's room. All that it can need in a queue is taken at once, so bodies that are half read
 /// cannot deadlock.
-pub(crate) struct Reservation<'a> {
+pub(crate) struct BodyReservation<'a> {
     budget: &'a BodyBudget,
     declared: Option<usize>,
     held: Option<OwnedSemaphorePermit>,
 }
 
-impl Reservation<'_> {
+impl BodyReservation<'_> {
     /// Makes room for this many bytes in all.
-    pub(crate) async fn grow_to(&mut self, bytes: usize) -> Result<(), NoRoom> {
+    pub(crate) async fn grow_to(&mut self, bytes: usize) -> Result<(), NoRoomForBody> {
         // The size that an SMTP client names is only an estimate.
         self.declared.take_if(|declared| *declared < bytes);
         if self.held.as_ref().is_none_or(|held| held.num_permits() < bytes) {
-            let (line, largest) = self.budget.line_for(self.declared.unwrap_or(bytes));
-            self.held = Some(wait_for(line, self.declared.unwrap_or(largest)).await?);
+            let (queue, largest) = self.budget.queue_for(self.declared.unwrap_or(bytes));
+            self.held = Some(wait_for(queue, self.declared.unwrap_or(largest)).await?);
         }
         Ok(())
     }

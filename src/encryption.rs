@@ -19,13 +19,13 @@ pub(crate) enum CipherError {
     Failed,
 }
 
-pub(crate) struct Key {
+pub(crate) struct EncryptionKey {
     /// The first 12 hexadecimal digits of its SHA-256.
     id: String,
     cipher: LessSafeKey,
 }
 
-impl Key {
+impl EncryptionKey {
     /// `None` unless there are [`KEY_BYTES`] of them.
     pub(crate) fn new(bytes: &[u8]) -> Option<Self> {
         let cipher = LessSafeKey::new(UnboundKey::new(&AES_256_GCM_SIV, bytes).ok()?);
@@ -43,7 +43,7 @@ pub(crate) struct Stored {
 /// The first key encrypts, and any decrypts. With none, values stay as they are.
 #[derive(Default)]
 pub(crate) struct Keyring {
-    keys: Vec<Key>,
+    keys: Vec<EncryptionKey>,
     stored: OnceLock<Stored>,
 }
 
@@ -53,7 +53,7 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N], CipherError> {
 }
 
 impl Keyring {
-    pub(crate) fn new(keys: Vec<Key>) -> Self {
+    pub(crate) fn new(keys: Vec<EncryptionKey>) -> Self {
         Self { keys, stored: OnceLock::new() }
     }
 
@@ -121,7 +121,7 @@ mod tests {
     use super::*;
 
     fn keyring(bytes: &[u8]) -> Keyring {
-        Keyring::new(bytes.iter().map(|byte| Key::new(&[*byte; KEY_BYTES]).unwrap()).collect())
+        Keyring::new(bytes.iter().map(|byte| EncryptionKey::new(&[*byte; KEY_BYTES]).unwrap()).collect())
     }
 
     #[test]
@@ -145,7 +145,7 @@ mod tests {
     /// A vector of AES-256-GCM-SIV with the nonce put last, so that what is stored today can always be read.
     #[test]
     fn the_stored_form_stays_the_same() {
-        let key = Key::new(&[&[1], &[0; 31][..]].concat()).unwrap();
+        let key = EncryptionKey::new(&[&[1], &[0; 31][..]].concat()).unwrap();
         let (id, stored) = (key.id.clone(), "1de22967237a813291213f267e3b452f02d01ae33e4ec854030000000000000000000000");
         let plain = Keyring::new(vec![key]).decrypt(&id, &[1], hex::decode(stored).unwrap()).unwrap();
         assert_eq!(hex::encode(plain), "0200000000000000");

@@ -2,7 +2,7 @@
 //! they have left.
 //!
 //! Only the store can tell how large an answer will be, and only the router knows when it has left.
-//! So a request's [`Reservation`] is kept with its task, where [`reserve`] finds it. Commands and
+//! So a request's [`AnswerReservation`] is kept with its task, where [`reserve`] finds it. Commands and
 //! workers have none, and are never refused.
 
 mod outgoing;
@@ -33,12 +33,12 @@ pub(crate) const SHORT_WAIT: Duration = Duration::from_secs(2);
 pub(crate) const LONG_WAIT: Duration = Duration::from_secs(30);
 
 tokio::task_local! {
-    static RESERVATION: Arc<Reservation>;
+    static RESERVATION: Arc<AnswerReservation>;
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("too many large answers are in progress; try again")]
-pub(crate) struct NoRoom;
+pub(crate) struct NoRoomForAnswer;
 
 pub(crate) struct AnswerBudget {
     medium: Arc<Pool>,
@@ -61,13 +61,13 @@ impl AnswerBudget {
 }
 
 /// The room of one answer, or of one page of a stream.
-pub(crate) struct Reservation {
+pub(crate) struct AnswerReservation {
     budget: Arc<AnswerBudget>,
     longest_wait: Duration,
     held: Mutex<Option<(Arc<Pool>, OwnedSemaphorePermit)>>,
 }
 
-impl Reservation {
+impl AnswerReservation {
     pub(crate) fn new(budget: &Arc<AnswerBudget>, longest_wait: Duration) -> Arc<Self> {
         Arc::new(Self { budget: budget.clone(), longest_wait, held: Mutex::default() })
     }
@@ -106,7 +106,7 @@ impl Reservation {
             .is_none_or(|lacking| pool.try_take(lacking).map(|more| self.add(pool, more)).is_some())
     }
 
-    async fn grow_to(&self, pool: &Arc<Pool>, bytes: usize, longest_wait: Duration) -> Result<(), NoRoom> {
+    async fn grow_to(&self, pool: &Arc<Pool>, bytes: usize, longest_wait: Duration) -> Result<(), NoRoomForAnswer> {
         if let Some(lacking) = self.lacking(pool, bytes) {
             let more = tokio::time::timeout(longest_wait, pool.take(lacking)).await.ok().flatten();
             self.add(pool, more.ok_or_else(|| self.refuse())?);
@@ -114,14 +114,14 @@ impl Reservation {
         Ok(())
     }
 
-    fn refuse(&self) -> NoRoom {
+    fn refuse(&self) -> NoRoomForAnswer {
         self.budget.metrics.requests_shed.add(1);
-        NoRoom
+        NoRoomForAnswer
     }
 
     /// The body of an answer that can be asked for again. It does not wait for any room that it
     /// lacks, since the bytes are in memory already.
-    pub(crate) fn send_if_room(&self, answer: Bytes) -> Result<Body, NoRoom> {
+    pub(crate) fn send_if_room(&self, answer: Bytes) -> Result<Body, NoRoomForAnswer> {
         if self.try_grow_to(answer.len()) { Ok(self.send(answer)) } else { Err(self.refuse()) }
     }
 
@@ -144,13 +144,13 @@ pub(crate) fn try_reserve(bytes: usize) -> bool {
 }
 
 /// Makes room for an answer of this many bytes in all.
-pub(crate) async fn reserve(bytes: usize) -> Result<(), NoRoom> {
+pub(crate) async fn reserve(bytes: usize) -> Result<(), NoRoomForAnswer> {
     let Ok(reservation) = RESERVATION.try_with(Arc::clone) else { return Ok(()) };
     reservation.grow_to(reservation.budget.pool_for(bytes), bytes, reservation.longest_wait).await
 }
 
 /// Makes room for the results of a batch, which waits as long as a body does.
-pub(crate) async fn reserve_for_batch(bytes: usize) -> Result<(), NoRoom> {
+pub(crate) async fn reserve_for_batch(bytes: usize) -> Result<(), NoRoomForAnswer> {
     let Ok(reservation) = RESERVATION.try_with(Arc::clone) else { return Ok(()) };
     reservation.grow_to(&reservation.budget.batches, bytes, LONG_WAIT).await
 }

@@ -18,20 +18,20 @@ const TIME_FOR_PIECE: Duration = Duration::from_millis(125);
 /// How far behind that pace a client may fall and still keep room that others need.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(super) struct Outgoing {
+pub(super) struct OutgoingAnswer {
     /// `None` once it is cut off.
-    kept: Mutex<Option<Kept>>,
+    kept: Mutex<Option<Unsent>>,
     clock: Clock,
 }
 
-struct Kept {
+struct Unsent {
     answer: Bytes,
     slow_from: Timestamp,
     _room: OwnedSemaphorePermit,
 }
 
-impl Outgoing {
-    fn kept(&self) -> MutexGuard<'_, Option<Kept>> {
+impl OutgoingAnswer {
+    fn kept(&self) -> MutexGuard<'_, Option<Unsent>> {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -47,14 +47,14 @@ impl Outgoing {
 
 /// The answer as a body. The server gets copies, a few at a time, so the whole is ours to free.
 pub(super) struct Pieces {
-    of: Arc<Outgoing>,
+    of: Arc<OutgoingAnswer>,
     left: usize,
 }
 
 /// It keeps the room taken until the server has written it.
 struct Piece {
     bytes: Vec<u8>,
-    _of: Arc<Outgoing>,
+    _of: Arc<OutgoingAnswer>,
 }
 
 impl AsRef<[u8]> for Piece {
@@ -70,17 +70,17 @@ pub(super) struct CutOff;
 impl Pieces {
     pub(super) fn new(answer: Bytes, room: OwnedSemaphorePermit, clock: Clock) -> Self {
         let left = answer.len();
-        let kept = Kept { answer, slow_from: clock.now() + PATIENCE, _room: room };
-        Self { of: Arc::new(Outgoing { kept: Mutex::new(Some(kept)), clock }), left }
+        let kept = Unsent { answer, slow_from: clock.now() + PATIENCE, _room: room };
+        Self { of: Arc::new(OutgoingAnswer { kept: Mutex::new(Some(kept)), clock }), left }
     }
 
-    pub(super) fn watch(&self) -> Weak<Outgoing> {
+    pub(super) fn watch(&self) -> Weak<OutgoingAnswer> {
         Arc::downgrade(&self.of)
     }
 
     fn next_piece(&mut self) -> Result<Bytes, CutOff> {
         let mut kept = self.of.kept();
-        let Kept { answer, slow_from, .. } = kept.as_mut().ok_or(CutOff)?;
+        let Unsent { answer, slow_from, .. } = kept.as_mut().ok_or(CutOff)?;
         let bytes = answer[answer.len() - self.left..][..self.left.min(PIECE)].to_vec();
         self.left -= bytes.len();
         *slow_from = (*slow_from + TIME_FOR_PIECE).min(self.of.clock.now() + PATIENCE);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::body::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::outgoing::{Outgoing, Pieces};
+use super::outgoing::{OutgoingAnswer, Pieces};
 use crate::clock::Clock;
 use crate::telemetry::metrics::Metrics;
 
@@ -17,7 +17,7 @@ pub(super) struct Pool {
     size: usize,
     free: Arc<Semaphore>,
     /// Each holds more than a small answer's room, which bounds their number.
-    outgoing: Mutex<Vec<Weak<Outgoing>>>,
+    outgoing: Mutex<Vec<Weak<OutgoingAnswer>>>,
     clock: Clock,
     metrics: Arc<Metrics>,
 }
@@ -31,7 +31,7 @@ impl Pool {
         self.size
     }
 
-    fn outgoing(&self) -> MutexGuard<'_, Vec<Weak<Outgoing>>> {
+    fn outgoing(&self) -> MutexGuard<'_, Vec<Weak<OutgoingAnswer>>> {
         self.outgoing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

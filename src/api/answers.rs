@@ -10,22 +10,22 @@ use axum::response::Response;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http_body_util::BodyExt;
 
-use super::Shared;
+use super::ApiState;
 use super::problem::Problem;
-use crate::answer_budget::{AnswerBudget, LONG_WAIT, NoRoom, Reservation, SHORT_WAIT, SMALL_ANSWER};
+use crate::answer_budget::{AnswerBudget, AnswerReservation, LONG_WAIT, NoRoomForAnswer, SHORT_WAIT, SMALL_ANSWER};
 
-impl From<NoRoom> for Problem {
-    fn from(error: NoRoom) -> Self {
+impl From<NoRoomForAnswer> for Problem {
+    fn from(error: NoRoomForAnswer) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
     }
 }
 
 pub(super) async fn within_budget(
-    State(shared): State<Shared>,
+    State(shared): State<ApiState>,
     request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    let (changes_nothing, room) = (request.method().is_safe(), Reservation::new(&shared.answers, SHORT_WAIT));
+    let (changes_nothing, room) = (request.method().is_safe(), AnswerReservation::new(&shared.answers, SHORT_WAIT));
     let response = room.covering(next.run(request)).await;
     if response.body().size_hint().upper().is_some_and(|bytes| bytes <= SMALL_ANSWER as u64) {
         return Ok(response);
@@ -47,7 +47,7 @@ async fn next_page(body: &mut Body) -> Result<Option<Bytes>, axum::Error> {
 /// A stream holds room for one page at a time. It is too late for a 503, so each page waits longer.
 fn page_by_page(first: Body, rest: Body, budget: Arc<AnswerBudget>) -> Body {
     let later = stream::try_unfold(rest, move |mut rest| {
-        let room = Reservation::new(&budget, LONG_WAIT);
+        let room = AnswerReservation::new(&budget, LONG_WAIT);
         async move {
             let page = room.covering(next_page(&mut rest)).await?;
             Ok::<_, axum::Error>(page.map(|page| (room.send(page).into_data_stream(), rest)))

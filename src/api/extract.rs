@@ -8,7 +8,7 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
-use super::Shared;
+use super::ApiState;
 use super::body::MEGABYTE;
 use super::problem::Problem;
 use crate::domain::access::origin::Origin;
@@ -18,10 +18,10 @@ use crate::domain::text;
 use crate::domain::time::{self, Timestamp};
 use crate::service::{LONGEST_PAGE, Outbox};
 
-impl FromRequestParts<Shared> for Caller {
+impl FromRequestParts<ApiState> for Caller {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, shared: &ApiState) -> Result<Self, Problem> {
         Self::from_request_parts(parts, &shared.outbox).await
     }
 }
@@ -41,10 +41,10 @@ impl FromRequestParts<Outbox> for Caller {
 /// A small JSON object. No body at all, or `null`, is one with no fields.
 pub(super) struct Fields<T>(pub(super) T);
 
-impl<T: DeserializeOwned> FromRequest<Shared> for Fields<T> {
+impl<T: DeserializeOwned> FromRequest<ApiState> for Fields<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, shared: &Shared) -> Result<Self, Problem> {
+    async fn from_request(request: Request, shared: &ApiState) -> Result<Self, Problem> {
         let (body, _room) = shared.bodies.read(request.into_body(), MEGABYTE).await?;
         Ok(Self(from_json(if matches!(body.trim_ascii(), b"" | b"null") { b"{}" } else { &body })?))
     }

@@ -44,29 +44,29 @@ const TIME_TO_DISCARD: Duration = Duration::from_secs(30);
 
 /// What a router's handlers share.
 #[derive(Clone)]
-struct Shared(Arc<Parts>);
+struct ApiState(Arc<ApiStateInner>);
 
-struct Parts {
+struct ApiStateInner {
     outbox: Outbox,
     bodies: Bodies,
     answers: Arc<AnswerBudget>,
 }
 
-impl Deref for Shared {
-    type Target = Parts;
+impl Deref for ApiState {
+    type Target = ApiStateInner;
 
-    fn deref(&self) -> &Parts {
+    fn deref(&self) -> &ApiStateInner {
         &self.0
     }
 }
 
-impl FromRef<Shared> for Outbox {
-    fn from_ref(shared: &Shared) -> Self {
+impl FromRef<ApiState> for Outbox {
+    fn from_ref(shared: &ApiState) -> Self {
         shared.outbox.clone()
     }
 }
 
-fn api_routes() -> OpenApiRouter<Shared> {
+fn api_routes() -> OpenApiRouter<ApiState> {
     OpenApiRouter::new()
         .routes(routes!(submissions::submit, messages::list))
         .routes(routes!(submissions::submit_batch))
@@ -102,7 +102,7 @@ fn api_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(health::ready))
 }
 
-fn webhook_routes() -> OpenApiRouter<Shared> {
+fn webhook_routes() -> OpenApiRouter<ApiState> {
     OpenApiRouter::new()
         .routes(routes!(webhooks::receive, webhooks::handshake))
         .routes(routes!(unsubscribe_link::ask, unsubscribe_link::leave))
@@ -126,20 +126,24 @@ impl Service {
         finish(webhook_routes().into(), self.shared())
     }
 
-    /// Each router has its own budgets for strangers and for answers, so a flood at one leaves the other be.
-    fn shared(&self) -> Shared {
+    /// Each router has its own budgets for unverified bodies and for answers, so a flood at one spares the other.
+    fn shared(&self) -> ApiState {
         let outbox = self.outbox.clone();
         let answers = Arc::new(AnswerBudget::new(outbox.clock(), &outbox.metrics));
-        Shared(Arc::new(Parts { bodies: Bodies::new(&outbox.metrics, outbox.body_budget.clone()), answers, outbox }))
+        ApiState(Arc::new(ApiStateInner {
+            bodies: Bodies::new(&outbox.metrics, outbox.body_budget.clone()),
+            answers,
+            outbox,
+        }))
     }
 }
 
-fn finish(routes: Router<Shared>, shared: Shared) -> Router {
+fn finish(routes: Router<ApiState>, shared: ApiState) -> Router {
     routes.method_not_allowed_fallback(async || Problem::wrong_method()).with_state(shared)
 }
 
-/// Anyone can post to the console's sign-in form, so its bodies are read as a stranger's are.
-async fn read_form(State(shared): State<Shared>, request: Request, next: Next) -> Result<Response, Problem> {
+/// Anyone can post to the console's sign-in form, so its bodies are read as unverified.
+async fn read_form(State(shared): State<ApiState>, request: Request, next: Next) -> Result<Response, Problem> {
     let (parts, body) = request.into_parts();
     let (form, _room) = shared.bodies.read_unverified(body, MEGABYTE).await?;
     Ok(next.run(Request::from_parts(parts, form.into())).await)

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::Shared;
-use super::body::{Held, reserve_for_results, work_on};
+use super::ApiState;
+use super::body::{HeldRoom, reserve_for_results, work_on};
 use super::problem::Problem;
 use crate::domain::access::{Caller, Right};
 use crate::domain::message::submission::json::{Leading, MOST_VALUES, outline_from_json, rough_values};
@@ -54,7 +54,7 @@ pub(super) struct Accepted {
     )
 )]
 pub(super) async fn submit(
-    State(shared): State<Shared>,
+    State(shared): State<ApiState>,
     caller: Caller,
     request: Request,
 ) -> Result<(StatusCode, Json<Accepted>), Problem> {
@@ -77,7 +77,7 @@ pub(super) async fn submit(
 }
 
 /// The role is checked first, so that a key which may not submit cannot make us read 30 MB.
-async fn read_submission(shared: &Shared, caller: &Caller, body: Body) -> Result<(Bytes, Held), Problem> {
+async fn read_submission(shared: &ApiState, caller: &Caller, body: Body) -> Result<(Bytes, HeldRoom), Problem> {
     if !caller.may(Right::Submit) {
         return Err(OutboxError::Forbidden(caller.role).into());
     }
@@ -176,7 +176,7 @@ impl BatchResult {
     responses((status = 200, description = "A result for each message.", body = BatchResults))
 )]
 pub(super) async fn submit_batch(
-    State(shared): State<Shared>,
+    State(shared): State<ApiState>,
     caller: Caller,
     request: Request,
 ) -> Result<(HeaderMap, Json<BatchResults>), Problem> {

@@ -18,7 +18,7 @@ use tokio::sync::{Mutex, OwnedRwLockReadGuard, RwLock};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::problem::Problem;
-use crate::config::{ConfigError, Span};
+use crate::config::{ConfigError, TimeSpan};
 use crate::domain::message::submission::{FieldError, from_json};
 use crate::domain::time::Timestamp;
 use crate::sandbox::{Call, Entry, Faults};
@@ -140,7 +140,7 @@ impl Running {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ClockMove {
-    advance: Span,
+    advance: TimeSpan,
 }
 
 fn read<T: DeserializeOwned>(body: Result<Bytes, BytesRejection>) -> Result<T, Problem> {
@@ -171,7 +171,7 @@ async fn advance_clock(
     State(server): State<Arc<TestServer>>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<ClockReading>, Problem> {
-    let ClockMove { advance: Span(by) } = read(body)?;
+    let ClockMove { advance: TimeSpan(by) } = read(body)?;
     let _turn = server.turn.lock().await;
     let Current(running) = server.current().await?;
     match running.test.advance(by).await {

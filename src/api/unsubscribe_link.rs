@@ -7,7 +7,7 @@ use axum::http::header::{
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 
-use super::Shared;
+use super::ApiState;
 use super::extract::Named;
 use super::problem::Problem;
 use crate::console::UnsubscribeStep;
@@ -33,7 +33,7 @@ const PAGE_HEADERS: [(HeaderName, &str); 3] = [
     responses((status = 200, description = "A page with one button.", body = String, content_type = "text/html"))
 )]
 pub(super) async fn ask(
-    State(shared): State<Shared>,
+    State(shared): State<ApiState>,
     Named(token): Named<String>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
@@ -50,7 +50,7 @@ pub(super) async fn ask(
     responses((status = 200, description = "They have left it.", body = String, content_type = "text/html"))
 )]
 pub(super) async fn leave(
-    State(shared): State<Shared>,
+    State(shared): State<ApiState>,
     Named(token): Named<String>,
     request: Request,
 ) -> Result<Response, Problem> {
@@ -65,12 +65,12 @@ fn header(headers: &HeaderMap, name: HeaderName) -> &str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-fn page(shared: &Shared, headers: &HeaderMap, step: UnsubscribeStep<'_>) -> Response {
+fn page(shared: &ApiState, headers: &HeaderMap, step: UnsubscribeStep<'_>) -> Response {
     (PAGE_HEADERS, Html(step.page(header(headers, ACCEPT_LANGUAGE), shared.outbox.now()))).into_response()
 }
 
 /// A person gets a page, and a program a problem document.
-fn unknown(shared: &Shared, headers: &HeaderMap) -> Result<Response, Problem> {
+fn unknown(shared: &ApiState, headers: &HeaderMap) -> Result<Response, Problem> {
     match header(headers, ACCEPT).contains("text/html") {
         true => Ok((StatusCode::NOT_FOUND, page(shared, headers, UnsubscribeStep::Unknown)).into_response()),
         false => Err(Problem::new(StatusCode::NOT_FOUND, "this is not a link that Remito made")),

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 
-use super::Shared;
+use super::ApiState;
 use super::body::{MEGABYTE, work_on};
 use super::extract::Named;
 use super::problem::Problem;
@@ -28,7 +28,7 @@ const LARGEST_WEBHOOK: usize = 10 * MEGABYTE;
     )
 )]
 pub(super) async fn receive(
-    State(shared): State<Shared>,
+    State(shared): State<ApiState>,
     Named(provider): Named<String>,
     request: Request,
 ) -> Result<Response, Problem> {
@@ -70,7 +70,7 @@ fn answer(received: Result<Received, ReceiveError>) -> Result<Response, Problem>
     )
 )]
 pub(super) async fn handshake(
-    shared: State<Shared>,
+    shared: State<ApiState>,
     provider: Named<String>,
     request: Request,
 ) -> Result<Response, Problem> {

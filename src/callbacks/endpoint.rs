@@ -96,7 +96,7 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
-    pub(super) fn new(name: &str, keys: &config::Callback, clock: &Clock) -> Result<Self, ConfigError> {
+    pub(super) fn new(name: &str, keys: &config::CallbackSettings, clock: &Clock) -> Result<Self, ConfigError> {
         let secret =
             Secret::parse(&keys.secret).map_err(|error| ConfigError::at(format!("callbacks.{name}.secret"), error))?;
         let client = http_client::with_tls(http_client::builder(), &keys.tls(name))?

@@ -22,17 +22,17 @@ pub(super) enum Command {
     /// Count a batch's messages by state
     Show {
         #[command(flatten)]
-        batch: Named,
+        batch: BatchArguments,
         /// Follow it until every message has closed; Ctrl-C leaves it running
         #[arg(long, alias = "follow")]
         watch: bool,
     },
     /// Cancel a batch's messages that have not left
-    Cancel(Named),
+    Cancel(BatchArguments),
 }
 
 #[derive(clap::Args)]
-pub(super) struct Named {
+pub(super) struct BatchArguments {
     /// The label that `send --batch`, or the field `batch`, gave its messages
     label: String,
     /// Only the messages that this source submitted [default: every source]
@@ -40,7 +40,7 @@ pub(super) struct Named {
     source: Option<String>,
 }
 
-impl Named {
+impl BatchArguments {
     fn source(&self) -> Option<Source> {
         self.source.as_deref().map(|name| name.trim().into())
     }
@@ -63,7 +63,7 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
     }
 }
 
-async fn watch(batch: &Named, outbox: &Outbox) -> anyhow::Result<BatchCounts> {
+async fn watch(batch: &BatchArguments, outbox: &Outbox) -> anyhow::Result<BatchCounts> {
     let bar = progress_bar("Sending", None);
     let (mut last_seen, mut still_since) = (None, None);
     loop {

@@ -6,12 +6,12 @@ use serde_json::json;
 use super::output::{Output, counted, table};
 use crate::clock::Clock;
 use crate::config::{Config, ConfigError};
-use crate::service::doctor::{self, Check, Verdict};
+use crate::service::doctor::{self, Check, Severity};
 
 pub(super) async fn run(config: Result<Config, ConfigError>, output: Output) -> anyhow::Result<()> {
     let report = doctor::examine(config, &Clock::system()).await;
     let count = |verdict| report.findings.iter().filter(|finding| finding.verdict == verdict).count() as u64;
-    let (broken, warnings) = (count(Verdict::Broken), count(Verdict::Warning));
+    let (broken, warnings) = (count(Severity::Broken), count(Severity::Warning));
     let result = json!({"ok": broken == 0, "findings": report.findings, "webhooks": report.webhooks});
     let shown = output.show(&result, |_| {
         let row =
@@ -29,10 +29,10 @@ pub(super) async fn run(config: Result<Config, ConfigError>, output: Output) -> 
     shown
 }
 
-fn label(verdict: Verdict) -> &'static str {
+fn label(verdict: Severity) -> &'static str {
     match verdict {
-        Verdict::Ok => "ok",
-        Verdict::Warning => "warning",
-        Verdict::Broken => "BROKEN",
+        Severity::Ok => "ok",
+        Severity::Warning => "warning",
+        Severity::Broken => "BROKEN",
     }
 }

@@ -92,7 +92,7 @@ pub(super) fn shortened(text: &str, characters: usize) -> String {
 }
 
 /// A length of time in its largest unit, such as `3 minutes`.
-pub(super) fn about(time: Duration) -> String {
+pub(super) fn roughly(time: Duration) -> String {
     indicatif::HumanDuration(time).to_string()
 }
 

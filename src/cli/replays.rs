@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::output::{Output, SERVE_SENDS, about, counted, progress_bar, remark, table_or};
+use super::output::{Output, SERVE_SENDS, counted, progress_bar, remark, roughly, table_or};
 use crate::domain::access::Caller;
 use crate::domain::cause::Cause;
 use crate::domain::ids::{MessageId, ProviderName, ReplayId};
@@ -89,7 +89,7 @@ pub(super) async fn start(arguments: Arguments, outbox: &Outbox, output: Output)
     if dry_run {
         let result = DryRun::from(outbox.preview_replay(caller, &request).await?);
         let preview = &result.preview;
-        let (count, time) = (counted(preview.count, "dead letter"), about(Duration::from_secs(preview.seconds)));
+        let (count, time) = (counted(preview.count, "dead letter"), roughly(Duration::from_secs(preview.seconds)));
         let held: Vec<_> = preview.held_by.iter().map(ProviderName::as_str).collect();
         let held = if held.is_empty() { String::new() } else { format!(", once {} takes calls", held.join(" or ")) };
         return output.show(&result, |_| match preview.count {

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::listen::{bind, bind_smtp};
 use super::output::{print, remark};
 use super::signals::stop_on_signal;
-use crate::api::server::{Server, connections_for_each};
+use crate::api::server::{HttpServer, connections_for_each};
 use crate::config::Config;
 use crate::service::Service;
 use crate::{smtp, tls};
@@ -60,7 +60,7 @@ pub(super) async fn serve(
     let smtp = smtp.and_then(|socket| smtp::Listener::new(socket, &service.outbox, tls.clone()));
     let smtp = join_all(smtp.map(|listener| listener.run(stop.clone())));
     let servers = join_all(servers.into_iter().map(|(listener, router)| {
-        let server = Server::new(router, most_connections, service.outbox.metrics.clone());
+        let server = HttpServer::new(router, most_connections, service.outbox.metrics.clone());
         server.with_tls(tls.clone()).run(listener, stop.clone())
     }));
     let out_of_time = async {

@@ -30,11 +30,11 @@ enum Command {
     /// Check every template as a start would, and list them
     Check,
     /// Show what a template would send, and how many segments its SMS takes
-    Render(Preview),
+    Render(RenderArguments),
 }
 
 #[derive(clap::Args)]
-struct Preview {
+struct RenderArguments {
     /// The name of its folder
     name: String,
     /// email, sms or whatsapp [default: each that it has]
@@ -50,7 +50,7 @@ struct Preview {
 
 /// One channel's rendering.
 #[derive(Serialize)]
-struct Shown {
+struct ShownRendering {
     channel: Channel,
     language: String,
     subject: Option<String>,
@@ -92,8 +92,8 @@ fn check(catalog: &Catalog, config: &Config, output: Output) -> anyhow::Result<(
     })
 }
 
-fn render(catalog: &Catalog, preview: Preview, output: Output) -> anyhow::Result<()> {
-    let Preview { name, channel, language, variable } = preview;
+fn render(catalog: &Catalog, preview: RenderArguments, output: Output) -> anyhow::Result<()> {
+    let RenderArguments { name, channel, language, variable } = preview;
     ensure!(catalog.has(&name), "there is no template {name}; `remito templates check` lists them");
     let template = Template { name, language, variables: variables(&variable)? };
     let mut shown = Vec::new();
@@ -102,13 +102,13 @@ fn render(catalog: &Catalog, preview: Preview, output: Output) -> anyhow::Result
             Some(Rendering { text: None, html: None, rendered, .. }) if rendered.providers.is_empty() => {
                 bail!("these variables leave [{each}] with nothing to say")
             }
-            Some(rendering) => shown.push(Shown::new(each, rendering)),
+            Some(rendering) => shown.push(ShownRendering::new(each, rendering)),
             None if channel.is_some() => return Err(rendering::no_section(each).into()),
             None => {}
         }
     }
     output.show(&json!({"name": template.name, "renderings": shown}), |_| {
-        shown.iter().map(Shown::readable).collect::<Vec<_>>().join("\n\n")
+        shown.iter().map(ShownRendering::readable).collect::<Vec<_>>().join("\n\n")
     })
 }
 
@@ -127,7 +127,7 @@ fn variables(flags: &[String]) -> anyhow::Result<Value> {
     Ok(variables.into())
 }
 
-impl Shown {
+impl ShownRendering {
     fn new(channel: Channel, Rendering { subject, text, html, rendered }: Rendering) -> Self {
         let sms = text.as_deref().filter(|_| channel == Channel::Sms);
         let (segments, encoding) = (sms.map(segments), sms.map(|sms| first_unicode(sms).map_or("GSM-7", |_| "UCS-2")));

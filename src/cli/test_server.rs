@@ -9,7 +9,7 @@ use serde_json::json;
 use super::listen::{bind, bind_smtp, local_url};
 use super::output::{Output, print};
 use super::signals::stop_on_signal;
-use crate::api::server::{Server, connections_for_each};
+use crate::api::server::{HttpServer, connections_for_each};
 use crate::api::test_server::TestServer;
 use crate::config::Config;
 use crate::service::test_server::{TestSettings, kinds};
@@ -54,7 +54,7 @@ pub(super) async fn run(arguments: Arguments, config: Config, output: Output) ->
     let server = TestServer::start(settings, url, smtp).await?;
     tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
     let printed = print(ready).inspect_err(|_| stop.cancel());
-    let serving = Server::new(server.router(), connections_for_each(1), Arc::default()).run(listener, stop.clone());
+    let serving = HttpServer::new(server.router(), connections_for_each(1), Arc::default()).run(listener, stop.clone());
     let out_of_time = async {
         stop.cancelled().await;
         tokio::time::sleep(TIME_TO_ANSWER).await;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::values::List;
 use super::{Config, ConfigError};
-use crate::encryption::{Key, Keyring};
+use crate::encryption::{EncryptionKey, Keyring};
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,7 +24,8 @@ impl Config {
             return Err(ConfigError::at("encryption.keys", format_args!("must have a key: {FORM}")));
         }
         let key = |(place, text): (usize, &SecretString)| {
-            let key = BASE64_STANDARD.decode(text.expose_secret().trim()).ok().and_then(|bytes| Key::new(&bytes));
+            let key =
+                BASE64_STANDARD.decode(text.expose_secret().trim()).ok().and_then(|bytes| EncryptionKey::new(&bytes));
             key.ok_or_else(|| ConfigError::at(format_args!("encryption.keys[{place}]"), format_args!("must be {FORM}")))
         };
         settings.keys.iter().enumerate().map(key).collect::<Result<_, _>>().map(Keyring::new)

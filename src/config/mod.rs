@@ -2,7 +2,6 @@
 
 mod checks;
 mod encryption;
-mod for_tests;
 pub(crate) mod oidc;
 mod routes;
 mod rules;
@@ -10,6 +9,7 @@ mod secret_files;
 mod settings;
 mod smtp;
 mod templates;
+mod test_server;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -24,11 +24,11 @@ use config::{File, FileFormat, Value, ValueKind};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::secret_files::read_small_file;
-pub(crate) use self::settings::{Callback, LogFormat, Settings, SharedProviderKeys};
+pub(crate) use self::settings::{CallbackSettings, LogFormat, Settings, SharedProviderSettings};
 pub(crate) use self::smtp::SmtpSettings;
 pub(crate) use self::templates::TemplateSettings;
 pub(crate) use self::tls::{ClientTls, TlsSettings};
-pub(crate) use self::values::{HttpUrl, List, Schedule, Span};
+pub(crate) use self::values::{HttpUrl, List, Schedule, TimeSpan};
 use self::variables::Variables;
 use crate::domain::ids::ProviderName;
 
@@ -127,7 +127,7 @@ fn read<T: DeserializeOwned>(within: &str, value: Value) -> Result<T, ConfigErro
 #[derive(Clone)]
 pub(crate) struct ProviderConfig {
     pub(crate) name: ProviderName,
-    pub(crate) shared: SharedProviderKeys,
+    pub(crate) shared: SharedProviderSettings,
     own: config::Map<String, Value>,
 }
 
@@ -138,17 +138,17 @@ impl ProviderConfig {
             return Err(ConfigError::at(key, "a name is part of a URL, so use letters, digits, _ and - only"));
         }
         let shared: config::Map<_, _> =
-            SharedProviderKeys::NAMES.iter().filter_map(|name| own.remove_entry(*name)).collect();
+            SharedProviderSettings::NAMES.iter().filter_map(|name| own.remove_entry(*name)).collect();
         Ok(Self { name: name.into(), shared: read(&key, Value::from(shared))?, own })
     }
 
     /// The keys that belong to this kind of provider. `T` should deny unknown fields.
-    pub(crate) fn own_keys<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+    pub(crate) fn own_settings<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         read(&format!("providers.{}", self.name), Value::from(self.own.clone()))
     }
 
     pub(crate) fn tls(&self) -> ClientTls {
-        let SharedProviderKeys { ca_file, client_certificate_file, client_key_file, .. } = &self.shared;
+        let SharedProviderSettings { ca_file, client_certificate_file, client_key_file, .. } = &self.shared;
         ClientTls::new(format!("providers.{}", self.name), [ca_file, client_certificate_file, client_key_file])
     }
 

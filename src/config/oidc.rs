@@ -11,7 +11,7 @@ use url::{Host, Url};
 
 use super::ConfigError;
 use super::tls::ClientTls;
-use super::values::{HttpUrl, List, Span, table_or_pairs};
+use super::values::{HttpUrl, List, TimeSpan, table_or_pairs};
 use crate::domain::access::Role;
 use crate::domain::access::person::PersonRules;
 
@@ -31,7 +31,7 @@ pub(crate) struct OidcSettings {
     pub(crate) scopes: Option<List<String>>,
     groups_claim: Option<String>,
     name_claim: Option<String>,
-    pub(crate) session_life: Option<Span>,
+    pub(crate) session_life: Option<TimeSpan>,
     ca_file: Option<PathBuf>,
     client_certificate_file: Option<PathBuf>,
     client_key_file: Option<PathBuf>,

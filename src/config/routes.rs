@@ -12,10 +12,14 @@ use crate::domain::message::country::Country;
 use crate::domain::rules::{ProviderRules, RoutingRule};
 use crate::domain::vocabulary::{Channel, UnknownWord};
 
-type Providers = BTreeMap<ProviderName, ProviderRules>;
+type RulesByProvider = BTreeMap<ProviderName, ProviderRules>;
 
 impl Config {
-    pub(super) fn route(&self, channel: Channel, providers: &Providers) -> Result<Vec<ProviderName>, ConfigError> {
+    pub(super) fn route(
+        &self,
+        channel: Channel,
+        providers: &RulesByProvider,
+    ) -> Result<Vec<ProviderName>, ConfigError> {
         let key = format!("routes.{channel}");
         let able: Vec<_> = providers.iter().filter(|(_, rules)| rules.abilities.channels.contains(&channel)).collect();
         match self.settings.routes.get(&channel) {
@@ -25,7 +29,7 @@ impl Config {
     }
 
     /// A rule is named by its place, counted from 0 as in every other key.
-    pub(super) fn routing(&self, providers: &Providers) -> Result<Vec<RoutingRule>, ConfigError> {
+    pub(super) fn routing(&self, providers: &RulesByProvider) -> Result<Vec<RoutingRule>, ConfigError> {
         let mut rules = Vec::new();
         for (place, entry) in self.settings.routing.iter().enumerate() {
             let key = format!("routing[{place}]");
@@ -72,7 +76,7 @@ fn listed_route(
     key: &str,
     listed: &[String],
     channel: Channel,
-    providers: &Providers,
+    providers: &RulesByProvider,
 ) -> Result<Vec<ProviderName>, ConfigError> {
     let mut route = Vec::new();
     for name in listed.iter().map(|name| ProviderName::from(name.as_str())) {
@@ -93,7 +97,7 @@ fn listed_route(
     Ok(route)
 }
 
-fn routing_rule(key: &str, entry: &RoutingEntry, providers: &Providers) -> Result<RoutingRule, ConfigError> {
+fn routing_rule(key: &str, entry: &RoutingEntry, providers: &RulesByProvider) -> Result<RoutingRule, ConfigError> {
     let channel = word(&entry.channel).map_err(|problem| ConfigError::at(format_args!("{key}.channel"), problem))?;
     let providers_key = format!("{key}.providers");
     if entry.providers.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::settings::{Retention, SourceRetention, Unconfirmed};
+use super::settings::{RetentionSettings, SourceRetention, Unconfirmed};
 use super::values::List;
 use super::{Config, ConfigError, ProviderConfig};
 use crate::domain::ids::ProviderName;
@@ -93,7 +93,7 @@ impl Config {
     }
 }
 
-fn retention(settings: &Retention) -> Result<RetentionRules, ConfigError> {
+fn retention(settings: &RetentionSettings) -> Result<RetentionRules, ConfigError> {
     let usual = KeptFor { content: settings.content.0, messages: settings.messages.0 };
     let own = |(name, own): (&String, &SourceRetention)| {
         let (content, messages) = (own.content.map(|span| span.0), own.messages.map(|span| span.0));

@@ -132,7 +132,7 @@ mod tests {
             "headers": {"X-Key": "s3cret"},
             "oauth2": {"client_secret": "s3cret", "service_account_file": "stays"},
         });
-        assert_eq!(config.providers[&"bus".into()].own_keys::<serde_json::Value>().unwrap(), expected);
+        assert_eq!(config.providers[&"bus".into()].own_settings::<serde_json::Value>().unwrap(), expected);
     }
 
     #[test]

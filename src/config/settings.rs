@@ -12,7 +12,7 @@ use super::oidc::OidcSettings;
 use super::smtp::SmtpSettings;
 use super::templates::TemplateSettings;
 use super::tls::{ClientTls, TlsSettings};
-use super::values::{HttpUrl, List, Schedule, Span};
+use super::values::{HttpUrl, List, Schedule, TimeSpan};
 use crate::domain::limit::Limit;
 use crate::domain::vocabulary::{Channel, Topic};
 
@@ -31,17 +31,17 @@ pub(crate) struct Settings {
     pub(crate) smtp: Option<SmtpSettings>,
     pub(crate) templates: Option<TemplateSettings>,
     pub(crate) encryption: Option<EncryptionSettings>,
-    pub(crate) facade: Facade,
+    pub(crate) facade: FacadeSettings,
     /// Left unread here, since each kind of provider has keys of its own.
     pub(crate) providers: BTreeMap<String, config::Map<String, config::Value>>,
     pub(crate) routes: BTreeMap<Channel, List<String>>,
     pub(crate) routing: Vec<RoutingEntry>,
-    pub(crate) retry: Retry,
-    pub(crate) breaker: Breaker,
-    pub(crate) reconcile: Reconcile,
-    pub(crate) replay: Replay,
-    pub(crate) retention: Retention,
-    pub(crate) callbacks: BTreeMap<String, Callback>,
+    pub(crate) retry: RetrySettings,
+    pub(crate) breaker: BreakerSettings,
+    pub(crate) reconcile: ReconcileSettings,
+    pub(crate) replay: ReplaySettings,
+    pub(crate) retention: RetentionSettings,
+    pub(crate) callbacks: BTreeMap<String, CallbackSettings>,
 }
 
 impl Settings {
@@ -65,15 +65,15 @@ impl Default for Settings {
             smtp: None,
             templates: None,
             encryption: None,
-            facade: Facade::default(),
+            facade: FacadeSettings::default(),
             providers: BTreeMap::new(),
             routes: BTreeMap::new(),
             routing: Vec::new(),
-            retry: Retry::default(),
-            breaker: Breaker::default(),
-            reconcile: Reconcile::default(),
-            replay: Replay::default(),
-            retention: Retention::default(),
+            retry: RetrySettings::default(),
+            breaker: BreakerSettings::default(),
+            reconcile: ReconcileSettings::default(),
+            replay: ReplaySettings::default(),
+            retention: RetentionSettings::default(),
             callbacks: BTreeMap::new(),
         }
     }
@@ -101,7 +101,7 @@ pub(crate) enum LogFormat {
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Facade {
+pub(crate) struct FacadeSettings {
     pub(crate) allow: List<String>,
     pub(crate) blocked_domains: List<String>,
     pub(crate) internal_domains: List<String>,
@@ -109,7 +109,7 @@ pub(crate) struct Facade {
     pub(crate) per_recipient: BTreeMap<String, Limit>,
 }
 
-impl Default for Facade {
+impl Default for FacadeSettings {
     fn default() -> Self {
         let misspellings = [
             "gmial.com",
@@ -133,13 +133,13 @@ impl Default for Facade {
 
 /// The keys that every kind of provider takes.
 #[derive(Clone, Deserialize)]
-pub(crate) struct SharedProviderKeys {
+pub(crate) struct SharedProviderSettings {
     pub(crate) kind: String,
     pub(crate) from: Option<String>,
     pub(crate) rate: Option<f64>,
     pub(crate) burst: Option<u32>,
     pub(crate) concurrency: Option<u32>,
-    pub(crate) timeout: Option<Span>,
+    pub(crate) timeout: Option<TimeSpan>,
     #[serde(default)]
     pub(crate) unconfirmed: Unconfirmed,
     pub(super) ca_file: Option<PathBuf>,
@@ -147,7 +147,7 @@ pub(crate) struct SharedProviderKeys {
     pub(super) client_key_file: Option<PathBuf>,
 }
 
-impl SharedProviderKeys {
+impl SharedProviderSettings {
     pub(super) const NAMES: [&str; 10] = [
         "kind",
         "from",
@@ -176,24 +176,24 @@ pub(crate) enum Unconfirmed {
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Retry {
+pub(crate) struct RetrySettings {
     pub(crate) max_attempts: u32,
     pub(crate) max_copies: u32,
-    pub(crate) max_age: Span,
+    pub(crate) max_age: TimeSpan,
     pub(crate) transport_retries: u32,
-    pub(crate) unknown_grace: Span,
-    pub(crate) base: Option<Span>,
-    pub(crate) cap: Option<Span>,
+    pub(crate) unknown_grace: TimeSpan,
+    pub(crate) base: Option<TimeSpan>,
+    pub(crate) cap: Option<TimeSpan>,
 }
 
-impl Default for Retry {
+impl Default for RetrySettings {
     fn default() -> Self {
         Self {
             max_attempts: 50,
             max_copies: 3,
-            max_age: Span(Duration::from_hours(72)),
+            max_age: TimeSpan(Duration::from_hours(72)),
             transport_retries: 2,
-            unknown_grace: Span(Duration::from_secs(30)),
+            unknown_grace: TimeSpan(Duration::from_secs(30)),
             base: None,
             cap: None,
         }
@@ -202,56 +202,56 @@ impl Default for Retry {
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Breaker {
+pub(crate) struct BreakerSettings {
     pub(crate) failures: u32,
-    pub(crate) probe_every: Span,
+    pub(crate) probe_every: TimeSpan,
 }
 
-impl Default for Breaker {
+impl Default for BreakerSettings {
     fn default() -> Self {
-        Self { failures: 5, probe_every: Span(Duration::from_secs(30)) }
+        Self { failures: 5, probe_every: TimeSpan(Duration::from_secs(30)) }
     }
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Reconcile {
+pub(crate) struct ReconcileSettings {
     pub(crate) schedule: Schedule,
-    pub(crate) lease: Span,
-    pub(crate) queued_after: Span,
-    pub(crate) give_up_after: Span,
+    pub(crate) lease: TimeSpan,
+    pub(crate) queued_after: TimeSpan,
+    pub(crate) give_up_after: TimeSpan,
 }
 
 fn usual_schedule(text: &'static str) -> Schedule {
     Schedule::parse(text).expect("the default schedules are well formed")
 }
 
-impl Default for Reconcile {
+impl Default for ReconcileSettings {
     fn default() -> Self {
         Self {
             schedule: usual_schedule("*/30 * * * * *"),
-            lease: Span(Duration::from_secs(60)),
-            queued_after: Span(Duration::from_mins(15)),
-            give_up_after: Span(Duration::from_hours(72)),
+            lease: TimeSpan(Duration::from_secs(60)),
+            queued_after: TimeSpan(Duration::from_mins(15)),
+            give_up_after: TimeSpan(Duration::from_hours(72)),
         }
     }
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Replay {
+pub(crate) struct ReplaySettings {
     pub(crate) schedule: Schedule,
     pub(crate) batch_size: u32,
-    pub(crate) stagger: Span,
+    pub(crate) stagger: TimeSpan,
     pub(crate) max_replays: u32,
 }
 
-impl Default for Replay {
+impl Default for ReplaySettings {
     fn default() -> Self {
         Self {
             schedule: usual_schedule("0 */15 * * * *"),
             batch_size: 100,
-            stagger: Span(Duration::from_millis(200)),
+            stagger: TimeSpan(Duration::from_millis(200)),
             max_replays: 3,
         }
     }
@@ -259,10 +259,10 @@ impl Default for Replay {
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Retention {
-    pub(crate) content: Span,
-    pub(crate) messages: Span,
-    pub(crate) audit: Option<Span>,
+pub(crate) struct RetentionSettings {
+    pub(crate) content: TimeSpan,
+    pub(crate) messages: TimeSpan,
+    pub(crate) audit: Option<TimeSpan>,
     pub(crate) sources: BTreeMap<String, SourceRetention>,
 }
 
@@ -270,15 +270,15 @@ pub(crate) struct Retention {
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SourceRetention {
-    pub(crate) content: Option<Span>,
-    pub(crate) messages: Option<Span>,
+    pub(crate) content: Option<TimeSpan>,
+    pub(crate) messages: Option<TimeSpan>,
 }
 
-impl Default for Retention {
+impl Default for RetentionSettings {
     fn default() -> Self {
         Self {
-            content: Span(Duration::from_hours(7 * 24)),
-            messages: Span(Duration::from_hours(90 * 24)),
+            content: TimeSpan(Duration::from_hours(7 * 24)),
+            messages: TimeSpan(Duration::from_hours(90 * 24)),
             audit: None,
             sources: BTreeMap::new(),
         }
@@ -287,7 +287,7 @@ impl Default for Retention {
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Callback {
+pub(crate) struct CallbackSettings {
     pub(crate) url: HttpUrl,
     pub(crate) secret: SecretString,
     pub(crate) sources: Option<List<String>>,
@@ -298,7 +298,7 @@ pub(crate) struct Callback {
     pub(super) client_key_file: Option<PathBuf>,
 }
 
-impl Callback {
+impl CallbackSettings {
     pub(crate) fn tls(&self, name: &str) -> ClientTls {
         ClientTls::new(
             format!("callbacks.{name}"),

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::values::{Span, table_or_pairs};
+use super::values::{TimeSpan, table_or_pairs};
 use crate::domain::access::name_fault;
 use crate::domain::ids::Source;
 
@@ -18,7 +18,7 @@ pub(crate) struct SmtpSettings {
     pub(crate) networks: Networks,
     pub(crate) allow_plaintext_login: bool,
     pub(crate) max_connections: u32,
-    pub(crate) idle_timeout: Span,
+    pub(crate) idle_timeout: TimeSpan,
 }
 
 impl Default for SmtpSettings {
@@ -28,7 +28,7 @@ impl Default for SmtpSettings {
             networks: Networks::default(),
             allow_plaintext_login: false,
             max_connections: 256,
-            idle_timeout: Span(Duration::from_mins(5)),
+            idle_timeout: TimeSpan(Duration::from_mins(5)),
         }
     }
 }

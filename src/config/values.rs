@@ -16,9 +16,9 @@ use crate::domain::time;
 
 /// A length of time, such as `200ms`, `1h 30m` or `7d`.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(crate) struct Span(pub(crate) Duration);
+pub(crate) struct TimeSpan(pub(crate) Duration);
 
-impl<'de> Deserialize<'de> for Span {
+impl<'de> Deserialize<'de> for TimeSpan {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         time::length(&String::deserialize(deserializer)?).map(Self).ok_or_else(|| D::Error::custom(time::LENGTH_FORM))
     }

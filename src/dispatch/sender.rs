@@ -187,7 +187,7 @@ impl Sender {
         let answer = match self.providers.get(provider).zip(able) {
             Some((adapter, rules)) => {
                 let question = Lookup { message_id: *id, correlation_id: None, recipient: *recipient };
-                question.put_to(&**adapter, clock, rules.timeout).await
+                question.ask(&**adapter, clock, rules.timeout).await
             }
             None => LookupAnswer::CannotSay,
         };

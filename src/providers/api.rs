@@ -12,7 +12,7 @@ use crate::config::{ConfigError, HttpUrl};
 use crate::domain::time::Timestamp;
 
 /// How every request shows who sent it.
-pub(super) enum Login<'a> {
+pub(super) enum ApiCredentials<'a> {
     /// The `api_key` setting, as a bearer token.
     Bearer(&'a SecretString),
     /// The `api_key` setting, in a header of this name.
@@ -35,13 +35,13 @@ impl Api {
         setup: &Setup<'_>,
         base_url: Option<HttpUrl>,
         usual_url: &str,
-        login: Login<'_>,
+        login: ApiCredentials<'_>,
     ) -> Result<Self, ConfigError> {
         let base = base_url.map_or_else(|| usual_url.parse(), |url| Ok(url.0));
         let (name, value) = match login {
-            Login::Bearer(key) => (AUTHORIZATION, format!("Bearer {}", key.expose_secret().trim())),
-            Login::Header(name, key) => (HeaderName::from_static(name), key.expose_secret().to_owned()),
-            Login::Basic { user, password } => {
+            ApiCredentials::Bearer(key) => (AUTHORIZATION, format!("Bearer {}", key.expose_secret().trim())),
+            ApiCredentials::Header(name, key) => (HeaderName::from_static(name), key.expose_secret().to_owned()),
+            ApiCredentials::Basic { user, password } => {
                 let pair = format!("{user}:{}", password.expose_secret().trim());
                 (AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(pair)))
             }

@@ -16,12 +16,12 @@ use crate::domain::vocabulary::Channel;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Keys {}
+struct ConsoleSettings {}
 
 struct Console;
 
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let Keys {} = setup.config.own_keys()?;
+    let ConsoleSettings {} = setup.config.own_settings()?;
     Ok(Arc::new(Console))
 }
 

@@ -102,7 +102,7 @@ pub(super) async fn exchange(request: RequestBuilder) -> Result<Answer, Reply> {
 }
 
 /// Makes a request that sends a message, and has `read` judge the answer if one comes.
-pub(super) async fn hand_over(request: RequestBuilder, read: impl FnOnce(&Answer) -> Reply) -> Reply {
+pub(super) async fn send_message(request: RequestBuilder, read: impl FnOnce(&Answer) -> Reply) -> Reply {
     exchange(request).await.map_or_else(|reply| reply, |answer| read(&answer))
 }
 

@@ -17,7 +17,7 @@ use crate::domain::message::needs::Abilities;
 use crate::domain::receipt::LookupAnswer;
 
 /// The settings of a kind that change what it carries, besides `from`.
-const KEYS_THAT_COUNT: [&str; 2] = ["send", "messaging_service_sid"];
+const SETTINGS_THAT_COUNT: [&str; 2] = ["send", "messaging_service_sid"];
 /// No test waits for a token, unless its settings give a `rate`.
 const RATE: f64 = 10_000.0;
 
@@ -36,7 +36,7 @@ pub(crate) fn usual_sender(kind: &str) -> Option<&'static str> {
 }
 
 /// What an adapter needs to be built. It is only asked for its abilities, and never called.
-fn placeholder_keys(kind: &str) -> Value {
+fn placeholder_settings(kind: &str) -> Value {
     match kind {
         "console" => json!({}),
         "gateway" => json!({"base_url": "http://unused.invalid"}),
@@ -52,7 +52,7 @@ fn placeholder_keys(kind: &str) -> Value {
 /// Takes every provider's address and credentials out of the settings, and asks its adapter what it can do.
 pub(crate) fn real_abilities(config: &mut Config) -> Result<BTreeMap<ProviderName, Abilities>, ConfigError> {
     for provider in config.providers.values_mut() {
-        *provider = provider.with_own_keys(placeholder_keys(&provider.shared.kind), &KEYS_THAT_COUNT)?;
+        *provider = provider.with_own_settings(placeholder_settings(&provider.shared.kind), &SETTINGS_THAT_COUNT)?;
     }
     Ok(Providers::build(config, &Clock::system())?.abilities())
 }
@@ -63,16 +63,16 @@ struct Imitation {
     sends: TaskTracker,
 }
 
-/// One for each provider in the settings. `gateway_keys` lead to the sandbox, and `sends` counts those in flight.
+/// One for each provider in the settings. `gateway_settings` lead to the sandbox, and `sends` counts those in flight.
 pub(crate) fn imitate(
     config: &Config,
     real: &BTreeMap<ProviderName, Abilities>,
-    gateway_keys: impl Fn(&ProviderName) -> Value,
+    gateway_settings: impl Fn(&ProviderName) -> Value,
     sends: &TaskTracker,
     clock: &Clock,
 ) -> Result<Providers, ConfigError> {
     let build = |(provider, real): (&ProviderConfig, &Abilities)| {
-        let config = &provider.with_own_keys(gateway_keys(&provider.name), &[])?;
+        let config = &provider.with_own_settings(gateway_settings(&provider.name), &[])?;
         let gateway = super::gateway::build(&Setup { config, public_url: None, clock })?;
         let imitation: Arc<dyn Provider> = Arc::new(Imitation { gateway, real: real.clone(), sends: sends.clone() });
         Ok((provider.name.clone(), imitation))

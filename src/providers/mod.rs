@@ -8,12 +8,12 @@ mod code;
 mod conformance;
 mod console;
 mod email;
+mod failed_status;
 mod gateway;
 mod hmac_keys;
 mod http;
 pub(crate) mod imitation;
 mod json;
-mod late;
 mod mailgun;
 mod mime;
 mod oauth2;
@@ -137,7 +137,7 @@ pub(crate) struct Lookup {
 
 impl Lookup {
     /// A provider that does not answer in time cannot say.
-    pub(crate) async fn put_to(&self, adapter: &dyn Provider, clock: &Clock, timeout: Duration) -> LookupAnswer {
+    pub(crate) async fn ask(&self, adapter: &dyn Provider, clock: &Clock, timeout: Duration) -> LookupAnswer {
         clock.before(clock.now() + timeout, adapter.look_up(self)).await.unwrap_or(LookupAnswer::CannotSay)
     }
 

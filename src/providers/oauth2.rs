@@ -28,7 +28,7 @@ const ASSUMED_LIFE: Duration = Duration::from_mins(5);
 /// The `oauth2` table.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Keys {
+pub(super) struct OAuth2Settings {
     token_url: HttpUrl,
     client_id: Option<String>,
     client_secret: Option<SecretString>,
@@ -55,10 +55,10 @@ enum Grant {
 }
 
 impl Grant {
-    fn new(setup: &Setup<'_>, keys: &Keys, subject: Option<&str>) -> Result<Self, ConfigError> {
+    fn new(setup: &Setup<'_>, settings: &OAuth2Settings, subject: Option<&str>) -> Result<Self, ConfigError> {
         let missing = |key| Err(setup.config.fault(key, "is required"));
-        let Some(path) = &keys.service_account_file else {
-            return match (&keys.client_id, &keys.client_secret, &keys.refresh_token) {
+        let Some(path) = &settings.service_account_file else {
+            return match (&settings.client_id, &settings.client_secret, &settings.refresh_token) {
                 (None, ..) => missing("oauth2.client_id"),
                 (_, _, Some(token)) => Ok(Self::Refresh(token.clone())),
                 (_, None, None) => missing("oauth2.client_secret"),
@@ -76,13 +76,13 @@ impl Grant {
     }
 
     /// Its name, and the field that proves it.
-    fn fields(&self, keys: &Keys, now: Timestamp) -> (&'static str, Option<(&'static str, String)>) {
+    fn fields(&self, settings: &OAuth2Settings, now: Timestamp) -> (&'static str, Option<(&'static str, String)>) {
         match self {
             Self::ClientCredentials => ("client_credentials", None),
             Self::Refresh(token) => ("refresh_token", Some(("refresh_token", token.expose_secret().to_owned()))),
             Self::ServiceAccount { account, subject, key } => {
-                let (audience, now) = (keys.token_url.0.as_str(), now.seconds());
-                let claims = json!({"iss": account, "sub": subject, "scope": keys.scope, "aud": audience, "iat": now, "exp": now + 600});
+                let (audience, now) = (settings.token_url.0.as_str(), now.seconds());
+                let claims = json!({"iss": account, "sub": subject, "scope": settings.scope, "aud": audience, "iat": now, "exp": now + 600});
                 let parts = [json!({"alg": "RS256", "typ": "JWT"}), compact(claims)];
                 let signed = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
                 let mut signature = vec![0; key.public_modulus_len()];
@@ -94,16 +94,16 @@ impl Grant {
     }
 }
 
-struct Token {
+struct AccessToken {
     secret: SecretString,
     renew_at: Timestamp,
 }
 
 pub(super) struct Tokens {
-    keys: Keys,
+    settings: OAuth2Settings,
     client: Client,
     /// Held while a token is fetched, so that all who need one share a request.
-    current: Mutex<(Grant, Option<Token>)>,
+    current: Mutex<(Grant, Option<AccessToken>)>,
     /// Less than the call's own timeout, after which a message that never left would be in doubt.
     patience: Duration,
     clock: Clock,
@@ -114,12 +114,12 @@ impl Tokens {
     pub(super) fn new(
         setup: &Setup<'_>,
         client: Client,
-        keys: Keys,
+        settings: OAuth2Settings,
         subject: Option<&str>,
     ) -> Result<Self, ConfigError> {
         let (patience, current) =
-            (setup.config.shared.timeout() / 2, Mutex::new((Grant::new(setup, &keys, subject)?, None)));
-        Ok(Self { keys, client, current, patience, clock: setup.clock.clone() })
+            (setup.config.shared.timeout() / 2, Mutex::new((Grant::new(setup, &settings, subject)?, None)));
+        Ok(Self { settings, client, current, patience, clock: setup.clock.clone() })
     }
 
     /// A token in date that is not the `refused` one, and whether it had to be fetched.
@@ -139,20 +139,21 @@ impl Tokens {
         in_time.unwrap_or_else(|| Err(no_token(Reply::new(Outcome::Unknown).because(Cause::Timeout))))
     }
 
-    async fn fetch(&self, grant: &mut Grant) -> Result<Token, Reply> {
-        let (keys, asked_at) = (&self.keys, self.clock.now());
-        let (id, secret) = (keys.client_id.as_deref(), keys.client_secret.as_ref().map(ExposeSecret::expose_secret));
-        let basic = id.zip(secret).filter(|_| !keys.credentials_in_body);
-        let (grant_type, proof) = grant.fields(keys, asked_at);
+    async fn fetch(&self, grant: &mut Grant) -> Result<AccessToken, Reply> {
+        let (settings, asked_at) = (&self.settings, self.clock.now());
+        let (id, secret) =
+            (settings.client_id.as_deref(), settings.client_secret.as_ref().map(ExposeSecret::expose_secret));
+        let basic = id.zip(secret).filter(|_| !settings.credentials_in_body);
+        let (grant_type, proof) = grant.fields(settings, asked_at);
         let mut form = vec![
             ("grant_type", Some(grant_type)),
-            ("scope", keys.scope.as_deref().filter(|_| keys.service_account_file.is_none())),
-            ("audience", keys.audience.as_deref()),
+            ("scope", settings.scope.as_deref().filter(|_| settings.service_account_file.is_none())),
+            ("audience", settings.audience.as_deref()),
             ("client_id", id.filter(|_| basic.is_none())),
             ("client_secret", secret.filter(|_| basic.is_none())),
         ];
         form.extend(proof.iter().map(|(name, value)| (*name, Some(value.as_str()))));
-        let mut request = self.client.post(keys.token_url.0.clone()).form(&form);
+        let mut request = self.client.post(settings.token_url.0.clone()).form(&form);
         if let Some((id, secret)) = basic {
             // RFC 6749 has both encoded before they are joined.
             let encoded = |text| percent_encoding::utf8_percent_encode(text, http::RESERVED);
@@ -170,7 +171,7 @@ impl Tokens {
             *kept = newer.into();
         }
         let life = word(&said["expires_in"]).and_then(|seconds| times::seconds(&seconds)).unwrap_or(ASSUMED_LIFE);
-        Ok(Token { secret: token.into(), renew_at: asked_at + life.mul_f64(0.9) })
+        Ok(AccessToken { secret: token.into(), renew_at: asked_at + life.mul_f64(0.9) })
     }
 }
 

@@ -86,7 +86,7 @@ impl Asker<'_> {
 
     async fn ask(&self, (question, attempt): (Lookup, u32), after: Duration) -> (MessageId, Input) {
         pause(after).await;
-        let answer = question.put_to(self.adapter, self.store.clock(), self.rules.timeout).await;
+        let answer = question.ask(self.adapter, self.store.clock(), self.rules.timeout).await;
         (question.message_id, Input::Answer { provider: self.name.clone(), attempt, answer })
     }
 }

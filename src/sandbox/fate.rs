@@ -33,7 +33,7 @@ pub(super) enum Ending {
 
 /// What is done with an accepted message.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Plan {
+pub(super) struct Fate {
     pub(super) ending: Ending,
     pub(super) hang: bool,
     /// How many times each webhook is sent.
@@ -50,7 +50,7 @@ fn reserved_name(to: &str) -> Option<&'static str> {
 }
 
 /// `Err` is the status to refuse with. `earlier` counts the sends of this message before this one.
-pub(super) fn decide(to: &str, earlier: u32, faults: &Faults, chance: &mut fastrand::Rng) -> Result<Plan, u16> {
+pub(super) fn decide(to: &str, earlier: u32, faults: &Faults, chance: &mut fastrand::Rng) -> Result<Fate, u16> {
     let name = reserved_name(to).unwrap_or_default();
     let mut meets = |reserved: &str, share: f64| name == reserved || chance.f64() < share;
     if meets("reject", faults.reject) {
@@ -73,5 +73,5 @@ pub(super) fn decide(to: &str, earlier: u32, faults: &Faults, chance: &mut fastr
     };
     let webhooks =
         if meets("lost", faults.lose_webhooks) { 0 } else { 1 + usize::from(meets("repeat", faults.repeat_webhooks)) };
-    Ok(Plan { ending, webhooks, hang: meets("hang", faults.hang), hurry: meets("hurry", faults.hurry_webhooks) })
+    Ok(Fate { ending, webhooks, hang: meets("hang", faults.hang), hurry: meets("hurry", faults.hurry_webhooks) })
 }

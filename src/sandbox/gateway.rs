@@ -12,31 +12,34 @@ use axum::{Json, Router};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::fate::{self, Ending, Plan};
+use super::fate::{self, Ending, Fate};
 use super::ledger::{Call, Index};
-use super::{Faults, Outage, PROVIDER_HEADER, Shared, replies};
+use super::{Faults, Outage, PROVIDER_HEADER, SandboxState, replies};
 use crate::domain::message::submission::numbers;
 
-type Sandbox = State<Arc<Shared>>;
+type SharedState = State<Arc<SandboxState>>;
 
 const LONGEST_DELAY: Duration = Duration::from_hours(24);
 
-pub(super) fn router(shared: Arc<Shared>) -> Router {
+pub(super) fn router(shared: Arc<SandboxState>) -> Router {
     Router::new()
         .route("/v1/messages", get(look_up).post(send))
         .route("/sandbox/replies", post(replies::play))
-        .route("/sandbox/ledger", get(|State(shared): Sandbox| async move { Json(shared.ledger().entries.clone()) }))
-        .route("/sandbox/calls", get(|State(shared): Sandbox| async move { Json(shared.ledger().calls.clone()) }))
+        .route(
+            "/sandbox/ledger",
+            get(|State(shared): SharedState| async move { Json(shared.ledger().entries.clone()) }),
+        )
+        .route("/sandbox/calls", get(|State(shared): SharedState| async move { Json(shared.ledger().calls.clone()) }))
         .route("/sandbox/faults", get(faults).put(set_faults))
         .layer(DefaultBodyLimit::max(64 * 1024 * 1024))
         .with_state(shared)
 }
 
-async fn faults(State(shared): Sandbox) -> Json<Faults> {
+async fn faults(State(shared): SharedState) -> Json<Faults> {
     Json(shared.faults.borrow().clone())
 }
 
-async fn set_faults(State(shared): Sandbox, Json(faults): Json<Faults>) -> Response {
+async fn set_faults(State(shared): SharedState, Json(faults): Json<Faults>) -> Response {
     if faults.outage == Some(Outage::Refuse) {
         let why = "with its port closed it could not be told to come back; use --outage refuse --outage-seconds N";
         return (StatusCode::UNPROCESSABLE_ENTITY, Json(json!({"error": why}))).into_response();
@@ -46,7 +49,7 @@ async fn set_faults(State(shared): Sandbox, Json(faults): Json<Faults>) -> Respo
 }
 
 /// `Err` is the status that every request gets just now, or `None` for no answer at all.
-fn check_open(shared: &Shared, faults: &Faults, headers: &HeaderMap) -> Result<(), Option<u16>> {
+fn check_open(shared: &SandboxState, faults: &Faults, headers: &HeaderMap) -> Result<(), Option<u16>> {
     let expected = format!("Bearer {}", shared.options.api_key);
     match faults.outage {
         Some(Outage::Unavailable | Outage::Refuse) => Err(Some(503)),
@@ -58,7 +61,7 @@ fn check_open(shared: &Shared, faults: &Faults, headers: &HeaderMap) -> Result<(
     }
 }
 
-async fn refuse(shared: &Shared, status: Option<u16>, faults: &Faults) -> Response {
+async fn refuse(shared: &SandboxState, status: Option<u16>, faults: &Faults) -> Response {
     let Some(status) = status.and_then(|status| StatusCode::from_u16(status).ok()) else {
         return shared.hanging.track_future(std::future::pending()).await;
     };
@@ -73,7 +76,7 @@ fn delay(millis: u64) -> Duration {
     Duration::from_millis(millis).min(LONGEST_DELAY)
 }
 
-async fn send(State(shared): Sandbox, headers: HeaderMap, Json(request): Json<Box<RawValue>>) -> Response {
+async fn send(State(shared): SharedState, headers: HeaderMap, Json(request): Json<Box<RawValue>>) -> Response {
     let request = numbers::parse(request.get()).unwrap_or_default();
     let faults = shared.faults.borrow().clone();
     let reference = request["reference"].as_str().unwrap_or_default().to_owned();
@@ -101,7 +104,12 @@ async fn send(State(shared): Sandbox, headers: HeaderMap, Json(request): Json<Bo
 }
 
 /// The correlation ID, with no plan if this is a repeat; or the status to refuse with.
-fn take(shared: &Shared, faults: &Faults, headers: &HeaderMap, request: Value) -> Result<(String, Option<Plan>), u16> {
+fn take(
+    shared: &SandboxState,
+    faults: &Faults,
+    headers: &HeaderMap,
+    request: Value,
+) -> Result<(String, Option<Fate>), u16> {
     let text = |field: &str| request[field].as_str().filter(|text| !text.is_empty()).ok_or(422u16);
     let (to, reference, _) = (text("to")?, text("reference")?, text("channel")?);
     let key = headers.get("idempotency-key").and_then(|key| key.to_str().ok());
@@ -136,7 +144,11 @@ fn bounce(hard: bool, detail: &str) -> Value {
     json!({"bounce": if hard { "hard" } else { "soft" }, "detail": detail})
 }
 
-async fn look_up(State(shared): Sandbox, headers: HeaderMap, Query(query): Query<HashMap<String, String>>) -> Response {
+async fn look_up(
+    State(shared): SharedState,
+    headers: HeaderMap,
+    Query(query): Query<HashMap<String, String>>,
+) -> Response {
     let faults = shared.faults.borrow().clone();
     let asked = [(Index::CorrelationId, "correlation_id"), (Index::Reference, "reference")];
     let asked = asked.into_iter().find_map(|(index, name)| Some((index, query.get(name)?)));

@@ -119,12 +119,12 @@ impl Options {
 #[derive(Debug)]
 pub struct Sandbox {
     address: SocketAddr,
-    shared: Arc<Shared>,
+    shared: Arc<SandboxState>,
     _running: DropGuard,
 }
 
 #[derive(Debug)]
-struct Shared {
+struct SandboxState {
     options: Options,
     faults: watch::Sender<Faults>,
     /// Whether the port is open, which follows the faults after a moment.
@@ -138,7 +138,7 @@ struct Shared {
     timer: Clock,
 }
 
-impl Shared {
+impl SandboxState {
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -150,7 +150,7 @@ impl Sandbox {
         let stop = CancellationToken::new();
         let socket = server::bind(options.listen)?;
         let address = socket.local_addr()?;
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(SandboxState {
             webhook_sender: Arc::new(WebhookSender::new(&options, stop.clone())?),
             faults: watch::Sender::new(options.faults.clone()),
             listening: watch::Sender::new(false),

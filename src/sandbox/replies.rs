@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Sandbox, Shared};
+use super::{Sandbox, SandboxState};
 use crate::Channel;
 
 /// How long the route waits for the webhook to be acknowledged.
@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Reply {
+pub(crate) struct PlayedReply {
     channel: Channel,
     from: String,
     text: String,
@@ -29,26 +29,30 @@ impl Sandbox {
     /// Has `from` write back, as an answer to the latest message that the sandbox took for them, if there is one.
     /// With `STOP` for its text, they opt out. It returns once the webhook is acknowledged, or given up.
     pub async fn reply(&self, channel: Channel, from: &str, text: &str) {
-        post(&self.shared, Reply { channel, from: from.to_owned(), text: text.to_owned(), in_reply_to: None }).await;
+        post(&self.shared, PlayedReply { channel, from: from.to_owned(), text: text.to_owned(), in_reply_to: None })
+            .await;
     }
 
     /// As its own route answers.
-    pub(crate) async fn play_reply(&self, reply: Reply) -> (StatusCode, Json<Value>) {
+    pub(crate) async fn play_reply(&self, reply: PlayedReply) -> (StatusCode, Json<Value>) {
         answer(&self.shared, reply).await
     }
 }
 
-pub(super) async fn play(State(shared): State<Arc<Shared>>, Json(reply): Json<Reply>) -> (StatusCode, Json<Value>) {
+pub(super) async fn play(
+    State(shared): State<Arc<SandboxState>>,
+    Json(reply): Json<PlayedReply>,
+) -> (StatusCode, Json<Value>) {
     answer(&shared, reply).await
 }
 
 /// 200 once the webhook is acknowledged, or 202 if it is still being tried.
-async fn answer(shared: &Shared, reply: Reply) -> (StatusCode, Json<Value>) {
+async fn answer(shared: &SandboxState, reply: PlayedReply) -> (StatusCode, Json<Value>) {
     let acknowledged = tokio::time::timeout(PATIENCE, post(shared, reply)).await.is_ok();
     (if acknowledged { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(json!({"acknowledged": acknowledged})))
 }
 
-async fn post(shared: &Shared, Reply { channel, from, text, in_reply_to }: Reply) {
+async fn post(shared: &SandboxState, PlayedReply { channel, from, text, in_reply_to }: PlayedReply) {
     let reference = in_reply_to.or_else(|| {
         let is_theirs = |to: &str| to == from || to.ends_with(&format!("<{from}>"));
         let ledger = shared.ledger();

@@ -11,7 +11,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 
-use super::{Faults, Outage, Shared, gateway};
+use super::{Faults, Outage, SandboxState, gateway};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
@@ -24,7 +24,7 @@ pub(super) fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
     Ok(socket)
 }
 
-pub(super) async fn serve(first: TcpSocket, address: SocketAddr, shared: Arc<Shared>) {
+pub(super) async fn serve(first: TcpSocket, address: SocketAddr, shared: Arc<SandboxState>) {
     let refusing = |faults: &Faults| faults.outage == Some(Outage::Refuse);
     let (mut faults, mut socket) = (shared.faults.subscribe(), Ok(first));
     loop {
@@ -49,7 +49,7 @@ pub(super) async fn serve(first: TcpSocket, address: SocketAddr, shared: Arc<Sha
     }
 }
 
-async fn accept(listener: TcpListener, shared: &Arc<Shared>, connections: &mut JoinSet<hyper::Result<()>>) {
+async fn accept(listener: TcpListener, shared: &Arc<SandboxState>, connections: &mut JoinSet<hyper::Result<()>>) {
     let service = TowerToHyperService::new(gateway::router(shared.clone()));
     loop {
         match listener.accept().await {

@@ -19,16 +19,16 @@ const WRITE_EVERY: Duration = Duration::from_mins(1);
 
 /// By the token's hash. Only tokens that work are noted.
 #[derive(Default)]
-pub(super) struct KeyUses(Mutex<HashMap<String, Use>>);
+pub(super) struct KeyUses(Mutex<HashMap<String, KeyUse>>);
 
 #[derive(Default)]
-struct Use {
+struct KeyUse {
     unwritten: Option<Timestamp>,
     next_write: Timestamp,
 }
 
 impl KeyUses {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Use>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, KeyUse>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -36,7 +36,7 @@ impl KeyUses {
         let mut uses = self.lock();
         match uses.get_mut(hash) {
             Some(known) => known.unwritten = Some(now),
-            None => drop(uses.insert(hash.to_owned(), Use { unwritten: Some(now), ..Use::default() })),
+            None => drop(uses.insert(hash.to_owned(), KeyUse { unwritten: Some(now), ..KeyUse::default() })),
         }
     }
 
@@ -44,7 +44,7 @@ impl KeyUses {
         let mut uses = self.lock();
         uses.retain(|_, it| it.unwritten.is_some() || now < it.next_write);
         let due = uses.iter_mut().filter(|(_, it)| it.next_write <= due_by);
-        let take = |(hash, it): (&String, &mut Use)| {
+        let take = |(hash, it): (&String, &mut KeyUse)| {
             it.next_write = now + WRITE_EVERY;
             Some((hash.clone(), it.unwritten.take()?))
         };

@@ -31,9 +31,9 @@ use crate::telemetry::metrics::Metrics;
 
 /// An open database and the configured providers. Its operations check the caller's rights.
 #[derive(Clone)]
-pub(crate) struct Outbox(Arc<Parts>);
+pub(crate) struct Outbox(Arc<OutboxInner>);
 
-pub(crate) struct Parts {
+pub(crate) struct OutboxInner {
     pub(crate) config: Config,
     pub(super) store: Store,
     pub(super) providers: Providers,
@@ -50,9 +50,9 @@ pub(crate) struct Parts {
 }
 
 impl Deref for Outbox {
-    type Target = Parts;
+    type Target = OutboxInner;
 
-    fn deref(&self) -> &Parts {
+    fn deref(&self) -> &OutboxInner {
         &self.0
     }
 }
@@ -76,7 +76,7 @@ impl Outbox {
         store.traces.start();
         let reconciler = Reconciler::new(store.clone(), providers.clone());
         let known_keys = KeyCache::new(config.settings.admin_token.as_ref());
-        Ok(Self(Arc::new(Parts {
+        Ok(Self(Arc::new(OutboxInner {
             config,
             store,
             providers,

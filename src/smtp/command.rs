@@ -1,7 +1,7 @@
 //! One line from a client, read as loosely as old programs write it.
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Command<'a> {
+pub(super) enum SmtpCommand<'a> {
     Hello {
         extended: bool,
     },
@@ -24,45 +24,45 @@ pub(super) enum Command<'a> {
     Answered(&'static str),
 }
 
-pub(super) fn read(line: &str) -> Command<'_> {
+pub(super) fn read(line: &str) -> SmtpCommand<'_> {
     let (verb, rest) = line.trim().split_once([' ', '\t']).unwrap_or((line.trim(), ""));
     let rest = rest.trim_start();
     match verb.to_ascii_uppercase().as_str() {
-        "EHLO" => Command::Hello { extended: true },
-        "HELO" => Command::Hello { extended: false },
+        "EHLO" => SmtpCommand::Hello { extended: true },
+        "HELO" => SmtpCommand::Hello { extended: false },
         "AUTH" => {
             let mut words = rest.split_whitespace();
-            Command::Auth { mechanism: words.next().unwrap_or_default(), first_answer: words.next() }
+            SmtpCommand::Auth { mechanism: words.next().unwrap_or_default(), first_answer: words.next() }
         }
-        "MAIL" => path("from", rest).map_or(Command::Answered("501 5.5.4 expected MAIL FROM:<address>"), mail),
+        "MAIL" => path("from", rest).map_or(SmtpCommand::Answered("501 5.5.4 expected MAIL FROM:<address>"), mail),
         "RCPT" => match path("to", rest) {
-            Some((address, _)) if !address.is_empty() => Command::Recipient(address),
-            _ => Command::Answered("501 5.5.4 expected RCPT TO:<address>"),
+            Some((address, _)) if !address.is_empty() => SmtpCommand::Recipient(address),
+            _ => SmtpCommand::Answered("501 5.5.4 expected RCPT TO:<address>"),
         },
-        "DATA" => Command::Data,
-        "RSET" => Command::Reset,
-        "QUIT" => Command::Quit,
-        "NOOP" => Command::Answered("250 2.0.0 OK"),
-        "VRFY" => Command::Answered("252 2.0.0 addresses are checked when a mail is sent"),
-        "HELP" => Command::Answered("214 2.0.0 EHLO, AUTH, MAIL, RCPT, DATA, RSET, NOOP and QUIT"),
-        "STARTTLS" if rest.is_empty() => Command::StartTls,
-        "STARTTLS" => Command::Answered("501 5.5.4 STARTTLS takes no parameters"),
-        "GET" | "POST" | "PUT" | "HEAD" | "OPTIONS" | "CONNECT" | "HOST:" => Command::Http,
-        _ => Command::Answered("500 5.5.2 unknown command"),
+        "DATA" => SmtpCommand::Data,
+        "RSET" => SmtpCommand::Reset,
+        "QUIT" => SmtpCommand::Quit,
+        "NOOP" => SmtpCommand::Answered("250 2.0.0 OK"),
+        "VRFY" => SmtpCommand::Answered("252 2.0.0 addresses are checked when a mail is sent"),
+        "HELP" => SmtpCommand::Answered("214 2.0.0 EHLO, AUTH, MAIL, RCPT, DATA, RSET, NOOP and QUIT"),
+        "STARTTLS" if rest.is_empty() => SmtpCommand::StartTls,
+        "STARTTLS" => SmtpCommand::Answered("501 5.5.4 STARTTLS takes no parameters"),
+        "GET" | "POST" | "PUT" | "HEAD" | "OPTIONS" | "CONNECT" | "HOST:" => SmtpCommand::Http,
+        _ => SmtpCommand::Answered("500 5.5.2 unknown command"),
     }
 }
 
 /// Other parameters that we do not offer ask for nothing that could lose a mail, so they are passed over.
-fn mail<'a>((sender, parameters): (&'a str, &str)) -> Command<'a> {
+fn mail<'a>((sender, parameters): (&'a str, &str)) -> SmtpCommand<'a> {
     if parameters.to_ascii_uppercase().contains("BODY=BINARYMIME") {
-        return Command::Answered("555 5.5.4 BINARYMIME is not offered");
+        return SmtpCommand::Answered("555 5.5.4 BINARYMIME is not offered");
     }
     let named = parameters.split_whitespace().filter_map(|parameter| parameter.split_once('='));
     match named.filter(|(name, _)| name.eq_ignore_ascii_case("size")).map(|(_, size)| size).next() {
         Some(size) if size.is_empty() || !size.bytes().all(|byte| byte.is_ascii_digit()) => {
-            Command::Answered("501 5.5.4 SIZE must be a number")
+            SmtpCommand::Answered("501 5.5.4 SIZE must be a number")
         }
-        size => Command::Mail { sender, size: size.map(|size| size.parse().unwrap_or(usize::MAX)) },
+        size => SmtpCommand::Mail { sender, size: size.map(|size| size.parse().unwrap_or(usize::MAX)) },
     }
 }
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::wire::{Ended, Wire};
-use crate::body_budget::{BodyBudget, MEGABYTE, Reservation, SMALL, time_to_move};
+use super::connection::{ClientConnection, Ended};
+use crate::body_budget::{BodyBudget, BodyReservation, MEGABYTE, SMALL, time_to_move};
 use crate::domain::mail::part::lines;
 use crate::domain::mail::report::LONGEST_READ;
 use crate::domain::message::content::LARGEST_MESSAGE;
@@ -59,13 +59,13 @@ pub(super) fn unstuffed(data: &[u8]) -> Vec<u8> {
 }
 
 /// The data that is coming, and its room in the budget.
-pub(super) struct Incoming<'a> {
+pub(super) struct IncomingMail<'a> {
     /// 0 for a report, of which only the start is kept.
     recipients: usize,
-    room: Reservation<'a>,
+    room: BodyReservation<'a>,
 }
 
-impl<'a> Incoming<'a> {
+impl<'a> IncomingMail<'a> {
     pub(super) fn new(budget: &'a BodyBudget, recipients: usize, declared: Option<usize>) -> Self {
         // A client counts its mail before it mends the line breaks and doubles the dots.
         let likely = declared.filter(|size| *size > 0).map(|size| (size + size / 16 + 1024).min(LARGEST_MESSAGE));
@@ -75,12 +75,12 @@ impl<'a> Incoming<'a> {
     /// The mail, or the reply that refuses it. Either way the client's next line is a command.
     pub(super) async fn read(
         &mut self,
-        wire: &mut Wire,
+        connection: &mut ClientConnection,
         idle: Duration,
     ) -> Result<Result<Vec<u8>, &'static str>, Ended> {
         let (mut finder, mut data, mut deadline) = (EndFinder::new(), Ok(Vec::new()), Instant::now() + idle);
         loop {
-            let bytes = wire.peek(deadline).await?;
+            let bytes = connection.peek(deadline).await?;
             let end = finder.find(bytes);
             let (bytes, mut earned) = (&bytes[..end.unwrap_or(bytes.len())], Duration::ZERO);
             let size = finder.size.saturating_sub(".\r\n".len());
@@ -96,7 +96,7 @@ impl<'a> Incoming<'a> {
                 return Err(Ended::With(TOO_LARGE));
             }
             let read = bytes.len();
-            wire.consume(read);
+            connection.consume(read);
             if end.is_some() {
                 return Ok(data.map(|data| unstuffed(data.strip_suffix(b".\r\n").unwrap_or(&data))));
             }

@@ -5,13 +5,13 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::SecretString;
 
-use super::wire::{Ended, Wire};
+use super::connection::{ClientConnection, Ended};
 
 const MALFORMED: &str = "501 5.5.2 the login was cancelled, or is not base64";
 
 /// The password, or the reply that ends the exchange.
 pub(super) async fn password(
-    wire: &mut Wire,
+    connection: &mut ClientConnection,
     mechanism: &str,
     first_answer: Option<&str>,
     idle: Duration,
@@ -24,8 +24,8 @@ pub(super) async fn password(
     let (mut given, mut last) = (first_answer.map(|answer| answer.as_bytes().to_vec()), Vec::new());
     for prompt in prompts {
         if given.is_none() {
-            wire.reply(format_args!("334 {}", BASE64_STANDARD.encode(prompt)));
-            given = wire.line(idle).await?;
+            connection.reply(format_args!("334 {}", BASE64_STANDARD.encode(prompt)));
+            given = connection.line(idle).await?;
         }
         // RFC 4954 writes an empty answer as one sign.
         match given.take().and_then(|answer| BASE64_STANDARD.decode(answer.strip_prefix(b"=").unwrap_or(&answer)).ok())

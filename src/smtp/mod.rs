@@ -1,12 +1,12 @@
 //! The SMTP listener: a way in for modules that cannot be changed, and for bounces.
 
 mod command;
+mod connection;
 mod data;
 mod login;
 mod session;
 #[cfg(test)]
 mod tests;
-mod wire;
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -24,12 +24,12 @@ use crate::config::SmtpSettings;
 use crate::service::Outbox;
 use crate::telemetry::log_limit::LogLimit;
 
-/// A client that has had this long to log in gives way to a newcomer, so that strangers cannot hold every connection.
+/// A client that has had this long to log in gives way to a new one, so anonymous clients cannot hold every connection.
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_A_FAULT: Duration = Duration::from_millis(50);
 
 /// What a listener's sessions share.
-struct Shared {
+struct ListenerState {
     outbox: Outbox,
     settings: SmtpSettings,
     host_name: String,
@@ -39,7 +39,7 @@ struct Shared {
     log: LogLimit,
 }
 
-impl Shared {
+impl ListenerState {
     fn warn(&self, why: impl std::fmt::Display) {
         if let Some(left_out) = self.log.allow() {
             tracing::warn!(%why, left_out, "SMTP mail was not taken");
@@ -47,7 +47,7 @@ impl Shared {
     }
 }
 
-struct Open {
+struct OpenSession {
     task: AbortHandle,
     since: Instant,
     /// Whether it has a login, or comes from a listed network.
@@ -56,9 +56,9 @@ struct Open {
 
 pub(crate) struct Listener {
     listener: TcpListener,
-    shared: Arc<Shared>,
+    shared: Arc<ListenerState>,
     tasks: JoinSet<()>,
-    open: HashMap<Id, Open>,
+    open: HashMap<Id, OpenSession>,
 }
 
 impl Listener {
@@ -70,7 +70,7 @@ impl Listener {
         let host_name = hostname::get().ok().and_then(|name| name.into_string().ok());
         let host_name = host_name.unwrap_or_else(|| "localhost".to_owned());
         let shared =
-            Arc::new(Shared { outbox, settings, host_name, takes_plain_logins, tls, log: LogLimit::default() });
+            Arc::new(ListenerState { outbox, settings, host_name, takes_plain_logins, tls, log: LogLimit::default() });
         Some(Self { listener, shared, tasks: JoinSet::new(), open: HashMap::new() })
     }
 
@@ -100,11 +100,11 @@ impl Listener {
     fn admit(&mut self, stream: TcpStream, peer: std::net::IpAddr, stop: CancellationToken) {
         if self.open.len() >= self.shared.settings.max_connections as usize {
             self.shared.outbox.metrics.smtp.connections_shed.add(1);
-            let strangers = self.open.iter().filter(|(_, open)| !open.is_known.load(Relaxed));
-            let oldest = strangers.map(|(id, open)| (open.since, *id)).min_by_key(|(since, _)| *since);
+            let anonymous = self.open.iter().filter(|(_, open)| !open.is_known.load(Relaxed));
+            let oldest = anonymous.map(|(id, open)| (open.since, *id)).min_by_key(|(since, _)| *since);
             match oldest.filter(|(since, _)| since.elapsed() > TIME_TO_LOG_IN).and_then(|(_, id)| self.open.remove(&id))
             {
-                Some(stranger) => stranger.task.abort(),
+                Some(oldest) => oldest.task.abort(),
                 None => {
                     self.shared.warn("there are smtp.max_connections already");
                     let refusal = b"421 4.3.2 too many connections; try again later\r\n";
@@ -116,6 +116,6 @@ impl Listener {
         let session = Session::new(stream, peer, self.shared.clone());
         let is_known = session.is_known.clone();
         let task = self.tasks.spawn(session.run(stop));
-        self.open.insert(task.id(), Open { task, since: Instant::now(), is_known });
+        self.open.insert(task.id(), OpenSession { task, since: Instant::now(), is_known });
     }
 }

@@ -10,10 +10,10 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
-use super::command::{self, Command};
-use super::data::{Incoming, TOO_LARGE};
-use super::wire::{Ended, Wire};
-use super::{Shared, login};
+use super::command::{self, SmtpCommand};
+use super::connection::{ClientConnection, Ended};
+use super::data::{IncomingMail, TOO_LARGE};
+use super::{ListenerState, login};
 use crate::body_budget::SLOW_TO_PARSE;
 use crate::domain::access::{Caller, Right};
 use crate::domain::ids::MessageId;
@@ -37,10 +37,10 @@ const LOG_IN_FIRST: &str = "530 5.7.0 log in first, with a key's token as the pa
 const NOT_STORED: &str = "451 4.3.0 the mail cannot be stored just now; try again later";
 
 /// The mail that is being addressed.
-struct Envelope {
+struct MailEnvelope {
     sender: String,
     declared_size: Option<usize>,
-    /// `None` for a stranger, who may only send a report.
+    /// `None` for an anonymous client, which may only send a report.
     caller: Option<Caller>,
     recipients: Vec<String>,
     named: HashSet<RecipientKey>,
@@ -49,40 +49,41 @@ struct Envelope {
 }
 
 pub(super) struct Session {
-    wire: Wire,
+    connection: ClientConnection,
     peer: IpAddr,
-    shared: Arc<Shared>,
+    shared: Arc<ListenerState>,
     pub(super) is_known: Arc<AtomicBool>,
     /// It is checked again for each mail, since its key may have been revoked.
     token: Option<SecretString>,
-    envelope: Option<Envelope>,
+    envelope: Option<MailEnvelope>,
     mistakes: u32,
     failed_logins: u32,
 }
 
 impl Session {
-    pub(super) fn new(stream: TcpStream, peer: IpAddr, shared: Arc<Shared>) -> Self {
+    pub(super) fn new(stream: TcpStream, peer: IpAddr, shared: Arc<ListenerState>) -> Self {
         let is_known = Arc::new(shared.settings.networks.key_for(peer).is_some().into());
-        let wire = Wire::new(stream);
-        Self { wire, peer, shared, is_known, token: None, envelope: None, mistakes: 0, failed_logins: 0 }
+        let connection = ClientConnection::new(stream);
+        Self { connection, peer, shared, is_known, token: None, envelope: None, mistakes: 0, failed_logins: 0 }
     }
 
     pub(super) async fn run(mut self, stop: CancellationToken) {
-        self.wire.reply(format_args!("220 {} ESMTP Remito", self.shared.host_name));
+        self.connection.reply(format_args!("220 {} ESMTP Remito", self.shared.host_name));
         let ended = loop {
-            let line = match stop.run_until_cancelled(self.wire.line(self.idle())).await {
+            let line = match stop.run_until_cancelled(self.connection.line(self.idle())).await {
                 Some(Ok(line)) => line,
                 Some(Err(ended)) => break ended,
                 None => break Ended::With("421 4.3.2 the service is stopping; try again later"),
             };
             let line = line.as_deref().map(|line| charset::unlabelled(line, None));
-            let command = line.as_deref().map_or(Command::Answered("500 5.5.2 the line is too long"), command::read);
-            if let Err(ended) = self.obey(command).await {
+            let command =
+                line.as_deref().map_or(SmtpCommand::Answered("500 5.5.2 the line is too long"), command::read);
+            if let Err(ended) = self.handle(command).await {
                 break ended;
             }
         };
         if let Ended::With(reply) = ended {
-            self.wire.close(reply).await;
+            self.connection.close(reply).await;
         }
     }
 
@@ -90,21 +91,21 @@ impl Session {
         self.shared.settings.idle_timeout.0
     }
 
-    async fn obey(&mut self, command: Command<'_>) -> Result<(), Ended> {
+    async fn handle(&mut self, command: SmtpCommand<'_>) -> Result<(), Ended> {
         let answer = match command {
-            Command::Hello { extended } => return self.greet(extended),
-            Command::Data => return self.take_data().await,
-            Command::StartTls => return self.start_tls().await,
-            Command::Auth { mechanism, first_answer } => self.log_in(mechanism, first_answer).await?,
-            Command::Mail { sender, size } => self.start_mail(sender, size).await,
-            Command::Recipient(address) => self.add_recipient(address),
-            Command::Reset => {
+            SmtpCommand::Hello { extended } => return self.greet(extended),
+            SmtpCommand::Data => return self.take_data().await,
+            SmtpCommand::StartTls => return self.start_tls().await,
+            SmtpCommand::Auth { mechanism, first_answer } => self.log_in(mechanism, first_answer).await?,
+            SmtpCommand::Mail { sender, size } => self.start_mail(sender, size).await,
+            SmtpCommand::Recipient(address) => self.add_recipient(address),
+            SmtpCommand::Reset => {
                 self.envelope = None;
                 "250 2.0.0 OK"
             }
-            Command::Answered(reply) => reply,
-            Command::Quit => return Err(Ended::With("221 2.0.0 bye")),
-            Command::Http => return Err(Ended::With("421 4.7.0 this port speaks SMTP")),
+            SmtpCommand::Answered(reply) => reply,
+            SmtpCommand::Quit => return Err(Ended::With("221 2.0.0 bye")),
+            SmtpCommand::Http => return Err(Ended::With("421 4.7.0 this port speaks SMTP")),
         };
         self.answer(answer)
     }
@@ -112,14 +113,14 @@ impl Session {
     fn answer(&mut self, reply: &str) -> Result<(), Ended> {
         // A client that pipelines has sent all its recipients before it hears that the mail was refused.
         self.mistakes += u32::from(reply.starts_with('5') && !reply.starts_with("503"));
-        self.wire.reply(reply);
+        self.connection.reply(reply);
         if self.mistakes < MOST_MISTAKES { Ok(()) } else { Err(Ended::With("421 4.7.0 too many errors")) }
     }
 
     fn greet(&mut self, extended: bool) -> Result<(), Ended> {
         self.envelope = None;
-        let Shared { host_name, tls, .. } = &*self.shared;
-        let tls = if tls.is_some() && !self.wire.is_encrypted { "250-STARTTLS\r\n" } else { "" };
+        let ListenerState { host_name, tls, .. } = &*self.shared;
+        let tls = if tls.is_some() && !self.connection.is_encrypted { "250-STARTTLS\r\n" } else { "" };
         let login = if self.takes_logins() { "250-AUTH PLAIN LOGIN\r\n" } else { "" };
         self.answer(&match extended {
             true => format!(
@@ -133,18 +134,18 @@ impl Session {
     async fn start_tls(&mut self) -> Result<(), Ended> {
         let tls = match self.shared.tls.clone() {
             None => return self.answer("502 5.5.1 this listener has no TLS"),
-            Some(_) if self.wire.is_encrypted => return self.answer("554 5.5.1 TLS has been started already"),
+            Some(_) if self.connection.is_encrypted => return self.answer("554 5.5.1 TLS has been started already"),
             Some(tls) => tls,
         };
         // RFC 3207 has all that the client said so far forgotten. Its mistakes still count.
         (self.token, self.envelope) = (None, None);
         self.is_known.store(self.shared.settings.networks.key_for(self.peer).is_some(), Relaxed);
-        self.wire.reply("220 2.0.0 ready to start TLS");
-        self.wire.encrypt(&tls, self.idle()).await
+        self.connection.reply("220 2.0.0 ready to start TLS");
+        self.connection.encrypt(&tls, self.idle()).await
     }
 
     fn takes_logins(&self) -> bool {
-        self.wire.is_encrypted || self.shared.takes_plain_logins
+        self.connection.is_encrypted || self.shared.takes_plain_logins
     }
 
     async fn log_in(&mut self, mechanism: &str, first_answer: Option<&str>) -> Result<&'static str, Ended> {
@@ -158,7 +159,7 @@ impl Session {
             return Ok("503 5.5.1 log in once, before a mail");
         }
         let idle = self.idle();
-        let token = match login::password(&mut self.wire, mechanism, first_answer, idle).await? {
+        let token = match login::password(&mut self.connection, mechanism, first_answer, idle).await? {
             Ok(token) => token,
             Err(reply) => return Ok(reply),
         };
@@ -183,7 +184,7 @@ impl Session {
         if self.failed_logins < MOST_FAILED_LOGINS {
             return Ok(refusal);
         }
-        self.wire.reply(refusal);
+        self.connection.reply(refusal);
         Err(Ended::With("421 4.7.0 too many failed logins"))
     }
 
@@ -229,7 +230,7 @@ impl Session {
             Ok(caller) => caller,
         };
         let (sender, recipients, named, reports) = (sender.to_owned(), Vec::new(), HashSet::new(), Vec::new());
-        self.envelope = Some(Envelope { sender, declared_size, caller, recipients, named, reports });
+        self.envelope = Some(MailEnvelope { sender, declared_size, caller, recipients, named, reports });
         "250 2.1.0 OK"
     }
 
@@ -265,11 +266,12 @@ impl Session {
                 "503 5.5.1 give MAIL first"
             });
         };
-        self.wire.reply("354 end the mail with a line that holds one dot");
+        self.connection.reply("354 end the mail with a line that holds one dot");
         let (shared, idle) = (self.shared.clone(), self.idle());
         // Its room is held until the mail is stored.
-        let mut incoming = Incoming::new(&shared.outbox.body_budget, envelope.recipients.len(), envelope.declared_size);
-        let mail = match incoming.read(&mut self.wire, idle).await? {
+        let mut incoming =
+            IncomingMail::new(&shared.outbox.body_budget, envelope.recipients.len(), envelope.declared_size);
+        let mail = match incoming.read(&mut self.connection, idle).await? {
             Ok(mail) => mail,
             Err(reply) if reply.starts_with('4') => {
                 return self.answer(self.defer("there was no room in memory", reply));
@@ -305,7 +307,11 @@ impl Session {
 }
 
 /// Returns the first message's ID. Reports go first, since taking one twice changes nothing.
-async fn store(shared: Arc<Shared>, envelope: Envelope, mail: Vec<u8>) -> Result<Option<MessageId>, OutboxError> {
+async fn store(
+    shared: Arc<ListenerState>,
+    envelope: MailEnvelope,
+    mail: Vec<u8>,
+) -> Result<Option<MessageId>, OutboxError> {
     for to in &envelope.reports {
         shared.outbox.receive_report(to, &mail).await?;
     }

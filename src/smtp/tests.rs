@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::command::{Command, read};
+use super::command::{SmtpCommand, read};
 use super::data::{EndFinder, unstuffed};
 use crate::domain::seeded;
 
@@ -17,15 +17,15 @@ fn an_address_is_found_however_it_is_written() {
         (r#"RCPT TO:<"a>\"b"@example.com>"#, r#""a>\"b"@example.com"#),
         ("RCPT TO:<postmaster>", "postmaster"),
     ] {
-        assert_eq!(read(line), Command::Recipient(address), "{line}");
+        assert_eq!(read(line), SmtpCommand::Recipient(address), "{line}");
     }
-    assert_eq!(read("MAIL FROM:<> BODY=8BITMIME size=12 AUTH=<>"), Command::Mail { sender: "", size: Some(12) });
+    assert_eq!(read("MAIL FROM:<> BODY=8BITMIME size=12 AUTH=<>"), SmtpCommand::Mail { sender: "", size: Some(12) });
     assert_eq!(
         read(&format!("MAIL FROM:<> SIZE={}", "9".repeat(30))),
-        Command::Mail { sender: "", size: Some(usize::MAX) }
+        SmtpCommand::Mail { sender: "", size: Some(usize::MAX) }
     );
     for line in ["RCPT TO:<>", "RCPT <ana@example.com>", "MAIL FROM:<a@example.com> SIZE=-1", "MAIL", ""] {
-        assert!(matches!(read(line), Command::Answered(reply) if reply.starts_with("50")), "{line}");
+        assert!(matches!(read(line), SmtpCommand::Answered(reply) if reply.starts_with("50")), "{line}");
     }
 }
 
@@ -54,7 +54,7 @@ proptest! {
 
     #[test]
     fn an_address_is_always_a_piece_of_its_line(line in "(RCPT TO|MAIL FROM|AUTH):?[<>\"\\\\ @:=aé✓]{0,12}") {
-        if let Command::Recipient(address) | Command::Mail { sender: address, .. } = read(&line) {
+        if let SmtpCommand::Recipient(address) | SmtpCommand::Mail { sender: address, .. } = read(&line) {
             prop_assert!(line.contains(address) && address.trim() == address);
         }
     }

@@ -11,7 +11,7 @@ use super::filters::unusable;
 
 /// From the use that asks least of a variable to the one that asks most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Use {
+enum OperandUse {
     Condition,
     /// Equal to a number, or ordered against another variable.
     MaybeNumber,
@@ -19,7 +19,7 @@ enum Use {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Operands(BTreeMap<String, Use>);
+pub(super) struct Operands(BTreeMap<String, OperandUse>);
 
 impl Operands {
     pub(super) fn add_program(&mut self, program: &Instructions<'_>) {
@@ -28,15 +28,17 @@ impl Operands {
         for at in 0..steps.len() {
             match &steps[at..] {
                 [Lookup(name), JumpIfFalse(_) | JumpIfFalseOrPop(_) | JumpIfTrueOrPop(_) | Not, ..] => {
-                    self.add(name, Use::Condition)
+                    self.add(name, OperandUse::Condition)
                 }
                 [Lookup(name), LoadConst(other), test, ..] | [LoadConst(other), Lookup(name), test, ..] => match test {
-                    Gt | Gte | Lt | Lte | CompareAndPreserve(_) if other.is_number() => self.add(name, Use::Number),
-                    Eq | Ne if other.is_number() => self.add(name, Use::MaybeNumber),
+                    Gt | Gte | Lt | Lte | CompareAndPreserve(_) if other.is_number() => {
+                        self.add(name, OperandUse::Number)
+                    }
+                    Eq | Ne if other.is_number() => self.add(name, OperandUse::MaybeNumber),
                     _ => {}
                 },
                 [Lookup(left), Lookup(right), Gt | Gte | Lt | Lte, ..] => {
-                    [left, right].into_iter().for_each(|name| self.add(name, Use::MaybeNumber))
+                    [left, right].into_iter().for_each(|name| self.add(name, OperandUse::MaybeNumber))
                 }
                 _ => {}
             }
@@ -47,7 +49,7 @@ impl Operands {
         others.0.iter().for_each(|(name, used)| self.add(name, *used));
     }
 
-    fn add(&mut self, name: &str, used: Use) {
+    fn add(&mut self, name: &str, used: OperandUse) {
         self.0.entry(name.to_owned()).and_modify(|known| *known = used.max(*known)).or_insert(used);
     }
 
@@ -62,10 +64,10 @@ impl Operands {
                 return Ok((name, value));
             };
             let read = match (used, text.trim()) {
-                (Use::Condition, "0") => Some(Value::from(0)),
-                (Use::Condition, text) => text.eq_ignore_ascii_case("false").then(|| Value::from(false)),
-                (Use::MaybeNumber, text) => number(text),
-                (Use::Number, text) => Some(number(text).ok_or_else(|| unusable(&value, "must be a number"))?),
+                (OperandUse::Condition, "0") => Some(Value::from(0)),
+                (OperandUse::Condition, text) => text.eq_ignore_ascii_case("false").then(|| Value::from(false)),
+                (OperandUse::MaybeNumber, text) => number(text),
+                (OperandUse::Number, text) => Some(number(text).ok_or_else(|| unusable(&value, "must be a number"))?),
             };
             Ok((name, read.unwrap_or(value)))
         };

@@ -27,14 +27,14 @@ pub(super) trait Room {
     }
 }
 
-pub(super) struct Incoming {
+pub(super) struct IncomingBody {
     body: Body,
     limit: usize,
     /// Spent while waiting for the client, and earned back by what it sends.
     patience: Duration,
 }
 
-impl Incoming {
+impl IncomingBody {
     pub(super) fn new(body: Body, limit: usize) -> Self {
         Self { body, limit, patience: PATIENCE }
     }

@@ -1,10 +1,10 @@
 //! Reading request bodies within limits on size, time and memory. A small body that has already
 //! arrived meets no lock, timer or copy.
 
+mod authenticated;
+mod estimates;
 mod incoming;
-mod keyholders;
-mod outline;
-mod strangers;
+mod unverified;
 
 use std::sync::Arc;
 
@@ -12,9 +12,9 @@ use axum::body::{Body, Bytes};
 use axum::http::StatusCode;
 use tokio::sync::OwnedSemaphorePermit;
 
-use self::incoming::{Incoming, Room};
-use self::keyholders::{Keyholders, RequestRoom};
-use self::strangers::{Share, Strangers};
+use self::authenticated::{AuthenticatedBudget, AuthenticatedRoom};
+use self::incoming::{IncomingBody, Room};
+use self::unverified::{UnverifiedBudget, UnverifiedRoom};
 use super::problem::Problem;
 use crate::answer_budget;
 use crate::body_budget::{BodyBudget, SLOW_TO_PARSE};
@@ -24,12 +24,12 @@ use crate::domain::message::submission::json::rough_values;
 use crate::telemetry::metrics::Metrics;
 
 /// Room in the budgets, taken until this is dropped.
-pub(super) struct Held(Vec<OwnedSemaphorePermit>);
+pub(super) struct HeldRoom(Vec<OwnedSemaphorePermit>);
 
 /// One router's budgets for bodies.
 pub(super) struct Bodies {
-    strangers: Arc<Strangers>,
-    keyholders: Keyholders,
+    unverified: Arc<UnverifiedBudget>,
+    authenticated: AuthenticatedBudget,
     /// Shared with the SMTP listener.
     budget: Arc<BodyBudget>,
 }
@@ -37,33 +37,33 @@ pub(super) struct Bodies {
 impl Bodies {
     pub(super) fn new(metrics: &Arc<Metrics>, budget: Arc<BodyBudget>) -> Self {
         Self {
-            strangers: Arc::new(Strangers::new(metrics.clone())),
-            keyholders: Keyholders::new(metrics.clone()),
+            unverified: Arc::new(UnverifiedBudget::new(metrics.clone())),
+            authenticated: AuthenticatedBudget::new(metrics.clone()),
             budget,
         }
     }
 
     /// Reads a body that anyone may have sent.
-    pub(super) async fn read_unverified(&self, body: Body, limit: usize) -> Result<(Bytes, Held), Problem> {
-        let mut share = Share::of(&self.strangers);
-        let read = Incoming::new(body, limit).read(&mut share).await?;
-        Ok((read, share.into_held()))
+    pub(super) async fn read_unverified(&self, body: Body, limit: usize) -> Result<(Bytes, HeldRoom), Problem> {
+        let mut room = UnverifiedRoom::of(&self.unverified);
+        let read = IncomingBody::new(body, limit).read(&mut room).await?;
+        Ok((read, room.into_held()))
     }
 
     /// Reads the body of a request with a good key.
-    pub(super) async fn read(&self, body: Body, limit: usize) -> Result<(Bytes, Held), Problem> {
-        let incoming = Incoming::new(body, limit);
+    pub(super) async fn read(&self, body: Body, limit: usize) -> Result<(Bytes, HeldRoom), Problem> {
+        let incoming = IncomingBody::new(body, limit);
         let reservation = self.budget.reservation(incoming.declared());
-        let mut room = RequestRoom { reservation, metrics: &self.keyholders.metrics };
+        let mut room = AuthenticatedRoom { reservation, metrics: &self.authenticated.metrics };
         // A client that waits for `100 Continue` is not asked for its body until there is room.
         if let Some(declared) = incoming.declared().filter(|declared| (SMALL + 1..=limit).contains(declared)) {
             room.grow_to(declared).await?;
         }
-        Ok((incoming.read(&mut room).await?, Held(room.reservation.into_held().into_iter().collect())))
+        Ok((incoming.read(&mut room).await?, HeldRoom(room.reservation.into_held().into_iter().collect())))
     }
 
     /// Reads a message or a batch, and takes room for the tree that it will be parsed into.
-    pub(super) async fn read_submission(&self, body: Body) -> Result<(Bytes, Held), Problem> {
+    pub(super) async fn read_submission(&self, body: Body) -> Result<(Bytes, HeldRoom), Problem> {
         let (body, mut held) = self.read(body, LARGEST_MESSAGE).await?;
         let values = if body.len() < SLOW_TO_PARSE {
             rough_values(&body)
@@ -71,14 +71,14 @@ impl Bodies {
             let body = body.clone();
             tokio::task::spawn_blocking(move || rough_values(&body)).await.map_err(|_| interrupted())?
         };
-        held.0.extend(self.keyholders.room_for_values(values, &body).await?);
+        held.0.extend(self.authenticated.room_for_values(values, &body).await?);
         Ok((body, held))
     }
 }
 
 /// Takes room for a batch's results before it is stored, since afterwards they cannot be refused.
 pub(super) async fn reserve_for_results(batch: &[u8], most_messages: usize) -> Result<(), Problem> {
-    Ok(answer_budget::reserve_for_batch(outline::size_of_results(batch, most_messages)).await?)
+    Ok(answer_budget::reserve_for_batch(estimates::size_of_results(batch, most_messages)).await?)
 }
 
 fn interrupted() -> Problem {
@@ -96,7 +96,7 @@ fn shed(metrics: &Metrics) -> Problem {
 /// outlives the client too, and the room is taken until the store has answered.
 pub(super) async fn work_on<T: Send + 'static>(
     size: usize,
-    held: Held,
+    held: HeldRoom,
     work: impl Future<Output = Result<T, Problem>> + Send + 'static,
 ) -> Result<T, Problem> {
     if held.0.is_empty() {

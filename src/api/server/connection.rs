@@ -32,10 +32,10 @@ const TIME_FOR_FIRST_HEAD: Duration = Duration::from_secs(10);
 /// a minute, and closing it before they do would fail a request now and then.
 const TIME_FOR_NEXT_HEAD: Duration = Duration::from_secs(75);
 
-/// How a connection stands.
-pub(super) struct Watch(Mutex<Activity>);
+/// What a connection is doing, and how long it may take over that.
+pub(super) struct ConnectionState(Mutex<ConnectionActivity>);
 
-struct Activity {
+struct ConnectionActivity {
     /// When it was opened, or last began or ended a request.
     since: Instant,
     /// How long the client has from then. `None` during a request, whose body has its own deadline.
@@ -44,32 +44,36 @@ struct Activity {
     trusted: bool,
 }
 
-impl Watch {
+impl ConnectionState {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(Activity { since: Instant::now(), allowed: Some(TIME_FOR_FIRST_HEAD), trusted: false }))
+        Self(Mutex::new(ConnectionActivity {
+            since: Instant::now(),
+            allowed: Some(TIME_FOR_FIRST_HEAD),
+            trusted: false,
+        }))
     }
 
-    fn standing(&self) -> MutexGuard<'_, Activity> {
+    fn activity(&self) -> MutexGuard<'_, ConnectionActivity> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn allow(&self, allowed: Option<Duration>, earned_trust: bool) {
-        let mut standing = self.standing();
-        *standing = Activity { since: Instant::now(), allowed, trusted: standing.trusted || earned_trust };
+        let mut activity = self.activity();
+        *activity = ConnectionActivity { since: Instant::now(), allowed, trusted: activity.trusted || earned_trust };
     }
 
     pub(super) fn is_overdue(&self, now: Instant) -> bool {
-        let standing = self.standing();
-        standing.allowed.is_some_and(|allowed| now.duration_since(standing.since) > allowed)
+        let activity = self.activity();
+        activity.allowed.is_some_and(|allowed| now.duration_since(activity.since) > allowed)
     }
 
     /// The lowest goes first when room is short: the longest wait, with a head start for trust.
     /// `None` for a trusted client's request in progress, which is never cut.
-    pub(super) fn worth(&self) -> Option<Instant> {
-        match *self.standing() {
-            Activity { trusted: true, allowed: None, .. } => None,
-            Activity { trusted: true, since, .. } => Some(since + TIME_FOR_FIRST_HEAD),
-            Activity { since, .. } => Some(since),
+    pub(super) fn eviction_order(&self) -> Option<Instant> {
+        match *self.activity() {
+            ConnectionActivity { trusted: true, allowed: None, .. } => None,
+            ConnectionActivity { trusted: true, since, .. } => Some(since + TIME_FOR_FIRST_HEAD),
+            ConnectionActivity { since, .. } => Some(since),
         }
     }
 }
@@ -78,17 +82,17 @@ pub(super) async fn serve(
     mut stream: TcpStream,
     tls: Option<TlsAcceptor>,
     router: Router,
-    watch: Arc<Watch>,
+    state: Arc<ConnectionState>,
     stop: CancellationToken,
 ) {
     let _ = stream.set_nodelay(true);
-    let (router, watch) = (TowerToHyperService::new(router), &watch);
+    let (router, state) = (TowerToHyperService::new(router), &state);
     let peer = stream.peer_addr().ok();
     let answer = service_fn(|mut request: Request<Incoming>| {
         if let Some(peer) = peer {
             request.extensions_mut().insert(ConnectInfo(peer));
         }
-        watch.allow(None, false);
+        state.allow(None, false);
         let is_post = request.method() == Method::POST;
         let is_large = request.body().size_hint().exact().is_none_or(|bytes| bytes > SMALL as u64);
         let answered = router.call(request);
@@ -100,11 +104,11 @@ pub(super) async fn serve(
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
             let time_to_take = time_to_move(response.body().size_hint().lower());
-            watch.allow(Some(TIME_FOR_NEXT_HEAD + time_to_take), is_post && succeeded);
+            state.allow(Some(TIME_FOR_NEXT_HEAD + time_to_take), is_post && succeeded);
             if response.body().size_hint().exact().is_none() {
                 // An export lasts as long as its pages keep leaving.
-                let watch = watch.clone();
-                let renew = move |_: &_| watch.allow(Some(TIME_FOR_NEXT_HEAD), false);
+                let state = state.clone();
+                let renew = move |_: &_| state.allow(Some(TIME_FOR_NEXT_HEAD), false);
                 response = response.map(|body| Body::new(body.inspect_frame(renew)));
             }
             Ok::<_, Infallible>(response)
@@ -124,7 +128,7 @@ pub(super) async fn serve(
             http.as_mut().graceful_shutdown();
             let _ = http.await;
         }
-        watch.allow(Some(TIME_TO_DISCARD), false);
+        state.allow(Some(TIME_TO_DISCARD), false);
     }
     stop.run_until_cancelled(discard_the_rest(&stream)).await;
 }

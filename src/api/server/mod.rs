@@ -1,5 +1,5 @@
 //! An HTTP/1.1 server for a port that faces the internet. No client can hold a connection for long
-//! without using it, and a full house makes room for a newcomer rather than refusing it.
+//! without using it, and at its limit it closes old connections rather than refuse a new one.
 
 mod connection;
 mod handshake;
@@ -15,7 +15,7 @@ use tokio::task::{AbortHandle, Id, JoinSet};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use self::connection::Watch;
+use self::connection::ConnectionState;
 use super::problem::Problem;
 use crate::telemetry::log_limit::LogLimit;
 use crate::telemetry::metrics::Metrics;
@@ -33,17 +33,17 @@ pub(crate) fn connections_for_each(listeners: usize) -> usize {
     (files / 2 / listeners).clamp(1, MOST_CONNECTIONS) as usize
 }
 
-pub(crate) struct Server {
+pub(crate) struct HttpServer {
     router: Router,
     tls: Option<TlsAcceptor>,
     most_connections: usize,
     metrics: Arc<Metrics>,
     tasks: JoinSet<()>,
-    open: HashMap<Id, (AbortHandle, Arc<Watch>)>,
+    open: HashMap<Id, (AbortHandle, Arc<ConnectionState>)>,
     log: LogLimit,
 }
 
-impl Server {
+impl HttpServer {
     pub(crate) fn new(router: Router, most_connections: usize, metrics: Arc<Metrics>) -> Self {
         let router = router.fallback(async || Problem::no_such_route());
         // Giving it a state turns every handler into a route now, and not on each request.
@@ -78,11 +78,11 @@ impl Server {
                 while self.tasks.len() >= self.most_connections && !stop.is_cancelled() {
                     self.make_room("it has as many connections as it can hold").await;
                 }
-                let watch = Arc::new(Watch::new());
+                let state = Arc::new(ConnectionState::new());
                 let serving =
-                    connection::serve(stream, self.tls.clone(), self.router.clone(), watch.clone(), stop.child_token());
+                    connection::serve(stream, self.tls.clone(), self.router.clone(), state.clone(), stop.child_token());
                 let task = self.tasks.spawn(serving);
-                self.open.insert(task.id(), (task, watch));
+                self.open.insert(task.id(), (task, state));
             }
             Err(error) if matches!(error.kind(), ConnectionAborted | ConnectionReset) => {}
             // Most likely the rest of the process has used up the open files.
@@ -96,13 +96,14 @@ impl Server {
     /// One look a second at every connection costs less than a timer for each request.
     fn close_overdue(&self) {
         let now = Instant::now();
-        self.open.values().filter(|(_, watch)| watch.is_overdue(now)).for_each(|(task, _)| task.abort());
+        self.open.values().filter(|(_, state)| state.is_overdue(now)).for_each(|(task, _)| task.abort());
     }
 
     /// Closes the sixteenth of the connections that will be missed least, and waits for them to go.
     async fn make_room(&mut self, why: &str) {
-        let mut spare: Vec<_> = self.open.iter().filter_map(|(id, (_, watch))| Some((watch.worth()?, *id))).collect();
-        spare.sort_unstable_by_key(|(worth, _)| *worth);
+        let mut spare: Vec<_> =
+            self.open.iter().filter_map(|(id, (_, state))| Some((state.eviction_order()?, *id))).collect();
+        spare.sort_unstable_by_key(|(order, _)| *order);
         spare.truncate(self.open.len().div_ceil(16));
         spare.iter().filter_map(|(_, id)| self.open.remove(id)).for_each(|(task, _)| task.abort());
         self.metrics.connections_shed.add(spare.len());

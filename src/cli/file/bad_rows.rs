@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::column::REASON;
 use super::spool::NO_ROOM;
-use super::{Format, ReadFlags, Row, WORKBOOKS, Written};
+use super::{Format, ReadFlags, Row, RowText, WORKBOOKS};
 use super::{folder_of, has_extension, is_named_as_json, is_standard_input, json_lines};
 use crate::cli::output::{Output, counted, remark};
 use crate::domain::message::submission::FieldError;
@@ -21,7 +21,7 @@ pub(in crate::cli) struct BadRows {
     #[serde(rename = "bad")]
     pub(in crate::cli) count: u64,
     /// Kept only for JSON. A person reads them as they are found.
-    problems: Vec<Problem>,
+    problems: Vec<RowProblem>,
     /// Where they were written.
     bad_file: Option<String>,
     #[serde(skip)]
@@ -33,7 +33,7 @@ pub(in crate::cli) struct BadRows {
 }
 
 #[derive(Serialize)]
-struct Problem {
+struct RowProblem {
     line: u64,
     field: String,
     detail: String,
@@ -78,9 +78,9 @@ impl BadRows {
         self.count += 1;
         bar.suspend(|| remark(&reason));
         if self.keeps_problems {
-            self.problems.push(Problem { line, field: error.field().to_owned(), detail: error.to_string() });
+            self.problems.push(RowProblem { line, field: error.field().to_owned(), detail: error.to_string() });
         }
-        if let Written::Malformed { last_line, .. } = row.written {
+        if let RowText::Malformed { last_line, .. } = row.written {
             let unclear = "so it is not clear where its rows end, and --skip-bad cannot set them aside";
             ensure!(
                 !self.skips || last_line == line,
@@ -154,10 +154,10 @@ impl BadFile {
     fn add(&mut self, row: &Row, reason: &str, format: &Format) -> anyhow::Result<()> {
         let folder = Some(&*format.folder).filter(|_| self.is_in_another_folder);
         let line = match (&row.written, &format.header) {
-            (Written::Cells(cells), Some(header)) => header.with_reason(cells, reason, folder)?,
+            (RowText::Cells(cells), Some(header)) => header.with_reason(cells, reason, folder)?,
             // In one cell, which cannot upset the rows below it.
-            (Written::Malformed { text, .. }, Some(header)) => header.line(reason, std::iter::once(text.clone()))?,
-            (Written::Json(json), _) => json_lines::with_reason(json, reason, &format.headings, folder).into_bytes(),
+            (RowText::Malformed { text, .. }, Some(header)) => header.line(reason, std::iter::once(text.clone()))?,
+            (RowText::Json(json), _) => json_lines::with_reason(json, reason, &format.headings, folder).into_bytes(),
             (_, None) => bail!("line {}: has cells, in a file with no header", row.line),
         };
         self.rows.write_all(&line).context(NO_ROOM)

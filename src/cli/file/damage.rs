@@ -21,7 +21,7 @@ const FORMULA_ERRORS: [&str; 14] = [
 ];
 
 /// Why a cell's text cannot be trusted, if a spreadsheet has destroyed it.
-pub(super) fn harm(layout: &Layout, column: &Column, cell: &str) -> Option<&'static str> {
+pub(super) fn why_damaged(layout: &Layout, column: &Column, cell: &str) -> Option<&'static str> {
     let digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let exponent = cell.split_once("E+").or_else(|| cell.split_once("e+"));
     let in_scientific_notation = exponent.is_some_and(|(figure, power)| {

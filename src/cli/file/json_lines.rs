@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use super::column::{Column, Headings, REASON, is_reason};
 use super::lines::Lines;
 use super::paths::{ATTACHMENT, made_absolute};
-use super::{Row, Written};
+use super::{Row, RowText};
 use crate::domain::message::submission::{FieldError, numbers};
 use crate::domain::text;
 
@@ -22,7 +22,7 @@ pub(super) fn next_row(lines: &mut Lines) -> anyhow::Result<Option<Row>> {
             && Entries::of(&line.text)
                 .is_ok_and(|Entries(entries)| matches!(&entries[..], [(key, _)] if is_reason(key)));
         if !only_a_reason {
-            return Ok(Some(Row { line: line.number, written: Written::Json(line.text) }));
+            return Ok(Some(Row { line: line.number, written: RowText::Json(line.text) }));
         }
     }
     Ok(None)

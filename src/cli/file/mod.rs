@@ -31,7 +31,7 @@ use self::lines::Lines;
 pub(super) use self::paths::{ATTACHMENT, paths_in};
 use self::sheet::Header;
 pub(super) use self::spool::Spool;
-pub(super) use self::times::Calendar;
+pub(super) use self::times::TimeFlags;
 use crate::domain::message::submission::FieldError;
 use crate::domain::text::tidy;
 
@@ -68,11 +68,11 @@ fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 pub(super) struct Row {
     /// The line on which it starts, from 1.
     pub(super) line: u64,
-    written: Written,
+    written: RowText,
 }
 
 #[derive(Serialize, Deserialize)]
-enum Written {
+enum RowText {
     Cells(Vec<String>),
     /// CSV that cannot be split into cells. It has only the first of its lines.
     Malformed {
@@ -87,8 +87,8 @@ impl Row {
     /// Roughly what it takes in memory.
     pub(super) fn bytes(&self) -> usize {
         match &self.written {
-            Written::Cells(cells) => cells.iter().map(|cell| cell.len() + size_of::<String>()).sum(),
-            Written::Malformed { text, .. } | Written::Json(text) => text.len(),
+            RowText::Cells(cells) => cells.iter().map(|cell| cell.len() + size_of::<String>()).sum(),
+            RowText::Malformed { text, .. } | RowText::Json(text) => text.len(),
         }
     }
 }
@@ -106,9 +106,9 @@ impl Format {
     /// What a row gives for each field, in the order written. A cell is always a string.
     pub(super) fn entries(&self, row: &Row) -> Result<Vec<(Column, Value)>, FieldError> {
         match &row.written {
-            Written::Cells(cells) => self.header.as_ref().map_or(Ok(Vec::new()), |header| header.entries(cells)),
-            Written::Malformed { problem, .. } => Err(FieldError::new("row", problem)),
-            Written::Json(json) => json_lines::entries(json, &self.headings),
+            RowText::Cells(cells) => self.header.as_ref().map_or(Ok(Vec::new()), |header| header.entries(cells)),
+            RowText::Malformed { problem, .. } => Err(FieldError::new("row", problem)),
+            RowText::Json(json) => json_lines::entries(json, &self.headings),
         }
     }
 

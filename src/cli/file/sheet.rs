@@ -10,7 +10,7 @@ use super::cells::{Cells, Malformed};
 use super::column::{Column, Headings, Layout, REASON, is_reason};
 use super::lines::{Line, Lines};
 use super::paths::{ATTACHMENT, made_absolute};
-use super::{Row, Written, damage};
+use super::{Row, RowText, damage};
 use crate::domain::message::content::{LARGEST_MESSAGE, TOO_LARGE};
 use crate::domain::message::recipient::Recipient;
 use crate::domain::message::submission::FieldError;
@@ -148,11 +148,11 @@ impl Header {
                 fed = cells.feed(&more.text);
             }
             let written = match fed.and_then(|cells| cells.ok_or(Malformed::Quotes)) {
-                Err(malformed) => Written::Malformed { text: first.text, problem: malformed.to_string(), last_line },
+                Err(malformed) => RowText::Malformed { text: first.text, problem: malformed.to_string(), last_line },
                 // The header comes again where two files were joined.
                 Ok(cells) if cells == self.headings => continue,
                 Ok(cells) if self.own(&cells).all(|(_, cell)| cell.is_empty()) => continue,
-                Ok(cells) => Written::Cells(cells),
+                Ok(cells) => RowText::Cells(cells),
             };
             return Ok(Some(Row { line, written }));
         }
@@ -186,8 +186,8 @@ impl Header {
             };
             let text = self.text_of(column, cell);
             // What an export has wrapped is as it meant it.
-            match damage::harm(self.layout, column, &text).filter(|_| !cell.starts_with("=\"")) {
-                Some(harm) => Err(FieldError::new(column.to_string(), format!("{:?} {harm}", text::tidy(&text, 60)))),
+            match damage::why_damaged(self.layout, column, &text).filter(|_| !cell.starts_with("=\"")) {
+                Some(why) => Err(FieldError::new(column.to_string(), format!("{:?} {why}", text::tidy(&text, 60)))),
                 None => Ok((column.clone(), text.into())),
             }
         };

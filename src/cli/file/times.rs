@@ -26,7 +26,7 @@ const MONTHS: [[&str; 2]; 12] = [
 
 /// How to read times that do not say everything themselves.
 #[derive(Default, clap::Args)]
-pub(in crate::cli) struct Calendar {
+pub(in crate::cli) struct TimeFlags {
     /// The zone of times that have no offset, such as America/Mexico_City or UTC
     #[arg(long, alias = "timezone", value_name = "ZONE", value_parser = zone)]
     time_zone: Option<TimeZone>,
@@ -46,7 +46,7 @@ fn zone(name: &str) -> Result<TimeZone, &'static str> {
     TimeZone::get(name).map_err(|_| "expected a name such as America/Mexico_City, Europe/Madrid or UTC")
 }
 
-impl Calendar {
+impl TimeFlags {
     pub(in crate::cli) fn read(&self, text: &str) -> Result<Timestamp, String> {
         let spelt_freely = |_| self.spelt_freely(&text.to_lowercase());
         text.parse().or_else(spelt_freely).map_err(|problem| format!("{:?} {problem}", text::tidy(text, 60)))
@@ -133,8 +133,8 @@ fn month_named(word: &str) -> Option<i8> {
 mod tests {
     use super::*;
 
-    fn in_zone(name: &str, date_order: Option<DateOrder>) -> Calendar {
-        Calendar { time_zone: Some(zone(name).unwrap()), date_order }
+    fn in_zone(name: &str, date_order: Option<DateOrder>) -> TimeFlags {
+        TimeFlags { time_zone: Some(zone(name).unwrap()), date_order }
     }
 
     #[test]
@@ -172,7 +172,7 @@ mod tests {
 
     #[test]
     fn what_could_mean_two_things_names_its_cause() {
-        assert!(Calendar::default().read("2030-01-31 18:00").unwrap_err().contains("--time-zone"));
+        assert!(TimeFlags::default().read("2030-01-31 18:00").unwrap_err().contains("--time-zone"));
         for (text, cause) in [
             ("01/02/2030 18:00", "--date-order"),
             ("28-Jan-30 18:00", "--date-order"),

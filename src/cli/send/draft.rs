@@ -4,22 +4,22 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use crate::cli::file::{Calendar, Column, yes_or_no};
+use crate::cli::file::{Column, TimeFlags, yes_or_no};
 use crate::domain::message::address::split_list;
 use crate::domain::message::submission::{FieldError, NewMessage, numbers};
 
 /// Whatever is written later takes the place of what was there; a blank changes nothing.
 #[derive(Clone)]
 pub(super) struct Draft<'a> {
-    calendar: &'a Calendar,
+    time_flags: &'a TimeFlags,
     fields: Map<String, Value>,
     /// `template.variables.1` and its like, which become a list.
     numbered: BTreeMap<usize, Value>,
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(calendar: &'a Calendar) -> Self {
-        Self { calendar, fields: Map::new(), numbered: BTreeMap::new() }
+    pub(super) fn new(time_flags: &'a TimeFlags) -> Self {
+        Self { time_flags, fields: Map::new(), numbered: BTreeMap::new() }
     }
 
     /// Takes a value as a person writes it.
@@ -29,7 +29,7 @@ impl<'a> Draft<'a> {
         let value = match column {
             _ if trimmed.is_empty() => Value::Null,
             Column::Field("channel" | "priority") => trimmed.to_lowercase().into(),
-            Column::Field("send_at" | "expires_at") => self.calendar.read(trimmed).map_err(fault)?.to_string().into(),
+            Column::Field("send_at" | "expires_at") => self.time_flags.read(trimmed).map_err(fault)?.to_string().into(),
             Column::Field("replace" | "sensitive" | "tracking") => yes_or_no(trimmed).map_err(fault)?.into(),
             Column::Field("fallback") => super::fallback::steps(trimmed).map_err(fault)?.into(),
             Column::Field("to") => trimmed.into(),

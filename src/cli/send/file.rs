@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::MESSAGES;
 use super::draft::Draft;
-use super::keys::{Keys, Twin};
-use super::report::Summary;
-use super::rows::{self, FilesDigest, Reading};
+use super::keys::{DuplicateRow, RowKeys};
+use super::report::SendReport;
+use super::rows::{self, FilesDigest, RowReader};
 use super::superseded::Superseded;
 use crate::cli::file::{self, ATTACHMENT, BadRows, ReadFlags, Row, Rows, Spool};
 use crate::cli::output::{Output, SERVE_SENDS, counted, progress_bar, remark, state_and_reason};
@@ -26,7 +26,7 @@ const ROWS_AT_ONCE: usize = 250;
 const BYTES_AT_ONCE: usize = 4 * 1024 * 1024;
 
 /// What the command line asked for.
-pub(super) struct Job<'a> {
+pub(super) struct FileJob<'a> {
     pub(super) path: &'a Path,
     pub(super) flags: &'a ReadFlags,
     pub(super) caller: &'a Caller,
@@ -34,16 +34,16 @@ pub(super) struct Job<'a> {
     pub(super) dry_run: bool,
 }
 
-pub(super) async fn send(job: Job<'_>, defaults: Draft<'_>, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
-    let Job { path, flags, caller, batch, dry_run } = job;
+pub(super) async fn send(job: FileJob<'_>, defaults: Draft<'_>, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
+    let FileJob { path, flags, caller, batch, dry_run } = job;
     let (bar, nothing_stored) =
         (progress_bar("Checking", None), || format!("nothing was stored from {}", path.display()));
     let (format, rows) = file::open(path, &MESSAGES, flags, &bar).with_context(nothing_stored)?;
-    let report = Summary::new(dry_run, BadRows::new(path, &format, flags, dry_run, output)?);
+    let report = SendReport::new(dry_run, BadRows::new(path, &format, flags, dry_run, output)?);
     format.note_on_columns().into_iter().for_each(|note| bar.suspend(|| remark(note)));
-    let reading = Reading { format, defaults };
-    let mut run = Run { outbox, caller, reading: &reading, bar, report, superseded: Superseded::default() };
-    let spool = run.check(rows, Keys::new(batch)).await.with_context(nothing_stored)?;
+    let reader = RowReader { format, defaults };
+    let mut run = SendRun { outbox, caller, reader: &reader, bar, report, superseded: Superseded::default() };
+    let spool = run.check(rows, RowKeys::new(batch)).await.with_context(nothing_stored)?;
     let outcome = match run.report.bad.after_check(path, run.report.rows) {
         Ok(()) if dry_run => Ok(()),
         Ok(()) => run.store(spool).await,
@@ -64,17 +64,17 @@ pub(super) async fn send(job: Job<'_>, defaults: Draft<'_>, outbox: &Outbox, out
 
 /// A row, and what the check has to remember of its message.
 #[derive(Serialize, Deserialize)]
-struct Checked {
+struct CheckedRow {
     row: Row,
     key: Option<String>,
     files: FilesDigest,
 }
 
 /// A row's message, or why it holds none.
-type Read = (Checked, Result<NewMessage, FieldError>);
+type ReadRow = (CheckedRow, Result<NewMessage, FieldError>);
 
 /// Empty at the end.
-fn next_step(mut next: impl FnMut() -> anyhow::Result<Option<Read>>) -> anyhow::Result<Vec<Read>> {
+fn next_step(mut next: impl FnMut() -> anyhow::Result<Option<ReadRow>>) -> anyhow::Result<Vec<ReadRow>> {
     let (mut step, mut bytes) = (Vec::new(), 0);
     while step.len() < ROWS_AT_ONCE && bytes < BYTES_AT_ONCE {
         let Some((checked, message)) = next()? else { break };
@@ -84,36 +84,36 @@ fn next_step(mut next: impl FnMut() -> anyhow::Result<Option<Read>>) -> anyhow::
     Ok(step)
 }
 
-fn read(row: Row, reading: &Reading<'_>) -> Read {
-    match reading.message(&row) {
-        Ok((message, files)) => (Checked { row, key: None, files }, Ok(message)),
-        Err(error) => (Checked { row, key: None, files: FilesDigest::default() }, Err(error)),
+fn read(row: Row, reader: &RowReader<'_>) -> ReadRow {
+    match reader.message(&row) {
+        Ok((message, files)) => (CheckedRow { row, key: None, files }, Ok(message)),
+        Err(error) => (CheckedRow { row, key: None, files: FilesDigest::default() }, Err(error)),
     }
 }
 
 /// The message that was checked, unless one of its files has changed since.
-fn read_again(checked: Checked, reading: &Reading<'_>) -> Read {
-    let message = reading.message(&checked.row).and_then(|(message, files)| match files == checked.files {
+fn read_again(checked: CheckedRow, reader: &RowReader<'_>) -> ReadRow {
+    let message = reader.message(&checked.row).and_then(|(message, files)| match files == checked.files {
         true => Ok(NewMessage { idempotency_key: checked.key.clone(), ..message }),
         false => Err(FieldError::new(ATTACHMENT, "a file changed after it was checked")),
     });
     (checked, message)
 }
 
-struct Run<'a> {
+struct SendRun<'a> {
     outbox: &'a Outbox,
     caller: &'a Caller,
-    reading: &'a Reading<'a>,
+    reader: &'a RowReader<'a>,
     bar: ProgressBar,
-    report: Summary,
+    report: SendReport,
     superseded: Superseded,
 }
 
-impl Run<'_> {
-    async fn check(&mut self, mut rows: Rows, mut keys: Keys<'_>) -> anyhow::Result<Spool<Checked>> {
-        let (mut spool, reading) = (Spool::new()?, self.reading);
+impl SendRun<'_> {
+    async fn check(&mut self, mut rows: Rows, mut keys: RowKeys<'_>) -> anyhow::Result<Spool<CheckedRow>> {
+        let (mut spool, reader) = (Spool::new()?, self.reader);
         loop {
-            let mut step = next_step(|| Ok(rows.next(&reading.format)?.map(|row| read(row, reading))))?;
+            let mut step = next_step(|| Ok(rows.next(&reader.format)?.map(|row| read(row, reader))))?;
             if step.is_empty() {
                 return Ok(spool);
             }
@@ -122,7 +122,7 @@ impl Run<'_> {
             let verdicts = self.outbox.check(self.caller, step.iter().map(|(_, message)| message.clone())).await?;
             for ((checked, message), verdict) in step.into_iter().zip(verdicts) {
                 match verdict.and_then(|repeats| Ok((message?, repeats))) {
-                    Err(error) => self.complain(&checked.row, &error)?,
+                    Err(error) => self.reject(&checked.row, &error)?,
                     Ok((message, Some(_))) => {
                         let replaced = self.superseded.meet_repeat(&message);
                         self.report.new -= replaced;
@@ -133,7 +133,7 @@ impl Run<'_> {
                         self.superseded.meet_new(checked.row.line, &message);
                         self.report.preview(checked.row.line, &message);
                         if !self.report.dry_run && !self.report.bad.stop_the_rest() {
-                            spool.add(&Checked { key: message.idempotency_key, ..checked })?;
+                            spool.add(&CheckedRow { key: message.idempotency_key, ..checked })?;
                         }
                     }
                 }
@@ -142,17 +142,17 @@ impl Run<'_> {
     }
 
     /// False for a row that is no message of its own.
-    fn give_key(&mut self, line: u64, read: &mut Result<NewMessage, FieldError>, keys: &mut Keys<'_>) -> bool {
+    fn give_key(&mut self, line: u64, read: &mut Result<NewMessage, FieldError>, keys: &mut RowKeys<'_>) -> bool {
         let Ok(message) = read else { return true };
         match keys.assign(line, message) {
             Ok(None) => {}
             // A row between the two may have replaced the first, so the store decides.
-            Ok(Some(Twin::Same)) if message.replace => {}
-            Ok(Some(Twin::Same)) => {
+            Ok(Some(DuplicateRow::Same)) if message.replace => {}
+            Ok(Some(DuplicateRow::Same)) => {
                 self.report.repeats += 1;
                 return false;
             }
-            Ok(Some(Twin::Identical(first))) => {
+            Ok(Some(DuplicateRow::Identical(first))) => {
                 let note = format!("line {line}: note: it is the same as line {first}, and each is a message");
                 self.bar.suspend(|| remark(note));
             }
@@ -161,13 +161,13 @@ impl Run<'_> {
         true
     }
 
-    async fn store(&mut self, spool: Spool<Checked>) -> anyhow::Result<()> {
+    async fn store(&mut self, spool: Spool<CheckedRow>) -> anyhow::Result<()> {
         self.bar.finish_and_clear();
         self.bar = progress_bar("Storing", Some(std::mem::take(&mut self.report.new)));
-        let (superseded, reading) = (std::mem::take(&mut self.superseded), self.reading);
+        let (superseded, reader) = (std::mem::take(&mut self.superseded), self.reader);
         let mut rows = spool.into_items()?.filter(|it| !it.as_ref().is_ok_and(|it| superseded.includes(it.row.line)));
         loop {
-            let step = next_step(|| Ok(rows.next().transpose()?.map(|checked| read_again(checked, reading))))?;
+            let step = next_step(|| Ok(rows.next().transpose()?.map(|checked| read_again(checked, reader))))?;
             let (checked, messages): (Vec<_>, Vec<_>) = step.into_iter().unzip();
             let Some(first) = checked.first().map(|it| it.row.line) else { break };
             let stopped = || format!("stopped at line {first}; run the same command again to store the rest");
@@ -196,15 +196,15 @@ impl Run<'_> {
             }
             Submitted::Repeat(_) => self.report.repeats += 1,
             Submitted::Invalid(_, error) | Submitted::Refused(error) | Submitted::OutOfScope(error) => {
-                self.complain(row, &error)?
+                self.reject(row, &error)?
             }
             Submitted::OverQuota(wait) => return Err(OutboxError::OverQuota(wait).into()),
-            Submitted::Conflict(first) => self.complain(row, &FieldError::key_reused(first))?,
+            Submitted::Conflict(first) => self.reject(row, &FieldError::key_reused(first))?,
         }
         Ok(())
     }
 
-    fn complain(&mut self, row: &Row, error: &FieldError) -> anyhow::Result<()> {
-        self.report.bad.add(row, error, &self.reading.format, &self.bar)
+    fn reject(&mut self, row: &Row, error: &FieldError) -> anyhow::Result<()> {
+        self.report.bad.add(row, error, &self.reader.format, &self.bar)
     }
 }

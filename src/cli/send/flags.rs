@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 
 use super::draft::Draft;
 use super::{attachments, fallback};
-use crate::cli::file::{Calendar, Column};
+use crate::cli::file::{Column, TimeFlags};
 use crate::domain::ids::BatchLabel;
 use crate::domain::message::content::LARGEST_MESSAGE;
 use crate::domain::message::submission::Attachment;
@@ -109,8 +109,8 @@ pub(super) struct MessageFlags {
 }
 
 impl MessageFlags {
-    pub(super) fn draft(self, calendar: &Calendar) -> anyhow::Result<Draft<'_>> {
-        let mut draft = Draft::new(calendar);
+    pub(super) fn draft(self, time_flags: &TimeFlags) -> anyhow::Result<Draft<'_>> {
+        let mut draft = Draft::new(time_flags);
         let joined = |addresses: Vec<String>| Some(addresses.join(", "));
         for (field, text) in [
             ("channel", self.channel),

@@ -9,7 +9,7 @@ use crate::domain::text::digest;
 type Digest = [u8; 16];
 
 /// A row that says what an earlier one said.
-pub(super) enum Twin {
+pub(super) enum DuplicateRow {
     /// Under the same idempotency key, which makes them one message.
     Same,
     /// With no key, on this line. Both are sent: a repeat is better than a loss.
@@ -17,7 +17,7 @@ pub(super) enum Twin {
 }
 
 /// Gives each row a key that is the same on every run.
-pub(super) struct Keys<'a> {
+pub(super) struct RowKeys<'a> {
     /// As `--batch` gave it.
     batch: &'a str,
     /// By the digest of each message without a key: its first line, and how many there have been.
@@ -26,7 +26,7 @@ pub(super) struct Keys<'a> {
     given: HashMap<Digest, (u64, Digest)>,
 }
 
-impl<'a> Keys<'a> {
+impl<'a> RowKeys<'a> {
     pub(super) fn new(batch: Option<&'a str>) -> Self {
         Self { batch: batch.unwrap_or_default(), contents: HashMap::new(), given: HashMap::new() }
     }
@@ -42,20 +42,20 @@ impl<'a> Keys<'a> {
 
     /// A made key depends on what the row says, and not on the file or the row's place in it, so
     /// that mending, sorting or adding rows sends none of the others again.
-    pub(super) fn assign(&mut self, line: u64, message: &mut NewMessage) -> Result<Option<Twin>, FieldError> {
+    pub(super) fn assign(&mut self, line: u64, message: &mut NewMessage) -> Result<Option<DuplicateRow>, FieldError> {
         let given = message.idempotency_key.take().filter(|key| !key.trim().is_empty());
         let content = digest(&[&self.mailing(message), &message.canonical()]);
         let Some(key) = given else {
             let (first, count) = self.contents.entry(content).or_insert((line, 0));
             *count += 1;
             message.idempotency_key = Some(format!("file:{}:{count}", hex::encode(content)));
-            return Ok((*first != line).then_some(Twin::Identical(*first)));
+            return Ok((*first != line).then_some(DuplicateRow::Identical(*first)));
         };
         let (first, its_content) = *self.given.entry(digest(&[key.trim()])).or_insert((line, content));
         message.idempotency_key = Some(key);
         if its_content != content {
             return Err(FieldError::new("idempotency_key", format!("is on line {first} too, with other content")));
         }
-        Ok((first != line).then_some(Twin::Same))
+        Ok((first != line).then_some(DuplicateRow::Same))
     }
 }

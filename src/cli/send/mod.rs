@@ -21,7 +21,7 @@ use serde_json::json;
 
 use self::flags::MessageFlags;
 pub(super) use self::rows::MESSAGES;
-use super::file::{Calendar, ReadFlags};
+use super::file::{ReadFlags, TimeFlags};
 use super::output::{Output, SERVE_SENDS, remark, state_and_reason};
 use crate::domain::access::{Caller, name_fault};
 use crate::domain::ids::MessageId;
@@ -47,7 +47,7 @@ pub(super) struct Arguments {
     #[command(flatten, next_help_heading = "The message")]
     message: MessageFlags,
     #[command(flatten, next_help_heading = "Times")]
-    calendar: Calendar,
+    time_flags: TimeFlags,
     #[command(flatten, next_help_heading = "A file of messages")]
     file: FileFlags,
 }
@@ -71,12 +71,12 @@ fn submitter(name: &str) -> Result<Caller, &'static str> {
 }
 
 pub(super) async fn run(arguments: Arguments, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
-    let Arguments { dry_run, source: caller, message, calendar, file } = arguments;
+    let Arguments { dry_run, source: caller, message, time_flags, file } = arguments;
     let batch = message.batch.clone();
-    let draft = message.draft(&calendar)?;
+    let draft = message.draft(&time_flags)?;
     match &file.path {
         Some(path) => {
-            let job = file::Job { path, flags: &file.reading, caller: &caller, batch: batch.as_deref(), dry_run };
+            let job = file::FileJob { path, flags: &file.reading, caller: &caller, batch: batch.as_deref(), dry_run };
             file::send(job, draft, outbox, output).await
         }
         None if dry_run => check_one(draft.finish()?, &caller, outbox, output).await,
@@ -95,7 +95,7 @@ async fn check_one(message: NewMessage, caller: &Caller, outbox: &Outbox, output
 
 /// As the API answers a submission.
 #[derive(Serialize)]
-struct Stored<'a> {
+struct StoredJson<'a> {
     #[serde(flatten)]
     message: &'a MessageView,
     #[serde(flatten)]
@@ -124,7 +124,7 @@ async fn send_one(message: NewMessage, caller: &Caller, outbox: &Outbox, output:
         Submitted::Conflict(first) => bail!(FieldError::key_reused(first)),
     };
     let message = MessageView::from(record);
-    let stored = Stored { message: &message, replacement: &replacement };
+    let stored = StoredJson { message: &message, replacement: &replacement };
     output.show(&stored, |_| format!("{}  {}", message.id, state_and_reason(message.state, message.reason)))?;
     replacement.into_iter().for_each(remark_on);
     match (repeat, message.state.is_closed()) {

@@ -15,7 +15,7 @@ use crate::domain::vocabulary::Channel;
 const PREVIEWED: usize = 5;
 
 #[derive(Default, Serialize)]
-pub(super) struct Summary {
+pub(super) struct SendReport {
     pub(super) dry_run: bool,
     pub(super) rows: u64,
     /// Stored by this run or, in a dry run, fit to be.
@@ -31,10 +31,10 @@ pub(super) struct Summary {
     /// The new messages, by their state and reason once stored.
     pub(super) states: BTreeMap<String, u64>,
     #[serde(skip)]
-    preview: Vec<Preview>,
+    preview: Vec<PreviewRow>,
 }
 
-struct Preview {
+struct PreviewRow {
     line: u64,
     channel: Channel,
     to: String,
@@ -42,7 +42,7 @@ struct Preview {
     says: Option<String>,
 }
 
-impl Summary {
+impl SendReport {
     pub(super) fn new(dry_run: bool, bad: BadRows) -> Self {
         Self { dry_run, bad, ..Self::default() }
     }
@@ -52,18 +52,18 @@ impl Summary {
         if self.dry_run && self.preview.len() < PREVIEWED {
             let says = m.text.as_ref().or(m.template.as_ref().map(|template| &template.name)).or(m.subject.as_ref());
             let says = says.map(|text| shortened(text, 50));
-            self.preview.push(Preview { line, channel: m.channel, to: m.to.clone(), send_at: m.send_at, says });
+            self.preview.push(PreviewRow { line, channel: m.channel, to: m.to.clone(), send_at: m.send_at, says });
         }
     }
 }
 
-impl fmt::Display for Summary {
+impl fmt::Display for SendReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let new = counted(self.new, "message");
         match (self.rows, self.dry_run) {
             (0, _) => return f.write_str("The file holds no messages."),
             (_, true) => {
-                let row = |p: &Preview| {
+                let row = |p: &PreviewRow| {
                     [
                         p.line.to_string(),
                         p.channel.to_string(),

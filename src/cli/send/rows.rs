@@ -57,12 +57,12 @@ pub(in crate::cli) static MESSAGES: Layout = Layout {
 pub(super) type FilesDigest = [u8; 16];
 
 /// What the file and the command line say about every row.
-pub(super) struct Reading<'a> {
+pub(super) struct RowReader<'a> {
     pub(super) format: Format,
     pub(super) defaults: Draft<'a>,
 }
 
-impl Reading<'_> {
+impl RowReader<'_> {
     /// It reads the row's files, which are added to any that a flag gave.
     pub(super) fn message(&self, row: &Row) -> Result<(NewMessage, FilesDigest), FieldError> {
         let (mut draft, mut paths) = (self.defaults.clone(), Vec::new());

@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use self::rows::{Defaults, SUPPRESSIONS};
-use super::file::{self, BadRows, Calendar, Format, ReadFlags, Row, Rows, Spool};
+use super::file::{self, BadRows, Format, ReadFlags, Row, Rows, Spool, TimeFlags};
 use super::output::{Output, counted, progress_bar, remark};
 use crate::domain::access::Caller;
 use crate::domain::spreadsheet;
@@ -37,11 +37,11 @@ pub(super) struct Import {
     #[command(flatten)]
     reading: ReadFlags,
     #[command(flatten)]
-    calendar: Calendar,
+    time_flags: TimeFlags,
 }
 
 #[derive(Serialize)]
-struct Summary {
+struct ImportReport {
     dry_run: bool,
     rows: u64,
     /// Added by this run.
@@ -52,7 +52,7 @@ struct Summary {
     bad: BadRows,
 }
 
-impl fmt::Display for Summary {
+impl fmt::Display for ImportReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.dry_run {
             let good = counted(self.rows - self.bad.count, "row");
@@ -69,15 +69,15 @@ impl fmt::Display for Summary {
 
 /// Checks every row, and only then stores any.
 pub(super) async fn import(arguments: Import, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
-    let Import { path, channel, note, dry_run, reading, calendar } = arguments;
+    let Import { path, channel, note, dry_run, reading, time_flags } = arguments;
     let (bar, nothing_stored) =
         (progress_bar("Checking", None), || format!("nothing was stored from {}", path.display()));
     let (format, rows) = file::open(&path, &SUPPRESSIONS, &reading, &bar).with_context(nothing_stored)?;
     let bad = BadRows::new(&path, &format, &reading, dry_run, output)?;
     format.note_on_columns().into_iter().for_each(|note| bar.suspend(|| remark(note)));
     let (actor, screen) = (Caller::command_line().actor(), outbox.rules().screen.clone());
-    let defaults = Defaults { channel, note, actor, now: outbox.now(), calendar, screen };
-    let mut run = Run { format, defaults, report: Summary { dry_run, rows: 0, new: 0, repeats: 0, bad } };
+    let defaults = Defaults { channel, note, actor, now: outbox.now(), time_flags, screen };
+    let mut run = ImportRun { format, defaults, report: ImportReport { dry_run, rows: 0, new: 0, repeats: 0, bad } };
     let spool = run.check(rows, &bar).with_context(nothing_stored)?;
     bar.finish_and_clear();
     let outcome = match run.report.bad.after_check(&path, run.report.rows) {
@@ -90,13 +90,13 @@ pub(super) async fn import(arguments: Import, outbox: &Outbox, output: Output) -
     outcome
 }
 
-struct Run {
+struct ImportRun {
     format: Format,
     defaults: Defaults,
-    report: Summary,
+    report: ImportReport,
 }
 
-impl Run {
+impl ImportRun {
     fn check(&mut self, mut rows: Rows, bar: &ProgressBar) -> anyhow::Result<Spool<Row>> {
         let mut spool = Spool::new()?;
         while let Some(row) = rows.next(&self.format)? {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use crate::cli::file::{Calendar, Column, Format, Layout, Row, yes_or_no};
+use crate::cli::file::{Column, Format, Layout, Row, TimeFlags, yes_or_no};
 use crate::domain::ids::Actor;
 use crate::domain::message::filter::Screen;
 use crate::domain::message::recipient::{Recipient, RecipientKey};
@@ -54,7 +54,7 @@ pub(super) struct Defaults {
     pub(super) note: Option<String>,
     pub(super) actor: Actor,
     pub(super) now: Timestamp,
-    pub(super) calendar: Calendar,
+    pub(super) time_flags: TimeFlags,
     /// What every new entry is checked against.
     pub(super) screen: Screen,
 }
@@ -119,7 +119,7 @@ pub(super) fn read(row: &Row, format: &Format, defaults: &Defaults) -> Result<Li
         note: text::detail(&words.join(": ")).or_else(|| text::detail(defaults.note.as_deref()?)),
         message_id: given.read("message_id", FromStr::from_str)?,
         actor: given.text("actor").and_then(text::detail).map_or_else(|| defaults.actor.clone(), |it| (&*it).into()),
-        created_at: given.read("created_at", |time| defaults.calendar.read(time))?.unwrap_or(defaults.now),
+        created_at: given.read("created_at", |time| defaults.time_flags.read(time))?.unwrap_or(defaults.now),
         also: Vec::new(),
     };
     Ok(ListEntry { suppression, unconfirmed: given.read("unconfirmed", yes_or_no)?.unwrap_or(false) })

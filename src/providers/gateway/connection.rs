@@ -4,38 +4,39 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName};
 use reqwest::{Client, RequestBuilder};
 use secrecy::ExposeSecret;
 
-use super::Keys;
+use super::GatewaySettings;
 use crate::config::ConfigError;
 use crate::domain::attempt::Reply;
 use crate::providers::Setup;
 use crate::providers::http::{self, Answer};
 use crate::providers::oauth2::Tokens;
 
-pub(super) struct Connection {
+pub(super) struct GatewayClient {
     client: Client,
     /// For the gateway alone. The token's issuer may be someone else.
     headers: HeaderMap,
     tokens: Option<Tokens>,
 }
 
-impl Connection {
-    pub(super) fn new(setup: &Setup<'_>, keys: &Keys) -> Result<Self, ConfigError> {
+impl GatewayClient {
+    pub(super) fn new(setup: &Setup<'_>, settings: &GatewaySettings) -> Result<Self, ConfigError> {
         let mut headers = HeaderMap::new();
-        for (name, value) in &keys.headers {
+        for (name, value) in &settings.headers {
             let key = format!("headers.{name}");
             headers.insert(header_name(setup, &key, name)?, http::secret_header(setup, &key, value.expose_secret())?);
         }
-        let logins = [keys.api_key.is_some(), keys.oauth2.is_some(), headers.contains_key(AUTHORIZATION)];
+        let logins = [settings.api_key.is_some(), settings.oauth2.is_some(), headers.contains_key(AUTHORIZATION)];
         if logins.into_iter().filter(|given| *given).count() > 1 {
             let problem = "only one of api_key, oauth2 and headers.Authorization can be set";
-            return Err(setup.config.fault(if keys.api_key.is_some() { "api_key" } else { "oauth2" }, problem));
+            return Err(setup.config.fault(if settings.api_key.is_some() { "api_key" } else { "oauth2" }, problem));
         }
-        if let Some(key) = &keys.api_key {
+        if let Some(key) = &settings.api_key {
             let bearer = format!("Bearer {}", key.expose_secret().trim());
             headers.insert(AUTHORIZATION, http::secret_header(setup, "api_key", &bearer)?);
         }
         let client = http::finish_client(setup, http::client_builder(setup))?;
-        let tokens = keys.oauth2.clone().map(|keys| Tokens::new(setup, client.clone(), keys, None)).transpose()?;
+        let tokens =
+            settings.oauth2.clone().map(|settings| Tokens::new(setup, client.clone(), settings, None)).transpose()?;
         Ok(Self { client, headers, tokens })
     }
 

@@ -17,8 +17,8 @@ use async_trait::async_trait;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use self::connection::Connection;
-use self::query::Query;
+use self::connection::GatewayClient;
+use self::query::QueryMapping;
 use self::report::WebhookMapping;
 use self::request::SendMapping;
 use self::signature::Verifier;
@@ -38,7 +38,7 @@ use crate::domain::receipt::mail_status::MailStatus;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Keys {
+struct GatewaySettings {
     base_url: HttpUrl,
     api_key: Option<SecretString>,
     #[serde(default)]
@@ -48,20 +48,20 @@ struct Keys {
     lookup: Option<bool>,
     #[serde(default)]
     headers: BTreeMap<String, SecretString>,
-    oauth2: Option<super::oauth2::Keys>,
+    oauth2: Option<super::oauth2::OAuth2Settings>,
     #[serde(default)]
-    send: request::Keys,
+    send: request::SendSettings,
     #[serde(default)]
-    query: query::Keys,
+    query: query::QuerySettings,
     #[serde(default)]
-    webhook: report::WebhookKeys,
-    signature: Option<signature::Keys>,
+    webhook: report::WebhookSettings,
+    signature: Option<signature::SignatureSettings>,
 }
 
 struct Gateway {
-    connection: Connection,
+    connection: GatewayClient,
     send: SendMapping,
-    query: Query,
+    query: QueryMapping,
     webhook: WebhookMapping,
     verifier: Verifier,
     from: Option<String>,
@@ -71,21 +71,27 @@ struct Gateway {
 }
 
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let keys: Keys = setup.config.own_keys()?;
-    let connection = Connection::new(setup, &keys)?;
-    let webhook = WebhookMapping::new(keys.webhook, keys.send.channel_names.clone());
-    let send = SendMapping::new(setup, &keys.base_url, keys.send)?;
+    let settings: GatewaySettings = setup.config.own_settings()?;
+    let connection = GatewayClient::new(setup, &settings)?;
+    let webhook = WebhookMapping::new(settings.webhook, settings.send.channel_names.clone());
+    let send = SendMapping::new(setup, &settings.base_url, settings.send)?;
     Ok(Arc::new(Gateway {
         connection,
-        query: Query::new(setup, &keys.base_url, keys.query, keys.lookup.unwrap_or(true), send.carries_reference())?,
+        query: QueryMapping::new(
+            setup,
+            &settings.base_url,
+            settings.query,
+            settings.lookup.unwrap_or(true),
+            send.carries_reference(),
+        )?,
         send,
         webhook,
-        verifier: Verifier::new(setup, keys.signature, &keys.webhook_secrets)?,
+        verifier: Verifier::new(setup, settings.signature, &settings.webhook_secrets)?,
         from: setup.config.shared.from.clone(),
-        idempotent: keys.idempotent,
+        idempotent: settings.idempotent,
         clock: setup.clock.clone(),
         checkup: Checkup::with_webhooks(setup)
-            .wants_secrets(!keys.webhook_secrets.is_empty(), "the secret with which the gateway signs"),
+            .wants_secrets(!settings.webhook_secrets.is_empty(), "the secret with which the gateway signs"),
     }))
 }
 

@@ -14,14 +14,14 @@ const PLACEHOLDER: &str = "{id}";
 /// The `query` table. An empty path says that the gateway cannot be asked that way.
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Keys {
+pub(super) struct QuerySettings {
     by_correlation_id: String,
     by_reference: String,
     fields: Fields,
     statuses: Statuses,
 }
 
-impl Default for Keys {
+impl Default for QuerySettings {
     fn default() -> Self {
         Self {
             by_correlation_id: "/v1/messages?correlation_id={id}".to_owned(),
@@ -32,17 +32,17 @@ impl Default for Keys {
     }
 }
 
-pub(super) struct Query {
+pub(super) struct QueryMapping {
     pub(super) by_correlation_id: Option<String>,
     pub(super) by_reference: Option<String>,
     report: StatusMapping,
 }
 
-impl Query {
+impl QueryMapping {
     pub(super) fn new(
         setup: &Setup<'_>,
         base_url: &HttpUrl,
-        keys: Keys,
+        settings: QuerySettings,
         is_on: bool,
         sends_reference: bool,
     ) -> Result<Self, ConfigError> {
@@ -53,10 +53,15 @@ impl Query {
         };
         let usual_words = [Meaning::Queued, Meaning::Delivered, Meaning::Bounced, Meaning::NotFound];
         Ok(Self {
-            by_correlation_id: url("query.by_correlation_id", &keys.by_correlation_id)?.filter(|_| is_on),
+            by_correlation_id: url("query.by_correlation_id", &settings.by_correlation_id)?.filter(|_| is_on),
             // A gateway that is never told our ID would deny having any message.
-            by_reference: url("query.by_reference", &keys.by_reference)?.filter(|_| is_on && sends_reference),
-            report: StatusMapping::new(keys.fields, "", keys.statuses, &usual_words.map(|word| (word, word.as_str()))),
+            by_reference: url("query.by_reference", &settings.by_reference)?.filter(|_| is_on && sends_reference),
+            report: StatusMapping::new(
+                settings.fields,
+                "",
+                settings.statuses,
+                &usual_words.map(|word| (word, word.as_str())),
+            ),
         })
     }
 

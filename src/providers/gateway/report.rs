@@ -123,7 +123,7 @@ impl StatusMapping {
 /// The `webhook` table.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct WebhookKeys {
+pub(super) struct WebhookSettings {
     /// Where the event or the list of them is, if it is not the whole body.
     events: FieldPath,
     fields: Fields,
@@ -137,10 +137,10 @@ pub(super) struct WebhookMapping {
 }
 
 impl WebhookMapping {
-    pub(super) fn new(mut keys: WebhookKeys, channel_names: BTreeMap<Channel, String>) -> Self {
-        keys.fields.entry(Field::Status).or_insert_with(|| "type".into());
-        keys.fields.entry(Field::EventId).or_insert_with(|| "timestamp".into());
-        keys.fields.entry(Field::SentAt).or_insert_with(|| "timestamp".into());
+    pub(super) fn new(mut settings: WebhookSettings, channel_names: BTreeMap<Channel, String>) -> Self {
+        settings.fields.entry(Field::Status).or_insert_with(|| "type".into());
+        settings.fields.entry(Field::EventId).or_insert_with(|| "timestamp".into());
+        settings.fields.entry(Field::SentAt).or_insert_with(|| "timestamp".into());
         let usual_words = [
             (Meaning::Delivered, "message.delivered"),
             (Meaning::Bounced, "message.bounced"),
@@ -149,8 +149,8 @@ impl WebhookMapping {
             (Meaning::Reply, "reply.received"),
         ];
         Self {
-            events: keys.events,
-            report: StatusMapping::new(keys.fields, "data.", keys.statuses, &usual_words),
+            events: settings.events,
+            report: StatusMapping::new(settings.fields, "data.", settings.statuses, &usual_words),
             channel_names,
         }
     }

@@ -50,7 +50,7 @@ const OPTIONS: &str = "provider_options";
 /// The `send` table.
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Keys {
+pub(super) struct SendSettings {
     path: String,
     channels: Option<List<Channel>>,
     /// The gateway's words for the channels.
@@ -64,7 +64,7 @@ pub(super) struct Keys {
     correlation_header: String,
 }
 
-impl Default for Keys {
+impl Default for SendSettings {
     fn default() -> Self {
         Self {
             path: "/v1/messages".to_owned(),
@@ -114,38 +114,38 @@ impl Default for AttachmentFields {
 pub(super) struct SendMapping {
     url: String,
     /// With a path for every one of [`FIELDS`] and [`OPTIONAL_FIELDS`].
-    keys: Keys,
+    settings: SendSettings,
     idempotency_header: HeaderName,
     from: Option<String>,
 }
 
 impl SendMapping {
-    pub(super) fn new(setup: &Setup<'_>, base_url: &HttpUrl, mut keys: Keys) -> Result<Self, ConfigError> {
+    pub(super) fn new(setup: &Setup<'_>, base_url: &HttpUrl, mut settings: SendSettings) -> Result<Self, ConfigError> {
         for (name, usual_path, _) in FIELDS {
-            keys.fields.entry(name.to_owned()).or_insert_with(|| usual_path.into());
+            settings.fields.entry(name.to_owned()).or_insert_with(|| usual_path.into());
         }
         for (name, usual_path, _) in OPTIONAL_FIELDS {
             let usual = FieldPath::from(usual_path);
-            let is_taken =
-                keys.constants.contains_key(usual_path) || keys.fields.values().any(|path| path.collides_with(&usual));
-            keys.fields.entry(name.to_owned()).or_insert(if is_taken { FieldPath::default() } else { usual });
+            let is_taken = settings.constants.contains_key(usual_path)
+                || settings.fields.values().any(|path| path.collides_with(&usual));
+            settings.fields.entry(name.to_owned()).or_insert(if is_taken { FieldPath::default() } else { usual });
         }
         // A body that is a list has no place for options.
-        if keys.fields.values().any(|path| !path.is_empty() && path.names().is_empty()) {
-            keys.fields.entry(OPTIONS.to_owned()).or_default();
+        if settings.fields.values().any(|path| !path.is_empty() && path.names().is_empty()) {
+            settings.fields.entry(OPTIONS.to_owned()).or_default();
         }
         let mapping = Self {
-            url: super::url_of(setup, "send.path", base_url, &keys.path)?,
-            idempotency_header: header_name(setup, "send.idempotency_header", &keys.idempotency_header)?,
+            url: super::url_of(setup, "send.path", base_url, &settings.path)?,
+            idempotency_header: header_name(setup, "send.idempotency_header", &settings.idempotency_header)?,
             from: setup.config.shared.from.clone(),
-            keys,
+            settings,
         };
         mapping.fault().map_or(Ok(mapping), |(key, problem)| Err(setup.config.fault(&format!("send.{key}"), problem)))
     }
 
     /// The first key that is unknown, or that would lose part of a message.
     fn fault(&self) -> Option<(String, String)> {
-        let (fields, of_attachments) = (&self.keys.fields, &self.keys.attachment_fields);
+        let (fields, of_attachments) = (&self.settings.fields, &self.settings.attachment_fields);
         if of_attachments.content.is_empty() {
             return Some(("attachment_fields.content".to_owned(), "must not be empty".to_owned()));
         }
@@ -168,7 +168,7 @@ impl SendMapping {
     }
 
     fn carries(&self, field: &str) -> bool {
-        self.keys.fields.get(field).is_some_and(|path| !path.is_empty())
+        self.settings.fields.get(field).is_some_and(|path| !path.is_empty())
     }
 
     pub(super) fn carries_reference(&self) -> bool {
@@ -182,7 +182,7 @@ impl SendMapping {
             .filter(|(name, ..)| !self.carries(name))
             .filter_map(|(.., need)| need);
         let unnamed = (!self.carries("template_variables")).then_some(Need::NamedVariables);
-        let no_inline = !self.carries("attachments") || self.keys.attachment_fields.content_id().is_empty();
+        let no_inline = !self.carries("attachments") || self.settings.attachment_fields.content_id().is_empty();
         let lacking: Needs = lacking.chain(unnamed).chain(no_inline.then_some(Need::InlineParts)).collect();
         let carries = Needs(Needs::EVERYTHING.0 & !lacking.0);
         Abilities { reserved_fields: self.reserved_fields(), ..Abilities::new(self.channels(), carries) }
@@ -190,7 +190,7 @@ impl SendMapping {
 
     /// Where options are merged, with the empty path for the body itself. `None` if the gateway takes none.
     fn place_of_options(&self) -> Option<FieldPath> {
-        match self.keys.fields.get(OPTIONS) {
+        match self.settings.fields.get(OPTIONS) {
             None => Some(FieldPath::default()),
             Some(path) => (!path.is_empty()).then(|| path.clone()),
         }
@@ -200,8 +200,8 @@ impl SendMapping {
     fn reserved_fields(&self) -> Option<ReservedFields> {
         let place = self.place_of_options()?;
         let place: Vec<_> = place.steps().collect();
-        let mapped = self.keys.fields.iter().filter(|(name, _)| *name != OPTIONS).map(|(_, path)| path.names());
-        let paths = mapped.chain(leaves(&self.keys.constants));
+        let mapped = self.settings.fields.iter().filter(|(name, _)| *name != OPTIONS).map(|(_, path)| path.names());
+        let paths = mapped.chain(leaves(&self.settings.constants));
         // A reserved path cannot spell a dot or a bracket in a name, so it covers all that start as that name does.
         let step =
             |name: &&str| name.split_once(['.', '[']).map_or((*name).to_owned(), |(start, _)| format!("{start}*"));
@@ -214,7 +214,7 @@ impl SendMapping {
 
     fn channels(&self) -> &'static [Channel] {
         use Channel::{Email, Sms, Whatsapp};
-        let listed = |channel| self.keys.channels.as_ref().is_none_or(|channels| channels.contains(&channel));
+        let listed = |channel| self.settings.channels.as_ref().is_none_or(|channels| channels.contains(&channel));
         match [Email, Whatsapp, Sms].map(listed) {
             [true, true, true] => Channel::ALL,
             [true, true, false] => &[Email, Whatsapp],
@@ -228,8 +228,8 @@ impl SendMapping {
     }
 
     pub(super) fn request(&self, client: &Client, message: &Outgoing) -> RequestBuilder {
-        let mut body = Value::Object(self.keys.constants.clone());
-        for (name, path) in &self.keys.fields {
+        let mut body = Value::Object(self.settings.constants.clone());
+        for (name, path) in &self.settings.fields {
             path.write(&mut body, self.value_of(name, message));
         }
         if let Some(place) = self.place_of_options() {
@@ -244,9 +244,12 @@ impl SendMapping {
         let template = content.template.as_ref();
         match field {
             "reference" => json!(message.id),
-            "channel" => {
-                self.keys.channel_names.get(&message.channel).map_or(message.channel.as_str(), String::as_str).into()
-            }
+            "channel" => self
+                .settings
+                .channel_names
+                .get(&message.channel)
+                .map_or(message.channel.as_str(), String::as_str)
+                .into(),
             "to" => message.to.to_string().into(),
             "from" => json!(content.from.as_ref().or(self.from.as_ref())),
             "reply_to" => json!(content.reply_to.written()),
@@ -268,7 +271,7 @@ impl SendMapping {
     }
 
     fn attachments(&self, message: &Outgoing) -> Value {
-        let paths = &self.keys.attachment_fields;
+        let paths = &self.settings.attachment_fields;
         let content_id = paths.content_id();
         Value::from_iter(message.content.attachments.iter().map(|file| {
             let mut written = Value::Null;
@@ -281,8 +284,8 @@ impl SendMapping {
     }
 
     pub(super) fn correlation_id(&self, answer: &Answer) -> Option<String> {
-        let in_header = || answer.header(&self.keys.correlation_header).map(str::to_owned);
-        self.keys.correlation_id.word_in(&answer.json()).or_else(in_header)
+        let in_header = || answer.header(&self.settings.correlation_header).map(str::to_owned);
+        self.settings.correlation_id.word_in(&answer.json()).or_else(in_header)
     }
 }
 

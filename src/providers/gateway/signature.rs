@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::connection::header_name;
-use crate::config::{ConfigError, Span};
+use crate::config::{ConfigError, TimeSpan};
 use crate::domain::time::Timestamp;
 use crate::providers::hmac_keys::HmacKeys;
 use crate::providers::standard_webhooks::{self, SECRET_BASE64, Secret};
@@ -21,7 +21,7 @@ const ID: &str = "{id}";
 /// The `signature` table.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Keys {
+pub(super) struct SignatureSettings {
     header: String,
     /// What comes before each signature in the header, such as `sha256=`.
     #[serde(default)]
@@ -37,7 +37,7 @@ pub(super) struct Keys {
     /// For a time that shares its header with the signature, such as `t=`.
     #[serde(default)]
     timestamp_prefix: String,
-    tolerance: Option<Span>,
+    tolerance: Option<TimeSpan>,
     id_header: Option<String>,
 }
 
@@ -69,11 +69,15 @@ impl Encoding {
 
 pub(super) enum Verifier {
     Standard(Vec<Secret>),
-    Own(Box<Keys>, HmacKeys),
+    Own(Box<SignatureSettings>, HmacKeys),
 }
 
 impl Verifier {
-    pub(super) fn new(setup: &Setup<'_>, scheme: Option<Keys>, secrets: &[SecretString]) -> Result<Self, ConfigError> {
+    pub(super) fn new(
+        setup: &Setup<'_>,
+        scheme: Option<SignatureSettings>,
+        secrets: &[SecretString],
+    ) -> Result<Self, ConfigError> {
         let Some(scheme) = scheme else { return standard_webhooks::secrets(setup, secrets).map(Self::Standard) };
         scheme.check(setup)?;
         let decode = |text: &str| scheme.secret_encoding.map_or(Some(text.into()), |encoding| encoding.decode(text));
@@ -89,7 +93,7 @@ impl Verifier {
     }
 }
 
-impl Keys {
+impl SignatureSettings {
     /// The pattern of the signed bytes, cut into placeholders and the text between them.
     fn pieces(&self) -> impl Iterator<Item = &str> {
         self.signed

@@ -12,7 +12,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::api::{Api, Login};
+use super::api::{Api, ApiCredentials};
 use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
 use super::hmac_keys::HmacKeys;
@@ -41,7 +41,7 @@ const STEERING_HEADERS: &str = "x-mailgun-drop-message x-mailgun-deliver-by x-ma
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Keys {
+struct MailgunSettings {
     base_url: Option<HttpUrl>,
     api_key: SecretString,
     domain: String,
@@ -58,15 +58,15 @@ struct Mailgun {
 }
 
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let keys: Keys = setup.config.own_keys()?;
-    let login = Login::Basic { user: "api", password: &keys.api_key };
+    let settings: MailgunSettings = setup.config.own_settings()?;
+    let login = ApiCredentials::Basic { user: "api", password: &settings.api_key };
     let sender = DefaultSender::new(setup)?;
-    let signing_keys = HmacKeys::new(setup, "webhook_secrets", &keys.webhook_secrets)?;
+    let signing_keys = HmacKeys::new(setup, "webhook_secrets", &settings.webhook_secrets)?;
     let checkup = Checkup::with_webhooks(setup)
         .wants_secrets(!signing_keys.is_empty(), "Mailgun's HTTP webhook signing key, which is not the API key")
         .wants_sender(sender.is_set());
-    let api = Api::new(setup, keys.base_url, "https://api.mailgun.net", login)?;
-    Ok(Arc::new(Mailgun { api, domain: keys.domain.trim().to_owned(), sender, signing_keys, checkup }))
+    let api = Api::new(setup, settings.base_url, "https://api.mailgun.net", login)?;
+    Ok(Arc::new(Mailgun { api, domain: settings.domain.trim().to_owned(), sender, signing_keys, checkup }))
 }
 
 impl Mailgun {
@@ -142,7 +142,8 @@ impl Provider for Mailgun {
         match self.sender.address(message).and_then(request) {
             Ok((path, form)) => {
                 let request = self.api.post(&["v3", &self.domain, path]).multipart(form);
-                http::hand_over(request, |answer| answer.paced_by_reset_time(self.reply(answer), self.api.now())).await
+                http::send_message(request, |answer| answer.paced_by_reset_time(self.reply(answer), self.api.now()))
+                    .await
             }
             Err(reply) => reply,
         }

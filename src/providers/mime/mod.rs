@@ -16,14 +16,14 @@ use crate::domain::time::Timestamp;
 const LONGEST_LINE: usize = 998;
 
 /// Headers and a body. The body's last line break belongs to whatever follows it.
-struct Part {
+struct MimePart {
     headers: String,
     body: Vec<u8>,
 }
 
 /// It ends with a line break, and has no CR or LF but in those. `None` for an attachment that is malformed.
 pub(super) fn compose(email: &Email<'_>, message_id: &str, now: Timestamp) -> Option<Vec<u8>> {
-    let Part { headers, body } = body(email)?;
+    let MimePart { headers, body } = body(email)?;
     let mut mail = [top_headers(email, message_id, now).as_bytes(), headers.as_bytes(), b"\r\n", &body].concat();
     if !mail.ends_with(b"\r\n") {
         // Only a lone text gets here. A soft break ends its line and adds nothing to it.
@@ -60,7 +60,7 @@ fn top_headers(email: &Email<'_>, message_id: &str, now: Timestamp) -> String {
 }
 
 /// `mixed(alternative(text, related(html, inline parts)), attachments)`, less the levels that hold one part.
-fn body(email: &Email<'_>) -> Option<Part> {
+fn body(email: &Email<'_>) -> Option<MimePart> {
     let content = email.content;
     let is_shown = |file: &&Attachment| file.content_id.is_some() && content.html.is_some();
     let (shown, attached): (Vec<_>, Vec<_>) = content.attachments.iter().partition(is_shown);
@@ -72,7 +72,7 @@ fn body(email: &Email<'_>) -> Option<Part> {
     multipart("mixed", either.into_iter().chain(files(attached)?))
 }
 
-fn multipart(kind: &str, parts: impl Iterator<Item = Part>) -> Option<Part> {
+fn multipart(kind: &str, parts: impl Iterator<Item = MimePart>) -> Option<MimePart> {
     let mut parts: Vec<_> = parts.collect();
     if parts.len() < 2 {
         return parts.pop();
@@ -85,18 +85,18 @@ fn multipart(kind: &str, parts: impl Iterator<Item = Part>) -> Option<Part> {
         body.extend(b"\r\n");
     }
     body.extend(format!("--{boundary}--\r\n").bytes());
-    Some(Part { headers: folded("Content-Type", &format!("multipart/{kind}; boundary=\"{boundary}\"")), body })
+    Some(MimePart { headers: folded("Content-Type", &format!("multipart/{kind}; boundary=\"{boundary}\"")), body })
 }
 
 /// Always encoded, so that no lone CR can pass for the end of the data at some server on the way.
-fn text(kind: &str, text: &str) -> Part {
+fn text(kind: &str, text: &str) -> MimePart {
     let headers = format!("Content-Type: {kind}; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n");
     // The last line keeps room for a soft break.
     let options = quoted_printable::Options::default().line_length_limit(75);
-    Part { headers, body: quoted_printable::encode_with_options(with_crlf(text.as_bytes()), options).into_bytes() }
+    MimePart { headers, body: quoted_printable::encode_with_options(with_crlf(text.as_bytes()), options).into_bytes() }
 }
 
-fn file(file: &Attachment) -> Option<Part> {
+fn file(file: &Attachment) -> Option<MimePart> {
     let (given, bytes) = (file.content_type.parse::<mime::Mime>().ok(), file.bytes().ok()?);
     // RFC 2046 lets no encoding hide a message or a multipart. One that cannot go as it is goes as a plain file.
     let is_composite = |kind: &mime::Mime| {
@@ -123,7 +123,7 @@ fn file(file: &Attachment) -> Option<Part> {
         file.content_id.as_ref().map(|id| folded("Content-ID", &format!("<{id}>"))),
         Some(folded("Content-Transfer-Encoding", encoding)),
     ];
-    Some(Part { headers: headers.into_iter().flatten().collect(), body })
+    Some(MimePart { headers: headers.into_iter().flatten().collect(), body })
 }
 
 fn is_seven_bit(bytes: &[u8]) -> bool {

@@ -10,7 +10,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::api::{Api, Login};
+use super::api::{Api, ApiCredentials};
 use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
 use super::hmac_keys::HmacKeys;
@@ -35,7 +35,7 @@ const STEERING_HEADERS: &str = "x-pm-message-stream x-pm-metadata-outbox_id";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Keys {
+struct PostmarkSettings {
     base_url: Option<HttpUrl>,
     api_key: SecretString,
     message_stream: Option<String>,
@@ -52,15 +52,15 @@ struct Postmark {
 }
 
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let keys: Keys = setup.config.own_keys()?;
-    let login = Login::Header("x-postmark-server-token", &keys.api_key);
+    let settings: PostmarkSettings = setup.config.own_settings()?;
+    let login = ApiCredentials::Header("x-postmark-server-token", &settings.api_key);
     let sender = DefaultSender::new(setup)?;
     let pair = |text: &str| text.split_once(':').filter(|(_, password)| !password.is_empty()).map(|_| text.into());
-    let logins = HmacKeys::decoded(setup, "webhook_secrets", &keys.webhook_secrets, pair)
+    let logins = HmacKeys::decoded(setup, "webhook_secrets", &settings.webhook_secrets, pair)
         .map_err(|_| setup.config.fault("webhook_secrets", "expected user:password pairs"))?;
     Ok(Arc::new(Postmark {
-        api: Api::new(setup, keys.base_url, "https://api.postmarkapp.com", login)?,
-        stream: keys.message_stream.unwrap_or_else(|| "outbound".to_owned()),
+        api: Api::new(setup, settings.base_url, "https://api.postmarkapp.com", login)?,
+        stream: settings.message_stream.unwrap_or_else(|| "outbound".to_owned()),
         checkup: Checkup::with_webhooks(setup)
             .wants_secrets(!logins.is_empty(), "a user:password pair, and give Postmark's webhook the same")
             .wants_sender(sender.is_set()),
@@ -159,7 +159,7 @@ impl Provider for Postmark {
                 let off = json!({"TrackOpens": false, "TrackLinks": "None"});
                 let body = options::merged_for(self.body(&email), &message.options, email.content.untracked, off);
                 let request = self.api.post(path).json(&Exact(&body));
-                http::hand_over(request, |answer| self.reply(&email, answer)).await
+                http::send_message(request, |answer| self.reply(&email, answer)).await
             }
             Err(reply) => reply,
         }

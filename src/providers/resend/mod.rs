@@ -11,7 +11,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::api::{Api, Login};
+use super::api::{Api, ApiCredentials};
 use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
 use super::http::Answer;
@@ -42,7 +42,7 @@ const STEERING_HEADERS: &str = "x-ses-*";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Keys {
+struct ResendSettings {
     base_url: Option<HttpUrl>,
     api_key: SecretString,
     #[serde(default)]
@@ -57,10 +57,10 @@ struct Resend {
 }
 
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let keys: Keys = setup.config.own_keys()?;
-    let api = Api::new(setup, keys.base_url, "https://api.resend.com", Login::Bearer(&keys.api_key))?;
+    let settings: ResendSettings = setup.config.own_settings()?;
+    let api = Api::new(setup, settings.base_url, "https://api.resend.com", ApiCredentials::Bearer(&settings.api_key))?;
     let sender = DefaultSender::new(setup)?;
-    let secrets = standard_webhooks::secrets(setup, &keys.webhook_secrets)?;
+    let secrets = standard_webhooks::secrets(setup, &settings.webhook_secrets)?;
     let checkup = Checkup::with_webhooks(setup)
         .wants_secrets(!secrets.is_empty(), "the signing secret on the webhook's page in Resend")
         .wants_sender(sender.is_set());
@@ -114,7 +114,7 @@ impl Provider for Resend {
         match self.sender.address(message) {
             Ok(email) => {
                 let request = request.json(&Exact(&body(&email, &message.options)));
-                http::hand_over(request, |answer| self.reply(answer)).await
+                http::send_message(request, |answer| self.reply(answer)).await
             }
             Err(reply) => reply,
         }

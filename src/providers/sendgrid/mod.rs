@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::webhook::VerificationKeys;
-use super::api::{Api, Login};
+use super::api::{Api, ApiCredentials};
 use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
 use super::http::Answer;
@@ -40,7 +40,7 @@ const REFUSED_HEADERS: &str = "x-sg-id x-sg-eid received dkim-signature";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Keys {
+struct SendgridSettings {
     base_url: Option<HttpUrl>,
     api_key: SecretString,
     #[serde(default)]
@@ -59,16 +59,16 @@ struct Sendgrid {
 }
 
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let keys: Keys = setup.config.own_keys()?;
+    let settings: SendgridSettings = setup.config.own_settings()?;
     let sender = DefaultSender::new(setup)?;
     let key_source = "the verification key that SendGrid shows once the Signed Event Webhook is on";
     Ok(Arc::new(Sendgrid {
-        api: Api::new(setup, keys.base_url, "https://api.sendgrid.com", Login::Bearer(&keys.api_key))?,
-        verification_keys: VerificationKeys::parse(&keys.webhook_secrets)
+        api: Api::new(setup, settings.base_url, "https://api.sendgrid.com", ApiCredentials::Bearer(&settings.api_key))?,
+        verification_keys: VerificationKeys::parse(&settings.webhook_secrets)
             .ok_or_else(|| setup.config.fault("webhook_secrets", format_args!("expected {key_source}")))?,
-        looks_up: keys.lookup,
+        looks_up: settings.lookup,
         checkup: Checkup::with_webhooks(setup)
-            .wants_secrets(!keys.webhook_secrets.is_empty(), key_source)
+            .wants_secrets(!settings.webhook_secrets.is_empty(), key_source)
             .wants_sender(sender.is_set()),
         sender,
     }))
@@ -136,7 +136,7 @@ impl Provider for Sendgrid {
         let off = json!({"tracking_settings": off});
         let body = options::merged_for(body(&email), &message.options, email.content.untracked, off);
         let request = self.api.post(&["v3", "mail", "send"]).json(&Exact(&body));
-        http::hand_over(request, |answer| answer.paced_by_reset_time(self.reply(answer), self.api.now())).await
+        http::send_message(request, |answer| answer.paced_by_reset_time(self.reply(answer), self.api.now())).await
     }
 
     async fn look_up(&self, question: &Lookup) -> LookupAnswer {

@@ -32,20 +32,20 @@ const NO_REGION: &str = "no AWS region was found; set region or AWS_REGION, or g
 const NO_CREDENTIALS: &str = "no AWS credentials were found in variables, a profile, a web identity, or a container's \
     or instance's role; supply one of those, or set access_key_id and secret_access_key";
 
-pub(super) struct Chain {
+pub(super) struct CredentialChain {
     region: OnceCell<String>,
     keys: Option<Credentials>,
-    transport: Transport,
+    transport: ChainTransport,
 }
 
-impl Chain {
+impl CredentialChain {
     /// It asks nobody yet, so that the service starts whatever is missing.
     pub(super) fn new(
         setup: &Setup<'_>,
         region: Option<String>,
         keys: Option<Credentials>,
     ) -> Result<Self, ConfigError> {
-        let transport = Transport {
+        let transport = ChainTransport {
             usual: http::finish_client(setup, http::client_builder(setup))?,
             direct: http::finish_client(setup, http::client_builder(setup).no_proxy())?,
             timeout: None,
@@ -81,7 +81,7 @@ impl Chain {
         let transport = self.transport.clone();
         ProviderConfig::without_region().with_http_client(http_client_fn(move |settings, _| {
             let timeout = settings.connect_timeout().zip(settings.read_timeout()).map(|(connect, read)| connect + read);
-            SharedHttpConnector::new(Transport { timeout, ..transport.clone() })
+            SharedHttpConnector::new(ChainTransport { timeout, ..transport.clone() })
         }))
     }
 }
@@ -104,14 +104,14 @@ fn failure(error: &CredentialsError) -> Reply {
 
 /// Carries the chain's requests.
 #[derive(Clone, Debug)]
-struct Transport {
+struct ChainTransport {
     usual: Client,
     /// For plain HTTP, which is how an instance's or a container's own service is reached. A proxy would ask its own.
     direct: Client,
     timeout: Option<Duration>,
 }
 
-impl Transport {
+impl ChainTransport {
     async fn exchange(&self, request: HttpRequest) -> Result<HttpResponse, BoxError> {
         let client = if request.uri().starts_with("http:") { &self.direct } else { &self.usual };
         let mut call = client.request(request.method().parse()?, request.uri());
@@ -129,7 +129,7 @@ impl Transport {
     }
 }
 
-impl HttpConnector for Transport {
+impl HttpConnector for ChainTransport {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let transport = self.clone();
         HttpConnectorFuture::new(async move { transport.exchange(request).await.map_err(ConnectorError::io) })

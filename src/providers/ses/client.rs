@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use super::chain::Chain;
+use super::chain::CredentialChain;
 use super::renewal::{Identity, Renewal, no_identity};
 use crate::clock::Clock;
 use crate::config::{ConfigError, HttpUrl};
@@ -19,7 +19,7 @@ use crate::domain::time::Timestamp;
 use crate::providers::http::Answer;
 use crate::providers::{Setup, http};
 
-pub(super) struct Client {
+pub(super) struct SesClient {
     http: reqwest::Client,
     /// Without one, the region says where SES is.
     base_url: Option<HttpUrl>,
@@ -27,8 +27,12 @@ pub(super) struct Client {
     pub(super) clock: Clock,
 }
 
-impl Client {
-    pub(super) fn new(setup: &Setup<'_>, base_url: Option<HttpUrl>, chain: Chain) -> Result<Self, ConfigError> {
+impl SesClient {
+    pub(super) fn new(
+        setup: &Setup<'_>,
+        base_url: Option<HttpUrl>,
+        chain: CredentialChain,
+    ) -> Result<Self, ConfigError> {
         let chain = Arc::new(chain);
         let source = move || {
             let chain = chain.clone();

@@ -16,8 +16,8 @@ use reqwest::ClientBuilder;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use self::chain::Chain;
-use self::client::Client;
+use self::chain::CredentialChain;
+use self::client::SesClient;
 use self::sns::Sns;
 use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
@@ -39,7 +39,7 @@ const ERRORS: &str = "BadRequestException MessageRejected AccountSuspendedExcept
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Keys {
+struct SesSettings {
     base_url: Option<HttpUrl>,
     region: Option<String>,
     access_key_id: Option<String>,
@@ -54,7 +54,7 @@ struct Keys {
 }
 
 struct Ses {
-    client: Client,
+    client: SesClient,
     sender: DefaultSender,
     configuration_set: Option<String>,
     sns: Sns,
@@ -68,38 +68,42 @@ pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError>
 
 /// [`build`], given the client that reaches SNS.
 pub(super) fn build_with(setup: &Setup<'_>, sns_client: ClientBuilder) -> Result<Arc<dyn Provider>, ConfigError> {
-    let keys: Keys = setup.config.own_keys()?;
-    if keys.region.as_ref().is_some_and(|region| host("email", region).is_none()) {
+    let settings: SesSettings = setup.config.own_settings()?;
+    if settings.region.as_ref().is_some_and(|region| host("email", region).is_none()) {
         return Err(setup.config.fault("region", "expected a region's name, such as us-east-1"));
     }
-    let chain = Chain::new(setup, keys.region.clone(), own_credentials(setup, &keys)?)?;
+    let chain = CredentialChain::new(setup, settings.region.clone(), own_credentials(setup, &settings)?)?;
     let sender = DefaultSender::new(setup)?;
     let checkup = Checkup::with_webhooks(setup)
-        .wants("topic_arns", !keys.topic_arns.is_empty(), "every webhook is refused; list the topic of SES's events")
+        .wants(
+            "topic_arns",
+            !settings.topic_arns.is_empty(),
+            "every webhook is refused; list the topic of SES's events",
+        )
         .wants(
             "configuration_set",
-            keys.configuration_set.is_some(),
+            settings.configuration_set.is_some(),
             "events come only if the sending identity has its own; name a set that publishes to SNS",
         )
         .wants_sender(sender.is_set());
     Ok(Arc::new(Ses {
-        client: Client::new(setup, keys.base_url, chain)?,
+        client: SesClient::new(setup, settings.base_url, chain)?,
         sender,
-        configuration_set: keys.configuration_set,
-        sns: Sns::new(setup, sns_client, &keys.topic_arns)?,
-        looks_up: keys.lookup,
+        configuration_set: settings.configuration_set,
+        sns: Sns::new(setup, sns_client, &settings.topic_arns)?,
+        looks_up: settings.lookup,
         checkup,
     }))
 }
 
 /// The credentials all come from the settings, or none does.
-fn own_credentials(setup: &Setup<'_>, keys: &Keys) -> Result<Option<Credentials>, ConfigError> {
+fn own_credentials(setup: &Setup<'_>, settings: &SesSettings) -> Result<Option<Credentials>, ConfigError> {
     let plain = |secret: &SecretString| secret.expose_secret().trim().to_owned();
-    match (&keys.access_key_id, &keys.secret_access_key) {
+    match (&settings.access_key_id, &settings.secret_access_key) {
         (Some(id), Some(secret)) => Ok(Some(Credentials::new(
             id.trim(),
             plain(secret),
-            keys.session_token.as_ref().map(plain),
+            settings.session_token.as_ref().map(plain),
             None,
             "settings",
         ))),

@@ -45,14 +45,14 @@ fn too_slow() -> Reply {
 
 type Fetch = BoxFuture<'static, Result<Identity, Reply>>;
 
-struct Kept {
+struct KeptIdentity {
     identity: Identity,
     renew_at: Timestamp,
     /// Until then it serves while it is being renewed.
     good_until: Option<Timestamp>,
 }
 
-impl Kept {
+impl KeptIdentity {
     fn new(identity: Identity, now: Timestamp) -> Self {
         let left = identity.credentials.expiry().map(|expiry| Timestamp::from(expiry).since(now));
         let fresh_for = left.map_or(REREAD_AFTER, |left| left.saturating_sub(RENEW_AHEAD).max(left / 2));
@@ -62,18 +62,18 @@ impl Kept {
 }
 
 #[derive(Default)]
-struct State {
-    kept: Option<Kept>,
+struct RenewalState {
+    kept: Option<KeptIdentity>,
     fetching: Option<Shared<Fetch>>,
 }
 
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+fn lock(state: &Mutex<RenewalState>) -> MutexGuard<'_, RenewalState> {
     state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) struct Renewal {
     source: Box<dyn Fn() -> Fetch + Send + Sync>,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<RenewalState>>,
     /// Less than the call's own timeout, after which a message that never left would be in doubt.
     patience: Duration,
     clock: Clock,
@@ -87,7 +87,7 @@ impl Renewal {
     pub(super) async fn current(&self) -> Result<Identity, Reply> {
         let now = self.clock.now();
         let fetch = {
-            let State { kept, fetching } = &mut *lock(&self.state);
+            let RenewalState { kept, fetching } = &mut *lock(&self.state);
             if let Some(kept) = kept.as_ref().filter(|kept| now < kept.renew_at) {
                 return Ok(kept.identity.clone());
             }
@@ -118,7 +118,7 @@ impl Renewal {
             let (mut state, now) = (lock(&state), clock.now());
             state.fetching = None;
             match (&fetched, &mut state.kept) {
-                (Ok(identity), kept) => *kept = Some(Kept::new(identity.clone(), now)),
+                (Ok(identity), kept) => *kept = Some(KeptIdentity::new(identity.clone(), now)),
                 (Err(_), Some(kept)) => {
                     let retry_at = now + GAP_AFTER_FAILURE;
                     kept.renew_at = kept.good_until.map_or(retry_at, |end| end.min(retry_at));

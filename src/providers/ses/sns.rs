@@ -23,7 +23,7 @@ const MOST_CERTIFICATES: usize = 16;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Envelope {
+struct SnsEnvelope {
     r#type: String,
     message_id: String,
     topic_arn: String,
@@ -39,7 +39,7 @@ struct Envelope {
     certificate_url: String,
 }
 
-impl Envelope {
+impl SnsEnvelope {
     fn signed_text(&self) -> String {
         let is_notification = self.r#type == "Notification";
         let fields = [
@@ -82,7 +82,7 @@ impl Sns {
     /// The age of a message is not checked: it is that of the event, however often SNS retried, and
     /// an event that is replayed changes nothing.
     pub(super) async fn read(&self, request: &WebhookRequest) -> Result<Webhook, WebhookError> {
-        let envelope: Envelope = serde_json::from_slice(&request.body).map_err(|_| {
+        let envelope: SnsEnvelope = serde_json::from_slice(&request.body).map_err(|_| {
             WebhookError::because("the body is not a signed SNS message; turn raw message delivery off")
         })?;
         // Every AWS customer's topic gets valid signatures.
@@ -99,7 +99,7 @@ impl Sns {
         }
     }
 
-    async fn verify(&self, envelope: &Envelope, host: &str) -> Result<(), WebhookError> {
+    async fn verify(&self, envelope: &SnsEnvelope, host: &str) -> Result<(), WebhookError> {
         let algorithm = match envelope.signature_version.as_str() {
             "1" => &RSA_PKCS1_2048_8192_SHA1_FOR_LEGACY_USE_ONLY,
             "2" => &RSA_PKCS1_2048_8192_SHA256,

@@ -23,12 +23,12 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 /// A server's reply. Its code counts, whatever its text is.
 #[derive(Debug, PartialEq)]
-pub(super) struct Answer {
+pub(super) struct SmtpAnswer {
     pub(super) code: u16,
     pub(super) lines: Vec<String>,
 }
 
-impl Answer {
+impl SmtpAnswer {
     pub(super) fn is_success(&self) -> bool {
         (200..300).contains(&self.code)
     }
@@ -40,15 +40,15 @@ impl Answer {
 
 /// Why a step did not succeed.
 #[derive(Debug)]
-pub(super) enum Fault {
-    Refused(Answer),
+pub(super) enum StepError {
+    Refused(SmtpAnswer),
     /// No answer came. The connection is of no more use.
     Broken(io::Error),
     /// The server does not offer what the settings demand.
     Lacks(&'static str),
 }
 
-impl From<io::Error> for Fault {
+impl From<io::Error> for StepError {
     fn from(error: io::Error) -> Self {
         Self::Broken(error)
     }
@@ -67,7 +67,7 @@ impl Timer {
     }
 }
 
-pub(super) struct Connection {
+pub(super) struct RelayConnection {
     stream: BufReader<Box<dyn Stream>>,
     timer: Timer,
     pub(super) our_address: IpAddr,
@@ -76,7 +76,7 @@ pub(super) struct Connection {
     extensions: Vec<String>,
 }
 
-impl Connection {
+impl RelayConnection {
     pub(super) async fn open(host: &str, port: u16, timer: Timer) -> io::Result<Self> {
         let socket = timer.run(TcpStream::connect((host, port))).await?;
         socket.set_nodelay(true)?;
@@ -91,14 +91,14 @@ impl Connection {
         Ok(Self { stream: BufReader::new(Box::new(encrypted)), is_encrypted: true, extensions: Vec::new(), ..self })
     }
 
-    pub(super) async fn greeting(&mut self) -> Result<(), Fault> {
+    pub(super) async fn greeting(&mut self) -> Result<(), StepError> {
         succeeded(self.timer.run(read_answer(&mut self.stream)).await?).map(drop)
     }
 
     /// A server that does not know `EHLO` is greeted in the older way.
-    pub(super) async fn introduce(&mut self, our_name: &str) -> Result<(), Fault> {
+    pub(super) async fn introduce(&mut self, our_name: &str) -> Result<(), StepError> {
         let lines = match self.command(&format!("EHLO {our_name}")).await {
-            Err(Fault::Refused(Answer { code: 500 | 502, .. })) => {
+            Err(StepError::Refused(SmtpAnswer { code: 500 | 502, .. })) => {
                 self.command(&format!("HELO {our_name}")).await?.lines
             }
             answer => answer?.lines,
@@ -117,12 +117,12 @@ impl Connection {
         lines.reduce(|all, more| [all, more].concat())
     }
 
-    pub(super) async fn exchange(&mut self, line: &str) -> io::Result<Answer> {
+    pub(super) async fn exchange(&mut self, line: &str) -> io::Result<SmtpAnswer> {
         self.write(format!("{line}\r\n").as_bytes()).await?;
         self.timer.run(read_answer(&mut self.stream)).await
     }
 
-    pub(super) async fn command(&mut self, line: &str) -> Result<Answer, Fault> {
+    pub(super) async fn command(&mut self, line: &str) -> Result<SmtpAnswer, StepError> {
         succeeded(self.exchange(line).await?)
     }
 
@@ -141,7 +141,7 @@ impl Connection {
     }
 
     /// The server may scan the message before it answers, so this step has a limit of its own.
-    pub(super) async fn end_data(&mut self, limit: Duration) -> Result<Answer, Fault> {
+    pub(super) async fn end_data(&mut self, limit: Duration) -> Result<SmtpAnswer, StepError> {
         let timer = Timer { limit, ..self.timer.clone() };
         let answered = async {
             self.write(b".\r\n").await?;
@@ -164,11 +164,11 @@ impl Connection {
     }
 }
 
-pub(super) fn succeeded(answer: Answer) -> Result<Answer, Fault> {
-    if answer.is_success() { Ok(answer) } else { Err(Fault::Refused(answer)) }
+pub(super) fn succeeded(answer: SmtpAnswer) -> Result<SmtpAnswer, StepError> {
+    if answer.is_success() { Ok(answer) } else { Err(StepError::Refused(answer)) }
 }
 
-async fn read_answer(stream: &mut BufReader<impl AsyncRead + Unpin>) -> io::Result<Answer> {
+async fn read_answer(stream: &mut BufReader<impl AsyncRead + Unpin>) -> io::Result<SmtpAnswer> {
     let (mut bounded, mut lines) = (stream.take(LARGEST_ANSWER), Vec::new());
     loop {
         let mut line = Vec::new();
@@ -180,7 +180,7 @@ async fn read_answer(stream: &mut BufReader<impl AsyncRead + Unpin>) -> io::Resu
         };
         lines.push(text::decode(line[4..].trim_ascii()).into_owned());
         if line[3] != b'-' {
-            return Ok(Answer { code, lines });
+            return Ok(SmtpAnswer { code, lines });
         }
     }
 }

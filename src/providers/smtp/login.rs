@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::connection::{Answer, Connection, Fault, succeeded};
+use super::connection::{RelayConnection, SmtpAnswer, StepError, succeeded};
 use super::refusal::Stage;
 use crate::domain::attempt::Reply;
 use crate::providers::oauth2::Tokens;
@@ -14,14 +14,14 @@ pub(super) enum Login {
 }
 
 impl Login {
-    pub(super) async fn perform(&self, connection: &mut Connection) -> Result<(), Reply> {
+    pub(super) async fn perform(&self, connection: &mut RelayConnection) -> Result<(), Reply> {
         let done = match self {
             Self::Password { user, password } => with_password(connection, user, password.expose_secret()).await,
             Self::Token { user, tokens } => {
                 let (token, is_new) = tokens.other_than(None).await?;
                 match with_token(connection, user, &token).await {
                     // A token can be revoked before its time.
-                    Err(Fault::Refused(Answer { code: 500.., .. })) if !is_new => {
+                    Err(StepError::Refused(SmtpAnswer { code: 500.., .. })) if !is_new => {
                         with_token(connection, user, &tokens.other_than(Some(&token)).await?.0).await
                     }
                     done => done,
@@ -32,25 +32,25 @@ impl Login {
     }
 }
 
-fn offers(connection: &Connection, mechanism: &str) -> bool {
+fn offers(connection: &RelayConnection, mechanism: &str) -> bool {
     connection.offers("AUTH").is_some_and(|mechanisms| mechanisms.contains(&mechanism))
 }
 
-async fn with_password(connection: &mut Connection, user: &str, password: &str) -> Result<(), Fault> {
+async fn with_password(connection: &mut RelayConnection, user: &str, password: &str) -> Result<(), StepError> {
     if offers(connection, "PLAIN") {
         authenticate(connection, "PLAIN", Some(&format!("\0{user}\0{password}")), &[]).await
     } else if offers(connection, "LOGIN") {
         authenticate(connection, "LOGIN", None, &[user, password]).await
     } else if offers(connection, "XOAUTH2") {
-        Err(Fault::Lacks("the server takes no password, only XOAUTH2; set oauth2"))
+        Err(StepError::Lacks("the server takes no password, only XOAUTH2; set oauth2"))
     } else {
-        Err(Fault::Lacks("the server offers neither AUTH PLAIN nor AUTH LOGIN"))
+        Err(StepError::Lacks("the server offers neither AUTH PLAIN nor AUTH LOGIN"))
     }
 }
 
-async fn with_token(connection: &mut Connection, user: &str, token: &SecretString) -> Result<(), Fault> {
+async fn with_token(connection: &mut RelayConnection, user: &str, token: &SecretString) -> Result<(), StepError> {
     if !offers(connection, "XOAUTH2") {
-        return Err(Fault::Lacks("the server does not offer AUTH XOAUTH2"));
+        return Err(StepError::Lacks("the server does not offer AUTH XOAUTH2"));
     }
     let proof = format!("user={user}\x01auth=Bearer {}\x01\x01", token.expose_secret());
     // Google explains a refusal in a challenge, and gives its code only after an empty line.
@@ -58,11 +58,11 @@ async fn with_token(connection: &mut Connection, user: &str, token: &SecretStrin
 }
 
 async fn authenticate(
-    connection: &mut Connection,
+    connection: &mut RelayConnection,
     mechanism: &str,
     first: Option<&str>,
     later: &[&str],
-) -> Result<(), Fault> {
+) -> Result<(), StepError> {
     /// RFC 4954 has a first response wait for a challenge if it would make the command longer than this.
     const LONGEST_COMMAND: usize = 510;
     let responses: Vec<_> = first.iter().chain(later).map(|response| BASE64_STANDARD.encode(response)).collect();

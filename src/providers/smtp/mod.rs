@@ -18,14 +18,14 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 pub(crate) use self::bounce_address::BounceAddress;
-use self::connection::{Connection, Fault, Timer};
+use self::connection::{RelayConnection, StepError, Timer};
 use self::refusal::Stage;
-use self::server::Server;
+use self::server::Relay;
 use super::checkup::Checkup;
 use super::email::{self, DefaultSender, Email};
 use super::{Diagnosis, Outgoing, Provider, Setup, mime, oauth2};
 use crate::clock::Clock;
-use crate::config::{ConfigError, List, Span};
+use crate::config::{ConfigError, List, TimeSpan};
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
@@ -42,17 +42,17 @@ const MOST_STEPS: u32 = 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Keys {
+struct RelaySettings {
     url: SecretString,
-    data_timeout: Option<Span>,
-    oauth2: Option<oauth2::Keys>,
+    data_timeout: Option<TimeSpan>,
+    oauth2: Option<oauth2::OAuth2Settings>,
     bounce_address: Option<String>,
     #[serde(default)]
     webhook_secrets: List<SecretString>,
 }
 
 struct Smtp {
-    server: Server,
+    server: Relay,
     sender: DefaultSender,
     bounce_address: Option<BounceAddress>,
     /// For all that comes before the end of the data.
@@ -63,17 +63,18 @@ struct Smtp {
 }
 
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let keys: Keys = setup.config.own_keys()?;
+    let settings: RelaySettings = setup.config.own_settings()?;
     let sender = DefaultSender::new(setup)?;
     let step = setup.config.shared.timeout.map_or(STEP_TIMEOUT, |span| span.0);
-    let data_timeout = keys.data_timeout.map_or(DATA_TIMEOUT, |span| span.0);
+    let data_timeout = settings.data_timeout.map_or(DATA_TIMEOUT, |span| span.0);
     if data_timeout.is_zero() {
         return Err(setup.config.fault("data_timeout", "must be longer than zero"));
     }
-    let bounce_address = keys.bounce_address.as_ref().map(|it| BounceAddress::new(setup, it, &keys.webhook_secrets));
+    let bounce_address =
+        settings.bounce_address.as_ref().map(|it| BounceAddress::new(setup, it, &settings.webhook_secrets));
     Ok(Arc::new(Smtp {
         bounce_address: bounce_address.transpose()?,
-        server: Server::new(setup, &keys, Timer { clock: setup.clock.clone(), limit: step })?,
+        server: Relay::new(setup, &settings, Timer { clock: setup.clock.clone(), limit: step })?,
         checkup: Checkup::new(setup).wants_sender(sender.is_set()),
         sender,
         time_to_write: step.saturating_mul(MOST_STEPS),
@@ -89,11 +90,11 @@ impl Smtp {
         let message_id = format!("{}@{}", email.id, email.from.ascii_domain());
         let written = self.write(&email, &message_id, message.is_last_attempt);
         let written = self.clock.before(start + self.time_to_write, written);
-        let too_slow = || Err(Stage::Data.refused(Fault::Broken(std::io::ErrorKind::TimedOut.into())));
+        let too_slow = || Err(Stage::Data.refused(StepError::Broken(std::io::ErrorKind::TimedOut.into())));
         let (mut connection, refused_copies) = written.await.unwrap_or_else(too_slow)?;
 
         let answer = connection.end_data(self.data_timeout).await;
-        if !matches!(answer, Err(Fault::Broken(_))) {
+        if !matches!(answer, Err(StepError::Broken(_))) {
             self.server.keep(connection).await;
         }
         let answer = answer.map_err(|fault| refusal::about_whom(Stage::Message.refused(fault), &email))?;
@@ -108,7 +109,7 @@ impl Smtp {
         email: &Email<'_>,
         message_id: &str,
         is_last: bool,
-    ) -> Result<(Connection, RefusedCopies), Reply> {
+    ) -> Result<(RelayConnection, RefusedCopies), Reply> {
         let sender =
             self.bounce_address.as_ref().map_or_else(|| email::bare(&email.from), |it| it.for_message(email.id));
         let mut kept = self.server.kept_connection().await;
@@ -139,7 +140,7 @@ impl Smtp {
 
     /// Names the sender as both ends of a message, and gives no data. Postfix keeps its refusal of our name or our
     /// sender until a recipient is named.
-    async fn try_envelope(&self, connection: &mut Connection) -> Result<(), Reply> {
+    async fn try_envelope(&self, connection: &mut RelayConnection) -> Result<(), Reply> {
         let sender = self.sender.get().map(email::bare).filter(|sender| sender.is_ascii());
         let signed = self.bounce_address.as_ref().map(|address| address.for_message(MessageId(Default::default())));
         let from = format!("MAIL FROM:<{}>", signed.as_deref().or(sender.as_deref()).unwrap_or_default());
@@ -172,7 +173,7 @@ fn extensions_for(mail: &[u8]) -> &'static [&'static str] {
 /// Gives the envelope, up to the server's go-ahead. A copy that it refuses for good does not stop the message, and
 /// comes back with its cause. One that it puts off has the whole message wait, unless this is its last attempt.
 async fn address(
-    connection: &mut Connection,
+    connection: &mut RelayConnection,
     sender: &str,
     email: &Email<'_>,
     mail: &[u8],
@@ -207,12 +208,12 @@ async fn address(
     match connection.exchange("DATA").await {
         // After any other answer, the server would read the message's lines as commands.
         Ok(go_ahead) if go_ahead.code == 354 => Ok(refused_copies),
-        Ok(other) => Err(Stage::Data.refused(Fault::Refused(other))),
+        Ok(other) => Err(Stage::Data.refused(StepError::Refused(other))),
         Err(error) => Err(Stage::Data.refused(error.into())),
     }
 }
 
-async fn name_recipient(connection: &mut Connection, mailbox: &Mailbox) -> Result<(), Reply> {
+async fn name_recipient(connection: &mut RelayConnection, mailbox: &Mailbox) -> Result<(), Reply> {
     let answer = connection.command(&format!("RCPT TO:<{}>", email::bare(mailbox))).await;
     answer.map(drop).map_err(|fault| Stage::Recipient.refused(fault))
 }

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use super::connection::Fault;
+use super::connection::StepError;
 use crate::domain::attempt::{Outcome, Reply, Scope};
 use crate::domain::cause::Cause;
 use crate::domain::receipt::bounce::{BounceClass, classify};
@@ -26,17 +26,17 @@ pub(super) enum Stage {
 }
 
 impl Stage {
-    pub(super) fn refused(self, fault: Fault) -> Reply {
+    pub(super) fn refused(self, fault: StepError) -> Reply {
         match fault {
-            Fault::Lacks(what) => Reply::new(Outcome::Blocked)
+            StepError::Lacks(what) => Reply::new(Outcome::Blocked)
                 .because(Cause::Misconfigured)
                 .with_code("bad configuration")
                 .with_detail(what),
-            Fault::Broken(error) if self == Self::Greeting && refuses_our_certificate(&error.to_string()) => {
+            StepError::Broken(error) if self == Self::Greeting && refuses_our_certificate(&error.to_string()) => {
                 let reply = Reply::new(Outcome::Blocked).because(Cause::CredentialsRefused);
                 reply.with_code("certificate refused").with_detail(&error.to_string())
             }
-            Fault::Broken(error) => {
+            StepError::Broken(error) => {
                 let outcome = if self == Self::Message { Outcome::Unknown } else { Outcome::Failed(Scope::Provider) };
                 let (cause, code) = match self {
                     _ if error.kind() == ErrorKind::TimedOut => (Cause::Timeout, "timeout"),
@@ -45,7 +45,7 @@ impl Stage {
                 };
                 Reply::new(outcome).because(cause).with_code(code).with_detail(&error.to_string())
             }
-            Fault::Refused(answer) => {
+            StepError::Refused(answer) => {
                 let words = answer.words();
                 let status = MailStatus::read(&words);
                 let (outcome, cause) = meaning(self, answer.code, &status);

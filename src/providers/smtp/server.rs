@@ -11,8 +11,8 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 use url::{Host, Url};
 
-use super::Keys;
-use super::connection::{Connection, Fault, Timer};
+use super::RelaySettings;
+use super::connection::{RelayConnection, StepError, Timer};
 use super::login::Login;
 use super::refusal::Stage;
 use crate::config::ConfigError;
@@ -34,7 +34,7 @@ enum Encryption {
     Implicit,
 }
 
-pub(super) struct Server {
+pub(super) struct Relay {
     host: String,
     port: u16,
     tls: Option<(Encryption, TlsConnector, ServerName<'static>)>,
@@ -42,23 +42,23 @@ pub(super) struct Server {
     /// `None` if this machine has no name that a strict server would take.
     our_name: Option<String>,
     /// With when each was last used. There are never more than the calls that were in flight at once.
-    idle: Mutex<Vec<(Connection, Timestamp)>>,
+    idle: Mutex<Vec<(RelayConnection, Timestamp)>>,
     timer: Timer,
 }
 
-impl Server {
-    pub(super) fn new(setup: &Setup<'_>, keys: &Keys, timer: Timer) -> Result<Self, ConfigError> {
+impl Relay {
+    pub(super) fn new(setup: &Setup<'_>, settings: &RelaySettings, timer: Timer) -> Result<Self, ConfigError> {
         let malformed = || {
             let forms = "smtps://user:password@host or smtp://host:587?tls=required (or opportunistic, or none)";
             setup.config.fault("url", format_args!("expected {forms}, with symbols in the password percent-encoded"))
         };
         // A bare # or / in the password would make the user pass for the host.
         let is_whole = |url: &Url| url.fragment().is_none() && !url.path().contains('@');
-        let url = keys.url.expose_secret().trim().parse::<Url>().ok().filter(is_whole).ok_or_else(malformed)?;
+        let url = settings.url.expose_secret().trim().parse::<Url>().ok().filter(is_whole).ok_or_else(malformed)?;
         let host = url.host_str().ok_or_else(malformed)?.trim_matches(['[', ']']).to_owned();
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let user = decoded(url.username());
-        let login = match (&keys.oauth2, url.password()) {
+        let login = match (&settings.oauth2, url.password()) {
             (None, None) if user.is_empty() => None,
             (None, None) => return Err(malformed()),
             (None, Some(password)) => Some(Login::Password { user, password: decoded(password).into() }),
@@ -76,7 +76,7 @@ impl Server {
             ("smtp", Some("tls=required")) => (Some(Encryption::Required), 587),
             ("smtp", Some("tls=opportunistic")) => (Some(Encryption::Opportunistic), 587),
             // A token opens the whole mailbox.
-            ("smtp", None) if keys.oauth2.is_some() => (Some(Encryption::Required), 587),
+            ("smtp", None) if settings.oauth2.is_some() => (Some(Encryption::Required), 587),
             // A password is not sent in the clear to a server that could have hidden it.
             ("smtp", None) if login.is_some() => (Some(Encryption::Opportunistic), 587),
             ("smtp", None | Some("tls=none")) => (None, 25),
@@ -100,7 +100,7 @@ impl Server {
     }
 
     /// A kept one that still answers, and is ready for a message.
-    pub(super) async fn kept_connection(&self) -> Option<Connection> {
+    pub(super) async fn kept_connection(&self) -> Option<RelayConnection> {
         let mut kept = self.take_idle().await?;
         if kept.command("RSET").await.is_ok() {
             return Some(kept);
@@ -110,7 +110,7 @@ impl Server {
         None
     }
 
-    pub(super) async fn new_connection(&self) -> Result<Connection, Reply> {
+    pub(super) async fn new_connection(&self) -> Result<RelayConnection, Reply> {
         let mut connection = self.connect().await.map_err(|fault| Stage::Greeting.refused(fault))?;
         if let Some(login) = &self.login {
             login.perform(&mut connection).await?;
@@ -119,18 +119,18 @@ impl Server {
     }
 
     /// For a connection whose last command was answered, and on which no message is being written.
-    pub(super) async fn keep(&self, connection: Connection) {
+    pub(super) async fn keep(&self, connection: RelayConnection) {
         self.idle.lock().await.push((connection, self.timer.clock.now()));
     }
 
-    async fn take_idle(&self) -> Option<Connection> {
+    async fn take_idle(&self) -> Option<RelayConnection> {
         let (mut idle, now) = (self.idle.lock().await, self.timer.clock.now());
         idle.extract_if(.., |(_, used)| *used + LONGEST_IDLE <= now).for_each(|(connection, _)| connection.quit());
         idle.pop().map(|(connection, _)| connection)
     }
 
-    async fn connect(&self) -> Result<Connection, Fault> {
-        let mut connection = Connection::open(&self.host, self.port, self.timer.clone()).await?;
+    async fn connect(&self) -> Result<RelayConnection, StepError> {
+        let mut connection = RelayConnection::open(&self.host, self.port, self.timer.clone()).await?;
         if let Some((Encryption::Implicit, tls, name)) = &self.tls {
             connection = connection.encrypt(tls, name).await?;
         }
@@ -139,7 +139,7 @@ impl Server {
         connection.introduce(&our_name).await?;
         match (&self.tls, connection.offers("STARTTLS")) {
             (None | Some((Encryption::Implicit, ..)), _) | (Some((Encryption::Opportunistic, ..)), None) => {}
-            (Some(_), None) => return Err(Fault::Lacks("the server does not offer STARTTLS")),
+            (Some(_), None) => return Err(StepError::Lacks("the server does not offer STARTTLS")),
             (Some((_, tls, name)), Some(_)) => {
                 connection.command("STARTTLS").await?;
                 connection = connection.encrypt(tls, name).await?;

@@ -21,13 +21,13 @@ const LARGEST_FORM: usize = 256 * 1024;
 /// Sorted, and with a repeated field once, as Twilio signs them.
 type Fields<'a> = BTreeSet<(Cow<'a, str>, Cow<'a, str>)>;
 
-pub(super) struct Callback {
+pub(super) struct StatusCallback {
     /// From the configuration, since a proxy may change the scheme, host and port of a request.
     url: Url,
     keys: HmacKeys,
 }
 
-impl Callback {
+impl StatusCallback {
     /// `None` without a `public_url`.
     pub(super) fn new(
         setup: &Setup<'_>,
@@ -111,7 +111,7 @@ mod tests {
             let (url, query) = text(&case["url"]).split_once('?').unwrap();
             let secrets = [text(&vectors["secret"]).into()];
             let keys = with_setup("kind = 'twilio'", &clock(), |setup| HmacKeys::new(setup, "", &secrets));
-            let callback = Callback { url: url.parse().unwrap(), keys: keys.unwrap() };
+            let callback = StatusCallback { url: url.parse().unwrap(), keys: keys.unwrap() };
             let post = Post::new([("x-twilio-signature", text(&case["signature"]).into())], text(&case["body"]));
             let verdict = callback.read(&arriving(Post { query: query.to_owned(), ..post }));
             assert_eq!(verdict.is_ok(), case["valid"], "{}", case["name"]);

@@ -4,7 +4,7 @@ use crate::domain::attempt::{Outcome, Scope};
 use crate::domain::cause::Cause;
 use crate::domain::receipt::{Receipt, ReceiptKind};
 use crate::domain::vocabulary::SuppressionCause;
-use crate::providers::{code, late};
+use crate::providers::{code, failed_status};
 
 const STATUSES: &str =
     "accepted scheduled queued sending sent delivered read failed undelivered canceled partially_delivered";
@@ -72,7 +72,7 @@ pub(super) fn receipt(status: &str, code: &str, explanation: &str) -> Receipt {
     let kind = match status {
         "accepted" | "scheduled" | "queued" | "sending" | "sent" => ReceiptKind::InTransit,
         "delivered" | "read" => ReceiptKind::Delivered,
-        "failed" | "undelivered" => late::failure(outcome.as_ref()),
+        "failed" | "undelivered" => failed_status::receipt_kind(outcome.as_ref()),
         "canceled" => ReceiptKind::SoftBounce,
         _ => ReceiptKind::Note,
     };

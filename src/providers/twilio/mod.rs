@@ -12,8 +12,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use self::callback::Callback;
-use super::api::{Api, Login};
+use self::callback::StatusCallback;
+use super::api::{Api, ApiCredentials};
 use super::checkup::Checkup;
 use super::json::{filling, list, text, word};
 use super::{
@@ -36,7 +36,7 @@ const RESERVED: &str = "To From FallbackFrom MessagingServiceSid AccountSid Body
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Keys {
+struct TwilioSettings {
     base_url: Option<HttpUrl>,
     account_sid: String,
     /// It verifies webhooks, and signs calls too unless there is an API key.
@@ -56,29 +56,29 @@ struct Twilio {
     has_api_key: bool,
     from: Option<String>,
     messaging_service: Option<String>,
-    callback: Option<Callback>,
+    callback: Option<StatusCallback>,
     checkup: Checkup,
 }
 
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let keys: Keys = setup.config.own_keys()?;
-    let account = keys.account_sid.trim();
-    let login = match (&keys.api_key_sid, &keys.api_key) {
-        (Some(sid), Some(secret)) => Login::Basic { user: sid.trim(), password: secret },
+    let settings: TwilioSettings = setup.config.own_settings()?;
+    let account = settings.account_sid.trim();
+    let login = match (&settings.api_key_sid, &settings.api_key) {
+        (Some(sid), Some(secret)) => ApiCredentials::Basic { user: sid.trim(), password: secret },
         (Some(_), None) => return Err(setup.config.fault("api_key", "is required with api_key_sid")),
         (None, Some(_)) => return Err(setup.config.fault("api_key_sid", "is required with api_key")),
-        (None, None) => Login::Basic { user: account, password: &keys.auth_token },
+        (None, None) => ApiCredentials::Basic { user: account, password: &settings.auth_token },
     };
     let from = setup.config.shared.from.clone();
     Ok(Arc::new(Twilio {
-        api: Api::new(setup, keys.base_url, "https://api.twilio.com", login)?,
+        api: Api::new(setup, settings.base_url, "https://api.twilio.com", login)?,
         account: account.to_owned(),
-        callback: Callback::new(setup, &keys.auth_token, &keys.webhook_secrets)?,
-        checkup: Checkup::with_webhooks(setup).wants_sender(from.is_some() || keys.messaging_service_sid.is_some()),
+        callback: StatusCallback::new(setup, &settings.auth_token, &settings.webhook_secrets)?,
+        checkup: Checkup::with_webhooks(setup).wants_sender(from.is_some() || settings.messaging_service_sid.is_some()),
         from,
-        messaging_service: keys.messaging_service_sid,
-        auth_token: keys.auth_token,
-        has_api_key: keys.api_key.is_some(),
+        messaging_service: settings.messaging_service_sid,
+        auth_token: settings.auth_token,
+        has_api_key: settings.api_key.is_some(),
     }))
 }
 
@@ -161,7 +161,7 @@ impl Provider for Twilio {
 
     async fn send(&self, message: &Outgoing) -> Reply {
         let request = self.api.post(&[VERSION, "Accounts", &self.account, "Messages.json"]).form(&self.form(message));
-        http::hand_over(request, |answer| {
+        http::send_message(request, |answer| {
             let said = answer.json();
             if answer.is_success() {
                 return answer.accepted(said["sid"].as_str());

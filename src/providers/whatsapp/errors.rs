@@ -6,8 +6,8 @@ use serde_json::Value;
 use crate::domain::attempt::{Outcome, Scope};
 use crate::domain::cause::Cause;
 use crate::domain::receipt::Receipt;
+use crate::providers::failed_status;
 use crate::providers::json::text;
-use crate::providers::late;
 
 /// Empty unless it has the shape of one of Meta's.
 pub(super) fn code(error: &Value) -> String {
@@ -57,5 +57,8 @@ pub(super) fn meaning(error: &Value) -> Option<(Outcome, Cause)> {
 /// What a `failed` status with this error means.
 pub(super) fn receipt(error: &Value) -> Receipt {
     let (outcome, cause) = meaning(error).unzip();
-    Receipt::new(late::failure(outcome.as_ref())).with_code("failed").with_code(&code(error)).because(cause)
+    Receipt::new(failed_status::receipt_kind(outcome.as_ref()))
+        .with_code("failed")
+        .with_code(&code(error))
+        .because(cause)
 }

@@ -12,7 +12,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use self::webhook::Subscription;
-use super::api::{Api, Login};
+use super::api::{Api, ApiCredentials};
 use super::checkup::Checkup;
 use super::hmac_keys::HmacKeys;
 use super::json::phrase;
@@ -25,7 +25,7 @@ use crate::domain::vocabulary::Channel;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Keys {
+struct WhatsappSettings {
     base_url: Option<HttpUrl>,
     api_key: SecretString,
     phone_number_id: String,
@@ -43,20 +43,25 @@ struct Whatsapp {
 }
 
 pub(super) fn build(setup: &Setup<'_>) -> Result<Arc<dyn Provider>, ConfigError> {
-    let keys: Keys = setup.config.own_keys()?;
+    let settings: WhatsappSettings = setup.config.own_settings()?;
     Ok(Arc::new(Whatsapp {
-        api: Api::new(setup, keys.base_url, "https://graph.facebook.com", Login::Bearer(&keys.api_key))?,
-        version: keys.api_version.unwrap_or_else(|| "v25.0".to_owned()),
+        api: Api::new(
+            setup,
+            settings.base_url,
+            "https://graph.facebook.com",
+            ApiCredentials::Bearer(&settings.api_key),
+        )?,
+        version: settings.api_version.unwrap_or_else(|| "v25.0".to_owned()),
         subscription: Subscription {
-            phone_number_id: keys.phone_number_id.trim().to_owned(),
-            app_secrets: HmacKeys::new(setup, "webhook_secrets", &keys.webhook_secrets)?,
-            verify_token: HmacKeys::new(setup, "verify_token", keys.verify_token.as_slice())?,
+            phone_number_id: settings.phone_number_id.trim().to_owned(),
+            app_secrets: HmacKeys::new(setup, "webhook_secrets", &settings.webhook_secrets)?,
+            verify_token: HmacKeys::new(setup, "verify_token", settings.verify_token.as_slice())?,
         },
         checkup: Checkup::with_webhooks(setup)
-            .wants_secrets(!keys.webhook_secrets.is_empty(), "the app secret, from the Meta app's basic settings")
+            .wants_secrets(!settings.webhook_secrets.is_empty(), "the app secret, from the Meta app's basic settings")
             .wants(
                 "verify_token",
-                keys.verify_token.is_some(),
+                settings.verify_token.is_some(),
                 "Meta cannot register the webhook; set it to any secret text, and give Meta the same",
             ),
     }))
@@ -86,7 +91,7 @@ impl Provider for Whatsapp {
 
     async fn send(&self, message: &Outgoing) -> Reply {
         let request = self.api.post(&[&self.version, &self.subscription.phone_number_id, "messages"]);
-        http::hand_over(request.json(&Exact(&request::body(message))), |answer| {
+        http::send_message(request.json(&Exact(&request::body(message))), |answer| {
             let said = answer.json();
             let error = &said["error"];
             if answer.is_success() && error.is_null() {

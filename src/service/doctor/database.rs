@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::HumanDuration;
 
 use super::Check;
-use super::Verdict::{self, Broken, Warning};
+use super::Severity::{self, Broken, Warning};
 use crate::domain::time::Timestamp;
 use crate::store::diagnosis::{Activity, Engine, Examined, Found};
 use crate::store::{MOST_CONNECTIONS, StoreError};
@@ -64,7 +64,7 @@ fn absent(file: &Path) -> Check {
 fn access(Examined { version, engine, missing, .. }: &Examined) -> Check {
     let (verdict, detail) = match engine {
         Engine::Sqlite(file, _) => match std::fs::OpenOptions::new().write(true).open(file) {
-            Ok(_) => (Verdict::Ok, format!("SQLite {version}, at {}", whole(file))),
+            Ok(_) => (Severity::Ok, format!("SQLite {version}, at {}", whole(file))),
             Err(error) => (Broken, format!("{} cannot be written ({error}); run as its owner", whole(file))),
         },
         Engine::Postgres(server) if server.read_only => {
@@ -85,7 +85,7 @@ fn access(Examined { version, engine, missing, .. }: &Examined) -> Check {
             Warning,
             format!("PostgreSQL {version} can lose accepted messages in a crash; turn fsync and synchronous_commit on"),
         ),
-        Engine::Postgres(_) => (Verdict::Ok, format!("PostgreSQL {version}")),
+        Engine::Postgres(_) => (Severity::Ok, format!("PostgreSQL {version}")),
     };
     Check::new(verdict, "database", detail)
 }
@@ -111,7 +111,7 @@ fn limits(engine: &Engine) -> Vec<Check> {
 
 fn schema(database: &Examined) -> Check {
     let (verdict, detail) = match database.missing.as_deref() {
-        Ok([]) => (Verdict::Ok, "it is up to date".to_owned()),
+        Ok([]) => (Severity::Ok, "it is up to date".to_owned()),
         Ok(names) => (Warning, format!("it lacks {}; run `remito migrate` or `remito serve`", names.join(", "))),
         Err(newer @ StoreError::NewerSchema(_)) => (Broken, newer.to_string()),
         Err(error) => (Broken, format!("it cannot be read ({error}); check that database_url names Remito's database")),
@@ -127,11 +127,11 @@ fn clock(database: &Examined, now: Timestamp) -> Check {
         (Engine::Postgres(server), _) => (server.clock_gap, "from the database server's"),
         (Engine::Sqlite(..), Some(behind)) => behind,
         (Engine::Sqlite(..), None) => {
-            return Check::new(Verdict::Ok, "clock", format_args!("it reads {now}; there is no record to compare"));
+            return Check::new(Severity::Ok, "clock", format_args!("it reads {now}; there is no record to compare"));
         }
     };
     if gap < CLOCK_GAP_TO_MENTION {
-        return Check::new(Verdict::Ok, "clock", format_args!("it reads {now}, and the database does not disagree"));
+        return Check::new(Severity::Ok, "clock", format_args!("it reads {now}, and the database does not disagree"));
     }
     let verdict = if gap < CLOCK_GAP_THAT_BREAKS { Warning } else { Broken };
     let advice = "leases, schedules and webhook signatures rely on it, so run NTP on every machine";
@@ -142,7 +142,7 @@ fn service(activity: &Activity, now: Timestamp) -> Check {
     let advice = "messages wait unless `remito serve` is running";
     let (verdict, detail) = match activity.reconciled_at.map(|at| now.since(at)) {
         Some(ago) if ago < SERVICE_SEEMS_STOPPED_AFTER => {
-            (Verdict::Ok, format!("one reconciled {} ago", HumanDuration(ago)))
+            (Severity::Ok, format!("one reconciled {} ago", HumanDuration(ago)))
         }
         Some(ago) => (Warning, format!("none has reconciled for {}; {advice}", HumanDuration(ago))),
         None => (Warning, format!("none has run on this database lately; {advice}")),

@@ -1,6 +1,6 @@
 //! Whether the settings have the keys that the database needs.
 
-use super::{Check, Verdict};
+use super::{Check, Severity};
 use crate::service::error::lacks_key;
 use crate::store::StoreError;
 use crate::store::diagnosis::Found;
@@ -12,16 +12,16 @@ pub(super) fn examine(keys: &[String], found: &Result<Found, StoreError>) -> Vec
         _ => (&[][..], &[][..]),
     };
     let finding = |verdict, detail: String| Check::new(verdict, "encryption", detail);
-    let mut findings: Vec<_> = lacking.iter().map(|id| finding(Verdict::Broken, lacks_key(id))).collect();
+    let mut findings: Vec<_> = lacking.iter().map(|id| finding(Severity::Broken, lacks_key(id))).collect();
     let Some((first, others)) = keys.split_first() else { return findings };
     if !lacking.is_empty() {
-        findings.push(finding(Verdict::Warning, format!("the keys in the settings are {}", keys.join(", "))));
+        findings.push(finding(Severity::Warning, format!("the keys in the settings are {}", keys.join(", "))));
         return findings;
     }
-    findings.push(finding(Verdict::Ok, format!("new content is encrypted with the key {first}")));
+    findings.push(finding(Severity::Ok, format!("new content is encrypted with the key {first}")));
     findings.extend(others.iter().filter(|id| listed.contains(id)).map(|id| {
         finding(
-            Verdict::Warning,
+            Severity::Warning,
             format!("content may still need the key {id}; `remito encrypt` moves it to the first"),
         )
     }));

@@ -23,7 +23,7 @@ use crate::store::diagnosis::{self, Found};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Verdict {
+pub(crate) enum Severity {
     Ok,
     /// It could not be checked, or it limits what Remito can do.
     Warning,
@@ -33,36 +33,36 @@ pub(crate) enum Verdict {
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Check {
-    pub(crate) verdict: Verdict,
+    pub(crate) verdict: Severity,
     /// `settings`, `templates`, `tls`, `oidc`, `database`, `schema`, `encryption`, `clock`, `service`, `smtp` or `provider NAME`.
     pub(crate) subject: String,
     pub(crate) detail: String,
 }
 
 impl Check {
-    fn new(verdict: Verdict, subject: impl Display, detail: impl Display) -> Self {
+    fn new(verdict: Severity, subject: impl Display, detail: impl Display) -> Self {
         Self { verdict, subject: subject.to_string(), detail: detail.to_string() }
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Checkup {
+pub(crate) struct DoctorReport {
     pub(crate) findings: Vec<Check>,
     pub(crate) webhooks: Vec<WebhookUrl>,
 }
 
 /// Goes as far as it can: a fault in one part does not keep the others from being checked.
-pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) -> Checkup {
+pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) -> DoctorReport {
     let config = match config {
         Ok(config) => config,
-        Err(error) => return Checkup { findings: vec![settings::unusable(&error)], ..Checkup::default() },
+        Err(error) => return DoctorReport { findings: vec![settings::unusable(&error)], ..DoctorReport::default() },
     };
     let built = Components::build(&config, clock);
     let rules = built.as_ref().ok().map(|built| &built.rules);
     let keyring = config.keyring().unwrap_or_default();
     let keys: Vec<_> = keyring.ids().map(str::to_owned).collect();
     let found = diagnosis::look_at(config.settings.database_url.expose_secret(), rules, keyring, clock).await;
-    let mut report = Checkup::default();
+    let mut report = DoctorReport::default();
     match &built {
         Ok(Components { rules, catalog, .. }) => {
             report.findings.extend(settings::examine(&config, rules));

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::{Check, Verdict};
+use super::{Check, Severity};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::domain::ids::ProviderName;
@@ -43,9 +43,9 @@ pub(super) async fn examine(
         diagnoses.extend(providers.and_then(|providers| state(name, providers.get(name)?, own_rules, clock.now())));
         let finding = move |diagnosis| {
             let (verdict, detail) = match diagnosis {
-                Diagnosis::Fine(detail) => (Verdict::Ok, detail),
-                Diagnosis::Doubtful(detail) => (Verdict::Warning, detail),
-                Diagnosis::Broken(detail) => (Verdict::Broken, detail),
+                Diagnosis::Fine(detail) => (Severity::Ok, detail),
+                Diagnosis::Doubtful(detail) => (Severity::Warning, detail),
+                Diagnosis::Broken(detail) => (Severity::Broken, detail),
             };
             Check::new(verdict, format_args!("provider {name}"), detail)
         };

@@ -1,6 +1,6 @@
 //! Whether each source with its own retention exists. A misspelt one would lose its messages at the usual time.
 
-use super::{Check, Verdict};
+use super::{Check, Severity};
 use crate::domain::ids::Source;
 use crate::domain::rules::Rules;
 use crate::store::keys::Key;
@@ -13,7 +13,7 @@ pub(super) fn examine(rules: &Rules, keys: Option<&[Key]>) -> Vec<Check> {
     };
     let warn = |source| {
         let finding = format!("retention.sources names {source}, which is no key's name; check its spelling and case");
-        Check::new(Verdict::Warning, "settings", finding)
+        Check::new(Severity::Warning, "settings", finding)
     };
     rules.retention.sources.keys().filter(is_unknown).map(warn).collect()
 }

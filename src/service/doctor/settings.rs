@@ -2,7 +2,7 @@
 
 use secrecy::ExposeSecret;
 
-use super::{Check, Verdict};
+use super::{Check, Severity};
 use crate::config::{Config, ConfigError};
 use crate::domain::rules::Rules;
 use crate::domain::vocabulary::Channel;
@@ -11,7 +11,7 @@ const SUBJECT: &str = "settings";
 const SHORTEST_SAFE_TOKEN: usize = 16;
 
 pub(super) fn unusable(error: &ConfigError) -> Check {
-    Check::new(Verdict::Broken, SUBJECT, format_args!("{error}; mend it, and run this again to check the rest"))
+    Check::new(Severity::Broken, SUBJECT, format_args!("{error}; mend it, and run this again to check the rest"))
 }
 
 pub(super) fn examine(config: &Config, rules: &Rules) -> Vec<Check> {
@@ -22,8 +22,8 @@ pub(super) fn examine(config: &Config, rules: &Rules) -> Vec<Check> {
     };
     let mut routes: Vec<_> = Channel::ALL.iter().map(route).collect();
     routes.extend((!rules.routing.is_empty()).then(|| format!("after [[routing]] rules ({})", rules.routing.len())));
-    let read = Check::new(Verdict::Ok, SUBJECT, format_args!("they are in order: {}", routes.join(", ")));
-    let warnings = warnings(config, rules).into_iter().map(|warning| Check::new(Verdict::Warning, SUBJECT, warning));
+    let read = Check::new(Severity::Ok, SUBJECT, format_args!("they are in order: {}", routes.join(", ")));
+    let warnings = warnings(config, rules).into_iter().map(|warning| Check::new(Severity::Warning, SUBJECT, warning));
     std::iter::once(read).chain(warnings).collect()
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
 
-use super::{Check, Verdict};
+use super::{Check, Severity};
 use crate::config::Config;
 use crate::domain::access::{Caller, Right};
 use crate::domain::time::Timestamp;
@@ -18,12 +18,12 @@ pub(super) fn examine(config: &Config, keys: Option<&[Key]>, now: Timestamp) -> 
         smtp.listen.parse().map_or(smtp.listen.starts_with("localhost:"), |at: SocketAddr| at.ip().is_loopback());
     let named: BTreeSet<_> = smtp.networks.keys().collect();
     let (verdict, logins) = match (is_local, smtp.allow_plaintext_login) {
-        (true, _) => (Verdict::Ok, "logins are taken"),
-        (false, true) => (Verdict::Warning, "tokens cross the network unencrypted"),
-        (false, false) if config.settings.tls.is_some() => (Verdict::Ok, "logins are taken after STARTTLS"),
-        (false, false) if !named.is_empty() => (Verdict::Ok, "smtp.networks may send, and no login is taken"),
+        (true, _) => (Severity::Ok, "logins are taken"),
+        (false, true) => (Severity::Warning, "tokens cross the network unencrypted"),
+        (false, false) if config.settings.tls.is_some() => (Severity::Ok, "logins are taken after STARTTLS"),
+        (false, false) if !named.is_empty() => (Severity::Ok, "smtp.networks may send, and no login is taken"),
         (false, false) => (
-            Verdict::Warning,
+            Severity::Warning,
             "only bounces are taken; for modules, set [tls], smtp.networks or smtp.allow_plaintext_login",
         ),
     };
@@ -36,7 +36,7 @@ pub(super) fn examine(config: &Config, keys: Option<&[Key]>, now: Timestamp) -> 
         if keys.is_some_and(|keys| keys.iter().filter(may_send).all(|key| key.name != *name)) {
             let advice = format!("make it with `remito keys create {name} --role send`");
             let finding = format_args!("smtp.networks names {name}, which is no key that may send; {advice}");
-            findings.push(Check::new(Verdict::Broken, SUBJECT, finding));
+            findings.push(Check::new(Severity::Broken, SUBJECT, finding));
         }
     }
     findings

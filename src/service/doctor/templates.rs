@@ -1,6 +1,6 @@
 //! The template files. A broken one stops the start, so it is reported with the settings.
 
-use super::{Check, Verdict};
+use super::{Check, Severity};
 use crate::config::Config;
 use crate::templates::Catalog;
 
@@ -8,9 +8,9 @@ const SUBJECT: &str = "templates";
 
 pub(super) fn examine(config: &Config, catalog: &Catalog) -> Vec<Check> {
     let read = match catalog.summaries().count() {
-        0 => Check::new(Verdict::Warning, SUBJECT, "templates.dir has none; each is a file NAME/LANGUAGE.toml"),
-        files => Check::new(Verdict::Ok, SUBJECT, format_args!("the files are in order ({files})")),
+        0 => Check::new(Severity::Warning, SUBJECT, "templates.dir has none; each is a file NAME/LANGUAGE.toml"),
+        files => Check::new(Severity::Ok, SUBJECT, format_args!("the files are in order ({files})")),
     };
-    let warnings = catalog.warnings(config).into_iter().map(|warning| Check::new(Verdict::Warning, SUBJECT, warning));
+    let warnings = catalog.warnings(config).into_iter().map(|warning| Check::new(Severity::Warning, SUBJECT, warning));
     std::iter::once(read).chain(warnings).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Check, Verdict};
+use super::{Check, Severity};
 use crate::config::Config;
 use crate::domain::time::Timestamp;
 use crate::tls::PairFiles;
@@ -28,16 +28,16 @@ pub(super) fn examine(config: &Config, now: Timestamp) -> Vec<Check> {
 fn check(files: &PairFiles, now: Timestamp) -> Check {
     let valid = match files.read() {
         Ok(pair) => pair.valid,
-        Err(error) => return Check::new(Verdict::Broken, SUBJECT, error),
+        Err(error) => return Check::new(Severity::Broken, SUBJECT, error),
     };
     let (verdict, finding) = match valid {
-        None => (Verdict::Warning, "matches its key, but its dates cannot be read".to_owned()),
-        Some(valid) if valid.end <= now => (Verdict::Broken, format!("expired at {}; renew it", valid.end)),
-        Some(valid) if now < valid.start => (Verdict::Broken, format!("is not valid until {}", valid.start)),
+        None => (Severity::Warning, "matches its key, but its dates cannot be read".to_owned()),
+        Some(valid) if valid.end <= now => (Severity::Broken, format!("expired at {}; renew it", valid.end)),
+        Some(valid) if now < valid.start => (Severity::Broken, format!("is not valid until {}", valid.start)),
         Some(valid) if valid.end < now + WARN_BEFORE => {
-            (Verdict::Warning, format!("expires soon, at {}; renew it", valid.end))
+            (Severity::Warning, format!("expires soon, at {}; renew it", valid.end))
         }
-        Some(valid) => (Verdict::Ok, format!("matches its key, and is valid until {}", valid.end)),
+        Some(valid) => (Severity::Ok, format!("matches its key, and is valid until {}", valid.end)),
     };
     Check::new(verdict, SUBJECT, format_args!("{}: the certificate {finding}", files.setting()))
 }

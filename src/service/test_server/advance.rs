@@ -92,8 +92,8 @@ impl TestService {
         let mut drain = Drain::new(self.store().clone());
         loop {
             match self.look(&mut drain).await? {
-                Activity::Busy => tokio::time::sleep(LOOK_EVERY).await,
-                Activity::IdleUntil(due_at) => return Ok(due_at),
+                Workload::Busy => tokio::time::sleep(LOOK_EVERY).await,
+                Workload::IdleUntil(due_at) => return Ok(due_at),
             }
         }
     }
@@ -101,31 +101,31 @@ impl TestService {
     /// Follows a message's way, so that one which moves on meanwhile is met further along. It also does at once what
     /// the workers would do at their next poll. Work that is passing from one task to the next can escape one
     /// [`TestService::is_sending`], so that is asked between the reads too.
-    async fn look(&self, drain: &mut Drain) -> Result<Activity, StoreError> {
+    async fn look(&self, drain: &mut Drain) -> Result<Workload, StoreError> {
         let (store, subscribers) = (self.store(), &self.service.outbox.subscribers);
         if self.is_sending() {
-            return Ok(Activity::Busy);
+            return Ok(Workload::Busy);
         }
         if store::pending::range(store, store.pending_seen()).await?.is_some() {
             while drain.turn().await? == Turn::Worked {}
-            return Ok(Activity::Busy);
+            return Ok(Workload::Busy);
         }
         let replay_at = replays::advance(store).await?.next_at;
         fallbacks::release_due(store).await?;
         let step_at = store::steps::next_due(store).await?;
         store.watch().poll(store).await?;
         if self.is_sending() {
-            return Ok(Activity::Busy);
+            return Ok(Workload::Busy);
         }
         let (callback_at, now) = (upcoming::callback_at(store).await?, self.clock().now());
         if callback_at.is_some_and(|at| at <= now) || subscribers.are_posting() {
             subscribers.wake();
-            return Ok(Activity::Busy);
+            return Ok(Workload::Busy);
         }
         let due_at = [replay_at, step_at, callback_at, store.watch().next_claim(now), self.clock().next_wake()];
         let due_at = due_at.into_iter().flatten().min();
         let is_busy = due_at.is_some_and(|at| at <= now) || self.is_sending();
-        Ok(if is_busy { Activity::Busy } else { Activity::IdleUntil(due_at) })
+        Ok(if is_busy { Workload::Busy } else { Workload::IdleUntil(due_at) })
     }
 
     /// A call that the sandbox is holding waits for the clock, and so does not count.
@@ -136,7 +136,7 @@ impl TestService {
     }
 }
 
-enum Activity {
+enum Workload {
     Busy,
     /// `None` if nothing is waiting for any time.
     IdleUntil(Option<Timestamp>),

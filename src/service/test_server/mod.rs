@@ -46,7 +46,7 @@ impl TestService {
             ..Options::default()
         };
         let sandbox = Sandbox::start(options).await.map_err(|error| ConfigError::at("the sandbox", error))?;
-        let gateway_keys = |name: &ProviderName| {
+        let gateway_settings = |name: &ProviderName| {
             json!({
                 "base_url": sandbox.url(),
                 "api_key": sandbox::API_KEY,
@@ -56,7 +56,7 @@ impl TestService {
                 "send": {"fields": {"provider_options": "provider_options"}},
             })
         };
-        let providers = imitation::imitate(&config, &settings.abilities, gateway_keys, &sends, &clock)?;
+        let providers = imitation::imitate(&config, &settings.abilities, gateway_settings, &sends, &clock)?;
         // A subscriber's library refuses a signature from the future.
         let mut components = Components::with_providers(&config, providers, &Clock::system())?;
         components.rules.public_url.get_or_insert_with(|| url.to_owned());

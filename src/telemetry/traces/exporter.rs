@@ -12,7 +12,7 @@ use opentelemetry_sdk::trace::{BatchSpanProcessor, Config, SamplingDecision, Spa
 
 use super::collector::{Collector, Silence};
 use super::exporter_variable;
-use super::span::{EventFacts, Span, Subject};
+use super::span::{EventFacts, Span, SpanSubject};
 use crate::domain::attempt::OutcomeKind;
 use crate::domain::time::Timestamp;
 use crate::domain::traceparent::TraceParent;
@@ -74,7 +74,7 @@ impl Exporter {
     /// `now` is just after its commit.
     pub(super) fn add(&self, Span { parent, message, channel, priority, at, of }: Span, now: Timestamp) {
         let own = match (&of, parent) {
-            (Subject::Submission(own), _) => *own,
+            (SpanSubject::Submission(own), _) => *own,
             (_, Some(parent)) => TraceParent { span_id: self.config.id_generator.new_span_id().to_bytes(), ..parent },
             (_, None) => return,
         };
@@ -97,7 +97,7 @@ impl Exporter {
             status: Status::Unset,
             instrumentation_scope: self.scope.clone(),
         };
-        if let Subject::Event(facts) = of {
+        if let SpanSubject::Event(facts) = of {
             describe(&mut span, facts);
         }
         self.processor.on_end(span);

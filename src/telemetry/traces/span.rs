@@ -16,10 +16,10 @@ pub(crate) struct Span {
     pub(super) channel: Channel,
     pub(super) priority: Priority,
     pub(super) at: Timestamp,
-    pub(super) of: Subject,
+    pub(super) of: SpanSubject,
 }
 
-pub(super) enum Subject {
+pub(super) enum SpanSubject {
     /// With its own place in the trace, which is stored with the message.
     Submission(TraceParent),
     Event(EventFacts),
@@ -41,7 +41,7 @@ impl Span {
         own: TraceParent,
     ) -> Self {
         let (message, channel, at) = (envelope.id, envelope.channel, envelope.created_at);
-        Self { parent: *traceparent, message, channel, priority: *priority, at, of: Subject::Submission(own) }
+        Self { parent: *traceparent, message, channel, priority: *priority, at, of: SpanSubject::Submission(own) }
     }
 
     pub(super) fn of_event(
@@ -52,7 +52,7 @@ impl Span {
         let &Event { kind, state, reason, cause, attempt, at, ref provider, .. } = event;
         let by_webhook = provider.as_ref().is_some_and(|provider| event.actor == Actor::webhook(provider));
         let facts = EventFacts { kind, state, reason, cause, provider: provider.clone(), attempt, by_webhook };
-        Self { parent: Some(parent), message: id, channel, priority, at, of: Subject::Event(facts) }
+        Self { parent: Some(parent), message: id, channel, priority, at, of: SpanSubject::Event(facts) }
     }
 }
 

@@ -30,25 +30,25 @@ const SPANISH_MONTHS: [&str; 12] = [
 const SPANISH_DAYS: [&str; 7] = ["lunes", "martes", "miércoles", "jueves", "viernes", "sábado", "domingo"];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Shown {
+enum TimeParts {
     Date,
     Time,
     Both,
 }
 
 pub(super) fn date(state: &mut State, value: &Value, rest: Rest<ValueOrKwargs>) -> Result<String, Error> {
-    written(state, value, rest, Shown::Date)
+    written(state, value, rest, TimeParts::Date)
 }
 
 pub(super) fn time(state: &mut State, value: &Value, rest: Rest<ValueOrKwargs>) -> Result<String, Error> {
-    written(state, value, rest, Shown::Time)
+    written(state, value, rest, TimeParts::Time)
 }
 
 pub(super) fn datetime(state: &mut State, value: &Value, rest: Rest<ValueOrKwargs>) -> Result<String, Error> {
-    written(state, value, rest, Shown::Both)
+    written(state, value, rest, TimeParts::Both)
 }
 
-fn written(state: &mut State, value: &Value, rest: Rest<ValueOrKwargs>, shown: Shown) -> Result<String, Error> {
+fn written(state: &mut State, value: &Value, rest: Rest<ValueOrKwargs>, shown: TimeParts) -> Result<String, Error> {
     require(state, value)?;
     let [zone, format] = arguments(state, rest, ["tz", "format"])?;
     let named =
@@ -70,17 +70,17 @@ fn written(state: &mut State, value: &Value, rest: Rest<ValueOrKwargs>, shown: S
 }
 
 /// With no zone, a time is shown as it was written. A date alone is the same day in every zone.
-fn read(text: &str, zone: Option<TimeZone>, shown: Shown) -> Option<ZonedDateTime> {
+fn read(text: &str, zone: Option<TimeZone>, shown: TimeParts) -> Option<ZonedDateTime> {
     let pieces = Pieces::parse(text).ok()?;
     let Some(time) = pieces.time() else {
-        return pieces.date().to_zoned_datetime(TimeZone::UTC).ok().filter(|_| shown == Shown::Date);
+        return pieces.date().to_zoned_datetime(TimeZone::UTC).ok().filter(|_| shown == TimeParts::Date);
     };
     let offset = pieces.to_numeric_offset()?;
     let instant = offset.to_timestamp(pieces.date().to_datetime(time)).ok()?;
     Some(instant.to_zoned_datetime(zone.unwrap_or_else(|| TimeZone::fixed(offset))))
 }
 
-fn usual_format(language: &Language, shown: Shown) -> String {
+fn usual_format(language: &Language, shown: TimeParts) -> String {
     let (date, between, time) = match (language.primary(), language.region()) {
         ("en", None | Some("US" | "CA" | "PH")) => ("%B %-d, %Y", " at ", "%-I:%M %p"),
         ("en", _) => ("%-d %B %Y", " at ", "%H:%M"),
@@ -88,9 +88,9 @@ fn usual_format(language: &Language, shown: Shown) -> String {
         _ => ("%Y-%m-%d", " ", "%H:%M"),
     };
     match shown {
-        Shown::Date => date.to_owned(),
-        Shown::Time => time.to_owned(),
-        Shown::Both => [date, between, time].concat(),
+        TimeParts::Date => date.to_owned(),
+        TimeParts::Time => time.to_owned(),
+        TimeParts::Both => [date, between, time].concat(),
     }
 }
 

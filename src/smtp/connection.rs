@@ -31,14 +31,14 @@ trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + Sync> Stream for T {}
 
-pub(super) struct Wire {
+pub(super) struct ClientConnection {
     stream: BufReader<Box<dyn Stream>>,
     pub(super) is_encrypted: bool,
     /// Replies to pipelined commands go out together. They are sent before any more is read, which bounds them.
     unsent: Vec<u8>,
 }
 
-impl Wire {
+impl ClientConnection {
     pub(super) fn new(stream: TcpStream) -> Self {
         Self { stream: BufReader::new(Box::new(stream)), is_encrypted: false, unsent: Vec::new() }
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::incoming::Room;
-use super::{outline, shed};
+use super::{estimates, shed};
 use crate::api::problem::Problem;
-use crate::body_budget::{Reservation, SHORT, wait_for};
+use crate::body_budget::{BodyReservation, SHORT, wait_for};
 use crate::telemetry::metrics::Metrics;
 
 const ROOM_FOR_VALUES: usize = 100_000;
@@ -16,13 +16,13 @@ const ROOM_FOR_CRITICAL_VALUES: usize = 40_000;
 /// A tree with no more values than this takes about as much memory as a small body.
 const FEW_VALUES: usize = 200;
 
-pub(super) struct Keyholders {
+pub(super) struct AuthenticatedBudget {
     values: Arc<Semaphore>,
     critical_values: Arc<Semaphore>,
     pub(super) metrics: Arc<Metrics>,
 }
 
-impl Keyholders {
+impl AuthenticatedBudget {
     pub(super) fn new(metrics: Arc<Metrics>) -> Self {
         let [values, critical_values] =
             [ROOM_FOR_VALUES, ROOM_FOR_CRITICAL_VALUES].map(|room| Arc::new(Semaphore::new(room)));
@@ -37,18 +37,19 @@ impl Keyholders {
         if values <= FEW_VALUES {
             return Ok(None);
         }
-        let line = if body.len() <= SHORT && outline::is_critical(body) { &self.critical_values } else { &self.values };
-        wait_for(line, values).await.map(Some).map_err(|_| shed(&self.metrics))
+        let queue =
+            if body.len() <= SHORT && estimates::is_critical(body) { &self.critical_values } else { &self.values };
+        wait_for(queue, values).await.map(Some).map_err(|_| shed(&self.metrics))
     }
 }
 
 /// A request's room among the bodies.
-pub(super) struct RequestRoom<'a> {
-    pub(super) reservation: Reservation<'a>,
+pub(super) struct AuthenticatedRoom<'a> {
+    pub(super) reservation: BodyReservation<'a>,
     pub(super) metrics: &'a Metrics,
 }
 
-impl Room for RequestRoom<'_> {
+impl Room for AuthenticatedRoom<'_> {
     async fn grow_to(&mut self, bytes: usize) -> Result<(), Problem> {
         self.reservation.grow_to(bytes).await.map_err(|_| shed(self.metrics))
     }

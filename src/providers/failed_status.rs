@@ -5,7 +5,7 @@ use crate::domain::receipt::{Handback, ReceiptKind};
 use crate::domain::vocabulary::SuppressionCause;
 
 /// What a failed status is, from what its code would have meant for a send.
-pub(super) fn failure(outcome: Option<&Outcome>) -> ReceiptKind {
+pub(super) fn receipt_kind(outcome: Option<&Outcome>) -> ReceiptKind {
     match outcome {
         Some(Outcome::Throttled) => ReceiptKind::Returned(Handback::Throttled),
         Some(Outcome::Blocked) => ReceiptKind::Returned(Handback::Blocked),

@@ -2,7 +2,7 @@
 
 use config::Value;
 
-use super::{Config, ConfigError, List, ProviderConfig, SharedProviderKeys};
+use super::{Config, ConfigError, List, ProviderConfig, SharedProviderSettings};
 use crate::domain::ids::ProviderName;
 use crate::domain::vocabulary::Channel;
 
@@ -56,11 +56,11 @@ impl ProviderConfig {
 
     /// The same provider with `keys` in place of those that belong to its kind, less the ones that are `kept`.
     /// It has no certificate files.
-    pub(crate) fn with_own_keys(&self, keys: serde_json::Value, kept: &[&str]) -> Result<Self, ConfigError> {
+    pub(crate) fn with_own_settings(&self, keys: serde_json::Value, kept: &[&str]) -> Result<Self, ConfigError> {
         let mut own: config::Map<String, Value> =
             serde_json::from_value(keys).map_err(|error| self.fault("kind", error))?;
         own.extend(self.own.clone().into_iter().filter(|(key, _)| kept.contains(&key.as_str())));
-        let shared = SharedProviderKeys {
+        let shared = SharedProviderSettings {
             ca_file: None,
             client_certificate_file: None,
             client_key_file: None,

@@ -11,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::incoming::Room;
-use super::{Held, MEGABYTE, shed};
+use super::{HeldRoom, MEGABYTE, shed};
 use crate::api::problem::Problem;
 use crate::telemetry::metrics::Metrics;
 
@@ -19,7 +19,7 @@ const ROOM: usize = 48 * MEGABYTE;
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(50);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
-pub(super) struct Strangers {
+pub(super) struct UnverifiedBudget {
     room: Arc<Semaphore>,
     /// The bodies that hold room and are still arriving.
     readers: Mutex<Vec<(Arc<Reader>, usize)>>,
@@ -31,7 +31,7 @@ struct Reader {
     turned_away: CancellationToken,
 }
 
-impl Strangers {
+impl UnverifiedBudget {
     pub(super) fn new(metrics: Arc<Metrics>) -> Self {
         Self { room: Arc::new(Semaphore::new(ROOM)), readers: Mutex::default(), metrics }
     }
@@ -62,25 +62,25 @@ impl Strangers {
 }
 
 /// One body's room.
-pub(super) struct Share {
-    budget: Arc<Strangers>,
+pub(super) struct UnverifiedRoom {
+    budget: Arc<UnverifiedBudget>,
     /// `None` while the body is small.
     reader: Option<Arc<Reader>>,
     held: Vec<OwnedSemaphorePermit>,
 }
 
-impl Share {
-    pub(super) fn of(budget: &Arc<Strangers>) -> Self {
+impl UnverifiedRoom {
+    pub(super) fn of(budget: &Arc<UnverifiedBudget>) -> Self {
         Self { budget: budget.clone(), reader: None, held: Vec::new() }
     }
 
     /// The body is whole, and can no longer be turned away.
-    pub(super) fn into_held(mut self) -> Held {
-        Held(std::mem::take(&mut self.held))
+    pub(super) fn into_held(mut self) -> HeldRoom {
+        HeldRoom(std::mem::take(&mut self.held))
     }
 }
 
-impl Room for Share {
+impl Room for UnverifiedRoom {
     async fn grow_to(&mut self, bytes: usize) -> Result<(), Problem> {
         let (budget, started) = (&self.budget, Instant::now());
         let reader = self
@@ -109,7 +109,7 @@ impl Room for Share {
     }
 }
 
-impl Drop for Share {
+impl Drop for UnverifiedRoom {
     fn drop(&mut self) {
         if let Some(reader) = &self.reader {
             self.budget.record(reader, 0);

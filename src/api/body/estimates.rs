@@ -11,20 +11,20 @@ const MOST_REPEATED: usize = 18 * 1024;
 
 /// A message or a batch. Whatever else it holds is passed over, and builds no tree.
 #[derive(Deserialize)]
-struct Outline {
+struct Priorities {
     priority: Option<Priority>,
     #[serde(default)]
-    messages: Vec<Entry>,
+    messages: Vec<MessagePriority>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct MessagePriority {
     priority: Option<Priority>,
 }
 
 /// Whether it is a `critical` message, or a batch of nothing else.
 pub(super) fn is_critical(body: &[u8]) -> bool {
-    serde_json::from_slice(body).is_ok_and(|Outline { priority, messages }| match &messages[..] {
+    serde_json::from_slice(body).is_ok_and(|Priorities { priority, messages }| match &messages[..] {
         [] => priority == Some(Priority::Critical),
         entries => entries.iter().all(|entry| entry.priority == Some(Priority::Critical)),
     })
