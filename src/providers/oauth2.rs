@@ -82,7 +82,14 @@ impl Grant {
             Self::Refresh(token) => ("refresh_token", Some(("refresh_token", token.expose_secret().to_owned()))),
             Self::ServiceAccount { account, subject, key } => {
                 let (audience, now) = (settings.token_url.0.as_str(), now.seconds());
-                let claims = json!({"iss": account, "sub": subject, "scope": settings.scope, "aud": audience, "iat": now, "exp": now + 600});
+                let claims = json!({
+                    "iss": account,
+                    "sub": subject,
+                    "scope": settings.scope,
+                    "aud": audience,
+                    "iat": now,
+                    "exp": now + 600,
+                });
                 let parts = [json!({"alg": "RS256", "typ": "JWT"}), compact(claims)];
                 let signed = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
                 let mut signature = vec![0; key.public_modulus_len()];

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use secrecy::ExposeSecret;
 
 use super::components::Components;
-use super::keys::KeyCache;
+use super::key_cache::KeyCache;
 use super::sign_ins::SignIns;
 use super::single_sign_on::SingleSignOn;
 use super::{OutboxError, StartError};
@@ -25,7 +25,7 @@ use crate::receipts::early::EarlyEvents;
 use crate::reconcile::Reconciler;
 use crate::store::audit::Action;
 use crate::store::reconciliations::Reconciliation;
-use crate::store::{Store, StoreError, encryption_keys, schema};
+use crate::store::{Store, StoreError, encryption_keys, schema, test_database};
 use crate::telemetry::log_limit::LogLimit;
 use crate::telemetry::metrics::Metrics;
 
@@ -119,6 +119,11 @@ impl Outbox {
 
     pub(crate) fn now(&self) -> Timestamp {
         self.store.clock().now()
+    }
+
+    /// A command goes by the real time. On a test server's database, this moves it to that server's.
+    pub(crate) async fn follow_test_server_clock(&self) -> Result<(), StoreError> {
+        test_database::clock_ahead(&self.store).await.map(|ahead| self.clock().advance(ahead))
     }
 
     /// Whether a message could be stored now. It never depends on a provider.

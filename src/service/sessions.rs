@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::keys::{admin, hash, random_token};
+use super::key_cache::admin;
 use super::outbox::require;
+use super::tokens::{hash, random_token, stored_hash};
 use super::{Outbox, OutboxError};
 use crate::domain::access::origin::Origin;
 use crate::domain::access::{Caller, Right};
@@ -15,10 +16,6 @@ use crate::store::sessions::Opener;
 /// A working day, with room to spare.
 pub(super) const SESSION_LIFE: Duration = Duration::from_hours(12);
 
-pub(super) fn stored(token: &str) -> String {
-    hex::encode(hash(token))
-}
-
 impl Outbox {
     /// Opens a session and returns its token. `None` if the key is nobody's.
     pub(crate) async fn sign_in(&self, key: &str, origin: Origin) -> Result<Option<String>, OutboxError> {
@@ -26,9 +23,9 @@ impl Outbox {
         require(&holder, Right::Support)?;
         let session = random_token();
         let is_admin_token = self.known_keys.configured_admin == Some(hash(key));
-        let key_hash = self.admin_token_seal(&session).filter(|_| is_admin_token).unwrap_or_else(|| stored(key));
+        let key_hash = self.admin_token_seal(&session).filter(|_| is_admin_token).unwrap_or_else(|| stored_hash(key));
         let unit = self.store.begin().await?;
-        store::sessions::add(&unit, &stored(&session), Opener { key_hash, person: None }, SESSION_LIFE).await?;
+        store::sessions::add(&unit, &stored_hash(&session), Opener { key_hash, person: None }, SESSION_LIFE).await?;
         let signed_in = NewEntry::new(&holder.clone().coming_from(origin), Action::SignedIn, None);
         store::audit::add_all(&unit, vec![signed_in]).await?;
         unit.commit().await?;
@@ -38,7 +35,7 @@ impl Outbox {
 
     /// Whose session this is, if it still stands.
     pub(crate) async fn session_holder(&self, session: &str) -> Result<Option<Caller>, StoreError> {
-        match store::sessions::opener(&self.store, &stored(session)).await? {
+        match store::sessions::opener(&self.store, &stored_hash(session)).await? {
             Some(Opener { key_hash, person: Some(person) }) => Ok(self.person_holder(&key_hash, &person)),
             Some(Opener { key_hash, .. }) if Some(&key_hash) == self.admin_token_seal(session).as_ref() => {
                 Ok(Some(admin()))
@@ -53,7 +50,7 @@ impl Outbox {
 
     pub(crate) async fn sign_out(&self, caller: &Caller, session: &str) -> Result<(), StoreError> {
         let unit = self.store.begin().await?;
-        store::sessions::remove(&unit, &stored(session)).await?;
+        store::sessions::remove(&unit, &stored_hash(session)).await?;
         store::audit::add_all(&unit, vec![NewEntry::new(caller, Action::SignedOut, None)]).await?;
         unit.commit().await
     }
@@ -61,6 +58,6 @@ impl Outbox {
     /// Ties a session to the present `admin_token`. A person chose that token, so its plain hash
     /// could be guessed from a copy of the database; mixed with the session's token it cannot.
     fn admin_token_seal(&self, session: &str) -> Option<String> {
-        Some(stored(&format!("{}{session}", hex::encode(self.known_keys.configured_admin?))))
+        Some(stored_hash(&format!("{}{session}", hex::encode(self.known_keys.configured_admin?))))
     }
 }

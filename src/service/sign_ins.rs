@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 
 use super::Outbox;
-use super::keys::hash;
+use super::tokens::stored_hash;
 use crate::domain::access::Caller;
 use crate::domain::access::failures::Failures;
 use crate::store::{self, StoreError};
@@ -99,6 +99,6 @@ impl Outbox {
             let read_at = Instant::now();
             *working = Some((store::keys::working_hashes(&self.store).await?, read_at));
         }
-        Ok(working.as_ref().is_some_and(|(hashes, _)| hashes.contains(&hex::encode(hash(token)))))
+        Ok(working.as_ref().is_some_and(|(hashes, _)| hashes.contains(&stored_hash(token))))
     }
 }

@@ -6,8 +6,8 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use url::Url;
 
 use super::Outbox;
-use super::keys::random_token;
-use super::sessions::{SESSION_LIFE, stored};
+use super::sessions::SESSION_LIFE;
+use super::tokens::{random_token, stored_hash};
 use crate::config::ConfigError;
 use crate::config::oidc::OidcSettings;
 use crate::domain::access::Caller;
@@ -100,7 +100,7 @@ impl Outbox {
         let (caller, session) = (caller.coming_from(back.origin), random_token());
         let opener = Opener { key_hash: sso.seal.clone(), person: Some(person) };
         let unit = self.store.begin().await?;
-        store::sessions::add(&unit, &stored(&session), opener, sso.session_life).await?;
+        store::sessions::add(&unit, &stored_hash(&session), opener, sso.session_life).await?;
         store::audit::add(&unit, &caller, Action::SignedIn, &person::subject(&claims), None).await?;
         unit.commit().await?;
         tracing::info!(person = %caller.name, role = %caller.role, "signed in to the console");

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::compiler::Compiler;
 use super::engine::{Escaping, Part};
 use super::fault::{Fault, Origin, line_at};
-use super::inspection::Compiler;
 use crate::domain::ids::ProviderName;
 use crate::domain::vocabulary::Channel;
 

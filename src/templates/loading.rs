@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::compiler::Compiler;
 use super::fault::Fault;
 use super::folder::Folder;
-use super::inspection::Compiler;
 use super::{Catalog, Entry, definition};
 use crate::config::TemplateSettings;
 use crate::domain::message::language::Language;

@@ -2,15 +2,15 @@
 //!
 //! Every file is read once, by [`Catalog::load`]. Rendering touches no disk.
 
+mod compiler;
 mod definition;
 mod engine;
-mod failure;
 mod fault;
 mod filters;
 mod folder;
-mod inspection;
 mod loading;
 mod operands;
+mod render_error;
 mod rendering;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value as Json};
 
 use super::definition::{ProviderTemplate, Section, Variable};
 use super::engine::{Engine, Part};
-use super::{Catalog, Entry, failure, filters};
+use super::{Catalog, Entry, filters, render_error};
 use crate::domain::message::language::Language;
 use crate::domain::message::rendering::{Outline, Rendered, Rendering, Templates, Wanted};
 use crate::domain::message::submission::numbers::long_number;
@@ -97,7 +97,7 @@ struct Filler<'a> {
 impl Filler<'_> {
     fn fill(&mut self, part: &Part) -> Result<String, FieldError> {
         let rendered = self.engine.render(part, &self.variables);
-        let mut text = rendered.map_err(|error| failure::explain(self.engine, part, &self.variables, &error))?;
+        let mut text = rendered.map_err(|error| render_error::explain(self.engine, part, &self.variables, &error))?;
         self.bytes += text.len();
         if self.bytes > LARGEST_RENDERING {
             return Err(FieldError::new(

@@ -9,7 +9,7 @@ use crate::config::{Config, ConfigError};
 use crate::domain::ids::ProviderName;
 use crate::domain::message::needs::Abilities;
 use crate::providers::imitation;
-use crate::service::keys::random_token;
+use crate::service::tokens::random_token;
 
 /// The user's settings, with nothing left in them that leads to a real provider.
 pub(crate) struct TestSettings {

@@ -7,11 +7,11 @@ use minijinja::machinery::{Instruction, Instructions, get_compiled_template};
 use minijinja::{Environment, Value};
 
 use super::engine::{Engine, Escaping, Links, Part};
-use super::failure::problem;
 use super::fault::{Fault, Origin};
 use super::filters;
 use super::folder::Folder;
 use super::operands::Operands;
+use super::render_error::problem;
 
 /// The longest run of files that each name the next.
 const MOST_NESTED: usize = 6;
