@@ -1,6 +1,6 @@
 //! Tells applications how their messages ended, at least once.
 //!
-//! Each subscriber has a poster of its own, so a slow one holds up nobody else. Couriers stay out
+//! Each subscriber has a poster of its own, so a slow one holds up nobody else. Posters stay out
 //! of the group commit: one short transaction records a batch of results and leases the next.
 
 mod endpoint;

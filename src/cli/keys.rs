@@ -70,7 +70,7 @@ fn length(text: &str) -> Result<Duration, &'static str> {
 
 fn expiry(text: &str) -> Result<Expiry, &'static str> {
     let never = text.eq_ignore_ascii_case("never").then_some(Timestamp::LATEST);
-    let at = never.or_else(|| text.parse().ok()).or_else(|| format!("{text}T00:00:00Z").parse().ok());
+    let at = never.or_else(|| time::boundary(text).ok());
     let expected = "expected a length of time such as 90d, a date such as 2030-01-31, or a time with an offset";
     at.map(Expiry::At).or_else(|| time::length(text).map(Expiry::After)).ok_or(expected)
 }

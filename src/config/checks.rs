@@ -69,7 +69,7 @@ impl Config {
         require(ordered, "retry.base", "must not exceed retry.cap")?;
         self.providers.values().try_for_each(|provider| self.check_provider(provider))?;
         self.keyring()?;
-        self.screen().map(drop)
+        self.facade_rules().map(drop)
     }
 
     fn check_provider(&self, provider: &ProviderConfig) -> Result<(), ConfigError> {

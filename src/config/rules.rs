@@ -7,15 +7,15 @@ use super::values::List;
 use super::{Config, ConfigError, ProviderConfig};
 use crate::domain::ids::ProviderName;
 use crate::domain::message::address::Mailbox;
-use crate::domain::message::filter::Screen;
 use crate::domain::message::needs::Abilities;
 use crate::domain::rules::backoff::Backoff;
+use crate::domain::rules::facade::FacadeRules;
 use crate::domain::rules::{BreakerRules, KeptFor, Rate};
 use crate::domain::rules::{ProviderRules, ReplayRules, RetentionRules, RetryRules, Rules, Subscriber};
 use crate::domain::vocabulary::Channel;
 
 impl Config {
-    pub(super) fn screen(&self) -> Result<Screen, ConfigError> {
+    pub(super) fn facade_rules(&self) -> Result<FacadeRules, ConfigError> {
         let facade = &self.settings.facade;
         let domains = |key: &str, listed: &[String]| {
             let ascii = |domain: &String| {
@@ -36,7 +36,7 @@ impl Config {
             Ok(channel) => Ok((channel, *limit)),
             Err(expected) => Err(ConfigError::at(format_args!("facade.per_recipient.{channel}"), expected)),
         };
-        Ok(Screen {
+        Ok(FacadeRules {
             countries: countries.map_err(|problem| ConfigError::at("facade.countries", problem))?,
             per_recipient: facade.per_recipient.iter().map(limit).collect::<Result<_, _>>()?,
             production: self.settings.is_production(),
@@ -63,7 +63,7 @@ impl Config {
                 .map(|sources| sources.iter().map(|source| source.as_str().into()).collect()),
         });
         Ok(Rules {
-            screen: self.screen()?,
+            facade: self.facade_rules()?,
             templates: None,
             routes: routes.collect::<Result<_, ConfigError>>()?,
             routing: self.routing(&providers)?,

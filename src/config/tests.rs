@@ -47,7 +47,7 @@ fn variables_override_the_file_whatever_the_type() {
     let main = &rules.providers[&"main".into()];
     assert_eq!((main.rate.per_second, main.rate.burst), (2.5, 3));
     assert!(main.abilities.deduplicates_for.is_some());
-    assert_eq!(rules.screen.allow.len(), 2);
+    assert_eq!(rules.facade.allow.len(), 2);
     assert_eq!(rules.retry.max_age, Duration::from_hours(48));
 }
 

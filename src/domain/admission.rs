@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::domain::cause::Cause;
 use crate::domain::ids::{BatchLabel, CorrelationId, ListName, MessageId, ProviderName, Source};
 use crate::domain::limit::Limit;
-use crate::domain::message::address::{AddressError, Mailbox};
+use crate::domain::message::address::{AddressError, Mailbox, MailboxList};
 use crate::domain::message::checks;
 use crate::domain::message::content::{self, Content, LARGEST_MESSAGE, LONGEST_KEY, RawMail};
 use crate::domain::message::content_hash;
@@ -129,10 +129,10 @@ pub(crate) fn admit(
         .and_then(|rendered| Ok((rendered, steps?)))
         .map_err(|error| error.unless_repeat(idempotency.take().map(|it| (it.key, it.fingerprint))))?;
     if let (Channel::Email, Some(from)) = (m.channel, &mut m.from) {
-        *from = from.parse::<Mailbox>().map_err(|error| address_fault("from", &error))?.into();
+        *from = from.parse::<Mailbox>().map_err(|error| error.in_field("from"))?.into();
     }
     let reply_to =
-        m.reply_to.as_deref().unwrap_or_default().parse().map_err(|error| address_fault("reply_to", &error))?;
+        m.reply_to.as_deref().unwrap_or_default().parse::<MailboxList>().map_err(|error| error.in_field("reply_to"))?;
     for file in m.attachments.iter_mut().filter(|file| file.content_type.is_empty()) {
         file.content_type = mime_guess::from_path(&file.filename).first_raw().unwrap_or(ANY_BYTES).to_owned();
     }
@@ -160,7 +160,7 @@ pub(crate) fn admit(
         rendered,
         raw: None,
     };
-    if size(&content) + steps.iter().map(|(step, _)| step.size()).sum::<usize>() > LARGEST_MESSAGE {
+    if content.size() + steps.iter().map(|(step, _)| step.size()).sum::<usize>() > LARGEST_MESSAGE {
         return Err(FieldError::new("body", content::TOO_LARGE));
     }
     let country = recipient.as_ref().ok().and_then(Country::of);
@@ -169,9 +169,9 @@ pub(crate) fn admit(
     match (&recipient, &mut idempotency) {
         (Ok(to), _) => {
             only_through = rules.check_carried(traffic, to, &content)?;
-            check_options(rules, traffic, &content)?;
+            rules.check_options(traffic, &content)?;
             if m.list.is_some() && m.channel == Channel::Email {
-                check_link_can_be_sent(rules, traffic, Needs::of(m.channel, to, &content))?;
+                rules.check_link_can_be_sent(traffic, Needs::of(m.channel, to, &content))?;
             }
         }
         (Err(_), Some(idempotency)) => idempotency.free_key(),
@@ -234,9 +234,10 @@ fn admit_steps(
 }
 
 fn first_refused(steps: &[(Admission, Option<Duration>)]) -> Option<(RecipientKey, FieldError)> {
-    steps.iter().enumerate().find_map(|(place, (step, _))| {
-        Some((step.recipient_key, step.recipient.clone().err()?.within(&format!("fallback[{place}]"))))
-    })
+    steps
+        .iter()
+        .enumerate()
+        .find_map(|(place, (step, _))| Some((step.recipient_key, step.recipient.clone().err()?.in_step(place))))
 }
 
 /// As [`admit`], for a message that may have come by SMTP. Such a one can be a subject alone.
@@ -262,10 +263,6 @@ pub(crate) fn admit_mail(
     }
     admission.content.raw = raw.filter(|_| admission.recipient.is_ok());
     Ok(admission)
-}
-
-fn address_fault(field: &str, error: &AddressError) -> FieldError {
-    FieldError::new(field, error).because(error.cause())
 }
 
 impl Admission {
@@ -324,7 +321,7 @@ impl Admission {
 
     /// The record of its refusal under `facade.per_recipient`, and the reason.
     pub(crate) fn over_limit(&self) -> (Self, FieldError) {
-        let (mut record, error) = (self.clone(), address_fault("to", &AddressError::LimitReached));
+        let (mut record, error) = (self.clone(), AddressError::LimitReached.in_field("to"));
         (record.recipient, record.replaces, record.charge) = (Err(error.clone()), false, None);
         (record.steps, record.content.raw) = (Vec::new(), None);
         record.idempotency.iter_mut().for_each(Idempotency::free_key);
@@ -338,7 +335,7 @@ impl Admission {
 
     /// Roughly the bytes of its content, with that of its steps.
     pub(crate) fn size(&self) -> usize {
-        size(&self.content) + self.steps.iter().map(|(step, _)| step.size()).sum::<usize>()
+        self.content.size() + self.steps.iter().map(|(step, _)| step.size()).sum::<usize>()
     }
 
     /// The IDs of its chain, which is empty if it has no steps.
@@ -356,7 +353,7 @@ impl Admission {
             list: self.list.clone(),
             batch: self.envelope.batch.clone(),
             sensitive: self.envelope.sensitive,
-            size: size(&self.content),
+            size: self.content.size(),
             extra_parts: self.parts() - 1,
             ..Progress::default()
         }
@@ -400,43 +397,30 @@ impl Admission {
     }
 }
 
-/// Roughly the bytes that a message's content takes in memory and on the wire.
-pub(crate) fn size(content: &Content) -> usize {
-    let bodies = [&content.subject, &content.text, &content.html].into_iter().flatten().map(String::len);
-    let attachments = content.attachments.iter().map(|attachment| attachment.content.len());
-    let headers = content.headers.iter().map(|(name, value)| name.len() + value.len());
-    let templates = content.template.iter().chain(content.provider_templates().map(|(_, template)| template));
-    let variables = templates.map(|template| template.variables.to_string().len());
-    let options = content.provider_options.values().map(|options| options.to_string().len());
-    let media = content.media.iter().map(|media| media.url.len());
-    let raw = content.raw.iter().map(|raw| raw.head.len() + raw.body.len());
-    bodies.chain(attachments).chain(headers).chain(variables).chain(options).chain(media).chain(raw).sum()
-}
-
 fn fingerprint(message: &NewMessage) -> Uuid {
-    let whole = Uuid::from_bytes(text::digest(&[&message.canonical()]));
+    let whole = text::digest_id(&[&message.canonical()]);
     if message.sensitive { shortened(whole, &message.to) } else { whole }
 }
 
 /// A fingerprint outlasts the content, and a short code can be guessed from it. That of a sensitive message keeps 8
 /// bits, which still show a key that is reused for other content 255 times in 256.
 pub(crate) fn shortened(fingerprint: Uuid, to: &str) -> Uuid {
-    Uuid::from_bytes(text::digest(&["sensitive", to, &fingerprint.as_bytes()[0].to_string()]))
+    text::digest_id(&["sensitive", to, &fingerprint.as_bytes()[0].to_string()])
 }
 
 fn recipients(m: &NewMessage, rules: &Rules) -> Result<(Recipient, Vec<Mailbox>, Vec<Mailbox>), FieldError> {
-    let to = Recipient::parse(m.channel, &m.to).map_err(|error| address_fault("to", &error))?;
+    let to = Recipient::parse(m.channel, &m.to).map_err(|error| error.in_field("to"))?;
     if let Recipient::Email(mailbox) = &to {
-        rules.screen.check_domain(mailbox).map_err(|error| address_fault("to", &error))?;
+        rules.facade.check_domain(mailbox).map_err(|error| error.in_field("to"))?;
     }
-    rules.screen.check_country(&to).map_err(|error| address_fault("to", &error))?;
+    rules.facade.check_country(&to).map_err(|error| error.in_field("to"))?;
     // Some providers refuse a message that names one address twice.
     let mut named = vec![to.key()];
     let mut copies = |field: &str, texts: &[String]| {
         let mut kept = Vec::new();
         for (index, text) in texts.iter().enumerate() {
-            let checked = text.parse().and_then(|copy| rules.screen.check_domain(&copy).map(|()| copy));
-            let copy = checked.map_err(|error| address_fault(&format!("{field}[{index}]"), &error))?;
+            let checked = text.parse().and_then(|copy| rules.facade.check_domain(&copy).map(|()| copy));
+            let copy = checked.map_err(|error| error.in_field(&format!("{field}[{index}]")))?;
             let key = RecipientKey::of_mailbox(&copy);
             if !named.contains(&key) {
                 named.push(key);
@@ -446,39 +430,4 @@ fn recipients(m: &NewMessage, rules: &Rules) -> Result<(Recipient, Vec<Mailbox>,
         Ok(kept)
     };
     Ok((to, copies("cc", &m.cc)?, copies("bcc", &m.bcc)?))
-}
-
-/// Refuses an email of a list that could not be given its unsubscribe link.
-fn check_link_can_be_sent(rules: &Rules, traffic: Traffic<'_>, needs: Needs) -> Result<(), FieldError> {
-    if rules.public_url.is_none() {
-        return Err(FieldError::new(
-            "list",
-            "needs the setting public_url, under which its unsubscribe link is served",
-        ));
-    }
-    rules
-        .check_needs_met(traffic, needs.on_a_list(traffic.channel))
-        .map_err(|_| FieldError::new("list", "no provider on this message's route can carry its unsubscribe headers"))
-}
-
-/// Refuses options that no provider on the route would use, or that would change what they may not.
-fn check_options(rules: &Rules, traffic: Traffic<'_>, content: &Content) -> Result<(), FieldError> {
-    for (name, options) in &content.provider_options {
-        let field = format!("provider_options.{}", text::tidy(name, 60));
-        let Some(abilities) = rules.abilities(&name.as_str().into()) else {
-            return Err(FieldError::new(field, "is not the name of a provider in the settings"));
-        };
-        let Some(reserved) = &abilities.reserved_fields else {
-            return Err(FieldError::new(field, "names a provider that takes no options"));
-        };
-        if let Some(path) = options.as_object().and_then(|options| reserved.first_in(options)) {
-            let problem = "cannot be set: it could change the recipients, the sender, the content, the time or the IDs";
-            return Err(FieldError::new(format!("{field}.{}", text::tidy(&path, 120)), problem));
-        }
-    }
-    let used = rules.route(traffic).iter().any(|provider| content.provider_options.contains_key(provider.as_str()));
-    match used || content.provider_options.is_empty() {
-        true => Ok(()),
-        false => Err(FieldError::new("provider_options", "names no provider on this message's route")),
-    }
 }

@@ -77,11 +77,11 @@ pub(crate) fn bar(
     list: Option<&ListName>,
     recipient: &Recipient,
 ) -> Option<Cause> {
-    let filtered = !rules.screen.production && rules.reaches_people(channel);
+    let filtered = !rules.facade.production && rules.reaches_people(channel);
     // The setting may have changed since the message was taken.
-    if let Err(error) = rules.screen.check_country(recipient) {
+    if let Err(error) = rules.facade.check_country(recipient) {
         Some(error.cause())
-    } else if filtered && !rules.screen.allows(&recipient.normalised()) {
+    } else if filtered && !rules.facade.allows(&recipient.normalised()) {
         Some(Cause::NotOnAllowList)
     } else if suppressed.is_empty() {
         None

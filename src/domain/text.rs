@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
+use uuid::Uuid;
 
 const LONGEST_DETAIL: usize = 1000;
 const LONGEST_CODE: usize = 60;
@@ -62,6 +63,11 @@ pub(crate) fn digest(parts: &[&str]) -> [u8; 16] {
     }
     let full = hasher.finalize();
     std::array::from_fn(|index| full[index])
+}
+
+/// A [`digest`] in the form that an ID column holds.
+pub(crate) fn digest_id(parts: &[&str]) -> Uuid {
+    Uuid::from_bytes(digest(parts))
 }
 
 #[cfg(test)]

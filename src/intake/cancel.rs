@@ -56,17 +56,16 @@ impl Cancel {
         let waiting = found.iter().filter(|it| it.source == self.source && it.state == State::Pending);
         let waiting: Vec<_> = waiting.map(|it| it.id).collect();
         for id in unit.lock_with_later_steps(waiting).await? {
-            let has_steps = unit.message(id).is_some_and(|message| message.next_step(Next::Waiting).is_some());
-            let cancelled = unit.apply(id, Input::Cancel { by: Actor::from(&self.source) }).map(|it| it.state);
+            let (cancelled, had_steps) = cancel_one(unit, id, &self.source);
             self.cancelled_any |= cancelled.is_ok();
             met.fallback_cancelled
-                .extend(cancelled.is_ok_and(|state| has_steps && state != State::Cancelled).then_some(id));
+                .extend(cancelled.is_ok_and(|state| had_steps && state != State::Cancelled).then_some(id));
             match cancelled {
                 Ok(State::Cancelled) => met.ids.push(id),
                 Ok(state) if state != State::Pending => {}
                 Err(Refusal::Duplicate) => {}
                 _ => {
-                    self.tell(unit, id, Missed::TooLate);
+                    note_miss(unit, id, &self.source, Missed::TooLate);
                     met.too_late.push(id);
                 }
             }
@@ -77,11 +76,6 @@ impl Cancel {
             self.record_miss(unit).await?;
         }
         Ok(found.len())
-    }
-
-    fn tell(&self, unit: &mut UnitOfWork<'_>, id: MessageId, why: Missed) {
-        let note = Some(Note::CancelMissed { why, source: self.source.clone() });
-        let _ = unit.apply(id, Input::Annotate { kind: EventKind::CancelMissed, note, by: Actor::from(&self.source) });
     }
 
     /// A key leaves no mark on another's messages. Whoever writes to the database is past such limits.
@@ -100,9 +94,21 @@ impl Cancel {
             told.into_iter().filter_map(|Referenced { id, state, .. }| (state != State::Cancelled).then_some(id));
         let told: Vec<_> = told.collect();
         unit.lock(told.iter().copied()).await?;
-        told.into_iter().for_each(|id| self.tell(unit, id, why));
+        told.into_iter().for_each(|id| note_miss(unit, id, &self.source, why));
         store::notices::add(unit, &self.source, &self.external_id, why).await
     }
+}
+
+/// Cancels a held message. Returns the state that this leaves it in, and whether fallback steps were waiting on it.
+pub(super) fn cancel_one(unit: &mut UnitOfWork<'_>, id: MessageId, by: &Source) -> (Result<State, Refusal>, bool) {
+    let had_steps = unit.message(id).is_some_and(|message| message.next_step(Next::Waiting).is_some());
+    (unit.apply(id, Input::Cancel { by: Actor::from(by) }).map(|message| message.state), had_steps)
+}
+
+/// Puts in a held message's timeline why a cancel did not stop it.
+pub(super) fn note_miss(unit: &mut UnitOfWork<'_>, id: MessageId, by: &Source, why: Missed) {
+    let note = Some(Note::CancelMissed { why, source: by.clone() });
+    let _ = unit.apply(id, Input::Annotate { kind: EventKind::CancelMissed, note, by: Actor::from(by) });
 }
 
 /// Cancels a caller's waiting messages with this external ID, each step in a transaction of its own.

@@ -1,13 +1,11 @@
 //! Cancelling the waiting messages of a batch, a step at a time.
 
-use super::cancel::STEP;
+use super::cancel::{STEP, cancel_one, note_miss};
 use crate::domain::access::Caller;
 use crate::domain::batch::Batch;
 use crate::domain::ids::MessageId;
-use crate::domain::lifecycle::{Input, Refusal};
-use crate::domain::state::chain::Next;
-use crate::domain::timeline::event::EventKind;
-use crate::domain::timeline::note::{Missed, Note};
+use crate::domain::lifecycle::Refusal;
+use crate::domain::timeline::note::Missed;
 use crate::domain::vocabulary::State;
 use crate::store;
 use crate::store::audit::{self, Action, NewEntry};
@@ -62,19 +60,17 @@ pub(crate) async fn cancel_batch(store: &Store, batch: &Batch, by: &Caller) -> R
 async fn step(store: &Store, ids: Vec<MessageId>, by: &Caller, done: &mut CancelledBatch) -> Result<(), StoreError> {
     let (mut unit, mut entries) = (store.begin().await?, Vec::new());
     for id in unit.lock_with_later_steps(ids).await? {
-        let has_steps = unit.message(id).is_some_and(|message| message.next_step(Next::Waiting).is_some());
-        let cancelled = unit.apply(id, Input::Cancel { by: by.actor() }).map(|message| message.state);
+        let (cancelled, had_steps) = cancel_one(&mut unit, id, &by.name);
         entries.extend(cancelled.is_ok().then(|| NewEntry::new(by, Action::MessageCancelled, Some(id))));
         match cancelled {
             Ok(State::Cancelled) => done.count += 1,
             Ok(_) => {
                 done.too_late += 1;
-                done.fallback_cancelled += u64::from(has_steps);
+                done.fallback_cancelled += u64::from(had_steps);
             }
             Err(Refusal::Duplicate) => done.already_cancelled += 1,
             Err(_) => {
-                let note = Some(Note::CancelMissed { why: Missed::TooLate, source: by.name.clone() });
-                let _ = unit.apply(id, Input::Annotate { kind: EventKind::CancelMissed, note, by: by.actor() });
+                note_miss(&mut unit, id, &by.name, Missed::TooLate);
                 done.too_late += 1;
             }
         }

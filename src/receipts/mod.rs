@@ -1,4 +1,4 @@
-//! Verified events in, transitions out.
+//! Verifies providers' webhooks and bounce reports, and commits their events.
 
 pub(crate) mod early;
 pub(crate) mod reports;

@@ -1,4 +1,4 @@
-//! Rescues what went quiet: one function per pass, and the cron that calls them.
+//! The reconciler, which finds messages that have stopped moving, and the other background jobs.
 
 pub(crate) mod audit_chain;
 pub(crate) mod cron;

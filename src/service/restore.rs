@@ -11,7 +11,7 @@ use crate::domain::state::Message;
 use crate::domain::state::restored::Treatment;
 use crate::domain::vocabulary::State;
 use crate::intake::drain::Drain;
-use crate::store::audit::{self, Action};
+use crate::store::audit::{Action, NewEntry};
 use crate::store::restore::Sendable;
 use crate::store::{StoreError, callbacks, replays};
 use crate::{reconcile, store};
@@ -62,7 +62,7 @@ impl Outbox {
     ) -> Result<AfterRestore, OutboxError> {
         require(caller, Right::Operate)?;
         let (by, mut done) = (caller.actor(), AfterRestore::default());
-        self.record_restore(caller, Action::AfterRestoreStarted, treatment.as_str()).await?;
+        self.store.audit(vec![NewEntry::new(caller, Action::AfterRestoreStarted, None).about(treatment)]).await?;
         for subscriber in &self.rules().subscribers {
             done.callbacks_owed += callbacks::backlog(&self.store, &subscriber.name).await?.waiting;
         }
@@ -82,7 +82,7 @@ impl Outbox {
         let summary = format!(
             "{to_look_up} to look up, {to_mark} to mark, {held} held, {queued} queued, {dead_letters} dead letters"
         );
-        self.record_restore(caller, Action::AfterRestoreFinished, &summary).await?;
+        self.store.audit(vec![NewEntry::new(caller, Action::AfterRestoreFinished, None).about(summary)]).await?;
         Ok(done)
     }
 
@@ -99,11 +99,5 @@ impl Outbox {
             unit.commit().await?;
             after = last;
         }
-    }
-
-    async fn record_restore(&self, by: &Caller, action: Action, subject: &str) -> Result<(), StoreError> {
-        let unit = self.store.begin().await?;
-        audit::add(&unit, by, action, subject, None).await?;
-        unit.commit().await
     }
 }

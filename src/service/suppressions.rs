@@ -112,7 +112,7 @@ impl Outbox {
         recognise(&new.recipient)?;
         let national = || FieldError::new("recipient", AddressError::Phone).because(Cause::InvalidNumber);
         let recipient = Recipient::recognise_for_certain(&new.recipient).ok_or_else(national)?;
-        self.rules().screen.check_suppression(&recipient, new.channel)?;
+        self.rules().facade.check_suppression(&recipient, new.channel)?;
         let (key, note) = (recipient.key(), new.note.as_deref().and_then(text::detail));
         let mut entry = Suppression {
             key,

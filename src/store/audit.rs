@@ -55,7 +55,7 @@ words! {
     }
 }
 
-stored_as!(Text(String): Action; |value| value.as_str().to_owned(), |column| column.parse().ok());
+stored_as!(words: Action);
 
 impl Action {
     /// Whether it is part of an ordinary day's work, and so no news to whoever is on call.

@@ -102,18 +102,8 @@ async fn probe(
         let Some((priority, size)) = unit.message(id).map(|message| (message.priority, message.progress.size)) else {
             continue;
         };
-        if !unit
-            .watch
-            .known()
-            .outlook
-            .capacity
-            .providers
-            .get_mut(provider)
-            .is_some_and(|room| room.try_take(priority, size))
-        {
-            continue;
-        }
-        let chosen = vec![(id, provider, Slot::new(unit.watch, Some((provider.clone(), priority, size))))];
+        let Some(slot) = Slot::try_take(unit.watch, provider, priority, size) else { continue };
+        let chosen = vec![(id, provider, slot)];
         let addresses = envelopes::recipients(unit, &[id]).await?;
         for probe in lease(unit, chosen, true, (outlook, addresses), grants).await? {
             stored.change(unit, |state| state.start_probe(&probe.lease)).await?;

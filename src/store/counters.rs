@@ -115,7 +115,7 @@ impl Counters {
 
 /// The counter and the limit of a recipient, if this channel has one.
 pub(super) fn per_recipient(rules: &Rules, channel: Channel, recipient: RecipientKey) -> Option<(Counter, Limit)> {
-    rules.screen.per_recipient.get(&channel).map(|limit| (Counter::of_recipient(channel, recipient), *limit))
+    rules.facade.per_recipient.get(&channel).map(|limit| (Counter::of_recipient(channel, recipient), *limit))
 }
 
 /// What these keys have spent of their quotas, read with no lock. One that has spent nothing may be left out.

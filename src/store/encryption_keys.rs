@@ -24,7 +24,7 @@ words! {
     }
 }
 
-stored_as!(Text(String): Status; |value| value.as_str().to_owned(), |column| column.parse().ok());
+stored_as!(words: Status);
 
 pub(crate) struct Listed {
     pub(crate) id: String,

@@ -100,17 +100,7 @@ impl<'a> AtAdmission<'a> {
             let Some(&Message { priority, ref progress, .. }) = unit.message(id).filter(is_untouched) else {
                 continue;
             };
-            let size = progress.size;
-            if unit
-                .watch
-                .known()
-                .outlook
-                .capacity
-                .providers
-                .get_mut(&provider)
-                .is_some_and(|room| room.try_take(priority, size))
-            {
-                let slot = Slot::new(unit.watch, Some((provider.clone(), priority, size)));
+            if let Some(slot) = Slot::try_take(unit.watch, &provider, priority, progress.size) {
                 let choice =
                     Choice { id, provider, probe: false, to: admission.recipient.clone().ok(), barred: None, slot };
                 leased.extend(take(unit, choice, &providers, grants));

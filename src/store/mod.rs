@@ -100,7 +100,7 @@ pub(crate) use self::watch::Slot;
 pub(crate) use self::writer::Outlet;
 use self::writer::{Queued, Writers};
 use crate::clock::Clock;
-use crate::domain::admission::{self, Admission};
+use crate::domain::admission::Admission;
 use crate::domain::ids::ProviderName;
 use crate::domain::rules::Rules;
 use crate::domain::schedule::Observation;
@@ -180,7 +180,7 @@ impl Store {
 
     /// A submission whose counter is busy waits here, and not in the writer, where others would wait behind it.
     pub(crate) async fn admit(&self, mut admissions: Vec<Admission>) -> Result<Vec<Admitted>, StoreError> {
-        let bytes = admissions.iter().map(|admission| admission::size(&admission.content)).sum();
+        let bytes = admissions.iter().map(|admission| admission.content.size()).sum();
         let (began, mut pause) = (Instant::now(), 1);
         while began.elapsed() < TIME_FOR_A_COUNTER {
             let answer = self.0.writers.intake.offer(|answer| Operation::Admit(admissions, answer)).await;

@@ -11,7 +11,7 @@ use crate::domain::ids::Source;
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::note::Missed;
 
-stored_as!(Text(String): Missed; |value| value.as_str().to_owned(), |column| column.parse().ok());
+stored_as!(words: Missed);
 
 /// A cancel by external ID or batch label that cancelled nothing.
 #[derive(Clone, Debug, Serialize, ToSchema)]

@@ -123,7 +123,7 @@ pub(super) async fn file(unit: &mut UnitOfWork<'_>, deliveries: &[&Delivery]) ->
 /// False if this signature has been used before.
 async fn spend_nonce(tx: &Tx, provider: &ProviderName, nonce: Option<&str>) -> Result<bool, StoreError> {
     let Some(nonce) = nonce else { return Ok(true) };
-    let hashed = Uuid::from_bytes(text::digest(&[provider.as_str(), nonce]));
+    let hashed = text::digest_id(&[provider.as_str(), nonce]);
     let insert = "INSERT INTO remito_nonces (nonce, received_at) VALUES (?, ?) ON CONFLICT DO NOTHING";
     Ok(tx.run(sql!(insert, hashed, tx.now())).await? == 1)
 }

@@ -24,7 +24,7 @@ pub(crate) async fn first_in(tx: &Tx, source: &Source, refusal: &FieldError) -> 
         *fingerprint,
         keyed_fingerprint(tx.keyring(), *fingerprint)
     );
-    let ids = tx.all(query, |row: &mut Row| row.get::<MessageId>()).await?;
+    let ids = tx.all(query, Row::get::<MessageId>).await?;
     Ok(envelopes::records(tx, &ids).await?.pop().filter(|first| first.message.state != State::Cancelled))
 }
 

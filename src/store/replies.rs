@@ -18,7 +18,7 @@ use crate::domain::state::Message;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Channel;
 
-stored_as!(Text(String): Keyword, LinkedBy; |value| value.as_str().to_owned(), |column| column.parse().ok());
+stored_as!(words: Keyword, LinkedBy);
 
 /// What [`view`] reads before the content.
 const COLUMNS: &str = "r.id, r.provider, r.channel, r.sender, r.message_id, r.linked_by, r.source, \

@@ -47,7 +47,7 @@ pub(super) async fn narrow_encoding(tx: &Tx) -> Result<Option<String>, StoreErro
 pub(super) async fn is_shared_file(tx: &Tx) -> Result<bool, StoreError> {
     const FOREIGN: &str = "SELECT name FROM sqlite_master WHERE type = 'table' AND name <> 'pending_notifications' \
         AND substr(name, 1, 7) NOT IN ('remito_', 'sqlite_') LIMIT 1";
-    Ok(tx.dialect(true, false) && tx.value::<String>(sql!(FOREIGN)).await?.is_some())
+    Ok(!tx.is_postgres() && tx.value::<String>(sql!(FOREIGN)).await?.is_some())
 }
 
 /// Looks again at whether an application has made its own tables in our SQLite file.

@@ -90,7 +90,7 @@ pub(super) async fn release(tx: &Tx, released: &[(MessageId, MessageId, Step)]) 
     let start = "UPDATE remito_steps SET due_at = given.now + wait FROM ? AS given WHERE follows = given.id";
     tx.run_over(start, "id, now", released.iter().map(|(id, ..)| cells![id, tx.now()]).collect()).await?;
     let ids: Vec<_> = released.iter().map(|(id, ..)| *id).collect();
-    tx.run_among("DELETE FROM remito_steps WHERE id IN ?", &ids).await.map(drop)
+    tx.run_among("DELETE FROM remito_steps WHERE id IN ?", &ids).await
 }
 
 /// Removes steps that will never be released, with their content.

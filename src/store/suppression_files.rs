@@ -5,9 +5,8 @@ use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
-use super::suppressions::{EVERY_CHANNEL, READ, Suppression, UNCONFIRMED, merge_with_opt_outs, suppression};
+use super::suppressions::{READ, Suppression, UNCONFIRMED, channel_text, merge_with_opt_outs, suppression};
 use crate::domain::message::recipient::RecipientKey;
-use crate::domain::vocabulary::Channel;
 
 /// All that is stored of a suppression.
 #[derive(Debug)]
@@ -44,9 +43,18 @@ pub(crate) async fn page(
 /// Returns those that are new. As when one is added, an entry that was there already is no longer in doubt.
 pub(crate) async fn add_all(tx: &Tx, entries: &[ListEntry]) -> Result<Vec<Suppression>, StoreError> {
     const GIVEN: &str = "recipient_key, channel, recipient, cause, note, message_id, actor, created_at, confirmed";
-    let channel = |s: &Suppression| s.channel.map_or(EVERY_CHANNEL, Channel::as_str);
     let row = |ListEntry { suppression: s, unconfirmed }: &ListEntry| {
-        cells![s.key, channel(s), &s.recipient, s.cause, &s.note, s.message_id, &s.actor, s.created_at, !unconfirmed]
+        cells![
+            s.key,
+            channel_text(s.channel),
+            &s.recipient,
+            s.cause,
+            &s.note,
+            s.message_id,
+            &s.actor,
+            s.created_at,
+            !unconfirmed
+        ]
     };
     let Some(rows) = Table::new(GIVEN, entries.iter().map(row)) else { return Ok(Vec::new()) };
     let insert = format!(
@@ -60,7 +68,7 @@ pub(crate) async fn add_all(tx: &Tx, entries: &[ListEntry]) -> Result<Vec<Suppre
         let certain = entries.iter().filter(|entry| !entry.unconfirmed);
         let certain: Vec<_> = certain.map(|entry| &entry.suppression).collect();
         merge_with_opt_outs(tx, certain.clone()).await?;
-        let keys = certain.into_iter().map(|s| cells![s.key, channel(s)]);
+        let keys = certain.into_iter().map(|s| cells![s.key, channel_text(s.channel)]);
         tx.run_over(confirm, "recipient_key, channel", keys.collect()).await?;
     }
     Ok(added)

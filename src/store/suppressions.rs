@@ -30,6 +30,11 @@ pub(super) const READ: &str =
 pub(super) const UNCONFIRMED: &str = "confirmed = 0 AND cause = 'hard_bounce'";
 pub(crate) const EVERY_CHANNEL: &str = "any";
 
+/// An entry's channel as it is stored.
+pub(super) fn channel_text(channel: Option<Channel>) -> &'static str {
+    channel.map_or(EVERY_CHANNEL, Channel::as_str)
+}
+
 /// Someone who is not written to.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub(crate) struct Suppression {
@@ -77,7 +82,7 @@ pub(crate) async fn add(tx: &Tx, s: &Suppression) -> Result<bool, StoreError> {
     let insert = format!(
         "INSERT INTO remito_suppressions ({COLUMNS}, confirmed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1) ON CONFLICT DO NOTHING"
     );
-    let channel = s.channel.map_or(EVERY_CHANNEL, Channel::as_str);
+    let channel = channel_text(s.channel);
     let insert = sql!(insert, s.key, channel, &s.recipient, s.cause, &s.note, s.message_id, &s.actor, s.created_at);
     let added = tx.run(insert).await? == 1;
     if !added {
@@ -96,7 +101,7 @@ pub(super) async fn merge_with_opt_outs<'a>(
     const SAME: &str = "FROM ? AS given WHERE remito_suppressions.recipient_key = given.recipient_key \
         AND remito_suppressions.channel = given.channel AND remito_suppressions.cause <> given.cause";
     let row = |s: &Suppression| {
-        let channel = s.channel.map_or(EVERY_CHANNEL, Channel::as_str);
+        let channel = channel_text(s.channel);
         cells![s.key, channel, s.cause, &s.note, s.message_id, &s.actor, s.created_at]
     };
     let rows: Vec<_> = given.into_iter().map(row).collect();
@@ -169,12 +174,12 @@ pub(crate) async fn lock(
     channel: Option<Channel>,
 ) -> Result<Option<Suppression>, StoreError> {
     let query = format!("SELECT {READ} FROM remito_suppressions WHERE recipient_key = ? AND channel = ?");
-    tx.first(tx.locking(sql!(query, key, channel.map_or(EVERY_CHANNEL, Channel::as_str))), suppression).await
+    tx.first(tx.locking(sql!(query, key, channel_text(channel))), suppression).await
 }
 
 pub(crate) async fn save_note(tx: &Tx, s: &Suppression) -> Result<(), StoreError> {
     let update = "UPDATE remito_suppressions SET note = ? WHERE recipient_key = ? AND channel = ?";
-    tx.run(sql!(update, &s.note, s.key, s.channel.map_or(EVERY_CHANNEL, Channel::as_str))).await.map(drop)
+    tx.run(sql!(update, &s.note, s.key, channel_text(s.channel))).await.map(drop)
 }
 
 /// Withdraws a person's own opt-out on one channel. False unless that leaves them with no entry there.
@@ -201,7 +206,7 @@ pub(crate) async fn remove_one(tx: &Tx, (at, key, channel): EntryId) -> Result<O
     let delete = format!(
         "DELETE FROM remito_suppressions WHERE recipient_key = ? AND channel = ? AND created_at = ? RETURNING {READ}"
     );
-    let removed = tx.first(sql!(delete, key, channel.map_or(EVERY_CHANNEL, Channel::as_str), at), suppression).await?;
+    let removed = tx.first(sql!(delete, key, channel_text(channel), at), suppression).await?;
     if let Some(entry) = &removed {
         for wish in &entry.also {
             leave_in_place_of(tx, entry, *wish).await?;
@@ -219,7 +224,7 @@ async fn leave_in_place_of(tx: &Tx, entry: &Suppression, cause: SuppressionCause
 /// Removes one entry, unless it has been confirmed since it was read.
 pub(crate) async fn remove_unconfirmed(tx: &Tx, s: &Suppression) -> Result<bool, StoreError> {
     let delete = format!("DELETE FROM remito_suppressions WHERE recipient_key = ? AND channel = ? AND {UNCONFIRMED}");
-    Ok(tx.run(sql!(delete, s.key, s.channel.map_or(EVERY_CHANNEL, Channel::as_str))).await? == 1)
+    Ok(tx.run(sql!(delete, s.key, channel_text(s.channel))).await? == 1)
 }
 
 /// The timelines of the messages that caused these entries, as far as they are kept.
@@ -279,12 +284,8 @@ pub(crate) async fn page(
         query = query.then(sql!(format!("AND {UNCONFIRMED}")));
     }
     if let Some((at, key, channel)) = filter.after {
-        query = query.then(sql!(
-            "AND (created_at, recipient_key, channel) < (?, ?, ?)",
-            at,
-            key,
-            channel.map_or(EVERY_CHANNEL, Channel::as_str)
-        ));
+        query =
+            query.then(sql!("AND (created_at, recipient_key, channel) < (?, ?, ?)", at, key, channel_text(channel)));
     }
     tx.all(query.then(sql!("ORDER BY created_at DESC, recipient_key DESC, channel DESC LIMIT ?", limit)), suppression)
         .await

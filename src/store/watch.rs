@@ -190,6 +190,17 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
+    /// Takes room for a call to `provider`, if there is any.
+    pub(super) fn try_take(
+        watch: &Arc<QueueWatch>,
+        provider: &ProviderName,
+        priority: Priority,
+        size: usize,
+    ) -> Option<Self> {
+        let taken = watch.known().outlook.capacity.providers.get_mut(provider)?.try_take(priority, size);
+        taken.then(|| Self::new(watch, Some((provider.clone(), priority, size))))
+    }
+
     /// For room that has been taken from the watch's capacity. It must not be dropped while that is locked.
     pub(super) fn new(watch: &Arc<QueueWatch>, call: Option<(ProviderName, Priority, usize)>) -> Self {
         Self { watch: watch.clone(), call }

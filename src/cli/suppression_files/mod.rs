@@ -75,8 +75,8 @@ pub(super) async fn import(arguments: Import, outbox: &Outbox, output: Output) -
     let (format, rows) = file::open(&path, &SUPPRESSIONS, &reading, &bar).with_context(nothing_stored)?;
     let bad = BadRows::new(&path, &format, &reading, dry_run, output)?;
     format.note_on_columns().into_iter().for_each(|note| bar.suspend(|| remark(note)));
-    let (actor, screen) = (Caller::command_line().actor(), outbox.rules().screen.clone());
-    let defaults = Defaults { channel, note, actor, now: outbox.now(), time_flags, screen };
+    let (actor, facade) = (Caller::command_line().actor(), outbox.rules().facade.clone());
+    let defaults = Defaults { channel, note, actor, now: outbox.now(), time_flags, facade };
     let mut run = ImportRun { format, defaults, report: ImportReport { dry_run, rows: 0, new: 0, repeats: 0, bad } };
     let spool = run.check(rows, &bar).with_context(nothing_stored)?;
     bar.finish_and_clear();

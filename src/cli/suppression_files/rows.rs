@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use crate::cli::file::{Column, Format, Layout, Row, TimeFlags, yes_or_no};
 use crate::domain::ids::Actor;
-use crate::domain::message::filter::Screen;
 use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::message::submission::FieldError;
+use crate::domain::rules::facade::FacadeRules;
 use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Channel, SuppressionCause};
@@ -56,7 +56,7 @@ pub(super) struct Defaults {
     pub(super) now: Timestamp,
     pub(super) time_flags: TimeFlags,
     /// What every new entry is checked against.
-    pub(super) screen: Screen,
+    pub(super) facade: FacadeRules,
 }
 
 /// The text of each field that a row fills in.
@@ -99,7 +99,7 @@ pub(super) fn read(row: &Row, format: &Format, defaults: &Defaults) -> Result<Li
         (Ok(Some(found)), _) => {
             // An export's row says who made it, and comes back as it was.
             if given.text("actor").is_none() {
-                defaults.screen.check_suppression(&found, channel)?;
+                defaults.facade.check_suppression(&found, channel)?;
             }
             (found.key(), Some(found.address().to_owned()))
         }

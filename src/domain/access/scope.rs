@@ -97,7 +97,7 @@ impl KeyScope {
         }
         m.fallback.iter().enumerate().try_for_each(|(place, step)| {
             self.check_step(step.channel, step.from.as_deref(), &step.headers, &step.provider_options)
-                .map_err(|error| error.within(&format!("fallback[{place}]")))
+                .map_err(|error| error.in_step(place))
         })
     }
 
@@ -167,7 +167,7 @@ impl KeyScope {
             return Err(FieldError::new("from", format!("{problem} {}", listed(allowed))));
         }
         admission.steps.iter().enumerate().try_for_each(|(place, (step, _))| {
-            self.check_default_senders(step, rules).map_err(|error| error.within(&format!("fallback[{place}]")))
+            self.check_default_senders(step, rules).map_err(|error| error.in_step(place))
         })
     }
 }

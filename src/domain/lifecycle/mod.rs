@@ -4,11 +4,11 @@ mod copies;
 pub(crate) mod fallback;
 mod operators;
 mod receipts;
+mod reconciling;
 mod restore;
 mod sending;
 #[cfg(test)]
 mod tests;
-mod watching;
 
 use std::time::Duration;
 

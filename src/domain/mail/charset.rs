@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use mail_parser::decoders::charsets::map::charset_decoder;
 
+use crate::domain::text;
+
 /// Windows' names for sets that the library knows by others.
 pub(super) const ALIASES: [(&str, &str); 4] =
     [("cp932", "shift_jis"), ("cp936", "gbk"), ("cp949", "euc-kr"), ("cp950", "big5")];
@@ -32,7 +34,7 @@ pub(crate) fn unlabelled<'a>(bytes: &'a [u8], likely: Option<&str>) -> Cow<'a, s
         Ok(text) if text.contains("\x1b$B") => named("iso-2022-jp").unwrap_or(text.into()),
         Ok(text) => text.into(),
         Err(_) => likely.and_then(named).unwrap_or_else(|| match bytes.utf8_chunks().map(evidence).sum() {
-            0.. => crate::domain::text::decode(bytes),
+            0.. => text::decode(bytes),
             _ => encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0,
         }),
     }
@@ -40,7 +42,7 @@ pub(crate) fn unlabelled<'a>(bytes: &'a [u8], likely: Option<&str>) -> Cow<'a, s
 
 /// The first set that the start of some text names, as a multipart body or a page of HTML does.
 pub(super) fn first_named(text: &[u8]) -> Option<String> {
-    let start = crate::domain::text::decode(&text[..text.len().min(4096)]).to_ascii_lowercase();
+    let start = text::decode(&text[..text.len().min(4096)]).to_ascii_lowercase();
     let name = start.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
     name.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).next().map(str::to_owned)
 }

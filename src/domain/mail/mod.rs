@@ -184,5 +184,5 @@ fn fingerprint(m: &NewMessage) -> Uuid {
     let texts =
         texts.map(|text| text.as_deref().unwrap_or_default().trim_end()).chain([m.priority.as_str(), &metadata]);
     let files = m.attachments.iter().flat_map(|file| [&*file.filename, &file.content]);
-    Uuid::from_bytes(text::digest(&texts.chain(files).chain(m.sensitive.then_some("sensitive")).collect::<Vec<_>>()))
+    text::digest_id(&texts.chain(files).chain(m.sensitive.then_some("sensitive")).collect::<Vec<_>>())
 }

@@ -10,6 +10,7 @@ use idna::uts46::{AsciiDenyList, DnsLength, Hyphens, Uts46};
 use serde::{Deserialize, Serialize};
 
 use crate::domain::cause::Cause;
+use crate::domain::message::submission::FieldError;
 use crate::domain::text;
 
 /// Japanese carriers that gave out addresses with a dot beside another, or before the `@`.
@@ -42,6 +43,10 @@ impl AddressError {
             Self::Country => Cause::CountryNotAllowed,
             Self::LimitReached => Cause::RecipientLimitReached,
         }
+    }
+
+    pub(crate) fn in_field(&self, field: &str) -> FieldError {
+        FieldError::new(field, self).because(self.cause())
     }
 
     pub(crate) fn with_cause(cause: Cause) -> Option<Self> {

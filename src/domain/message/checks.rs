@@ -9,6 +9,7 @@ use crate::domain::message::content::{LONGEST_KEY, LONGEST_RECIPIENT};
 use crate::domain::message::submission::json::RESERVED_NAME;
 use crate::domain::message::submission::numbers::Exact;
 use crate::domain::message::submission::{Attachment, FieldError, NewMessage, empty};
+use crate::domain::text::is_invisible;
 use crate::domain::vocabulary::Channel;
 
 const LARGEST_OBJECT: usize = 16 * 1024;
@@ -98,7 +99,7 @@ pub(crate) fn batch_label(text: &str) -> Result<BatchLabel, FieldError> {
 pub(crate) fn list_name(text: &str) -> Result<ListName, FieldError> {
     let name = required_line("list", text)?.to_lowercase();
     short_line("list", &name, ListName::LONGEST)?;
-    let is_hidden = |c: char| c.is_control() || crate::domain::text::is_invisible(c);
+    let is_hidden = |c: char| c.is_control() || is_invisible(c);
     require(!name.contains(is_hidden), "list", "must not contain a control or invisible character")?;
     Ok(name.as_str().into())
 }

@@ -59,6 +59,19 @@ impl Content {
         self.cc.iter().chain(&self.bcc)
     }
 
+    /// Roughly the bytes that it takes in memory and on the wire.
+    pub(crate) fn size(&self) -> usize {
+        let bodies = [&self.subject, &self.text, &self.html].into_iter().flatten().map(String::len);
+        let attachments = self.attachments.iter().map(|attachment| attachment.content.len());
+        let headers = self.headers.iter().map(|(name, value)| name.len() + value.len());
+        let templates = self.template.iter().chain(self.provider_templates().map(|(_, template)| template));
+        let variables = templates.map(|template| template.variables.to_string().len());
+        let options = self.provider_options.values().map(|options| options.to_string().len());
+        let media = self.media.iter().map(|media| media.url.len());
+        let raw = self.raw.iter().map(|raw| raw.head.len() + raw.body.len());
+        bodies.chain(attachments).chain(headers).chain(variables).chain(options).chain(media).chain(raw).sum()
+    }
+
     /// The options for one provider. They are checked again, since its name may now stand for another kind.
     pub(crate) fn options_for(&self, provider: &ProviderName, reserved: Option<&ReservedFields>) -> Map<String, Value> {
         let options = self.provider_options.get(provider.as_str()).and_then(Value::as_object);

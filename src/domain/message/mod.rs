@@ -6,7 +6,6 @@ pub(crate) mod content;
 pub(crate) mod content_hash;
 pub(crate) mod country;
 pub(crate) mod erasure;
-pub(crate) mod filter;
 pub(crate) mod language;
 pub(crate) mod media;
 pub(crate) mod metadata;

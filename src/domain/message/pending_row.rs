@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::domain::ids::Source;
 use crate::domain::message::content::LONGEST_KEY;
-use crate::domain::message::submission::{FieldError, NewMessage, empty, numbers};
+use crate::domain::message::submission::{FieldError, NewMessage, empty, json, numbers};
 use crate::domain::text;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Channel, Priority};
@@ -83,7 +83,7 @@ impl PendingRow {
     }
 
     fn extra(&self) -> Result<Map<String, Value>, FieldError> {
-        crate::domain::message::submission::json::check_values(self.bytes("extra").unwrap_or_default())?;
+        json::check_values(self.bytes("extra").unwrap_or_default())?;
         let fields = numbers::parse(self.text("extra")?.unwrap_or("null")).ok().and_then(empty::fields_of);
         fields.ok_or_else(|| FieldError::new("extra", "is not a JSON object"))
     }

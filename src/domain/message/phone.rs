@@ -95,12 +95,17 @@ fn digits(written: &str) -> Option<String> {
     written.chars().filter(|c| !is_punctuation(*c)).map(digit).collect()
 }
 
+/// Whether a link that starts so holds a phone number.
+pub(super) fn is_link_scheme(scheme: &str) -> bool {
+    ["tel", "sms", "whatsapp"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+}
+
 fn read(pasted: &str) -> Option<String> {
     let seen = text::as_seen(pasted);
     // A spreadsheet keeps the plus sign behind an apostrophe.
     let written = seen.trim_matches(|c: char| c.is_whitespace() || "'\"‘’“”,;".contains(c));
-    let is_link = |scheme: &str| ["tel", "sms", "whatsapp"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
-    let written = written.split_once(':').filter(|(scheme, _)| is_link(scheme)).map_or(written, |(_, rest)| rest);
+    let written =
+        written.split_once(':').filter(|(scheme, _)| is_link_scheme(scheme)).map_or(written, |(_, rest)| rest);
     let written = written.trim_start_matches(is_punctuation);
     let after_plus = written.strip_prefix('+');
     let number = after_plus.or(written.strip_prefix("00"))?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::domain::message::address::{AddressError, Mailbox};
-use crate::domain::message::phone::Phone;
+use crate::domain::message::phone::{Phone, is_link_scheme};
 use crate::domain::text;
 use crate::domain::vocabulary::Channel;
 
@@ -34,7 +34,7 @@ impl Recipient {
         // Providers and people leave out the plus sign.
         let seen = text::as_seen(text);
         let number =
-            seen.rsplit_once(':').filter(|(scheme, _)| is_link_scheme(scheme)).map_or(&*seen, |it| it.1).trim();
+            seen.rsplit_once(':').filter(|(scheme, _)| is_link_scheme(scheme.trim())).map_or(&*seen, |it| it.1).trim();
         let with_plus = || format!("+{}", number.strip_prefix("00").unwrap_or(number)).parse();
         text.parse().or_else(|_| with_plus()).ok().map(Self::Phone)
     }
@@ -81,10 +81,6 @@ impl fmt::Display for Recipient {
     }
 }
 
-fn is_link_scheme(scheme: &str) -> bool {
-    ["tel", "sms", "whatsapp"].iter().any(|known| scheme.trim().eq_ignore_ascii_case(known))
-}
-
 fn normalised_address(mailbox: &Mailbox) -> String {
     format!("{}@{}", mailbox.local_part().to_lowercase(), mailbox.ascii_domain())
 }
@@ -110,7 +106,7 @@ pub(crate) struct RecipientKey(pub(crate) Uuid);
 
 impl RecipientKey {
     fn of(normalised: &str) -> Self {
-        Self(Uuid::from_bytes(text::digest(&[normalised])))
+        Self(text::digest_id(&[normalised]))
     }
 
     pub(crate) fn of_mailbox(mailbox: &Mailbox) -> Self {

@@ -103,7 +103,7 @@ impl Inbound {
     /// The same however often `provider` posts it.
     pub(crate) fn fingerprint(&self, provider: &ProviderName) -> Uuid {
         let id = self.content.correlation_id.as_ref().map_or("", CorrelationId::as_str);
-        Uuid::from_bytes(text::digest(&[provider.as_str(), id, &self.key().0.to_string()]))
+        text::digest_id(&[provider.as_str(), id, &self.key().0.to_string()])
     }
 
     /// When it was written, if the provider says, and can be believed.

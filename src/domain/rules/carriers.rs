@@ -6,6 +6,7 @@ use crate::domain::message::content::Content;
 use crate::domain::message::needs::Needs;
 use crate::domain::message::recipient::Recipient;
 use crate::domain::message::submission::FieldError;
+use crate::domain::text;
 
 /// The field to blame when a provider has no rendering.
 const NO_RENDERING: &str = "template.name";
@@ -40,7 +41,43 @@ impl Rules {
         Ok(able.map(|(name, _)| name.clone()).collect())
     }
 
-    pub(crate) fn check_needs_met(&self, traffic: Traffic<'_>, needs: Needs) -> Result<(), FieldError> {
+    /// Refuses an email of a list that could not be given its unsubscribe link.
+    pub(crate) fn check_link_can_be_sent(&self, traffic: Traffic<'_>, needs: Needs) -> Result<(), FieldError> {
+        if self.public_url.is_none() {
+            return Err(FieldError::new(
+                "list",
+                "needs the setting public_url, under which its unsubscribe link is served",
+            ));
+        }
+        self.check_needs_met(traffic, needs.on_a_list(traffic.channel)).map_err(|_| {
+            FieldError::new("list", "no provider on this message's route can carry its unsubscribe headers")
+        })
+    }
+
+    /// Refuses options that no provider on the route would use, or that would change what they may not.
+    pub(crate) fn check_options(&self, traffic: Traffic<'_>, content: &Content) -> Result<(), FieldError> {
+        for (name, options) in &content.provider_options {
+            let field = format!("provider_options.{}", text::tidy(name, 60));
+            let Some(abilities) = self.abilities(&name.as_str().into()) else {
+                return Err(FieldError::new(field, "is not the name of a provider in the settings"));
+            };
+            let Some(reserved) = &abilities.reserved_fields else {
+                return Err(FieldError::new(field, "names a provider that takes no options"));
+            };
+            if let Some(path) = options.as_object().and_then(|options| reserved.first_in(options)) {
+                let problem =
+                    "cannot be set: it could change the recipients, the sender, the content, the time or the IDs";
+                return Err(FieldError::new(format!("{field}.{}", text::tidy(&path, 120)), problem));
+            }
+        }
+        let used = self.route(traffic).iter().any(|provider| content.provider_options.contains_key(provider.as_str()));
+        match used || content.provider_options.is_empty() {
+            true => Ok(()),
+            false => Err(FieldError::new("provider_options", "names no provider on this message's route")),
+        }
+    }
+
+    fn check_needs_met(&self, traffic: Traffic<'_>, needs: Needs) -> Result<(), FieldError> {
         self.any_on_route(traffic, |provider| self.check_needs(provider, needs))
     }
 

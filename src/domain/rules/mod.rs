@@ -2,6 +2,7 @@
 
 pub(crate) mod backoff;
 mod carriers;
+pub(crate) mod facade;
 mod routes;
 
 use std::collections::BTreeMap;
@@ -9,9 +10,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::backoff::Backoff;
+use self::facade::FacadeRules;
 pub(crate) use self::routes::{RoutingRule, Traffic};
 use super::ids::{ProviderName, Source};
-use super::message::filter::Screen;
 use super::message::needs::Abilities;
 use super::message::rendering::Templates;
 use super::time::Timestamp;
@@ -20,7 +21,7 @@ use super::vocabulary::{Channel, Topic};
 /// Everything in the configuration that a decision can depend on.
 #[derive(Clone, Debug)]
 pub(crate) struct Rules {
-    pub(crate) screen: Screen,
+    pub(crate) facade: FacadeRules,
     pub(crate) templates: Option<Arc<dyn Templates>>,
     pub(crate) providers: BTreeMap<ProviderName, ProviderRules>,
     pub(crate) routes: BTreeMap<Channel, Vec<ProviderName>>,
@@ -169,7 +170,7 @@ impl Rules {
             resends_unconfirmed: false,
         };
         Self {
-            screen: Screen { production: true, ..Screen::default() },
+            facade: FacadeRules { production: true, ..FacadeRules::default() },
             templates: None,
             providers: names.iter().map(|name| (name.clone(), provider.clone())).collect(),
             routes: Channel::ALL.iter().map(|channel| (*channel, names.to_vec())).collect(),

@@ -8,13 +8,13 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::domain::ids::CorrelationId;
-use crate::domain::message::filter::AllowPattern;
 use crate::domain::message::recipient::Recipient;
 use crate::domain::message::search_terms::{MOST_TERMS, SearchTerms};
 use crate::domain::message::submission::numbers;
 use crate::domain::receipt::bounce::BounceClass;
 use crate::domain::receipt::mail_status::{LONGEST_READ, MailStatus};
 use crate::domain::receipt::{Receipt, ReceiptKind};
+use crate::domain::rules::facade::AllowPattern;
 
 /// What the passes look for, and letters that are longer in another case.
 const PIECES: &[&str] = &[

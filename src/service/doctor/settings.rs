@@ -31,12 +31,12 @@ fn warnings(config: &Config, rules: &Rules) -> Vec<String> {
     let (settings, mut warnings) = (&config.settings, Vec::new());
     if !Channel::ALL.iter().any(|channel| rules.reaches_people(*channel)) {
         warnings.push("no message reaches anybody; add a [providers.NAME] table for a real provider".to_owned());
-    } else if !rules.screen.production {
+    } else if !rules.facade.production {
         warnings.push(format!(
             "environment is {:?}, so only recipients that match facade.allow ({} listed) are written to; \
              set environment = \"production\" to reach everyone",
             settings.environment.as_deref().unwrap_or_default(),
-            rules.screen.allow.len()
+            rules.facade.allow.len()
         ));
     }
     let unused = rules.providers.keys().filter(|name| Channel::ALL.iter().all(|it| !rules.serves(name, *it)));

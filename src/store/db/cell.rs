@@ -76,6 +76,9 @@ impl ToCell for &str {
 /// Stores each listed type in a column of one kind. Reading gives `None` for a value that no
 /// release could have written.
 macro_rules! stored_as {
+    (words: $($type:ty),+) => {
+        stored_as!(Text(String): $($type),+; |value| value.as_str().to_owned(), |column| column.parse().ok());
+    };
     ($kind:ident($raw:ty): $($type:ty),+; |$value:ident| $write:expr, |$column:ident| $read:expr) => {$(
         impl $crate::store::db::cell::ToCell for $type {
             const NULL: $crate::store::db::cell::Cell = $crate::store::db::cell::Cell::$kind(None);
@@ -109,8 +112,7 @@ stored_as!(Text(String): Country; |value| value.to_string(), |column| column.par
 stored_as!(Text(String): String; |value| value, |column| Some(column));
 stored_as!(Text(String): Actor, BatchLabel, CorrelationId, ListName, ProviderName, Source;
     |value| value.as_str().to_owned(), |column| Some(column.as_str().into()));
-stored_as!(Text(String): Cause, Channel, EventKind, OutcomeKind, Priority, Reason, Role, State, SuppressionCause, Topic;
-    |value| value.as_str().to_owned(), |column| column.parse().ok());
+stored_as!(words: Cause, Channel, EventKind, OutcomeKind, Priority, Reason, Role, State, SuppressionCause, Topic);
 
 /// A value kept as JSON text.
 pub(in crate::store) struct Json<T>(pub(in crate::store) T);

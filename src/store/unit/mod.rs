@@ -85,11 +85,11 @@ pub(crate) struct UnitOfWork<'a> {
     suppress: Vec<(Message, Suppress)>,
     /// Each message as it closed, for callbacks.
     closed: Vec<Message>,
+    /// Likewise, for the callbacks that some subscriber has asked for besides.
+    raised: Vec<(Topic, Message)>,
     /// Messages with a [`Duty`] to their chains, and the steps that are to be removed.
     chained: Vec<MessageId>,
     dropped_steps: Vec<MessageId>,
-    /// Likewise, for the callbacks that some subscriber has asked for besides.
-    raised: Vec<(Topic, Message)>,
 }
 
 impl Deref for UnitOfWork<'_> {

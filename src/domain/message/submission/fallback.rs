@@ -175,7 +175,7 @@ impl NewMessage {
         if self.fallback.len() > MOST_STEPS {
             return Err(FieldError::new("fallback", "must have at most 3 steps"));
         }
-        let in_step = |place: usize| move |error: FieldError| error.within(&format!("fallback[{place}]"));
+        let in_step = |place: usize| move |error: FieldError| error.in_step(place);
         let mut steps = Vec::new();
         for (place, step) in std::mem::take(&mut self.fallback).into_iter().enumerate() {
             let wait = step.wait().map_err(in_step(place))?;

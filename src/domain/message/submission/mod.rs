@@ -2,6 +2,7 @@
 
 pub(crate) mod empty;
 mod fallback;
+mod field_error;
 pub(crate) mod json;
 pub(crate) mod numbers;
 
@@ -11,13 +12,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use self::empty::or_default;
 pub use self::fallback::Fallback;
+pub use self::field_error::FieldError;
 pub(crate) use self::json::from_json;
-use crate::domain::cause::Cause;
-use crate::domain::ids::MessageId;
 use crate::domain::message::rendering::Stage;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Channel, Priority};
@@ -278,62 +277,5 @@ impl Template {
     /// A template with no language and no variables yet.
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into(), language: None, variables: Value::Null }
-    }
-}
-
-/// What is wrong with a message, and in which field.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{field}: {problem}")]
-pub struct FieldError {
-    field: String,
-    problem: String,
-    pub(crate) cause: Cause,
-    /// The key and fingerprint of a submission that a template refused, and may have taken before its file changed.
-    pub(crate) may_repeat: Option<Box<(String, Uuid)>>,
-}
-
-impl FieldError {
-    pub(crate) fn new(field: impl Into<String>, problem: impl ToString) -> Self {
-        Self { field: field.into(), problem: problem.to_string(), cause: Cause::InvalidField, may_repeat: None }
-    }
-
-    pub(crate) fn because(self, cause: Cause) -> Self {
-        Self { cause, ..self }
-    }
-
-    /// The same fault, of a field inside `parent`.
-    pub(crate) fn within(self, parent: &str) -> Self {
-        Self { field: format!("{parent}.{}", self.field), ..self }
-    }
-
-    pub(crate) fn unless_repeat(self, key_and_fingerprint: Option<(String, Uuid)>) -> Self {
-        Self { may_repeat: key_and_fingerprint.map(Box::new), ..self }
-    }
-
-    pub(crate) fn key_reused(first: MessageId) -> Self {
-        Self::new("idempotency_key", format!("was already used for message {first}, which has other content"))
-            .because(Cause::KeyReused)
-    }
-
-    /// The field's path, such as `attachments[0].content`.
-    pub fn field(&self) -> &str {
-        &self.field
-    }
-
-    /// Names the field of a failed deserialisation. serde reports a missing field against the
-    /// object that lacks it, with the name only in its text.
-    pub(crate) fn from_serde(error: &serde_path_to_error::Error<serde_json::Error>) -> Self {
-        let text = error.inner().to_string();
-        let problem = match text.rsplit_once(" at line ") {
-            Some((problem, _)) if error.inner().is_data() => problem,
-            _ => &text,
-        };
-        let missing = problem.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
-        match (error.path().to_string().as_str(), missing) {
-            (".", Some(name)) => Self::new(name, "is required"),
-            (parent, Some(name)) => Self::new(format!("{parent}.{name}"), "is required"),
-            ("." | "?", None) => Self::new("body", crate::domain::text::tidy(problem, 400)),
-            (path, None) => Self::new(crate::domain::text::tidy(path, 200), crate::domain::text::tidy(problem, 400)),
-        }
     }
 }

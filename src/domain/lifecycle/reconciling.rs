@@ -1,4 +1,4 @@
-//! What is done about a message that has gone quiet.
+//! The reconciler's inputs: lapsed leases, overdue and unreadable messages, and lookups at the provider.
 
 use std::time::Duration;
 

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use super::address::{AddressError, Mailbox};
-use super::country::Country;
-use super::recipient::Recipient;
-use super::submission::FieldError;
 use crate::domain::limit::Limit;
+use crate::domain::message::address::{AddressError, Mailbox};
+use crate::domain::message::country::Country;
+use crate::domain::message::recipient::Recipient;
+use crate::domain::message::submission::FieldError;
 use crate::domain::vocabulary::Channel;
 
 /// The `[facade]` settings. Domains are in lower-case ASCII.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Screen {
+pub(crate) struct FacadeRules {
     pub(crate) production: bool,
     pub(crate) allow: Vec<AllowPattern>,
     pub(crate) blocked_domains: Vec<String>,
@@ -22,7 +22,7 @@ pub(crate) struct Screen {
     pub(crate) per_recipient: BTreeMap<Channel, Limit>,
 }
 
-impl Screen {
+impl FacadeRules {
     /// A number that belongs to no country, as satellite and premium ranges do, is in none of those listed.
     pub(crate) fn check_country(&self, recipient: &Recipient) -> Result<(), AddressError> {
         match (&self.countries, recipient) {
@@ -51,8 +51,7 @@ impl Screen {
     pub(crate) fn check_suppression(&self, recipient: &Recipient, channel: Option<Channel>) -> Result<(), FieldError> {
         let (is_address, problem) = match recipient {
             Recipient::Email(mailbox) if self.check_domain(mailbox) == Err(AddressError::UnknownDomain) => {
-                let error = AddressError::UnknownDomain;
-                return Err(FieldError::new("recipient", &error).because(error.cause()));
+                return Err(AddressError::UnknownDomain.in_field("recipient"));
             }
             Recipient::Email(_) => (true, "an email address gets only email"),
             Recipient::Phone(_) => (false, "a phone number gets only sms and whatsapp"),
@@ -123,12 +122,12 @@ mod tests {
 
     #[test]
     fn a_domain_must_be_real_or_internal_and_not_blocked() {
-        let screen = Screen {
+        let facade = FacadeRules {
             blocked_domains: vec!["gmial.com".into()],
             internal_domains: vec!["corp".into()],
-            ..Screen::default()
+            ..FacadeRules::default()
         };
-        let check = |address: &str| screen.check_domain(&address.parse().unwrap());
+        let check = |address: &str| facade.check_domain(&address.parse().unwrap());
         for good in [
             "a@club.fitness",
             "ana@señal.mx",
