@@ -25,7 +25,7 @@ const SAMPLED: usize = 100;
 const MOST_SINCE: usize = 1000;
 const READ_FOR_A_PAGE: usize = 1000;
 
-stored_as!(Text(String): ReplayStatus; |value| value.as_str().to_owned(), |column| column.parse().ok());
+stored_as!(words: ReplayStatus);
 
 /// One that cannot be read is as good as stopped, and so gives its messages back.
 fn replay(row: &mut Row) -> Result<Replay, StoreError> {

@@ -3,9 +3,10 @@ use proptest::test_runner::{Config, RngSeed};
 use uuid::Uuid;
 
 use super::*;
-use crate::domain::attempt::{Outcome, Scope};
+use crate::domain::attempt::{Lease, Outcome, Reply, Scope};
+use crate::domain::ids::ReplayId;
 use crate::domain::message::submission::NewMessage;
-use crate::domain::receipt::{Handback, ReceiptKind};
+use crate::domain::receipt::{Handback, LookupAnswer, Receipt, ReceiptKind};
 use crate::domain::vocabulary::Channel;
 
 const REPLAY: ReplayId = ReplayId(Uuid::from_u128(7));
