@@ -16,7 +16,7 @@ use crate::domain::time::Timestamp;
 use crate::domain::view::Trace;
 use crate::domain::vocabulary::{self, Channel, Priority, Reason};
 use crate::service::Outbox;
-use crate::service::messages::{MessageFilter, MessagePage, Resent, Traced, Withdrawn};
+use crate::service::messages::{MessageFilter, MessagePage, ResendResult, Traced, Withdrawn};
 
 /// Read a message
 ///
@@ -169,8 +169,8 @@ pub(super) async fn resend(
     Named(id): Named<MessageId>,
 ) -> Result<(StatusCode, Json<Trace>), Problem> {
     let (status, copy) = match outbox.resend(&caller, id, None).await? {
-        Resent::Now(copy) => (StatusCode::ACCEPTED, copy),
-        Resent::Earlier(copy) => (StatusCode::OK, copy),
+        ResendResult::Now(copy) => (StatusCode::ACCEPTED, copy),
+        ResendResult::Earlier(copy) => (StatusCode::OK, copy),
     };
     Ok((status, Json(outbox.message(&caller, copy).await?)))
 }

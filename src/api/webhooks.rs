@@ -10,7 +10,7 @@ use super::ApiState;
 use super::body::{MEGABYTE, work_on};
 use super::extract::Named;
 use super::problem::Problem;
-use crate::service::{ReceiveError, Received, Stored, WebhookError, WebhookRequest};
+use crate::service::{ReceiveError, Received, WebhookError, WebhookRequest, WebhookResult};
 
 const LARGEST_WEBHOOK: usize = 10 * MEGABYTE;
 
@@ -23,7 +23,7 @@ const LARGEST_WEBHOOK: usize = 10 * MEGABYTE;
     request_body(description = "Whatever the provider sends, up to 10 MB: JSON, a form or plain text.", content = Value),
     responses(
         (status = 200, description = "Stored, or the answer to a registration check. A reply from Twilio gets empty TwiML.",
-            content((Stored = "application/json"), (String = "text/plain"), (String = "text/xml"))),
+            content((WebhookResult = "application/json"), (String = "text/plain"), (String = "text/xml"))),
         (status = 401, description = "The signature was not verified."),
     )
 )]
@@ -46,7 +46,7 @@ pub(super) async fn receive(
 fn answer(received: Result<Received, ReceiveError>) -> Result<Response, Problem> {
     match received {
         Ok(Received::Stored(_, Some(own))) => Ok(([(CONTENT_TYPE, own.media_type)], own.body).into_response()),
-        Ok(Received::Stored(shares, None)) => Ok(Json(Stored::total(&shares)).into_response()),
+        Ok(Received::Stored(shares, None)) => Ok(Json(WebhookResult::total(&shares)).into_response()),
         Ok(Received::Handshake(answer)) => Ok(([(X_CONTENT_TYPE_OPTIONS, "nosniff")], answer).into_response()),
         Err(error @ ReceiveError::NoSuchProvider) => Err(Problem::new(StatusCode::NOT_FOUND, error)),
         // Why is in the log. The sender, who may be anyone, is not told.

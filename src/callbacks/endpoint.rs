@@ -21,7 +21,7 @@ use crate::domain::view::MessageView;
 use crate::domain::vocabulary::Topic;
 use crate::http_client;
 use crate::providers::standard_webhooks::Secret;
-use crate::store::callbacks::News;
+use crate::store::callbacks::Payload;
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);
 /// An answer is read only so that its connection can be used again.
@@ -51,14 +51,14 @@ pub(crate) struct ReplyCallbackBody {
     data: ReplyView,
 }
 
-pub(super) fn body(news: News) -> Vec<u8> {
+pub(super) fn body(news: Payload) -> Vec<u8> {
     let json = match news {
-        News::Message(topic, data) => {
+        Payload::Message(topic, data) => {
             let closing = || format!("message.{}", data.state.as_str().to_ascii_lowercase());
             let r#type = topic.map_or_else(closing, |topic| topic.to_string());
             serde_json::to_vec(&CallbackBody { r#type, timestamp: data.updated_at, data: *data })
         }
-        News::Reply(data) => {
+        Payload::Reply(data) => {
             serde_json::to_vec(&ReplyCallbackBody { r#type: Topic::Reply, timestamp: data.received_at, data: *data })
         }
     };
@@ -68,7 +68,7 @@ pub(super) fn body(news: News) -> Vec<u8> {
 /// Why a callback was not acknowledged. It is logged and stored, so it holds neither the URL, which
 /// may carry a secret, nor the answer, which may quote the recipient.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Unacknowledged {
+pub(super) enum PostError {
     #[error("HTTP {}", .0.as_u16())]
     Status(StatusCode),
     #[error("no answer within {TIMEOUT:?}")]
@@ -77,7 +77,7 @@ pub(super) enum Unacknowledged {
     Connection(String),
 }
 
-impl From<reqwest::Error> for Unacknowledged {
+impl From<reqwest::Error> for PostError {
     fn from(error: reqwest::Error) -> Self {
         let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
         Self::Connection(root.map_or("the request failed".to_owned(), |root| text::tidy(&root.to_string(), 200)))
@@ -101,13 +101,13 @@ impl Endpoint {
             Secret::parse(&keys.secret).map_err(|error| ConfigError::at(format!("callbacks.{name}.secret"), error))?;
         let client = http_client::with_tls(http_client::builder(), &keys.tls(name))?
             .build()
-            .map_err(|error| ConfigError::at(format!("callbacks.{name}.url"), Unacknowledged::from(error)))?;
+            .map_err(|error| ConfigError::at(format!("callbacks.{name}.url"), PostError::from(error)))?;
         let (signing_clock, posting, wake) = (clock.clone(), TaskTracker::new(), Notify::new());
         Ok(Self { name: name.to_owned(), url: keys.url.0.clone(), secret, client, signing_clock, posting, wake })
     }
 
     /// Any 2xx acknowledges it.
-    pub(super) async fn post(&self, id: CallbackId, body: Vec<u8>, clock: &Clock) -> Result<(), Unacknowledged> {
+    pub(super) async fn post(&self, id: CallbackId, body: Vec<u8>, clock: &Clock) -> Result<(), PostError> {
         let now = clock.now();
         let (id, timestamp) = (id.0.to_string(), self.signing_clock.now().seconds().to_string());
         let request = self
@@ -118,7 +118,7 @@ impl Endpoint {
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp)
             .body(body);
-        let mut response = clock.before(now + TIMEOUT, request.send()).await.ok_or(Unacknowledged::Timeout)??;
+        let mut response = clock.before(now + TIMEOUT, request.send()).await.ok_or(PostError::Timeout)??;
         let finish_reading = async {
             let mut read = 0;
             while read < LARGEST_ANSWER
@@ -128,6 +128,6 @@ impl Endpoint {
             }
         };
         clock.before(now + TIMEOUT, finish_reading).await;
-        if response.status().is_success() { Ok(()) } else { Err(Unacknowledged::Status(response.status())) }
+        if response.status().is_success() { Ok(()) } else { Err(PostError::Status(response.status())) }
     }
 }

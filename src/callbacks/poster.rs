@@ -32,7 +32,7 @@ const POLL_EVERY: Duration = Duration::from_millis(250);
 const SHORTEST_ROUND: Duration = Duration::from_millis(25);
 
 /// What the loop and its calls share.
-struct Route {
+struct PosterContext {
     endpoint: Arc<Endpoint>,
     store: Store,
     metrics: Arc<Metrics>,
@@ -42,7 +42,7 @@ struct Route {
 }
 
 pub(super) struct Poster {
-    route: Arc<Route>,
+    context: Arc<PosterContext>,
     calls: JoinSet<Settled>,
     /// Results that have yet to be committed.
     unrecorded: Vec<Settled>,
@@ -53,12 +53,12 @@ pub(super) struct Poster {
 impl Poster {
     pub(super) fn new(endpoint: Arc<Endpoint>, store: Store, metrics: Arc<Metrics>, stop: CancellationToken) -> Self {
         let (slots, failure_log) = (Semaphore::new(CALLS_AT_ONCE), LogLimit::default());
-        let route = Arc::new(Route { endpoint, store, metrics, stop, slots, failure_log });
-        Self { route, calls: JoinSet::new(), unrecorded: Vec::new(), posting: None }
+        let context = Arc::new(PosterContext { endpoint, store, metrics, stop, slots, failure_log });
+        Self { context, calls: JoinSet::new(), unrecorded: Vec::new(), posting: None }
     }
 
     pub(super) async fn run(mut self, heartbeat: Heartbeat) {
-        let (stop, mut failures) = (self.route.stop.clone(), FailureLog::with("posting callbacks"));
+        let (stop, mut failures) = (self.context.stop.clone(), FailureLog::with("posting callbacks"));
         let mut acknowledged_at = None;
         while !stop.is_cancelled() {
             heartbeat.beat();
@@ -73,7 +73,7 @@ impl Poster {
             // Resting as long as it worked leaves SQLite's one writer to the messages most of the time.
             let rest = if flowing { started.elapsed().clamp(SHORTEST_ROUND, POLL_EVERY) } else { POLL_EVERY };
             self.posting.take_if(|_| self.calls.is_empty() && self.unrecorded.is_empty());
-            stop.run_until_cancelled(tokio::time::timeout(rest, self.route.endpoint.wake.notified())).await;
+            stop.run_until_cancelled(tokio::time::timeout(rest, self.context.endpoint.wake.notified())).await;
         }
         while let Some(call) = self.calls.join_next().await {
             self.unrecorded.extend(call);
@@ -83,7 +83,7 @@ impl Poster {
 
     /// Records the results so far, and starts up to `room` calls. With neither, it only reads.
     async fn round(&mut self, room: usize) -> Result<(), StoreError> {
-        let Route { store, endpoint, .. } = &*self.route;
+        let PosterContext { store, endpoint, .. } = &*self.context;
         if self.unrecorded.is_empty() && (room == 0 || !store::callbacks::any_due(store, &endpoint.name).await?) {
             return Ok(());
         }
@@ -95,15 +95,15 @@ impl Poster {
         self.unrecorded.clear();
         for (lease, body) in store::callbacks::describe(store, leased, endpoint::body).await? {
             match body {
-                Some(body) => drop(self.calls.spawn(self.route.clone().deliver(lease, body))),
-                None => self.unrecorded.push(Settled::Moot(lease.id)),
+                Some(body) => drop(self.calls.spawn(self.context.clone().deliver(lease, body))),
+                None => self.unrecorded.push(Settled::MessageGone(lease.id)),
             }
         }
         Ok(())
     }
 }
 
-impl Route {
+impl PosterContext {
     async fn deliver(self: Arc<Self>, lease: CallbackLease, body: Vec<u8>) -> Settled {
         let (clock, subscriber) = (self.store.clock(), &self.endpoint.name);
         let _slot = self.slots.acquire().await;

@@ -10,7 +10,7 @@ use super::LIMIT;
 use super::file::is_named_as_json;
 use super::output::{Output, or_dash, remark, remark_on_next_page, table_or};
 use crate::domain::access::Caller;
-use crate::domain::access::audit_chain::{Link, Verification};
+use crate::domain::access::audit_chain::{ChainLink, Verification};
 use crate::domain::ids::{AuditId, MessageId};
 use crate::domain::time::{self, Timestamp};
 use crate::service::Outbox;
@@ -41,7 +41,7 @@ pub(super) enum Command {
     Verify {
         /// A head from an earlier check or from the log, which the chain must still hold
         #[arg(long, value_name = "POSITION:HASH")]
-        head: Option<Link>,
+        head: Option<ChainLink>,
     },
 }
 

@@ -18,7 +18,7 @@ use crate::domain::message::recipient::Recipient;
 use crate::domain::message::submission::NewMessage;
 use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::EventKind;
-use crate::domain::unsubscribe::Link;
+use crate::domain::unsubscribe::UnsubscribeLink;
 use crate::domain::view::Trace;
 use crate::domain::vocabulary::Channel;
 use crate::sandbox::{Faults, Options, Sandbox};
@@ -213,7 +213,7 @@ async fn play_recipient(outbox: &Outbox, sandbox: &Sandbox, sample: &Sample, id:
         sandbox.reply(*channel, recipient.address(), text).await;
     }
     if let Some(list) = list.as_deref().filter(|_| sample.unsubscribe) {
-        outbox.leave_list(&Link { message: id, recipient: recipient.key(), list: list.into() }).await?;
+        outbox.leave_list(&UnsubscribeLink { message: id, recipient: recipient.key(), list: list.into() }).await?;
     }
     Ok(())
 }

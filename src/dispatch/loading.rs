@@ -10,7 +10,7 @@ use crate::domain::lifecycle::Input;
 use crate::domain::screening::{self, Screening};
 use crate::providers::Outgoing;
 use crate::store;
-use crate::store::contents::Read;
+use crate::store::contents::ContentRead;
 use crate::store::{Leased, StoreError};
 use crate::telemetry::log_limit::LogLimit;
 
@@ -22,7 +22,7 @@ const PUT_BACK_FOR: Duration = Duration::from_millis(500);
 pub(crate) struct Loaded {
     pub(super) leased: Leased,
     /// An error if the database did not give it while the lease lasted, or this process lacks its key.
-    pub(super) content: Read,
+    pub(super) content: ContentRead,
     pub(super) screening: Screening,
 }
 
@@ -81,7 +81,7 @@ impl Sender {
     pub(super) async fn outgoing(
         &self,
         Leased { lease, message, to, .. }: &Leased,
-        content: Read,
+        content: ContentRead,
         screening: Screening,
     ) -> Result<Option<Outgoing>, StoreError> {
         if let Err(StoreError::MissingKey(key)) = content {

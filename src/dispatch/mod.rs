@@ -70,7 +70,7 @@ impl Dispatcher {
 /// While this lasts, the store leases new messages as it stores them, and hands them over to be sent.
 struct TakingLeases {
     store: Store,
-    /// Empty once no writer holds the outlet.
+    /// Empty once no writer holds the handler.
     in_use: TaskTracker,
 }
 
@@ -78,8 +78,8 @@ impl TakingLeases {
     fn start(dispatcher: &Dispatcher) -> Self {
         let (Dispatcher { sender, work }, in_use) = (dispatcher.clone(), TaskTracker::new());
         let (store, token) = (sender.store.clone(), in_use.token());
-        store.set_outlet(Some(Arc::new(move |leased| {
-            let _held_with_the_outlet = &token;
+        store.set_lease_handler(Some(Arc::new(move |leased| {
+            let _held_with_the_handler = &token;
             start(&sender, Claimed { leased, ..Claimed::default() }, &work);
         })));
         Self { store, in_use }
@@ -96,7 +96,7 @@ impl TakingLeases {
 
 impl Drop for TakingLeases {
     fn drop(&mut self) {
-        self.store.set_outlet(None);
+        self.store.set_lease_handler(None);
     }
 }
 

@@ -152,12 +152,13 @@ impl Sender {
         // Tokens that are booked far ahead leave a debt, which a critical message would have to wait out.
         let book_by = if message.priority == Priority::Critical { latest } else { latest.min(earliest + BOOK_AHEAD) };
         let cost = self.store.rules().cost(&lease.provider, message.progress.extra_parts);
-        let at = store::repeats::book(&self.store, self.store.watch(), &lease.provider, (earliest, book_by), cost)
-            .await
-            .ok()??;
+        let at =
+            store::transport_retries::book(&self.store, self.store.watch(), &lease.provider, (earliest, book_by), cost)
+                .await
+                .ok()??;
         self.stop.run_until_cancelled(self.resting.track_future(clock.sleep_until(at))).await?;
         // Its recipient may have been erased meanwhile, or a receipt may have closed it.
-        let message = store::repeats::message(&self.store, message.id).await.ok()??;
+        let message = store::transport_retries::message(&self.store, message.id).await.ok()??;
         (clock.now() <= latest && !message.is_erased() && !message.state.is_closed()).then_some(())
     }
 

@@ -3,7 +3,7 @@
 use super::Sender;
 use crate::domain::cause::Cause;
 use crate::domain::state::Message;
-use crate::domain::unsubscribe::{self, Link};
+use crate::domain::unsubscribe::{self, UnsubscribeLink};
 use crate::domain::vocabulary::Channel;
 use crate::providers::Outgoing;
 
@@ -19,7 +19,7 @@ impl Sender {
         };
         // The process that took the message may have had other settings.
         let public_url = self.store.rules().public_url.as_deref().ok_or(("no public_url", Cause::Misconfigured))?;
-        let link = Link { message: message.id, recipient: outgoing.to.key(), list };
+        let link = UnsubscribeLink { message: message.id, recipient: outgoing.to.key(), list };
         let url = self.store.link_key().await.ok().and_then(|key| key.url(public_url, &link));
         unsubscribe::add_headers(&mut outgoing.content, &url.ok_or(("no key for links", Cause::Interrupted))?);
         Ok(outgoing)

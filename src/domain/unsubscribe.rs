@@ -19,7 +19,7 @@ const LONGEST_TOKEN: usize = 256;
 
 /// All that a link says, so that it needs no stored message.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Link {
+pub(crate) struct UnsubscribeLink {
     pub(crate) message: MessageId,
     pub(crate) recipient: RecipientKey,
     pub(crate) list: ListName,
@@ -37,7 +37,7 @@ impl LinkKey {
     }
 
     /// `public_url` has no final slash.
-    pub(crate) fn url(&self, public_url: &str, link: &Link) -> Option<String> {
+    pub(crate) fn url(&self, public_url: &str, link: &UnsubscribeLink) -> Option<String> {
         let id = link.message.0.as_bytes();
         let mut sealed = [link.recipient.0.as_bytes(), link.list.as_str().as_bytes()].concat();
         self.0.seal_in_place_append_tag(nonce(id), Aad::from(id), &mut sealed).ok()?;
@@ -45,11 +45,11 @@ impl LinkKey {
     }
 
     /// `token` is the last part of the path. `None` unless this key made it.
-    pub(crate) fn open(&self, token: &str) -> Option<Link> {
+    pub(crate) fn open(&self, token: &str) -> Option<UnsubscribeLink> {
         let mut bytes = BASE64_URL_SAFE_NO_PAD.decode(Some(token).filter(|it| it.len() <= LONGEST_TOKEN)?).ok()?;
         let (id, sealed) = bytes.split_first_chunk_mut::<16>()?;
         let (recipient, list) = self.0.open_in_place(nonce(id), Aad::from(*id), sealed).ok()?.split_first_chunk()?;
-        Some(Link {
+        Some(UnsubscribeLink {
             message: MessageId(Uuid::from_bytes(*id)),
             recipient: RecipientKey(Uuid::from_bytes(*recipient)),
             list: str::from_utf8(list).ok()?.into(),
@@ -85,7 +85,7 @@ mod tests {
     #[test]
     fn a_link_opens_only_whole_and_under_its_own_key() {
         let (key, other) = (LinkKey::new(&[1; 32]).unwrap(), LinkKey::new(&[2; 32]).unwrap());
-        let link = Link {
+        let link = UnsubscribeLink {
             message: MessageId(Uuid::from_u128(7)),
             recipient: RecipientKey::of_text("ana@example.com"),
             list: "ñ".repeat(ListName::LONGEST / 2).as_str().into(),

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub(crate) use self::cancel::{Withdrawn, cancel_waiting};
 pub(crate) use self::cancel_batch::{CancelledBatch, cancel_batch};
 pub use self::enqueue::{EnqueueError, enqueue, withdraw};
-pub(crate) use self::resend::{ResendError, Resent, resend};
+pub(crate) use self::resend::{ResendError, ResendResult, resend};
 use crate::domain::access::Caller;
 use crate::domain::admission::{self, Admission, Charge};
 use crate::domain::ids::{MessageId, Source};

@@ -13,7 +13,7 @@ use crate::store::{Admitted, Store, StoreError};
 
 /// The new message.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Resent {
+pub(crate) enum ResendResult {
     Now(MessageId),
     /// By the first click of a double click, or by someone else.
     Earlier(MessageId),
@@ -32,7 +32,12 @@ pub(crate) enum ResendError {
     Store(#[from] StoreError),
 }
 
-pub(crate) async fn resend(store: &Store, id: MessageId, seen: Option<Seen>, by: Who) -> Result<Resent, ResendError> {
+pub(crate) async fn resend(
+    store: &Store,
+    id: MessageId,
+    seen: Option<Seen>,
+    by: Who,
+) -> Result<ResendResult, ResendError> {
     // The content may be large, so it is read before anything is locked.
     let (record, content) = (store::search::record(store, id).await?, store::contents::of(store, id).await?);
     let seen = match (seen, &record) {
@@ -44,7 +49,7 @@ pub(crate) async fn resend(store: &Store, id: MessageId, seen: Option<Seen>, by:
     let copy = MessageId(store.clock().new_id());
     let (priority, expires_at, list) = match unit.apply(id, Input::Resend { copy, seen, by: by.actor.clone() }) {
         Ok(original) => (original.priority, original.expires_at, original.progress.list.clone()),
-        Err(Refusal::JustResent(copy)) => return Ok(Resent::Earlier(copy)),
+        Err(Refusal::JustResent(copy)) => return Ok(ResendResult::Earlier(copy)),
         Err(refusal) => return Err(refusal.into()),
     };
     let (Some(Record { envelope, .. }), Ok(mut content)) = (record, content) else {
@@ -72,7 +77,7 @@ pub(crate) async fn resend(store: &Store, id: MessageId, seen: Option<Seen>, by:
     audit::add_all(&unit, vec![NewEntry::new(by, Action::MessageResent, Some(id)).about(copy)]).await?;
     unit.commit().await?;
     admitted.iter().for_each(log);
-    Ok(Resent::Now(copy))
+    Ok(ResendResult::Now(copy))
 }
 
 /// A request that follows the cancelling of the last copy is no double click, however soon it comes.

@@ -30,14 +30,13 @@ const PAUSES_FOR_A_HELD_MESSAGE: [u64; 8] = [4, 8, 16, 32, 64, 128, 256, 0];
 pub(crate) enum Received {
     /// For each provider that it had events for. Several WhatsApp numbers can share one URL.
     /// With the answer that the provider wants, if JSON will not do.
-    Stored(Vec<(ProviderName, Stored)>, Option<Acknowledgement>),
+    Stored(Vec<(ProviderName, WebhookResult)>, Option<Acknowledgement>),
     Handshake(String),
 }
 
 /// What became of a webhook's events.
 #[derive(Debug, Default, Serialize, ToSchema)]
-#[schema(as = WebhookResult)]
-pub(crate) struct Stored {
+pub(crate) struct WebhookResult {
     /// Receipts that changed a message, and new replies.
     pub(crate) applied: usize,
     pub(crate) duplicates: usize,
@@ -47,7 +46,7 @@ pub(crate) struct Stored {
     pub(crate) unreadable: usize,
 }
 
-impl Stored {
+impl WebhookResult {
     pub(crate) fn total(shares: &[(ProviderName, Self)]) -> Self {
         let sum = |count: fn(&Self) -> usize| shares.iter().map(|(_, stored)| count(stored)).sum();
         Self {
@@ -103,7 +102,7 @@ async fn file_all(
     provider: &ProviderName,
     mut items: Vec<Item>,
     nonce: Option<String>,
-) -> Result<Stored, StoreError> {
+) -> Result<WebhookResult, StoreError> {
     // A nonce is good once, so its events cannot be split.
     let at_once = if nonce.is_some() { usize::MAX } else { EVENTS_AT_ONCE };
     let mut unreadable = 0;
@@ -111,7 +110,8 @@ async fn file_all(
         unreadable += usize::from(matches!(item, Item::Unreadable(_)));
         unreadable <= MOST_UNREADABLE_KEPT || !matches!(item, Item::Unreadable(_))
     });
-    let mut stored = Stored { unreadable: unreadable.saturating_sub(MOST_UNREADABLE_KEPT), ..Stored::default() };
+    let mut stored =
+        WebhookResult { unreadable: unreadable.saturating_sub(MOST_UNREADABLE_KEPT), ..WebhookResult::default() };
     let (mut items, mut replies) = (items.into_iter().peekable(), Vec::new());
     loop {
         let mut delivery =
@@ -134,7 +134,7 @@ async fn file_replies(
     store: &Store,
     provider: &ProviderName,
     replies: &[Inbound],
-    stored: &mut Stored,
+    stored: &mut WebhookResult,
 ) -> Result<(), StoreError> {
     for some in replies.chunks(REPLIES_AT_ONCE) {
         let mut unit = store.begin().await?;
@@ -153,7 +153,7 @@ async fn file(
     store: &Store,
     early: &EarlyEvents,
     mut delivery: Delivery,
-    stored: &mut Stored,
+    stored: &mut WebhookResult,
 ) -> Result<(), StoreError> {
     let provider = delivery.provider.clone();
     for pause in PAUSES_FOR_A_HELD_MESSAGE {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::domain::access::audit_chain::Link;
+use crate::domain::access::audit_chain::ChainLink;
 use crate::store::{self, Store, StoreError};
 use crate::supervisor::Heartbeat;
 use crate::telemetry::failure_log::FailureLog;
@@ -15,7 +15,7 @@ const LOG_EVERY: Duration = Duration::from_mins(1);
 const MOST_COMMITS: usize = 50;
 
 /// Returns the new head, if any entry waited.
-pub(crate) async fn extend(store: &Store) -> Result<Option<Link>, StoreError> {
+pub(crate) async fn extend(store: &Store) -> Result<Option<ChainLink>, StoreError> {
     let mut head = None;
     for _ in 0..MOST_COMMITS {
         let Some((link, more)) = store::audit_chain::extend(store).await? else { break };

@@ -20,13 +20,13 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
 /// Work that runs on a schedule.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Job {
+pub(crate) enum ScheduledJob {
     /// It also runs once at the start.
     Reconcile,
     Replay,
 }
 
-impl Job {
+impl ScheduledJob {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Reconcile => "reconciler",
@@ -47,14 +47,15 @@ impl Job {
 
 /// Runs a job whenever its schedule says, until told to stop.
 pub(crate) async fn run(
-    job: Job,
+    job: ScheduledJob,
     schedule: Schedule,
     reconciler: Reconciler,
     stop: CancellationToken,
     heartbeat: Heartbeat,
 ) {
     let mut runs = JoinSet::new();
-    let mut next = if job == Job::Reconcile { Some(SystemTime::now()) } else { schedule.next_after(SystemTime::now()) };
+    let mut next =
+        if job == ScheduledJob::Reconcile { Some(SystemTime::now()) } else { schedule.next_after(SystemTime::now()) };
     while !stop.is_cancelled() {
         heartbeat.beat();
         while let Some(ended) = runs.try_join_next() {

@@ -19,7 +19,7 @@ const MOST_AT_ONCE: usize = 32;
 /// No batch starts later than this into a run. The next run takes up what is left.
 const TIME_PER_RUN: Duration = Duration::from_secs(20);
 
-pub(super) async fn ask_about_quiet_messages(
+pub(super) async fn look_up_unanswered(
     store: &Store,
     providers: &Providers,
     counts: &mut RunCounts,

@@ -46,7 +46,7 @@ impl Reconciler {
         // Scheduled runs must not pile up behind a slow provider; a person waits for the full answer.
         let turn = if actor == Actor::reconciler() { self.turn.try_lock().ok() } else { Some(self.turn.lock().await) };
         if let Some(_turn) = turn {
-            passed = passed.and(lookups::ask_about_quiet_messages(store, &self.providers, &mut counts).await);
+            passed = passed.and(lookups::look_up_unanswered(store, &self.providers, &mut counts).await);
             passed = passed.and(passes::give_up_on_unconfirmed(store, &mut counts).await);
             passed = passed.and(retention::remove_old(store, &mut counts).await);
         }

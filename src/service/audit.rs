@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::outbox::require;
 use super::{Outbox, OutboxError};
-use crate::domain::access::audit_chain::{Link, Verification};
+use crate::domain::access::audit_chain::{ChainLink, Verification};
 use crate::domain::access::{Caller, Right};
 use crate::domain::ids::AuditId;
 use crate::reconcile;
@@ -60,7 +60,7 @@ impl Outbox {
     pub(crate) async fn verify_audit_trail(
         &self,
         caller: &Caller,
-        known: Option<Link>,
+        known: Option<ChainLink>,
     ) -> Result<Verification, OutboxError> {
         require(caller, Right::Operate)?;
         self.chain_audit_trail().await?;

@@ -8,7 +8,7 @@ use super::suppressions::{Suppression, cursor_after, read_cursor};
 use super::{Outbox, OutboxError, paging};
 use crate::domain::access::{Caller, Right};
 use crate::domain::lifecycle::Input;
-use crate::domain::receipt::bounce::Doubt;
+use crate::domain::receipt::bounce::DoubtfulBounce;
 use crate::domain::timeline::event::EventKind;
 use crate::store;
 use crate::store::audit::Action;
@@ -58,7 +58,7 @@ impl Outbox {
         let timelines = store::suppressions::timelines(&self.store, &entries).await?;
         let judged = |suppression: Suppression| {
             let timeline = suppression.message_id.and_then(|id| timelines.get(&id)).map_or(&[][..], Vec::as_slice);
-            let doubt = Doubt::about(suppression.channel?, suppression.recipient.as_deref(), timeline)?;
+            let doubt = DoubtfulBounce::about(suppression.channel?, suppression.recipient.as_deref(), timeline)?;
             Some(Doubtful { suppression, doubt: doubt.as_str() })
         };
         Ok(DoubtfulPage { suppressions: entries.into_iter().filter_map(judged).collect(), next_cursor })
@@ -72,7 +72,7 @@ impl Outbox {
     ) -> Result<DoubtfulPage, OutboxError> {
         require(caller, Right::Operate)?;
         let mut page = self.doubtful_suppressions(caller, wanted.cursor.as_deref()).await?;
-        page.suppressions.retain(|entry| wanted.unrecorded || entry.doubt != Doubt::Unrecorded.as_str());
+        page.suppressions.retain(|entry| wanted.unrecorded || entry.doubt != DoubtfulBounce::Unrecorded.as_str());
         let (mut unit, by) = (self.store.begin().await?, caller.actor());
         unit.lock(page.suppressions.iter().filter_map(|entry| entry.suppression.message_id)).await?;
         for entry in std::mem::take(&mut page.suppressions) {

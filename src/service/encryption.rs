@@ -12,7 +12,7 @@ use super::{Outbox, OutboxError};
 use crate::domain::access::{Caller, Right};
 use crate::domain::message::submission::FieldError;
 use crate::store::audit::Action;
-use crate::store::encrypting::{self, Page, Pass};
+use crate::store::encrypting::{self, PageResult, Pass};
 use crate::store::encryption_keys::{self, Status};
 use crate::store::{self, StoreError};
 use crate::supervisor::Heartbeat;
@@ -88,7 +88,7 @@ impl Outbox {
         Ok(())
     }
 
-    async fn encrypt_page(&self, pass: Pass, after: Uuid) -> Result<Page, StoreError> {
+    async fn encrypt_page(&self, pass: Pass, after: Uuid) -> Result<PageResult, StoreError> {
         for _ in 1..TRIES {
             match encrypting::page(&self.store, pass, after).await {
                 Err(StoreError::Database(_) | StoreError::Locked) => tokio::time::sleep(LOOK_EVERY).await,

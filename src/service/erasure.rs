@@ -16,7 +16,7 @@ use crate::intake::drain::Drain;
 use crate::store;
 use crate::store::StoreError;
 use crate::store::audit::Action;
-use crate::store::erasure::{Reach, Stood, Unindexed};
+use crate::store::erasure::{Reach, StateAtErasure, Unindexed};
 
 const REPLIES_AT_ONCE: usize = 200;
 
@@ -171,8 +171,8 @@ impl Outbox {
                 break;
             }
             erased.messages += own.len();
-            erased.cancelled += own.iter().filter(|stood| **stood == Stood::Waiting).count();
-            erased.being_sent += own.iter().filter(|stood| **stood == Stood::BeingSent).count();
+            erased.cancelled += own.iter().filter(|stood| **stood == StateAtErasure::Waiting).count();
+            erased.being_sent += own.iter().filter(|stood| **stood == StateAtErasure::BeingSent).count();
             erased.copies += copies;
             erased.steps += steps;
         }

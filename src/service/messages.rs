@@ -21,7 +21,7 @@ use crate::domain::verdict::Addressee;
 use crate::domain::view::{MessageView, Record, Trace};
 use crate::domain::vocabulary::State;
 use crate::intake::{self, ResendError};
-pub(crate) use crate::intake::{Resent, Submitted, Withdrawn};
+pub(crate) use crate::intake::{ResendResult, Submitted, Withdrawn};
 use crate::store;
 pub(crate) use crate::store::Replacement;
 use crate::store::audit::{Action, NewEntry};
@@ -91,15 +91,18 @@ impl Outbox {
         require(caller, Right::Submit)?;
         let admit = |message: Result<_, _>| intake::check(&self.store, &caller.name, message?);
         let checked: Vec<_> = messages.into_iter().map(admit).collect();
-        let mut precedents = store::admissions::precedents(&self.store, &checked.iter().flatten().collect::<Vec<_>>())
-            .await?
-            .into_iter();
-        let foresee = |checked: Result<Admission, FieldError>| match (checked?.recipient, precedents.next().flatten()) {
-            (Err(invalid), _) => Err(invalid),
-            (_, Some(Admitted::Conflict(first))) => Err(FieldError::key_reused(first)),
-            (_, Some(Admitted::Repeat(first))) => Ok(Some(first.envelope.id)),
-            _ => Ok(None),
-        };
+        let mut answers_for_used_keys =
+            store::admissions::answers_for_used_keys(&self.store, &checked.iter().flatten().collect::<Vec<_>>())
+                .await?
+                .into_iter();
+        let foresee =
+            |checked: Result<Admission, FieldError>| match (checked?.recipient, answers_for_used_keys.next().flatten())
+            {
+                (Err(invalid), _) => Err(invalid),
+                (_, Some(Admitted::Conflict(first))) => Err(FieldError::key_reused(first)),
+                (_, Some(Admitted::Repeat(first))) => Ok(Some(first.envelope.id)),
+                _ => Ok(None),
+            };
         let mut verdicts: Vec<_> = checked.into_iter().map(foresee).collect();
         for verdict in &mut verdicts {
             if let Err(error) = verdict
@@ -255,7 +258,7 @@ impl Outbox {
         caller: &Caller,
         id: MessageId,
         seen: Option<Seen>,
-    ) -> Result<Resent, OutboxError> {
+    ) -> Result<ResendResult, OutboxError> {
         require(caller, Right::Support)?;
         Self::check_visible(caller, store::search::record(&self.store, id).await?.as_ref())?;
         store::sizes::reserve_for(&self.store, id, Extent::Content).await?;

@@ -61,9 +61,9 @@ use crate::config::Config;
 use crate::dispatch::{Dispatcher, Sender};
 use crate::intake::drain;
 pub(crate) use crate::providers::{WebhookError, WebhookRequest};
-pub(crate) use crate::receipts::{ReceiveError, Received, Stored};
+pub(crate) use crate::receipts::{ReceiveError, Received, WebhookResult};
 use crate::reconcile;
-use crate::reconcile::cron::{self, Job};
+use crate::reconcile::cron::{self, ScheduledJob};
 pub(crate) use crate::store::StoreError;
 use crate::store::test_database;
 use crate::supervisor::SupervisedTasks;
@@ -114,7 +114,7 @@ impl Service {
         let (store, settings, stop) = (&outbox.store, &outbox.config.settings, CancellationToken::new());
         let mut supervised = SupervisedTasks::new(store.supervisor().clone(), stop.clone());
         for (job, schedule) in
-            [(Job::Reconcile, &settings.reconcile.schedule), (Job::Replay, &settings.replay.schedule)]
+            [(ScheduledJob::Reconcile, &settings.reconcile.schedule), (ScheduledJob::Replay, &settings.replay.schedule)]
         {
             supervised.spawn(
                 job.name(),

@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use super::Outbox;
 use super::tokens::stored_hash;
 use crate::domain::access::Caller;
-use crate::domain::access::failures::Failures;
+use crate::domain::access::failures::FailedSignIns;
 use crate::store::{self, StoreError};
 use crate::telemetry::log_limit::LogLimit;
 
@@ -35,7 +35,7 @@ pub(crate) enum SignInError {
 
 /// One instance's memory of failed sign-ins.
 pub(super) struct SignIns {
-    failures: Vec<Mutex<Failures>>,
+    failures: Vec<Mutex<FailedSignIns>>,
     hasher: RandomState,
     waiting: Semaphore,
     /// The hashes of all tokens that work, and when the read of them began.
@@ -57,7 +57,7 @@ impl Default for SignIns {
 
 impl SignIns {
     /// One host can have a whole /64 of IPv6 addresses.
-    fn with_failures<T>(&self, address: Option<IpAddr>, work: impl FnOnce(&mut Failures) -> T) -> T {
+    fn with_failures<T>(&self, address: Option<IpAddr>, work: impl FnOnce(&mut FailedSignIns) -> T) -> T {
         let network = address.map(|address| match address.to_canonical() {
             IpAddr::V4(address) => u128::from(address.to_bits()) << 64,
             IpAddr::V6(address) => address.to_bits() >> 64,

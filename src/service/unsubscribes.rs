@@ -13,7 +13,7 @@ use crate::domain::lifecycle::Input;
 use crate::domain::message::checks::list_name;
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::Note;
-use crate::domain::unsubscribe::Link;
+use crate::domain::unsubscribe::UnsubscribeLink;
 use crate::store;
 use crate::store::StoreError;
 use crate::store::audit::Action;
@@ -31,12 +31,12 @@ pub(crate) struct UnsubscribePage {
 
 impl Outbox {
     /// What a link says. `None` if it is not one of ours.
-    pub(crate) async fn read_link(&self, token: &str) -> Result<Option<Link>, StoreError> {
+    pub(crate) async fn read_link(&self, token: &str) -> Result<Option<UnsubscribeLink>, StoreError> {
         Ok(self.store.link_key().await?.open(token))
     }
 
     /// Holding the link is the right to use it. Leaving twice changes nothing.
-    pub(crate) async fn leave_list(&self, link: &Link) -> Result<(), StoreError> {
+    pub(crate) async fn leave_list(&self, link: &UnsubscribeLink) -> Result<(), StoreError> {
         let mut unit = self.store.begin().await?;
         unit.lock([link.message]).await?;
         let Some(left) = store::unsubscribes::add(&unit, link).await? else { return Ok(()) };

@@ -46,7 +46,7 @@ impl Worker {
         let reconciler = Reconciler::new(store.clone(), providers.clone());
         let leased = Arc::<Mutex<Vec<Leased>>>::default();
         let handed_over = leased.clone();
-        store.set_outlet(Some(Arc::new(move |new| handed_over.lock().unwrap().extend(new))));
+        store.set_lease_handler(Some(Arc::new(move |new| handed_over.lock().unwrap().extend(new))));
         Self { store, reconciler, tasks: Vec::new(), reports: Vec::new(), leased }
     }
 

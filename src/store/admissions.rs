@@ -9,14 +9,14 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::assumptions::Assumption;
-use super::cancels::{self, MOST_REPLACED, Scheduled, occasion};
+use super::cancels::{self, MOST_REPLACED, Scheduled, replacement_key};
 use super::db::row::Row;
 use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::encrypted::{forms_of_key, keyed_fingerprint};
 use super::unit::UnitOfWork;
-use super::{allowances, contents, envelopes, notices, steps};
+use super::{contents, envelopes, limits, notices, steps};
 use crate::domain::admission::Admission;
 use crate::domain::ids::{Actor, MessageId, Source};
 use crate::domain::lifecycle::{self, Input};
@@ -55,10 +55,10 @@ pub(crate) struct Replacement {
     pub(crate) too_late: Option<Vec<MessageId>>,
 }
 
-type Key = (Source, String);
-type Keyed = HashMap<Key, (Option<Uuid>, Record)>;
+type IdempotencyKey = (Source, String);
+type Keyed = HashMap<IdempotencyKey, (Option<Uuid>, Record)>;
 
-fn key_of(admission: &Admission) -> Option<Key> {
+fn key_of(admission: &Admission) -> Option<IdempotencyKey> {
     Some((admission.envelope.source.clone(), admission.idempotency.as_ref()?.key.clone()))
 }
 
@@ -83,7 +83,7 @@ async fn store_within_limits(
     unit: &mut UnitOfWork<'_>,
     admissions: &[&Admission],
 ) -> Result<Vec<Option<Admitted>>, StoreError> {
-    allowances::lock(unit, admissions).await?;
+    limits::lock(unit, admissions).await?;
     let mut scheduled = cancels::lock_scheduled(unit, admissions).await?;
     let (mut keyed, keyring) = (Keyed::new(), unit.database.keyring());
     // A replacement has had to read already.
@@ -116,15 +116,15 @@ async fn store_within_limits(
             first.message = held.clone();
         }
         if place >= together_until {
-            let is_new = |admission: &Admission| precedent(keyring, &keyed, admission).is_none();
-            let (together, wait) = allowances::next_together(unit, &admissions[place..], is_new);
+            let is_new = |admission: &Admission| answer_for_used_key(keyring, &keyed, admission).is_none();
+            let (together, wait) = limits::next_together(unit, &admissions[place..], is_new);
             (together_until, no_room_for) = (place + together, wait);
         }
         if let Some(wait) = no_room_for {
             answers.push(Some(Admitted::OverQuota(wait)));
             continue;
         }
-        if let Some(answer) = precedent(keyring, &keyed, admission) {
+        if let Some(answer) = answer_for_used_key(keyring, &keyed, admission) {
             if let Admitted::Repeat(first) = &answer
                 && let note @ Some(_) = repeat_note(admission, first)
             {
@@ -134,8 +134,8 @@ async fn store_within_limits(
             answers.push(Some(answer));
             continue;
         }
-        let occasion = (!scheduled.is_empty()).then(|| occasion(admission)).flatten();
-        let mut earlier = occasion.and_then(|occasion| scheduled.get_mut(&occasion));
+        let replacement_key = (!scheduled.is_empty()).then(|| replacement_key(admission)).flatten();
+        let mut earlier = replacement_key.and_then(|replacement_key| scheduled.get_mut(&replacement_key));
         if admission.replaces && earlier.as_ref().is_some_and(|earlier| earlier.waiting.len() > MOST_REPLACED) {
             let problem = format!("would cancel more than {MOST_REPLACED} messages; cancel by external_id first");
             answers.push(Some(Admitted::Refused(FieldError::new("replace", problem))));
@@ -148,11 +148,11 @@ async fn store_within_limits(
         let is_swap =
             |id: &MessageId| unit.message(*id).is_some_and(|it| it.channel == envelope.channel && it.is_cancellable());
         let swaps = admission.replaces && earlier.as_ref().is_some_and(|earlier| earlier.waiting.iter().any(is_swap));
-        if screening.barred.is_none() && !swaps && !allowances::count_for_recipient(unit, admission) {
+        if screening.barred.is_none() && !swaps && !limits::count_for_recipient(unit, admission) {
             answers.push(None);
             continue;
         }
-        allowances::spend_quota(unit, admission);
+        limits::spend_quota(unit, admission);
         let trace = unit.database.traces.begin(admission, &mut unit.spans);
         let transition = lifecycle::begin(admission, &screening, unit.context()).traced_under(trace);
         let record = Record { envelope: envelope.clone(), message: unit.add(transition).clone() };
@@ -215,17 +215,17 @@ fn replace(unit: &mut UnitOfWork<'_>, earlier: &mut Scheduled, admission: &Admis
 }
 
 /// For each admission whose key is in use, how [`admit`] would answer.
-pub(crate) async fn precedents(
+pub(crate) async fn answers_for_used_keys(
     database: &Database,
     admissions: &[&Admission],
 ) -> Result<Vec<Option<Admitted>>, StoreError> {
     let keyed = keyed_messages(&database.read().await?, admissions).await?;
-    Ok(admissions.iter().map(|admission| precedent(database.keyring(), &keyed, admission)).collect())
+    Ok(admissions.iter().map(|admission| answer_for_used_key(database.keyring(), &keyed, admission)).collect())
 }
 
 /// A replacement may have the key of a cancelled message. Erasure takes the fingerprint, and then
 /// anything under that key passes for a repeat.
-fn precedent(keyring: &Keyring, keyed: &Keyed, admission: &Admission) -> Option<Admitted> {
+fn answer_for_used_key(keyring: &Keyring, keyed: &Keyed, admission: &Admission) -> Option<Admitted> {
     let (fingerprint, first) = keyed.get(&key_of(admission)?)?;
     let given = admission.idempotency.as_ref()?.fingerprint;
     let same = fingerprint.is_none_or(|stored| stored == given || Some(stored) == keyed_fingerprint(keyring, given));

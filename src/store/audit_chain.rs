@@ -4,13 +4,13 @@
 
 use uuid::Uuid;
 
-use super::db::advisory::Job;
+use super::db::advisory::AdvisoryLock;
 use super::db::pools::Purpose;
 use super::db::row::Row;
 use super::db::sql::{cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
-use crate::domain::access::audit_chain::{ChainFault, Facts, Link, Verification};
+use crate::domain::access::audit_chain::{ChainFault, ChainLink, EntryFields, Verification};
 use crate::domain::time::Timestamp;
 
 const AT_ONCE: usize = 1000;
@@ -19,37 +19,37 @@ const HEAD: &str = "head";
 const START: &str = "start";
 
 /// A value that cannot be read counts as a null, and so as altered.
-fn facts(row: &mut Row) -> (Option<Uuid>, Facts) {
+fn facts(row: &mut Row) -> (Option<Uuid>, EntryFields) {
     let (id, at) = (row.or_none::<Uuid>(), row.or_none::<i64>().map(|at| at.to_string()));
     let (actor, action, message) = (row.or_none(), row.or_none(), row.or_none::<Uuid>().map(String::from));
     let fixed = [id.map(String::from), at, actor, action, message, row.or_none(), row.or_none(), row.or_none()];
-    (id, Facts { fixed, subject: row.or_none(), subject_hash: row.or_none(), salt: row.or_none() })
+    (id, EntryFields { fixed, subject: row.or_none(), subject_hash: row.or_none(), salt: row.or_none() })
 }
 
-fn link(row: &mut Row) -> Result<Link, StoreError> {
-    Ok(Link { position: row.or(0), hash: row.or(String::new()) })
+fn link(row: &mut Row) -> Result<ChainLink, StoreError> {
+    Ok(ChainLink { position: row.or(0), hash: row.or(String::new()) })
 }
 
-async fn end(tx: &Tx, name: &str) -> Result<Link, StoreError> {
+async fn end(tx: &Tx, name: &str) -> Result<ChainLink, StoreError> {
     let query = sql!("SELECT position, hash FROM remito_audit_chain WHERE name = ?", name);
     Ok(tx.first(query, link).await?.unwrap_or_default())
 }
 
-async fn set_end(tx: &Tx, name: &str, link: &Link) -> Result<(), StoreError> {
+async fn set_end(tx: &Tx, name: &str, link: &ChainLink) -> Result<(), StoreError> {
     let upsert = "INSERT INTO remito_audit_chain (name, position, hash) VALUES (?, ?, ?) \
         ON CONFLICT (name) DO UPDATE SET position = excluded.position, hash = excluded.hash";
     tx.run(sql!(upsert, name, link.position, &link.hash)).await.map(drop)
 }
 
 /// Chains some of the entries that wait. Returns the new head, if there were any, and whether more may wait.
-pub(crate) async fn extend(database: &Database) -> Result<Option<(Link, bool)>, StoreError> {
+pub(crate) async fn extend(database: &Database) -> Result<Option<(ChainLink, bool)>, StoreError> {
     const WAITING: &str = "FROM remito_audit_trail WHERE position IS NULL ORDER BY id LIMIT ?";
     let any = sql!(format!("SELECT 1 {WAITING}"), 1usize);
     if database.begin_for(Purpose::Work).await?.first(any, |_| Ok(())).await?.is_none() {
         return Ok(None);
     }
     let tx = database.begin_for(Purpose::Write).await?;
-    tx.exclude_others(Job::AuditChain).await?;
+    tx.exclude_others(AdvisoryLock::AuditChain).await?;
     // Locked, so that no erasure comes between the reading of a subject and the writing of its salt.
     let query = tx.locking_free_rows(sql!(format!("SELECT {FACTS}, recipient_key {WAITING}"), AT_ONCE));
     let waiting = tx.all(query, |row| Ok((facts(row), row.or_none::<Uuid>().is_some()))).await?;
@@ -75,7 +75,7 @@ pub(crate) async fn extend(database: &Database) -> Result<Option<(Link, bool)>, 
 }
 
 /// If its record was tampered with, the last entry stands for it, so that the chain can go on.
-async fn head(tx: &Tx) -> Result<Link, StoreError> {
+async fn head(tx: &Tx) -> Result<ChainLink, StoreError> {
     let last =
         "SELECT position, hash FROM remito_audit_trail WHERE position IS NOT NULL ORDER BY position DESC LIMIT 1";
     let (recorded, last) = (end(tx, HEAD).await?, tx.first(sql!(last), link).await?);
@@ -83,7 +83,7 @@ async fn head(tx: &Tx) -> Result<Link, StoreError> {
 }
 
 /// Reads the whole chain, a page at a time.
-pub(crate) async fn verify(database: &Database, known: Option<Link>) -> Result<Verification, StoreError> {
+pub(crate) async fn verify(database: &Database, known: Option<ChainLink>) -> Result<Verification, StoreError> {
     let tx = database.begin_for(Purpose::Search).await?;
     let mut check = Verification::new(end(&tx, START).await?, known);
     let first =
@@ -113,7 +113,7 @@ pub(crate) async fn verify(database: &Database, known: Option<Link>) -> Result<V
 
 /// Removes up to `limit` entries from the start of the chain, as far as they are older than `before`. Returns how many.
 pub(crate) async fn forget_old(tx: &Tx, before: Timestamp, limit: usize) -> Result<usize, StoreError> {
-    tx.exclude_others(Job::AuditChain).await?;
+    tx.exclude_others(AdvisoryLock::AuditChain).await?;
     let query =
         "SELECT position, hash, at FROM remito_audit_trail WHERE position IS NOT NULL ORDER BY position LIMIT ?";
     let mut first = tx.all(sql!(query, limit), |row| Ok((link(row)?, row.or(Timestamp::LATEST)))).await?;

@@ -12,7 +12,7 @@ use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::writes::Writes;
 use super::db::{Database, StoreError};
-use super::set_aside::{self, Origin};
+use super::set_aside::{self, OriginTable};
 use super::{envelopes, replies};
 use crate::domain::cause::Cause;
 use crate::domain::ids::{CallbackId, CorrelationId, MessageId, ProviderName, ReplyId, Source};
@@ -24,7 +24,7 @@ use crate::domain::time::Timestamp;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::{Reason, State, Topic};
 
-const CALLBACKS: Origin = Origin {
+const CALLBACKS: OriginTable = OriginTable {
     table: "remito_owed_callbacks",
     columns: "id, subscriber, message_id, outcome, created_at, tries, due_at, last_error, topic",
 };
@@ -119,7 +119,7 @@ pub(super) fn write_for_replies(writes: &mut Writes, tx: &Tx, rules: &Rules, rep
 }
 
 /// What a callback tells of. A closing has no topic.
-pub(crate) enum News {
+pub(crate) enum Payload {
     Message(Option<Topic>, Box<MessageView>),
     Reply(Box<ReplyView>),
 }
@@ -151,7 +151,7 @@ pub(crate) struct LeasedCallback(CallbackLease, Option<Closing>);
 pub(crate) enum Settled {
     Acknowledged(CallbackId),
     /// Retention has removed its message.
-    Moot(CallbackId),
+    MessageGone(CallbackId),
     /// It keeps its place in line.
     Untried(CallbackLease),
     /// With no time for a retry, it is given up.
@@ -230,7 +230,7 @@ pub(crate) async fn settle(tx: &Tx, results: &[Settled]) -> Result<(), StoreErro
     let (mut done, mut again) = (Vec::new(), Vec::new());
     for result in results {
         match result {
-            Settled::Acknowledged(id) | Settled::Moot(id) => done.push(*id),
+            Settled::Acknowledged(id) | Settled::MessageGone(id) => done.push(*id),
             Settled::Untried(lease) => {
                 again.push(cells![lease.id, lease.leased_until, lease.tries, lease.was_due_at, None::<&str>]);
             }
@@ -273,7 +273,7 @@ pub(crate) async fn any_due(database: &Database, subscriber: &str) -> Result<boo
 pub(crate) async fn describe<T>(
     database: &Database,
     leased: Vec<LeasedCallback>,
-    render: impl Fn(News) -> T,
+    render: impl Fn(Payload) -> T,
 ) -> Result<Vec<(CallbackLease, Option<T>)>, StoreError> {
     if leased.is_empty() {
         return Ok(Vec::new());
@@ -287,14 +287,14 @@ pub(crate) async fn describe<T>(
     let describe = |LeasedCallback(lease, outcome): LeasedCallback| {
         if let Some(id) = lease.reply() {
             let reply = replies.get(&id).cloned().transpose().ok()?;
-            return Some((lease, reply.map(|reply| render(News::Reply(Box::new(reply))))));
+            return Some((lease, reply.map(|reply| render(Payload::Reply(Box::new(reply))))));
         }
         let present = records.get(&lease.message_id).map(|record| MessageView::from(record.clone()));
         let closed = match outcome {
             Some(outcome) => present.map(|present| outcome.laid_over(present)),
             None => present.filter(|present| present.state.is_closed()),
         };
-        Some((lease, closed.map(|message| render(News::Message(lease.topic, Box::new(message))))))
+        Some((lease, closed.map(|message| render(Payload::Message(lease.topic, Box::new(message))))))
     };
     Ok(leased.into_iter().filter_map(describe).collect())
 }
@@ -303,8 +303,8 @@ pub(crate) async fn backlog(database: &Database, subscriber: &str) -> Result<Bac
     let tx = database.read().await?;
     let rows = |due: &str| sql!(format!("remito_owed_callbacks WHERE subscriber = ? AND due_at {due}"), subscriber);
     Ok(Backlog {
-        waiting: tx.count_within_reason(rows("IS NOT NULL")).await?,
-        given_up: tx.count_within_reason(rows("IS NULL")).await?,
+        waiting: tx.count_capped(rows("IS NOT NULL")).await?,
+        given_up: tx.count_capped(rows("IS NULL")).await?,
         oldest_due_at: oldest_due(&tx, subscriber, database.clock().now()).await?,
     })
 }

@@ -35,13 +35,13 @@ fn referenced(row: &mut Row) -> Result<Referenced, StoreError> {
 }
 
 /// What a replacement has in common with the messages that it replaces.
-pub(super) type Occasion = (Source, String, RecipientKey);
+pub(super) type ReplacementKey = (Source, String, RecipientKey);
 
-pub(super) fn occasion(admission: &Admission) -> Option<Occasion> {
+pub(super) fn replacement_key(admission: &Admission) -> Option<ReplacementKey> {
     Some((admission.envelope.source.clone(), admission.envelope.external_id.clone()?, admission.recipient_key))
 }
 
-/// The scheduled messages of one occasion, oldest first.
+/// The scheduled messages with one replacement key, oldest first.
 #[derive(Default)]
 pub(super) struct Scheduled {
     pub(super) waiting: Vec<MessageId>,
@@ -67,19 +67,20 @@ pub(crate) async fn newest_referenced(tx: &Tx, external_id: &str, limit: usize) 
     tx.all(sql!(select_referenced() + " ORDER BY m.id DESC LIMIT ?", external_id, limit), referenced).await
 }
 
-/// Takes this unit's turn at the occasions that these admissions replace, so that replacements on
+/// Takes this unit's turn at the replacement keys of these admissions, so that replacements on
 /// different instances see each other, and locks the messages that still wait.
 pub(super) async fn lock_scheduled(
     unit: &mut UnitOfWork<'_>,
     admissions: &[&Admission],
-) -> Result<HashMap<Occasion, Scheduled>, StoreError> {
-    let occasions = admissions.iter().filter(|admission| admission.replaces).filter_map(|it| occasion(it));
-    let mut scheduled: HashMap<_, _> = occasions.map(|occasion| (occasion, Scheduled::default())).collect();
+) -> Result<HashMap<ReplacementKey, Scheduled>, StoreError> {
+    let wanted = admissions.iter().filter(|admission| admission.replaces).filter_map(|it| replacement_key(it));
+    let mut scheduled: HashMap<_, _> = wanted.map(|replacement_key| (replacement_key, Scheduled::default())).collect();
     if scheduled.is_empty() {
         return Ok(scheduled);
     }
-    let hash = |(source, external_id, to): &Occasion| text::digest(&[source.as_str(), external_id, &to.0.to_string()]);
-    unit.exclude_others_from(scheduled.keys().map(|occasion| hash(occasion)[0]).collect()).await?;
+    let hash =
+        |(source, external_id, to): &ReplacementKey| text::digest(&[source.as_str(), external_id, &to.0.to_string()]);
+    unit.exclude_others_from(scheduled.keys().map(|replacement_key| hash(replacement_key)[0]).collect()).await?;
     unit.flush().await?;
     let query = format!(
         "SELECT given.source, m.external_id, m.recipient_key, m.id, m.source, {}, (SELECT reason FROM remito_history WHERE id = m.id), \
@@ -102,11 +103,11 @@ pub(super) async fn lock_scheduled(
                 row.or_none::<MessageId>().is_some(),
             ))
         };
-        for (occasion, id, source, state, reason, has_a_step_out) in
+        for (replacement_key, id, source, state, reason, has_a_step_out) in
             unit.readable(sql!(query.clone(), table), read).await?
         {
-            let own = source == occasion.0;
-            let found = scheduled.entry(occasion).or_default();
+            let own = source == replacement_key.0;
+            let found = scheduled.entry(replacement_key).or_default();
             match (state, reason) {
                 _ if !own => found.other_source_waits |= state == State::Pending,
                 (State::Pending, _) => found.waiting.push(id),

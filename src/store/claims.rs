@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use super::db::StoreError;
 use super::grants::Grants;
-use super::leases::{self, Choice, Leased};
+use super::leases::{self, ChosenMessage, Leased};
 use super::unit::UnitOfWork;
 use super::watch::Slot;
 use super::{envelopes, probes, queues};
 use crate::domain::ids::{MessageId, ProviderName};
 use crate::domain::lifecycle::Input;
 use crate::domain::message::recipient::{Recipient, RecipientKey};
-use crate::domain::schedule::{Candidate, Outlook, Scheduler, Waiting};
+use crate::domain::schedule::{Candidate, Candidates, Scheduler, SchedulerView};
 use crate::domain::screening;
 use crate::domain::state::Message;
 use crate::domain::state::queue::Queue;
@@ -35,16 +35,16 @@ pub(crate) struct Inquiry {
 }
 
 pub(super) async fn claim(unit: &mut UnitOfWork<'_>, grants: &mut Grants) -> Result<Claimed, StoreError> {
-    let mut outlook = unit.watch.known().outlook.clone();
-    outlook.providers = unit.news.applied_to(unit.watch, outlook.providers, unit.now());
+    let mut view = unit.watch.known().view.clone();
+    view.providers = unit.news.applied_to(unit.watch, view.providers, unit.now());
     // Probes choose first, or a healthy backup would leave them nothing.
-    let mut claimed = Claimed { leased: probe(unit, &mut outlook, grants).await?, ..Claimed::default() };
+    let mut claimed = Claimed { leased: probe(unit, &mut view, grants).await?, ..Claimed::default() };
 
-    let (scheduler, tokens) = (Scheduler { rules: unit.rules(), outlook: &outlook, now: unit.now() }, grants.left());
+    let (scheduler, tokens) = (Scheduler { rules: unit.rules(), view: &view, now: unit.now() }, grants.left());
     let sends = scheduler.reads(&tokens, &unit.watch.known().turns).into_iter().map(|(to, read)| (Some(to), read));
     let reads: Vec<_> = sends.chain(scheduler.inquiries().map(|read| (None, read))).collect();
     let found = queues::lock_due(unit, &reads.iter().map(|(_, read)| read).collect::<Vec<_>>()).await?;
-    let (mut waiting, mut addresses) = (BTreeMap::<_, Waiting>::new(), BTreeMap::new());
+    let (mut waiting, mut addresses) = (BTreeMap::<_, Candidates>::new(), BTreeMap::new());
     for ((provider, read), due) in reads.into_iter().zip(found) {
         let ids: Vec<_> = due.locked.iter().map(|(found, _)| found.message.id).collect();
         let (locked, to): (Vec<_>, Vec<_>) = due.locked.into_iter().unzip();
@@ -70,7 +70,7 @@ pub(super) async fn claim(unit: &mut UnitOfWork<'_>, grants: &mut Grants) -> Res
     for (provider, waiting) in waiting {
         let choice = {
             let known = &mut *unit.watch.known();
-            let Some(room) = known.outlook.capacity.providers.get_mut(provider) else { continue };
+            let Some(room) = known.view.capacity.providers.get_mut(provider) else { continue };
             known.turns.entry(provider.clone()).or_default().choose(
                 waiting,
                 tokens.get(provider).copied().unwrap_or(0),
@@ -84,28 +84,28 @@ pub(super) async fn claim(unit: &mut UnitOfWork<'_>, grants: &mut Grants) -> Res
         choice.left_behind.into_iter().for_each(|(lane, due_at)| _ = unit.waiting.lower(&Queue::Send(lane), due_at));
         claimed.short_of_bytes |= choice.short_of_bytes;
     }
-    claimed.leased.extend(lease(unit, chosen, false, (&outlook, addresses), grants).await?);
+    claimed.leased.extend(lease(unit, chosen, false, (&view, addresses), grants).await?);
     Ok(claimed)
 }
 
 async fn probe(
     unit: &mut UnitOfWork<'_>,
-    outlook: &mut Outlook,
+    view: &mut SchedulerView,
     grants: &mut Grants,
 ) -> Result<Vec<Leased>, StoreError> {
     let (rules, now, mut leased) = (unit.rules(), unit.now(), Vec::new());
     for (provider, _) in grants.left().iter().filter(|(_, tokens)| **tokens > 0) {
-        if (Scheduler { rules, outlook, now }).probe(provider).is_none() {
+        if (Scheduler { rules, view, now }).probe(provider).is_none() {
             continue;
         }
-        let Some((id, mut stored)) = probes::find(unit, outlook, provider).await? else { continue };
+        let Some((id, mut stored)) = probes::find(unit, view, provider).await? else { continue };
         let Some((priority, size)) = unit.message(id).map(|message| (message.priority, message.progress.size)) else {
             continue;
         };
         let Some(slot) = Slot::try_take(unit.watch, provider, priority, size) else { continue };
         let chosen = vec![(id, provider, slot)];
         let addresses = envelopes::recipients(unit, &[id]).await?;
-        for probe in lease(unit, chosen, true, (outlook, addresses), grants).await? {
+        for probe in lease(unit, chosen, true, (view, addresses), grants).await? {
             stored.change(unit, |state| state.start_probe(&probe.lease)).await?;
             unit.news.read(provider.clone(), stored.state.clone());
             leased.push(probe);
@@ -117,7 +117,7 @@ async fn probe(
 fn inquire(unit: &mut UnitOfWork<'_>, id: MessageId) -> Option<Inquiry> {
     let progress = &unit.apply(id, Input::Ask).ok()?.progress;
     let (unknown, recipient) = (progress.unknown_attempt.clone()?, progress.recipient);
-    let capacity = &mut unit.watch.known().outlook.capacity;
+    let capacity = &mut unit.watch.known().view.capacity;
     capacity.inquiries = capacity.inquiries.checked_sub(1)?;
     Some(Inquiry {
         id,
@@ -133,7 +133,7 @@ async fn lease(
     unit: &mut UnitOfWork<'_>,
     chosen: Vec<(MessageId, &ProviderName, Slot)>,
     probe: bool,
-    (outlook, addresses): (&Outlook, BTreeMap<MessageId, String>),
+    (view, addresses): (&SchedulerView, BTreeMap<MessageId, String>),
     grants: &mut Grants,
 ) -> Result<Vec<Leased>, StoreError> {
     let keys = chosen.iter().filter_map(|(id, ..)| unit.message(*id)?.progress.recipient).collect();
@@ -141,15 +141,15 @@ async fn lease(
     let on_lists = chosen.iter().filter_map(|(id, ..)| on_list(unit.message(*id)?)).collect();
     let suppressed = unit.suppressed(keys, on_lists).await?;
     // The statements so far may have waited for a lock, and a message may have expired meanwhile.
-    unit.tx.look_at_the_clock();
+    unit.tx.refresh_now();
     let take = |(id, provider, slot): (_, &ProviderName, _)| {
         let (channel, list) = unit.message(id).map(|message| (message.channel, message.progress.list.as_ref()))?;
         let to = addresses.get(&id).and_then(|to| Recipient::parse(channel, to).ok());
         let barred = to.as_ref().and_then(|to| screening::bar(unit.rules(), &suppressed, channel, list, to));
         leases::take(
             unit,
-            Choice { id, provider: provider.clone(), probe, to, barred, slot },
-            &outlook.providers,
+            ChosenMessage { id, provider: provider.clone(), probe, to, barred, slot },
+            &view.providers,
             grants,
         )
     };

@@ -33,7 +33,7 @@ const RAW_HEAD: &str = "raw/head";
 const RAW_BODY: &str = "raw/body";
 
 /// A message's content, or why there is none: retention or erasure has taken it, or it is unreadable.
-pub(crate) type Kept = Result<Content, Cause>;
+pub(crate) type KeptContent = Result<Content, Cause>;
 
 /// The part `body`, as JSON under these names. A field from a later version is passed over, and stays in the row.
 #[derive(Default, Serialize, Deserialize)]
@@ -215,10 +215,10 @@ pub(super) fn remove(writes: &mut Writes, ids: impl Iterator<Item = MessageId>) 
 }
 
 /// A message's content, unless this process lacks its key.
-pub(crate) type Read = Result<Kept, StoreError>;
+pub(crate) type ContentRead = Result<KeptContent, StoreError>;
 
 /// A message that has none is left out.
-async fn read(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<MessageId, Read>, StoreError> {
+async fn read(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<MessageId, ContentRead>, StoreError> {
     let query = "SELECT message_id, part, format, key_id, data FROM remito_contents WHERE message_id IN ?";
     let part = |row: &mut Row| {
         let (id, part, known): (MessageId, _, _) = (row.get()?, row.or(String::new()), row.or(0) == FORMAT);
@@ -234,7 +234,7 @@ async fn read(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<MessageId, Read>, S
     Ok(parts.into_iter().map(|(id, parts)| (id, whole(parts))).collect())
 }
 
-pub(crate) async fn of(database: &Database, id: MessageId) -> Read {
+pub(crate) async fn of(database: &Database, id: MessageId) -> ContentRead {
     read(&database.read().await?, &[id]).await?.remove(&id).unwrap_or(Ok(Err(Cause::ContentGone)))
 }
 
@@ -242,7 +242,7 @@ pub(crate) async fn of(database: &Database, id: MessageId) -> Read {
 pub(crate) async fn for_sending(
     database: &Database,
     ids: &[MessageId],
-) -> Result<(BTreeMap<MessageId, Read>, Suppressed), StoreError> {
+) -> Result<(BTreeMap<MessageId, ContentRead>, Suppressed), StoreError> {
     let tx = database.begin_for(Purpose::Work).await?;
     let contents = read(&tx, ids).await?;
     let copies = contents.values().flatten().flatten().flat_map(Content::copies).map(RecipientKey::of_mailbox);

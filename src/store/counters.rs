@@ -36,7 +36,7 @@ impl Counter {
     }
 }
 
-struct Held {
+struct HeldCounter {
     uses: Uses,
     is_stored: bool,
     /// Its new expiry, while it has a change to write.
@@ -45,7 +45,7 @@ struct Held {
 
 /// The counters that one transaction holds.
 #[derive(Default)]
-pub(super) struct Counters(BTreeMap<Counter, Held>);
+pub(super) struct Counters(BTreeMap<Counter, HeldCounter>);
 
 impl Counters {
     /// Unless it `waits`, it leaves out those that someone else holds. True if it holds them all.
@@ -73,7 +73,7 @@ impl Counters {
             }
             // One that cannot be read starts again, rather than stopping its messages for good.
             let uses = locked.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-            self.0.insert(Counter(name), Held { uses, is_stored: locked.is_some(), changed: None });
+            self.0.insert(Counter(name), HeldCounter { uses, is_stored: locked.is_some(), changed: None });
         }
         Ok(holds_all)
     }

@@ -28,7 +28,7 @@ pub(crate) enum Found {
 
 pub(crate) struct Examined {
     pub(crate) version: String,
-    pub(crate) engine: Engine,
+    pub(crate) engine: EngineDetails,
     /// The migrations that it has yet to get.
     pub(crate) missing: Result<Vec<String>, StoreError>,
     /// Read only if the schema is ours, and there are rules to read it by.
@@ -38,13 +38,13 @@ pub(crate) struct Examined {
     pub(crate) lacking: Vec<String>,
 }
 
-pub(crate) enum Engine {
+pub(crate) enum EngineDetails {
     /// With whether it holds an application's tables too.
     Sqlite(PathBuf, bool),
-    Postgres(Server),
+    Postgres(PostgresServer),
 }
 
-pub(crate) struct Server {
+pub(crate) struct PostgresServer {
     pub(crate) read_only: bool,
     /// Whether this user may add tables.
     pub(crate) may_create: bool,
@@ -98,10 +98,10 @@ async fn read(
     let version = tx.dialect("SELECT sqlite_version()", "SELECT split_part(current_setting('server_version'), ' ', 1)");
     let version = tx.value(sql!(version)).await?.unwrap_or_default();
     let engine = match file {
-        Some(file) => Engine::Sqlite(file, schema::is_shared_file(&tx).await?),
-        None => Engine::Postgres(server(&tx, clock).await?),
+        Some(file) => EngineDetails::Sqlite(file, schema::is_shared_file(&tx).await?),
+        None => EngineDetails::Postgres(server(&tx, clock).await?),
     };
-    let permitted = !matches!(&engine, Engine::Postgres(server) if server.forbidden_tables > 0);
+    let permitted = !matches!(&engine, EngineDetails::Postgres(server) if server.forbidden_tables > 0);
     let activity = match rules.filter(|_| permitted && missing.as_ref().is_ok_and(Vec::is_empty)) {
         Some(rules) => Some(activity(&tx, rules).await?),
         None => None,
@@ -113,7 +113,7 @@ async fn read(
     Ok(Examined { version, engine, missing, activity, encryption_keys, lacking })
 }
 
-async fn server(tx: &Tx, clock: &Clock) -> Result<Server, StoreError> {
+async fn server(tx: &Tx, clock: &Clock) -> Result<PostgresServer, StoreError> {
     let flag = |condition: &str| format!("CAST(CASE WHEN {condition} THEN 1 ELSE 0 END AS bigint)");
     let allowed = ["SELECT", "INSERT", "UPDATE", "DELETE"].map(|right| format!("has_table_privilege(oid, '{right}')"));
     let query = format!(
@@ -131,7 +131,7 @@ async fn server(tx: &Tx, clock: &Clock) -> Result<Server, StoreError> {
     let server = tx.first(sql!(query), |row| {
         let (read_only, may_create, durable, its_time) = (row.get()?, row.get()?, row.get()?, row.get::<Timestamp>()?);
         let clock_gap = asked_at.since(its_time).max(its_time.since(clock.now()));
-        Ok(Server {
+        Ok(PostgresServer {
             read_only,
             may_create,
             durable,

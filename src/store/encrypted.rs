@@ -12,7 +12,7 @@ use super::db::transaction::Tx;
 use crate::encryption::Keyring;
 
 #[derive(Clone, Copy)]
-pub(super) struct Column {
+pub(super) struct ContentColumn {
     pub(super) table: &'static str,
     pub(super) name: &'static str,
     /// The first column of the table's key and, as text, any second.
@@ -25,61 +25,65 @@ pub(super) struct Column {
     label: &'static str,
 }
 
-impl Column {
+impl ContentColumn {
     const fn text(table: &'static str, name: &'static str, label: &'static str) -> Self {
         Self { table, name, id: "id", part: "CAST('' AS text)", condition: "true", is_text: true, label }
     }
 }
 
-pub(super) const PARTS: Column = Column {
+pub(super) const PARTS: ContentColumn = ContentColumn {
     id: "message_id",
     part: "remito_contents.part",
     is_text: false,
-    ..Column::text("remito_contents", "data", "content")
+    ..ContentColumn::text("remito_contents", "data", "content")
 };
-pub(super) const WORDS: Column =
-    Column { id: "message_id", part: "CAST(position AS text)", ..Column::text("remito_events", "detail", "words") };
-pub(super) const HASHES: Column = Column::text("remito_messages", "content_sha256", "content_sha256");
-pub(super) const REPLIES: Column = Column::text("remito_replies", "content", "reply");
-pub(super) const UNMATCHED: Column = Column::text("remito_unmatched_events", "receipt", "unmatched event");
-pub(super) const ORIGINALS: Column = Column {
+pub(super) const WORDS: ContentColumn = ContentColumn {
+    id: "message_id",
+    part: "CAST(position AS text)",
+    ..ContentColumn::text("remito_events", "detail", "words")
+};
+pub(super) const HASHES: ContentColumn = ContentColumn::text("remito_messages", "content_sha256", "content_sha256");
+pub(super) const REPLIES: ContentColumn = ContentColumn::text("remito_replies", "content", "reply");
+pub(super) const UNMATCHED: ContentColumn =
+    ContentColumn::text("remito_unmatched_events", "receipt", "unmatched event");
+pub(super) const ORIGINALS: ContentColumn = ContentColumn {
     condition: "origin IN ('remito_unmatched_events', 'remito_steps')",
-    ..Column::text("remito_set_aside", "original", "row set aside")
+    ..ContentColumn::text("remito_set_aside", "original", "row set aside")
 };
 
 /// A table comes before those that its values are copied to, so that one pass in this order misses none.
-pub(super) const ALL: [Column; 8] = [
+pub(super) const ALL: [ContentColumn; 8] = [
     PARTS,
     WORDS,
-    Column { table: "remito_steps", ..HASHES },
+    ContentColumn { table: "remito_steps", ..HASHES },
     HASHES,
     REPLIES,
     UNMATCHED,
-    Column { name: "raw", ..UNMATCHED },
+    ContentColumn { name: "raw", ..UNMATCHED },
     ORIGINALS,
 ];
 
 /// A value as it is stored, after the `key_id` of its row.
-pub(super) struct Stored {
+pub(super) struct StoredValue {
     pub(super) key_id: Option<String>,
     pub(super) value: Option<Vec<u8>>,
 }
 
-/// Where in a [`Column`] a value is.
-pub(super) struct Place {
+/// Where in a [`ContentColumn`] a value is.
+pub(super) struct ValueLocation {
     is_text: bool,
     bound_to: Vec<u8>,
 }
 
-impl Column {
-    pub(super) fn at(&self, id: Uuid, part: impl Display) -> Place {
-        Place { is_text: self.is_text, bound_to: format!("{}\n{id}\n{part}", self.label).into_bytes() }
+impl ContentColumn {
+    pub(super) fn at(&self, id: Uuid, part: impl Display) -> ValueLocation {
+        ValueLocation { is_text: self.is_text, bound_to: format!("{}\n{id}\n{part}", self.label).into_bytes() }
     }
 
     /// Reads `key_id` and then this column.
-    pub(super) fn stored(&self, row: &mut Row) -> Stored {
+    pub(super) fn stored(&self, row: &mut Row) -> StoredValue {
         let key_id = row.or_none();
-        Stored { key_id, value: if self.is_text { row.or_none().map(String::into_bytes) } else { row.or_none() } }
+        StoredValue { key_id, value: if self.is_text { row.or_none().map(String::into_bytes) } else { row.or_none() } }
     }
 
     pub(super) fn cell(&self, value: Option<Vec<u8>>) -> Cell {
@@ -87,7 +91,7 @@ impl Column {
     }
 }
 
-impl Place {
+impl ValueLocation {
     /// The row's `key_id`, and the value.
     pub(super) fn write(&self, tx: &Tx, plain: Option<impl Into<Vec<u8>>>) -> Result<(Cell, Cell), StoreError> {
         let key_id = tx.keyring().first().filter(|_| plain.is_some());
@@ -101,7 +105,11 @@ impl Place {
     }
 
     /// Fails as [`StoreError::MissingKey`] or, for a value that no process could read, [`StoreError::Unreadable`].
-    pub(super) fn read(&self, tx: &Tx, Stored { key_id, value }: Stored) -> Result<Option<Vec<u8>>, StoreError> {
+    pub(super) fn read(
+        &self,
+        tx: &Tx,
+        StoredValue { key_id, value }: StoredValue,
+    ) -> Result<Option<Vec<u8>>, StoreError> {
         match (key_id, value) {
             (Some(key_id), Some(value)) => {
                 let sealed = if self.is_text { BASE64_STANDARD.decode(value).unwrap_or_default() } else { value };
@@ -111,15 +119,15 @@ impl Place {
         }
     }
 
-    /// As [`Place::read`], with `None` for a value that no process could read.
-    pub(super) fn readable(&self, tx: &Tx, stored: Stored) -> Result<Option<Vec<u8>>, StoreError> {
+    /// As [`ValueLocation::read`], with `None` for a value that no process could read.
+    pub(super) fn readable(&self, tx: &Tx, stored: StoredValue) -> Result<Option<Vec<u8>>, StoreError> {
         match self.read(tx, stored) {
             Err(StoreError::Unreadable(_)) => Ok(None),
             read => read,
         }
     }
 
-    pub(super) fn readable_text(&self, tx: &Tx, stored: Stored) -> Result<Option<String>, StoreError> {
+    pub(super) fn readable_text(&self, tx: &Tx, stored: StoredValue) -> Result<Option<String>, StoreError> {
         Ok(self.readable(tx, stored)?.and_then(|bytes| String::from_utf8(bytes).ok()))
     }
 }

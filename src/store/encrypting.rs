@@ -11,7 +11,7 @@ use super::db::pools::Purpose;
 use super::db::row::Row;
 use super::db::sql::{Sql, Table, cells, sql};
 use super::db::{Database, StoreError};
-use super::encrypted::{self, Column, keyed_fingerprint, keyed_key};
+use super::encrypted::{self, ContentColumn, keyed_fingerprint, keyed_key};
 use super::unit::within_bytes;
 
 const ROWS_AT_ONCE: usize = 500;
@@ -20,7 +20,7 @@ const ROUNDS: usize = 4;
 
 /// One walk through a table.
 #[derive(Clone, Copy)]
-pub(crate) struct Pass(Option<Column>);
+pub(crate) struct Pass(Option<ContentColumn>);
 
 impl Pass {
     /// Each column that holds content, and then the fingerprints.
@@ -35,7 +35,7 @@ impl Pass {
 
 /// What a page came to.
 #[derive(Default)]
-pub(crate) struct Page {
+pub(crate) struct PageResult {
     /// Where to go on from.
     pub(crate) next: Option<Uuid>,
     pub(crate) changed: u64,
@@ -44,11 +44,11 @@ pub(crate) struct Page {
 }
 
 /// Deals with the rows that follow `after`, as far as one page goes.
-pub(crate) async fn page(database: &Database, pass: Pass, after: Uuid) -> Result<Page, StoreError> {
-    let Column { table, id, .. } = pass.0.unwrap_or(encrypted::HASHES);
+pub(crate) async fn page(database: &Database, pass: Pass, after: Uuid) -> Result<PageResult, StoreError> {
+    let ContentColumn { table, id, .. } = pass.0.unwrap_or(encrypted::HASHES);
     let ids = sql!(format!("SELECT {id} FROM {table} WHERE {id} > ? ORDER BY {id} LIMIT ?"), after, ROWS_AT_ONCE);
     let ids = database.begin_for(Purpose::Search).await?.readable(ids, Row::get::<Uuid>).await?;
-    let mut page = Page { next: ids.last().copied(), ..Page::default() };
+    let mut page = PageResult { next: ids.last().copied(), ..PageResult::default() };
     let Some(through) = page.next else { return Ok(page) };
     let range = sql!(format!("FROM {table} WHERE {id} > ? AND {id} <= ?"), after, through);
     match pass.0 {
@@ -58,8 +58,13 @@ pub(crate) async fn page(database: &Database, pass: Pass, after: Uuid) -> Result
     Ok(page)
 }
 
-async fn encrypt_range(database: &Database, column: &Column, range: Sql, page: &mut Page) -> Result<(), StoreError> {
-    let Column { name, id, part, condition, .. } = column;
+async fn encrypt_range(
+    database: &Database,
+    column: &ContentColumn,
+    range: Sql,
+    page: &mut PageResult,
+) -> Result<(), StoreError> {
+    let ContentColumn { name, id, part, condition, .. } = column;
     let wanted = format!("AND {name} IS NOT NULL AND {condition} AND coalesce(key_id, '') <> ?");
     let query = sql!(format!("SELECT {id}, {part}, CAST(octet_length({name}) AS bigint)"))
         .then(range)
@@ -87,11 +92,11 @@ async fn encrypt_range(database: &Database, column: &Column, range: Sql, page: &
 /// Returns the places of those that cannot be read.
 async fn encrypt_values(
     database: &Database,
-    column: &Column,
+    column: &ContentColumn,
     places: Table,
-    page: &mut Page,
+    page: &mut PageResult,
 ) -> Result<Vec<(Uuid, String)>, StoreError> {
-    let Column { table, name, id, part, .. } = column;
+    let ContentColumn { table, name, id, part, .. } = column;
     let same_row = format!("{id} = given.row_id AND {part} = given.row_part");
     let query = format!("SELECT row_id, row_part, key_id, {name} FROM ? AS given CROSS JOIN {table} WHERE {same_row}");
     let tx = database.begin_for(Purpose::Search).await?;

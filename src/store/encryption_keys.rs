@@ -2,7 +2,7 @@
 //!
 //! A process lists its first key before it writes, so that the next one to start can tell whether it has them all.
 
-use super::db::advisory::Job;
+use super::db::advisory::AdvisoryLock;
 use super::db::cell::stored_as;
 use super::db::pools::Purpose;
 use super::db::row::Row;
@@ -66,7 +66,7 @@ pub(crate) async fn lacking(database: &Database, listed: &[Listed]) -> Lacking {
 }
 
 async fn is_used(database: &Database, id: &str) -> Result<bool, StoreError> {
-    for encrypted::Column { table, name, .. } in encrypted::ALL {
+    for encrypted::ContentColumn { table, name, .. } in encrypted::ALL {
         let query = sql!(format!("SELECT 1 FROM {table} WHERE key_id = ? AND {name} IS NOT NULL LIMIT 1"), id);
         if database.begin_for(Purpose::Search).await?.first(query, |_| Ok(())).await?.is_some() {
             return Ok(true);
@@ -95,7 +95,7 @@ pub(crate) async fn load(database: &Database) -> Result<(), StoreError> {
 /// Lists this process's first key as in use, and returns the hash key. The first process ever to do so makes that.
 pub(crate) async fn list_first(database: &Database, in_place_of: &[String]) -> Result<Vec<u8>, StoreError> {
     let (keyring, tx) = (database.keyring(), database.begin_for(Purpose::Write).await?);
-    tx.exclude_others(Job::EncryptionKeys).await?;
+    tx.exclude_others(AdvisoryLock::EncryptionKeys).await?;
     let listed = all_in(&tx).await?;
     let (own, kept) =
         (listed.iter().find(|key| keyring.has(&key.id)), listed.first().filter(|it| it.status != Status::Lost));

@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde_json::value::{RawValue, to_raw_value};
 use uuid::Uuid;
 
-use super::db::advisory::Job;
+use super::db::advisory::AdvisoryLock;
 use super::db::pools::{Engine, Purpose, SQLITE_BUSY_TIMEOUT};
 use super::db::row::Row;
 use super::db::sql::{cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
-use super::encrypted::{Column, ORIGINALS, UNMATCHED, WORDS};
+use super::encrypted::{ContentColumn, ORIGINALS, UNMATCHED, WORDS};
 use super::unit::UnitOfWork;
 use super::unit::within_bytes;
 use super::{batch_counts, contents, steps};
@@ -34,7 +34,7 @@ const BLANK_MESSAGES: &str = "UPDATE remito_messages SET recipient = NULL, recip
 
 /// How a message stood when it was erased.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Stood {
+pub(crate) enum StateAtErasure {
     /// It is cancelled.
     Waiting,
     /// A call is out, and may succeed.
@@ -54,7 +54,7 @@ impl Unindexed {
     pub(crate) const ALL: [Self; 3] = [Self::UnmatchedEvents, Self::Notices, Self::SetAside];
 
     /// Its name, the columns that can hold a recipient's key, a `key_id` and text, and how that text is encrypted.
-    fn parts(self) -> (&'static str, &'static str, Column) {
+    fn parts(self) -> (&'static str, &'static str, ContentColumn) {
         match self {
             Self::UnmatchedEvents => {
                 ("remito_unmatched_events", "recipient_key, key_id, coalesce(raw, receipt)", UNMATCHED)
@@ -93,7 +93,7 @@ impl Reach {
 
 /// Until the transaction ends, no other erasure takes a step. So two at once do not both count the same message.
 pub(crate) async fn take_turn(tx: &Tx) -> Result<(), StoreError> {
-    tx.exclude_others(Job::Erasures).await
+    tx.exclude_others(AdvisoryLock::Erasures).await
 }
 
 pub(crate) async fn reach(database: &Database, subject: &Subject) -> Result<Reach, StoreError> {
@@ -126,7 +126,7 @@ pub(crate) async fn own_messages(
     unit: &mut UnitOfWork<'_>,
     subject: &mut Subject,
     by: &Actor,
-) -> Result<Vec<Stood>, StoreError> {
+) -> Result<Vec<StateAtErasure>, StoreError> {
     let query =
         sql!("SELECT id FROM remito_messages WHERE recipient_key = ? ORDER BY id LIMIT ?", subject.key, AT_ONCE);
     let ids = lock_within_bytes(unit, unit.all(query, Row::get).await?).await?;
@@ -147,9 +147,9 @@ pub(crate) async fn own_messages(
         let waiting = unit.message(id).is_some_and(|message| message.state == State::Pending);
         let erased = unit.apply(id, Input::Erase { by: by.clone() });
         stood.push(match erased.map(|message| message.state) {
-            Ok(State::Cancelled) if waiting => Stood::Waiting,
-            Ok(State::Pending) => Stood::BeingSent,
-            _ => Stood::Gone,
+            Ok(State::Cancelled) if waiting => StateAtErasure::Waiting,
+            Ok(State::Pending) => StateAtErasure::BeingSent,
+            _ => StateAtErasure::Gone,
         });
     }
     unit.run_over(BLANK_MESSAGES, "id, external_id, idempotency_key, batch", blanked).await?;

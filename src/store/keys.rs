@@ -8,7 +8,7 @@ use sea_orm::{ColumnTrait, Condition, EntityTrait, IntoActiveModel, QueryFilter,
 use serde::Serialize;
 
 use self::row::{Column, Entity, Model};
-use super::db::advisory::Job;
+use super::db::advisory::AdvisoryLock;
 use super::db::pools::Purpose;
 use super::db::sql::cells;
 use super::db::transaction::Tx;
@@ -155,7 +155,7 @@ fn newest_token(name: &str) -> Select<Entity> {
 
 /// The newest token of a key that has not been revoked. Until the transaction ends, nobody else rotates or revokes a key.
 pub(crate) async fn lock(tx: &Tx, name: &str) -> Result<Option<Token>, StoreError> {
-    tx.exclude_others(Job::Keys).await?;
+    tx.exclude_others(AdvisoryLock::Keys).await?;
     Ok(tx.models(newest_token(name), token).await?.pop())
 }
 
@@ -176,21 +176,21 @@ pub(crate) async fn rotate(tx: &Tx, new: &Token, old_until: Timestamp) -> Result
 
 /// Ends all its tokens. False if no key in use has this name.
 pub(crate) async fn revoke(tx: &Tx, name: &str) -> Result<bool, StoreError> {
-    tx.exclude_others(Job::Keys).await?;
+    tx.exclude_others(AdvisoryLock::Keys).await?;
     let update = Entity::update_many().col_expr(Column::RevokedAt, Expr::value(tx.now().millis()));
     Ok(tx.change(update.filter(unrevoked(name))).await? > 0)
 }
 
 /// Whether a key with this name was made at that time or later, even if it has been revoked since.
 pub(crate) async fn was_made_since(tx: &Tx, name: &Source, since: Timestamp) -> Result<bool, StoreError> {
-    tx.exclude_others(Job::Keys).await?;
+    tx.exclude_others(AdvisoryLock::Keys).await?;
     let made = Entity::find().filter(Column::Name.eq(name.as_str())).filter(Column::CreatedAt.gte(since.millis()));
     Ok(!tx.models(made.limit(1), Some).await?.is_empty())
 }
 
 /// Instances that start together ask in turn.
 pub(crate) async fn none_was_ever_made(tx: &Tx) -> Result<bool, StoreError> {
-    tx.exclude_others(Job::Keys).await?;
+    tx.exclude_others(AdvisoryLock::Keys).await?;
     Ok(tx.models(Entity::find().limit(1), Some).await?.is_empty())
 }
 
@@ -222,7 +222,7 @@ pub(crate) async fn named(database: &Database, name: &Source) -> Result<Option<T
 /// Records when the tokens with these hashes were last used. Writers take turns, so that none deadlocks with another.
 pub(crate) async fn note_uses(database: &Database, uses: &[(String, Timestamp)]) -> Result<(), StoreError> {
     let tx = database.begin_for(Purpose::Write).await?;
-    tx.exclude_others(Job::Keys).await?;
+    tx.exclude_others(AdvisoryLock::Keys).await?;
     let update = "UPDATE remito_keys SET last_used_at = given.at FROM ? AS given \
         WHERE token_hash = given.hash AND coalesce(last_used_at, 0) < given.at";
     tx.run_over(update, "hash, at", uses.iter().map(|(hash, at)| cells![hash, at]).collect()).await?;

@@ -32,7 +32,7 @@ pub(crate) struct Leased {
 }
 
 /// A message that has a slot, and a token at hand.
-pub(super) struct Choice {
+pub(super) struct ChosenMessage {
     pub(super) id: MessageId,
     pub(super) provider: ProviderName,
     pub(super) probe: bool,
@@ -45,11 +45,11 @@ pub(super) struct Choice {
 /// `None` if the message has closed instead, or must wait after all. `providers` are the states that it was chosen on.
 pub(super) fn take(
     unit: &mut UnitOfWork<'_>,
-    choice: Choice,
+    choice: ChosenMessage,
     providers: &ProviderStates,
     grants: &mut Grants,
 ) -> Option<Leased> {
-    let Choice { id, provider, probe, to, barred, slot } = choice;
+    let ChosenMessage { id, provider, probe, to, barred, slot } = choice;
     let state = providers.get(&provider);
     let input = Input::Claim { provider, probe, barred, alive_at: state.and_then(|state| state.alive_at()) };
     let message = unit.apply(id, input).ok().filter(|message| message.queue() == Some(Queue::Leased))?.clone();
@@ -87,7 +87,7 @@ impl<'a> AtAdmission<'a> {
             return Vec::new();
         }
         let (wanted, granted, mut leased) = (self.tokens(), grants.left(), Vec::new());
-        let providers = unit.watch.known().outlook.providers.clone();
+        let providers = unit.watch.known().view.providers.clone();
         let providers = unit.news.applied_to(unit.watch, providers, unit.now());
         let healthy = |provider| providers.get(provider).is_none_or(|state| state.takes_calls(unit.now()));
         let open: Vec<_> =
@@ -101,8 +101,14 @@ impl<'a> AtAdmission<'a> {
                 continue;
             };
             if let Some(slot) = Slot::try_take(unit.watch, &provider, priority, progress.size) {
-                let choice =
-                    Choice { id, provider, probe: false, to: admission.recipient.clone().ok(), barred: None, slot };
+                let choice = ChosenMessage {
+                    id,
+                    provider,
+                    probe: false,
+                    to: admission.recipient.clone().ok(),
+                    barred: None,
+                    slot,
+                };
                 leased.extend(take(unit, choice, &providers, grants));
             }
         }

@@ -5,11 +5,9 @@
 //! an erasure, is a module of functions over a unit. The writers batch the frequent jobs.
 
 pub(crate) mod admissions;
-mod allowances;
 mod assumptions;
 pub(crate) mod audit;
 pub(crate) mod audit_chain;
-mod batch;
 pub(crate) mod batch_counts;
 pub(crate) mod batch_members;
 mod buckets;
@@ -28,6 +26,7 @@ pub(crate) mod envelopes;
 pub(crate) mod erasure;
 mod events;
 mod grants;
+mod group_commit;
 mod group_counts;
 mod in_flight;
 pub(crate) mod inbound;
@@ -35,6 +34,7 @@ pub(crate) mod inbound;
 pub(crate) mod inspection;
 pub(crate) mod keys;
 pub(crate) mod leases;
+mod limits;
 pub(crate) mod lists;
 pub(crate) mod notices;
 pub(crate) mod opt_outs;
@@ -51,7 +51,6 @@ pub(crate) mod receipts;
 pub(crate) mod reconciliations;
 pub(crate) mod refused_repeats;
 mod rekeying;
-pub(crate) mod repeats;
 pub(crate) mod replays;
 pub(crate) mod replies;
 pub(crate) mod restore;
@@ -68,6 +67,7 @@ pub(crate) mod suppression_files;
 pub(crate) mod suppressions;
 pub(crate) mod tallies;
 pub(crate) mod test_database;
+pub(crate) mod transport_retries;
 mod unit;
 pub(crate) mod unsubscribes;
 pub(crate) mod upcoming;
@@ -83,21 +83,21 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 pub(crate) use self::admissions::{Admitted, Replacement};
-pub(crate) use self::batch::AttemptResult;
-use self::batch::{Operation, PutOff};
 pub(crate) use self::claims::{Claimed, Inquiry};
 pub(crate) use self::db::pools::MOST_CONNECTIONS;
 use self::db::pools::{Pools, Purpose};
 pub(crate) use self::db::{Database, StoreError};
+pub(crate) use self::group_commit::AttemptResult;
+use self::group_commit::{Operation, PutOff};
 pub(crate) use self::leases::Leased;
 use self::pending::FirstSeen;
 use self::readiness::Readiness;
 pub(crate) use self::receipts::{Delivery, Filed};
-use self::tallies::Writer;
+use self::tallies::ShardOwner;
 pub(crate) use self::unit::UnitOfWork;
 use self::watch::QueueWatch;
 pub(crate) use self::watch::Slot;
-pub(crate) use self::writer::Outlet;
+pub(crate) use self::writer::LeaseHandler;
 use self::writer::{Queued, Writers};
 use crate::clock::Clock;
 use crate::domain::admission::Admission;
@@ -121,7 +121,7 @@ struct Parts {
     watch: Arc<QueueWatch>,
     writers: Writers,
     /// That of the units which are not batched.
-    writer: Writer,
+    shard_owner: ShardOwner,
     readiness: Readiness,
     pending_seen: FirstSeen,
     supervisor: Supervisor,
@@ -139,11 +139,20 @@ impl Deref for Store {
 impl Store {
     /// Connects, and leaves the schema as it is.
     pub(crate) async fn open(url: &str, rules: Rules, keyring: Keyring, clock: Clock) -> Result<Self, StoreError> {
-        let (writer, watch) = (Writer::new(&clock), Arc::new(QueueWatch::new(rules)));
+        let (shard_owner, watch) = (ShardOwner::new(&clock), Arc::new(QueueWatch::new(rules)));
         let (database, (readiness, pending_seen, supervisor, link_key)) =
             (Database::new(Pools::open(url).await?, clock).with_keyring(keyring), Default::default());
         let writers = Writers::start(&database, &watch, &supervisor);
-        Ok(Self(Arc::new(Parts { database, watch, writers, writer, readiness, pending_seen, supervisor, link_key })))
+        Ok(Self(Arc::new(Parts {
+            database,
+            watch,
+            writers,
+            shard_owner,
+            readiness,
+            pending_seen,
+            supervisor,
+            link_key,
+        })))
     }
 
     pub(crate) fn rules(&self) -> &Rules {
@@ -170,12 +179,12 @@ impl Store {
 
     /// Starts a transaction of its own, for work too rare to need group commit.
     pub(crate) async fn begin(&self) -> Result<UnitOfWork<'_>, StoreError> {
-        Ok(UnitOfWork::new(self.begin_for(Purpose::Write).await?, self, &self.0.watch, self.0.writer))
+        Ok(UnitOfWork::new(self.begin_for(Purpose::Write).await?, self, &self.0.watch, self.0.shard_owner))
     }
 
-    /// While there is an outlet, a new message that could leave at once is leased as it is stored.
-    pub(crate) fn set_outlet(&self, outlet: Option<Outlet>) {
-        self.0.writers.set_outlet(outlet);
+    /// While there is a handler, a new message that could leave at once is leased as it is stored.
+    pub(crate) fn set_lease_handler(&self, lease_handler: Option<LeaseHandler>) {
+        self.0.writers.set_lease_handler(lease_handler);
     }
 
     /// A submission whose counter is busy waits here, and not in the writer, where others would wait behind it.

@@ -58,7 +58,7 @@ pub(crate) async fn lock_of(
     limit: usize,
 ) -> Result<Vec<RowOutline>, StoreError> {
     let own = || sql!(format!("{SOURCE} =")).then(source.name());
-    let query = Terms(tx).select_outlines().then(own()).then(sql!(
+    let query = RowSql(tx).select_outlines().then(own()).then(sql!(
         "AND id NOT IN ? ORDER BY id LIMIT ?",
         Table::of(postponed),
         MOST_ROWS
@@ -68,9 +68,9 @@ pub(crate) async fn lock_of(
 }
 
 /// The pieces of SQL that describe a row.
-struct Terms<'a>(&'a Tx);
+struct RowSql<'a>(&'a Tx);
 
-impl Terms<'_> {
+impl RowSql<'_> {
     fn texts(&self) -> [String; COLUMNS.len()] {
         COLUMNS.map(|column| match column {
             "send_at" | "expires_at" => self.0.dialect(column.to_owned(), format!("(to_json({column}) #>> '{{}}')")),
@@ -139,12 +139,12 @@ fn known_references<'a>(rows: impl Iterator<Item = &'a RowOutline>) -> Table {
 /// Locks up to `limit` rows that may be dealt with now, in order: the critical ones and the oldest.
 pub(crate) async fn lock(tx: &Tx, postponed: &[i64], limit: usize) -> Result<Vec<RowOutline>, StoreError> {
     let free = async |condition: Sql| {
-        let query = Terms(tx).select_outlines().then(condition);
+        let query = RowSql(tx).select_outlines().then(condition);
         let query = query.then(sql!("AND id NOT IN ? ORDER BY id LIMIT ?", Table::of(postponed), MOST_ROWS));
         tx.all(tx.locking_free_rows(query), outline).await
     };
     let urgent = |row: RowOutline| (row.id, RowOutline { critical: true, ..row });
-    let mut critical: BTreeMap<_, _> = free(sql!(Terms(tx).critical())).await?.into_iter().map(urgent).collect();
+    let mut critical: BTreeMap<_, _> = free(sql!(RowSql(tx).critical())).await?.into_iter().map(urgent).collect();
     if let Some(last) = critical.keys().next_back().copied() {
         // What must come before a critical row goes ahead with it.
         let rows: Vec<_> = critical.values().cloned().collect();
@@ -156,7 +156,7 @@ pub(crate) async fn lock(tx: &Tx, postponed: &[i64], limit: usize) -> Result<Vec
         }
         // So does a later cancel of it, which would otherwise come too late.
         if rows.iter().any(|row| matches!(row.reference, Reference::Is(_))) {
-            let (first, withdraws) = (rows.first().map_or(last, |row| row.id), Terms(tx).withdraws());
+            let (first, withdraws) = (rows.first().map_or(last, |row| row.id), RowSql(tx).withdraws());
             let later = format!("id > ? AND id <= ? AND trim(external_id) IN ? AND {withdraws}");
             let later =
                 free(sql!(later, first, last.saturating_add(CANCEL_WITHIN), known_references(rows.iter()))).await?;
@@ -182,7 +182,7 @@ pub(crate) async fn lock(tx: &Tx, postponed: &[i64], limit: usize) -> Result<Vec
 async fn earlier_rows(tx: &Tx, rows: &[RowOutline], among: Sql) -> Result<Vec<RowOutline>, StoreError> {
     let referring = || rows.iter().filter(|row| row.reference != Reference::None);
     let Some(last) = referring().next_back() else { return Ok(Vec::new()) };
-    let terms = Terms(tx);
+    let terms = RowSql(tx);
     let related = |rows: Vec<&RowOutline>| match rows.iter().any(|row| row.reference == Reference::Unknown) {
         _ if rows.is_empty() => sql!("false"),
         true => sql!("true"),
@@ -211,7 +211,7 @@ async fn earlier_rows(tx: &Tx, rows: &[RowOutline], among: Sql) -> Result<Vec<Ro
 
 /// Of a row past the limit, only enough is read for support to recognise it.
 pub(crate) async fn read(tx: &Tx, rows: &[RowOutline]) -> Result<BTreeMap<i64, PendingRow>, StoreError> {
-    let terms = Terms(tx);
+    let terms = RowSql(tx);
     let size = terms.size();
     let bounded = terms.texts().map(|text| {
         terms.as_bytes(&format!("CASE WHEN {size} > {LARGEST_MESSAGE} THEN substr({text}, 1, 1000) ELSE {text} END"))
@@ -278,7 +278,7 @@ pub(crate) async fn range(database: &Database, seen: &FirstSeen) -> Result<Optio
 pub(crate) async fn backlog(database: &Database, seen: &FirstSeen) -> Result<(u64, Option<Timestamp>), StoreError> {
     range(database, seen).await?;
     let since = seen.lock().front().map(|(_, at)| *at);
-    Ok((database.read().await?.count_within_reason(sql!("pending_notifications")).await?, since))
+    Ok((database.read().await?.count_capped(sql!("pending_notifications")).await?, since))
 }
 
 /// The columns that the library fills in. Everything else about a message goes in `extra`.

@@ -2,12 +2,12 @@
 
 use super::db::StoreError;
 use super::db::sql::sql;
-use super::providers::{self, Stored};
+use super::providers::{self, StoredProvider};
 use super::queues;
 use super::states::Place;
 use super::unit::UnitOfWork;
 use crate::domain::ids::{MessageId, ProviderName};
-use crate::domain::schedule::{Outlook, Probe, ProbeChoice, QueueRead, Routing, Scheduler};
+use crate::domain::schedule::{Probe, ProbeChoice, QueueRead, Routing, Scheduler, SchedulerView};
 use crate::domain::state::copies::LastResort;
 use crate::domain::state::queue::Queue;
 
@@ -15,27 +15,27 @@ use crate::domain::state::queue::Queue;
 const CANDIDATES: usize = 8;
 const LANES: usize = 16;
 
-/// The message to probe a provider with, if a probe is due by its stored state, which `outlook` learns.
+/// The message to probe a provider with, if a probe is due by its stored state, which `view` learns.
 pub(super) async fn find(
     unit: &mut UnitOfWork<'_>,
-    outlook: &mut Outlook,
+    view: &mut SchedulerView,
     provider: &ProviderName,
-) -> Result<Option<(MessageId, Stored)>, StoreError> {
+) -> Result<Option<(MessageId, StoredProvider)>, StoreError> {
     let (rules, now) = (unit.rules(), unit.now());
     let Some(mut stored) = providers::lock(unit, provider, false).await? else {
-        unit.watch.known().outlook.probe_wanting_at = now;
+        unit.watch.known().view.probe_wanting_at = now;
         return Ok(None);
     };
     unit.news.read(provider.clone(), stored.state.clone());
-    outlook.providers = unit.news.applied_to(unit.watch, unit.watch.known().outlook.providers.clone(), now);
-    let scheduler = Scheduler { rules, outlook, now };
+    view.providers = unit.news.applied_to(unit.watch, unit.watch.known().view.providers.clone(), now);
+    let scheduler = Scheduler { rules, view, now };
     let found = match scheduler.probe(provider) {
         None => None,
         Some(Probe::Urgent(read)) => urgent(unit, read).await?,
         Some(Probe::Scheduled(choice)) => {
             let (found, idle) = scheduled(unit, scheduler.routing(), provider, choice).await?;
             if found.is_none() {
-                unit.watch.known().outlook.probe_wanting_at = now;
+                unit.watch.known().view.probe_wanting_at = now;
             }
             if idle {
                 stored.change(unit, |state| state.close_idle_breaker()).await?;

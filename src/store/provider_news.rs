@@ -48,7 +48,7 @@ impl ProviderNews {
         for (provider, news) in self.observed {
             let changed = {
                 let mut known = watch.known();
-                let known = known.outlook.providers.entry(provider.clone()).or_default();
+                let known = known.view.providers.entry(provider.clone()).or_default();
                 let mut changed = known.clone();
                 news.iter().for_each(|observation| changed.observe(observation, watch.rules().breaker, now));
                 if !changed.differs_in_health(known) {

@@ -10,19 +10,20 @@ use super::db::sql::{Sql, Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::writes::{CHECKED, Writes};
 use super::db::{Database, StoreError};
-use super::set_aside::{self, Origin};
+use super::set_aside::{self, OriginTable};
 use crate::domain::attempt::Outcome;
 use crate::domain::ids::{Actor, ProviderName};
 use crate::domain::rules::{BreakerRules, Rules};
 use crate::domain::schedule::{Bucket, Observation, Pause, ProviderState, ProviderStates};
 use crate::domain::time::Timestamp;
 
-const STATES: Origin = Origin { table: "remito_provider_states", columns: "name, version, stops, paused, state" };
+const STATES: OriginTable =
+    OriginTable { table: "remito_provider_states", columns: "name, version, stops, paused, state" };
 /// How often a change is made anew because another instance's came first.
 const TRIES: usize = 4;
 
 /// All that is stored about a provider. One that has never been used is open to all.
-pub(super) struct Stored {
+pub(super) struct StoredProvider {
     pub(super) name: ProviderName,
     pub(super) state: ProviderState,
     pub(super) bucket: Bucket,
@@ -48,7 +49,7 @@ fn select<'a>(names: impl IntoIterator<Item = &'a ProviderName>) -> Sql {
     ))
 }
 
-fn stored(row: &mut Row, now: Timestamp) -> Result<Stored, StoreError> {
+fn stored(row: &mut Row, now: Timestamp) -> Result<StoredProvider, StoreError> {
     let (name, state) = (row.get()?, row.or_none::<Json<ProviderState>>());
     let (version, stops, paused) = (row.or_none().unwrap_or(0), row.or_none().unwrap_or(0), row.or_none());
     let (mut state, readable) = (state.map(|json| json.0).unwrap_or_default(), !row.damaged);
@@ -58,7 +59,7 @@ fn stored(row: &mut Row, now: Timestamp) -> Result<Stored, StoreError> {
     }
     state.stops = stops;
     state.heard_from(row.or_none(), row.or_none());
-    Ok(Stored {
+    Ok(StoredProvider {
         name,
         state,
         version,
@@ -71,7 +72,7 @@ fn stored(row: &mut Row, now: Timestamp) -> Result<Stored, StoreError> {
 pub(super) async fn read<'a>(
     tx: &Tx,
     names: impl IntoIterator<Item = &'a ProviderName>,
-) -> Result<Vec<Stored>, StoreError> {
+) -> Result<Vec<StoredProvider>, StoreError> {
     tx.all(select(names), |row| stored(row, tx.now())).await
 }
 
@@ -84,7 +85,7 @@ pub(crate) async fn states(database: &Database, rules: &Rules) -> Result<Provide
     states_in(&database.begin_for(Purpose::Work).await?, rules).await
 }
 
-impl Stored {
+impl StoredProvider {
     /// Takes a new state, and returns the statement that writes it unless someone else has written meanwhile.
     fn replace(&mut self, tx: &Tx, mut state: ProviderState) -> Sql {
         state.stops = self.state.stops.saturating_add(state.stops_more_than(&self.state).into());
@@ -107,7 +108,7 @@ impl Stored {
 }
 
 /// Locks a provider's row, and sets it aside if it cannot be read. `None` if it is not to `wait` and someone holds it.
-pub(super) async fn lock(tx: &Tx, name: &ProviderName, wait: bool) -> Result<Option<Stored>, StoreError> {
+pub(super) async fn lock(tx: &Tx, name: &ProviderName, wait: bool) -> Result<Option<StoredProvider>, StoreError> {
     let row = sql!("SELECT name FROM remito_provider_states WHERE name = ?", name);
     if wait {
         let create =

@@ -5,7 +5,7 @@ use super::db::row::Row;
 use super::db::sql::{Sql, sql};
 use super::db::transaction::Tx;
 use super::set_aside;
-use super::states::{self, AFTER_LANES, BEFORE_LANES, Found, Place};
+use super::states::{self, AFTER_LANES, BEFORE_LANES, Place, StoredMessage};
 use crate::domain::schedule::{Heads, QueueRead};
 use crate::domain::state::queue::Queue;
 use crate::domain::time::Timestamp;
@@ -54,7 +54,7 @@ pub(super) async fn keys(tx: &Tx) -> Result<Vec<(String, Option<Queue>)>, StoreE
 #[derive(Default)]
 pub(super) struct Due {
     /// Oldest first, each with its `to` where that can be read.
-    pub(super) locked: Vec<(Found, Option<String>)>,
+    pub(super) locked: Vec<(StoredMessage, Option<String>)>,
     /// A time no later than that of the first message after them.
     pub(super) next: Option<Timestamp>,
 }

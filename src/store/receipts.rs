@@ -12,7 +12,7 @@ use super::db::sql::{Table, cells, sql};
 use super::db::transaction::Tx;
 use super::db::{Database, StoreError};
 use super::encrypted;
-use super::set_aside::{self, Origin};
+use super::set_aside::{self, OriginTable};
 use super::unit::UnitOfWork;
 use crate::domain::ids::{CorrelationId, MessageId, ProviderName};
 use crate::domain::lifecycle::Input;
@@ -29,7 +29,7 @@ const KEPT_FOR: Duration = Duration::from_hours(72);
 /// The unmatched events that a result applies in its own commit. The reconciler takes up any more.
 const MOST_EARLY: usize = 500;
 
-const UNMATCHED: Origin = Origin {
+const UNMATCHED: OriginTable = OriginTable {
     table: "remito_unmatched_events",
     columns: "id, provider, correlation_id, recipient_key, received_at, key_id, receipt, raw",
 };
@@ -65,7 +65,7 @@ type UnmatchedEvent = (Uuid, Option<(ProviderName, Receipt)>);
 
 /// Whom a receipt is about.
 #[derive(Clone, Copy, PartialEq)]
-enum Subject {
+enum Match {
     Held(MessageId),
     /// It may be a message that someone else holds.
     Busy,
@@ -79,8 +79,7 @@ pub(super) async fn file(unit: &mut UnitOfWork<'_>, deliveries: &[&Delivery]) ->
     let (mut kept, mut answers, now) = (Vec::new(), Vec::new(), unit.now());
     for delivery @ Delivery { provider, receipts, unreadable, nonce } in deliveries {
         // A nonce is good once, so its events cannot be filed apart.
-        if nonce.is_some()
-            && receipts.iter().any(|receipt| subject_of(unit, provider, receipt, &owners) == Subject::Busy)
+        if nonce.is_some() && receipts.iter().any(|receipt| subject_of(unit, provider, receipt, &owners) == Match::Busy)
         {
             answers.push(Filed { postponed: Some(Delivery::clone(delivery)), ..Filed::default() });
             continue;
@@ -103,12 +102,12 @@ pub(super) async fn file(unit: &mut UnitOfWork<'_>, deliveries: &[&Delivery]) ->
         }
         for receipt in receipts {
             match subject_of(unit, provider, receipt, &owners) {
-                Subject::Held(id) => match apply(unit, id, provider, receipt) {
+                Match::Held(id) => match apply(unit, id, provider, receipt) {
                     Some(state) => filed.applied.push((id, receipt.correlation_id.clone(), state)),
                     None => filed.duplicates += 1,
                 },
-                Subject::Busy => postponed.push(receipt.clone()),
-                Subject::Nobody => kept.push(row(unit, *filed.unmatched.push_mut(unit.new_id()), Some(receipt), None)?),
+                Match::Busy => postponed.push(receipt.clone()),
+                Match::Nobody => kept.push(row(unit, *filed.unmatched.push_mut(unit.new_id()), Some(receipt), None)?),
             }
         }
         let rest = |receipts| Delivery { provider: provider.clone(), receipts, unreadable: Vec::new(), nonce: None };
@@ -137,8 +136,7 @@ async fn lock_subjects(
     let echoed = receipts.iter().filter_map(|(_, receipt)| receipt.message_id).filter(|id| !unit.is_busy(*id));
     unit.lock_free(echoed.collect()).await?;
     let mut owners = Owners::default();
-    let unaccounted =
-        receipts.iter().filter(|(provider, it)| subject_of(unit, provider, it, &owners) == Subject::Nobody);
+    let unaccounted = receipts.iter().filter(|(provider, it)| subject_of(unit, provider, it, &owners) == Match::Nobody);
     let wanted: BTreeSet<_> =
         unaccounted.filter_map(|(provider, it)| Some((*provider, it.correlation_id.as_ref()?))).collect();
     if wanted.is_empty() {
@@ -163,10 +161,10 @@ async fn lock_subjects(
     Ok(owners)
 }
 
-fn subject_of(unit: &UnitOfWork<'_>, provider: &ProviderName, receipt: &Receipt, owners: &Owners) -> Subject {
+fn subject_of(unit: &UnitOfWork<'_>, provider: &ProviderName, receipt: &Receipt, owners: &Owners) -> Match {
     match matching::subject(provider, receipt, receipt.message_id.and_then(|id| unit.message(id)), owners) {
-        found if receipt.message_id.into_iter().chain(found).any(|id| unit.is_busy(id)) => Subject::Busy,
-        found => found.map_or(Subject::Nobody, Subject::Held),
+        found if receipt.message_id.into_iter().chain(found).any(|id| unit.is_busy(id)) => Match::Busy,
+        found => found.map_or(Match::Nobody, Match::Held),
     }
 }
 
@@ -223,7 +221,7 @@ async fn match_again(unit: &mut UnitOfWork<'_>, mut events: Vec<UnmatchedEvent>)
     for (event, kept) in &events {
         match kept {
             Some((provider, receipt)) => {
-                let Subject::Held(id) = subject_of(unit, provider, receipt, &owners) else { continue };
+                let Match::Held(id) = subject_of(unit, provider, receipt, &owners) else { continue };
                 apply(unit, id, provider, receipt);
             }
             None => set_aside::keep_original(unit, &UNMATCHED, event, None).await?,
@@ -260,5 +258,5 @@ pub(crate) async fn matchable(database: &Database, after: Uuid, limit: usize) ->
 
 /// How many events are kept, unmatched or unreadable.
 pub(crate) async fn count_unmatched(database: &Database) -> Result<u64, StoreError> {
-    database.read().await?.count_within_reason(sql!("remito_unmatched_events WHERE received_at >= 0")).await
+    database.read().await?.count_capped(sql!("remito_unmatched_events WHERE received_at >= 0")).await
 }

@@ -1,6 +1,6 @@
 //! Replay jobs, and the dead letters that each has taken.
 
-use super::db::advisory::Job;
+use super::db::advisory::AdvisoryLock;
 use super::db::cell::{Json, stored_as};
 use super::db::pools::Purpose;
 use super::db::row::Row;
@@ -221,7 +221,7 @@ pub(crate) async fn open_and_latest(database: &Database, limit: usize) -> Result
 /// forestalls it.
 pub(crate) async fn lock_forestalling(tx: &Tx, selection: &Selection) -> Result<Option<Replay>, StoreError> {
     let Some(preview) = selection.preview else { return Ok(None) };
-    tx.exclude_others(Job::Replays).await?;
+    tx.exclude_others(AdvisoryLock::Replays).await?;
     let query = format!("SELECT {COLUMNS} FROM remito_replays WHERE id >= ? AND automatic = 0 ORDER BY id LIMIT ?");
     let since = tx.all(sql!(query, preview.first_later_replay(), MOST_SINCE), replay).await?;
     Ok(since.iter().find(|replay| replay.forestalls(selection)).or(since.get(MOST_SINCE - 1)).cloned())
@@ -235,7 +235,7 @@ pub(crate) async fn open(database: &Database) -> Result<Vec<Replay>, StoreError>
 
 /// Takes this unit's turn at the replays, and reads one.
 pub(crate) async fn lock(tx: &Tx, id: ReplayId) -> Result<Option<Replay>, StoreError> {
-    tx.exclude_others(Job::Replays).await?;
+    tx.exclude_others(AdvisoryLock::Replays).await?;
     find(tx, id).await
 }
 

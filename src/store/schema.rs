@@ -7,7 +7,7 @@ use sea_orm::{
     ConnectionTrait, DatabaseConnection, DbErr, RuntimeErr, SqliteTransactionMode, TransactionOptions, TransactionTrait,
 };
 
-use super::db::advisory::Job;
+use super::db::advisory::AdvisoryLock;
 use super::db::pools::{Engine, Purpose};
 use super::db::row::Row;
 use super::db::sql::{Table, sql};
@@ -80,26 +80,26 @@ pub(crate) async fn migrate(
     tx.commit().await?;
     look_for_other_writers(database).await?;
     if !is_new && missing.iter().any(|name| name == Move::BEFORE) {
-        retrying(|| in_turn(database, Step::ApplyUpToTheMove)).await?;
+        retrying(|| in_turn(database, MigrationStep::ApplyUpToTheMove)).await?;
         let (total, mut moved, mut next) =
-            (retrying(|| in_turn(database, Step::Count)).await?.0, 0, Some(Move::default()));
+            (retrying(|| in_turn(database, MigrationStep::Count)).await?.0, 0, Some(Move::default()));
         while let Some(step) = next {
             (moved < total).then(|| progress(moved, total));
             let count;
-            (count, next) = retrying(|| in_turn(database, Step::Move(step))).await?;
+            (count, next) = retrying(|| in_turn(database, MigrationStep::Move(step))).await?;
             moved += count;
         }
         progress(total, total);
     }
     if !missing.is_empty() {
-        retrying(|| in_turn(database, Step::ApplyAll)).await?;
+        retrying(|| in_turn(database, MigrationStep::ApplyAll)).await?;
     }
     super::rekeying::finish(database).await?;
     Ok(missing)
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum MigrationStep {
     ApplyUpToTheMove,
     Count,
     Move(Move),
@@ -128,7 +128,7 @@ async fn retrying<T, F: Future<Output = Result<T, DbErr>>>(step: impl Fn() -> F)
 
 /// Makes a step in a transaction of its own, while no other process makes one. It takes as long as its data needs.
 /// Returns a number of messages, and the move if that is to go on.
-async fn in_turn(database: &Database, step: Step) -> Result<(u64, Option<Move>), DbErr> {
+async fn in_turn(database: &Database, step: MigrationStep) -> Result<(u64, Option<Move>), DbErr> {
     let (connection, sqlite_transaction_mode) = match &database.pools.engine {
         Engine::Sqlite { write, .. } => {
             (DatabaseConnection::from(write.clone()), Some(SqliteTransactionMode::Immediate))
@@ -142,24 +142,26 @@ async fn in_turn(database: &Database, step: Step) -> Result<(u64, Option<Move>),
         let take_turn = format!(
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'; \
              SELECT pg_advisory_xact_lock({}); SET LOCAL lock_timeout = '500ms'; SET LOCAL jit = off",
-            Job::Migration.key()
+            AdvisoryLock::Migration.key()
         );
         tx.execute_unprepared(&take_turn).await?;
     }
     // Another process may have got further meanwhile.
     let before_the_move = Migrator::get_pending_migrations(&tx).await?.iter().position(|it| it.name() == Move::BEFORE);
     let done = match (step, before_the_move) {
-        (Step::ApplyAll, _) => Migrator::up(&tx, None).await.map(|()| (0, None))?,
-        (Step::ApplyUpToTheMove, Some(count @ 1..)) => {
+        (MigrationStep::ApplyAll, _) => Migrator::up(&tx, None).await.map(|()| (0, None))?,
+        (MigrationStep::ApplyUpToTheMove, Some(count @ 1..)) => {
             Migrator::up(&tx, Some(count as u32)).await.map(|()| (0, None))?
         }
-        (Step::Count, Some(0)) => (Move::remaining(&tx).await?, None),
-        (Step::Move(mut step), Some(0)) => step.step(&tx).await?.map_or((0, None), |moved| (moved, Some(step))),
+        (MigrationStep::Count, Some(0)) => (Move::remaining(&tx).await?, None),
+        (MigrationStep::Move(mut step), Some(0)) => {
+            step.step(&tx).await?.map_or((0, None), |moved| (moved, Some(step)))
+        }
         _ => (0, None),
     };
     tx.commit().await?;
     // An application that waits for SQLite's lock only tries now and then, so it is left free for a while.
-    if let (Some(_), Step::Move(_)) = (sqlite_transaction_mode, step) {
+    if let (Some(_), MigrationStep::Move(_)) = (sqlite_transaction_mode, step) {
         tokio::time::sleep(began.elapsed().min(Duration::from_millis(200)) / 2).await;
     }
     Ok(done)

@@ -18,7 +18,7 @@ use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::{Channel, words};
 
 /// A table whose rows can be set aside. Its first column is its key.
-pub(super) struct Origin {
+pub(super) struct OriginTable {
     pub(super) table: &'static str,
     pub(super) columns: &'static str,
 }
@@ -53,7 +53,7 @@ where
 /// Keeps a copy of a row that is about to be rewritten or removed.
 pub(super) async fn keep_original(
     tx: &Tx,
-    Origin { table, columns }: &Origin,
+    OriginTable { table, columns }: &OriginTable,
     key: impl ToCell + Display + Clone,
     message: Option<MessageId>,
 ) -> Result<(), StoreError> {
@@ -81,7 +81,7 @@ pub(super) async fn keep_content(tx: &Tx, id: MessageId) -> Result<(), StoreErro
 /// Keeps the damaged row that says where a message stands, and returns what its other rows say of its progress.
 pub(super) async fn keep_state(tx: &Tx, id: MessageId, place: Place) -> Result<Progress, StoreError> {
     let columns = place.stored_columns();
-    keep_original(tx, &Origin { table: place.table(), columns }, id, Some(id)).await?;
+    keep_original(tx, &OriginTable { table: place.table(), columns }, id, Some(id)).await?;
     let query = "SELECT (SELECT recipient_key FROM remito_messages WHERE id = ?), \
         (SELECT CAST(sum(octet_length(data)) AS bigint) FROM remito_contents WHERE message_id = ?), \
         max(position), max(attempt), (SELECT sensitive FROM remito_messages WHERE id = ?), \
@@ -96,7 +96,7 @@ pub(super) async fn keep_state(tx: &Tx, id: MessageId, place: Place) -> Result<P
 }
 
 pub(super) async fn count_in(tx: &Tx) -> Result<u64, StoreError> {
-    tx.count_within_reason(sql!("remito_set_aside")).await
+    tx.count_capped(sql!("remito_set_aside")).await
 }
 
 pub(crate) async fn count(database: &Database) -> Result<u64, StoreError> {

@@ -12,17 +12,18 @@ use super::db::transaction::Tx;
 use super::db::writes::{CHECKED, Writes};
 use super::db::{Database, StoreError};
 use super::encrypted::HASHES;
-use super::set_aside::{self, Origin};
+use super::set_aside::{self, OriginTable};
 use super::{contents, envelopes};
 use crate::domain::admission::Admission;
 use crate::domain::ids::MessageId;
-use crate::domain::lifecycle::fallback::Step;
+use crate::domain::lifecycle::fallback::FallbackStep;
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::state::chain::Chain;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Channel;
 
-const STEPS: Origin = Origin { table: "remito_steps", columns: "id, follows, recipient_key, wait, due_at, step" };
+const STEPS: OriginTable =
+    OriginTable { table: "remito_steps", columns: "id, follows, recipient_key, wait, due_at, step" };
 
 const WRITTEN: &str = "id, follows, recipient_key, wait, due_at, step, key_id, content_sha256";
 
@@ -44,7 +45,7 @@ pub(super) fn write<'a>(
         first.steps.iter().enumerate().map(move |(place, (step, wait))| {
             let due_at = wait.filter(|_| place == 0).map(|wait| first_due + wait);
             let wait = wait.map(|wait| (Timestamp::EARLIEST + wait).millis());
-            let stored = Json(Step::new(step, &chain, place + 1));
+            let stored = Json(FallbackStep::new(step, &chain, place + 1));
             let (key_id, hash) = HASHES.at(step.envelope.id.0, "").write(tx, step.content_sha256.as_deref())?;
             Ok(cells![step.envelope.id, chain[place], step.recipient_key, wait, due_at, stored, key_id, hash])
         })
@@ -56,8 +57,8 @@ pub(super) fn write<'a>(
 }
 
 /// One that cannot be read is set aside, and left out.
-pub(super) async fn read(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<MessageId, Step>, StoreError> {
-    let row = |row: &mut Row| Ok((row.get::<MessageId>()?, row.or_none::<Json<Step>>()));
+pub(super) async fn read(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<MessageId, FallbackStep>, StoreError> {
+    let row = |row: &mut Row| Ok((row.get::<MessageId>()?, row.or_none::<Json<FallbackStep>>()));
     let mut steps = BTreeMap::new();
     for (id, step) in tx.all_among("SELECT id, step FROM remito_steps WHERE id IN ?", ids, row).await? {
         match step {
@@ -70,13 +71,13 @@ pub(super) async fn read(tx: &Tx, ids: &[MessageId]) -> Result<BTreeMap<MessageI
 
 /// A damaged message's chain, if a step still waits on it.
 pub(super) async fn chain_of(tx: &Tx, id: MessageId) -> Result<Option<Chain>, StoreError> {
-    let row = |row: &mut Row| Ok(row.or_none::<MessageId>().zip(row.or_none::<Json<Step>>()));
+    let row = |row: &mut Row| Ok(row.or_none::<MessageId>().zip(row.or_none::<Json<FallbackStep>>()));
     let next = tx.first(sql!("SELECT id, step FROM remito_steps WHERE follows = ?", id), row).await?.flatten();
     Ok(next.and_then(|(next, Json(step))| step.chain_before(next)))
 }
 
 /// Turns steps into envelopes, each after the message that is named with it, and starts the waits of those that follow.
-pub(super) async fn release(tx: &Tx, released: &[(MessageId, MessageId, Step)]) -> Result<(), StoreError> {
+pub(super) async fn release(tx: &Tx, released: &[(MessageId, MessageId, FallbackStep)]) -> Result<(), StoreError> {
     let rows =
         released.iter().map(|(id, before, step)| cells![id, before, step.channel, &step.to, step.progress.recipient]);
     let insert = "INSERT INTO remito_messages \
@@ -102,16 +103,16 @@ pub(super) fn remove(writes: &mut Writes, ids: &[MessageId]) {
 }
 
 /// A step that waits, and the messages of its chain before it.
-pub(crate) struct Waiting {
+pub(crate) struct StepInChain {
     pub(super) id: MessageId,
     pub(super) after: Vec<MessageId>,
 }
 
 /// Up to `limit` of the steps whose wait is over, longest due first, less the first `passed_over`.
-pub(crate) async fn due(database: &Database, passed_over: usize, limit: usize) -> Result<Vec<Waiting>, StoreError> {
+pub(crate) async fn due(database: &Database, passed_over: usize, limit: usize) -> Result<Vec<StepInChain>, StoreError> {
     let query = "SELECT id, follows FROM remito_steps WHERE due_at IS NOT NULL AND due_at <= ? \
         ORDER BY due_at LIMIT ? OFFSET ?";
-    let row = |row: &mut Row| Ok(Waiting { id: row.get()?, after: vec![row.get()?] });
+    let row = |row: &mut Row| Ok(StepInChain { id: row.get()?, after: vec![row.get()?] });
     let tx = database.begin_for(Purpose::Work).await?;
     tx.readable(sql!(query, tx.now(), limit, passed_over), row).await
 }
@@ -123,11 +124,12 @@ pub(crate) async fn next_due(database: &Database) -> Result<Option<Timestamp>, S
 }
 
 /// Up to `limit` of the steps that are to this recipient.
-pub(super) async fn to(tx: &Tx, recipient: RecipientKey, limit: usize) -> Result<Vec<Waiting>, StoreError> {
+pub(super) async fn to(tx: &Tx, recipient: RecipientKey, limit: usize) -> Result<Vec<StepInChain>, StoreError> {
     let row = |row: &mut Row| {
         let (id, follows) = (row.get()?, row.or_none());
-        let earlier = row.or_none::<Json<Step>>().and_then(|step| step.0.progress.chain).map(|chain| chain.earlier);
-        Ok(Waiting { id, after: earlier.unwrap_or_else(|| Vec::from_iter(follows)) })
+        let earlier =
+            row.or_none::<Json<FallbackStep>>().and_then(|step| step.0.progress.chain).map(|chain| chain.earlier);
+        Ok(StepInChain { id, after: earlier.unwrap_or_else(|| Vec::from_iter(follows)) })
     };
     tx.all(sql!("SELECT id, follows, step FROM remito_steps WHERE recipient_key = ? LIMIT ?", recipient, limit), row)
         .await
@@ -150,7 +152,7 @@ pub(crate) async fn waiting_among(
 ) -> Result<BTreeMap<MessageId, WaitingStep>, StoreError> {
     let row = |row: &mut Row| {
         let (id, wait, due_at) = (row.get()?, row.or_none().map(Duration::from_millis), row.or_none());
-        Ok(row.or_none().map(|Json(Step { channel, to, .. })| (id, WaitingStep { channel, to, wait, due_at })))
+        Ok(row.or_none().map(|Json(FallbackStep { channel, to, .. })| (id, WaitingStep { channel, to, wait, due_at })))
     };
     let query = "SELECT id, wait, due_at, step FROM remito_steps WHERE id IN ?";
     Ok(database.read().await?.all_among(query, ids, row).await?.into_iter().flatten().collect())

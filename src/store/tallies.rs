@@ -131,9 +131,9 @@ fn add_amounts(condition: &str) -> String {
 
 /// One of those who write counts, by a number of its own.
 #[derive(Clone, Copy)]
-pub(super) struct Writer(i64);
+pub(super) struct ShardOwner(i64);
 
-impl Writer {
+impl ShardOwner {
     pub(super) fn new(clock: &Clock) -> Self {
         Self(clock.chance().i64(0..WRITERS))
     }

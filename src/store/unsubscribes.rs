@@ -12,7 +12,7 @@ use super::db::{Database, StoreError};
 use crate::domain::ids::{ListName, MessageId};
 use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::time::Timestamp;
-use crate::domain::unsubscribe::Link;
+use crate::domain::unsubscribe::UnsubscribeLink;
 
 const COLUMNS: &str = "id, list, recipient, message_id, created_at";
 
@@ -41,7 +41,7 @@ fn unsubscribe(row: &mut Row) -> Result<Unsubscribe, StoreError> {
 }
 
 /// `None` if they had left already.
-pub(crate) async fn add(tx: &Tx, link: &Link) -> Result<Option<Unsubscribe>, StoreError> {
+pub(crate) async fn add(tx: &Tx, link: &UnsubscribeLink) -> Result<Option<Unsubscribe>, StoreError> {
     let latest =
         sql!("SELECT recipient FROM remito_messages WHERE recipient_key = ? ORDER BY id DESC LIMIT 1", link.recipient);
     let written = tx.first(latest, |row| Ok(row.or_none::<String>())).await?.flatten();

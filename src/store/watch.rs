@@ -12,7 +12,7 @@ use super::in_flight::InFlight;
 use super::{providers, queues};
 use crate::domain::ids::ProviderName;
 use crate::domain::rules::Rules;
-use crate::domain::schedule::{Bucket, Capacity, Draw, Heads, Outlook, ProviderState, Scheduler, Turns};
+use crate::domain::schedule::{Bucket, Capacity, Draw, Heads, ProviderState, Scheduler, SchedulerView, Turns};
 use crate::domain::state::queue::Queue;
 use crate::domain::time::Timestamp;
 use crate::domain::vocabulary::Priority;
@@ -30,7 +30,7 @@ pub(crate) struct QueueWatch {
 
 #[derive(Default)]
 pub(super) struct Known {
-    pub(super) outlook: Outlook,
+    pub(super) view: SchedulerView,
     pub(super) turns: BTreeMap<ProviderName, Turns>,
     /// What has been committed here since the poll, and the claim, began to read. Neither may have seen it.
     since_poll: Heads,
@@ -44,8 +44,8 @@ pub(super) struct Known {
 
 impl QueueWatch {
     pub(super) fn new(rules: Rules) -> Self {
-        let outlook = Outlook { capacity: Capacity::new(&rules, INQUIRIES_AT_ONCE), ..Outlook::default() };
-        let known = Mutex::new(Known { outlook, ..Known::default() });
+        let view = SchedulerView { capacity: Capacity::new(&rules, INQUIRIES_AT_ONCE), ..SchedulerView::default() };
+        let known = Mutex::new(Known { view, ..Known::default() });
         Self { rules, known, in_flight: InFlight::default(), news: Notify::new(), next_lanes: Default::default() }
     }
 
@@ -58,7 +58,7 @@ impl QueueWatch {
     }
 
     pub(super) fn ask<'a, T>(&'a self, now: Timestamp, question: impl FnOnce(Scheduler<'a, '_>) -> T) -> T {
-        question(Scheduler { rules: &self.rules, outlook: &self.known().outlook, now })
+        question(Scheduler { rules: &self.rules, view: &self.known().view, now })
     }
 
     /// The earliest time at which a claim could take something.
@@ -89,7 +89,7 @@ impl QueueWatch {
     /// The providers whose read-only check could free a last copy that is being saved.
     pub(crate) fn providers_to_check(&self, now: Timestamp) -> Vec<ProviderName> {
         let (known, saved_for) = (self.known(), self.rules.last_copy_saved_for());
-        let wanting = known.outlook.providers.iter().filter(|(_, state)| state.wants_checks(saved_for, now));
+        let wanting = known.view.providers.iter().filter(|(_, state)| state.wants_checks(saved_for, now));
         wanting.map(|(name, _)| name.clone()).collect()
     }
 
@@ -101,11 +101,11 @@ impl QueueWatch {
     pub(super) fn learn(&self, found: &[(Queue, Option<Timestamp>)], waiting: &Heads) {
         let known = &mut *self.known();
         for (queue, head) in found {
-            known.outlook.heads.set(queue, head.iter().copied().chain(known.since_claim.get(queue)).min());
+            known.view.heads.set(queue, head.iter().copied().chain(known.since_claim.get(queue)).min());
         }
         known.since_poll.lower_all(waiting);
         known.since_claim.lower_all(waiting);
-        if known.outlook.heads.lower_all(waiting) {
+        if known.view.heads.lower_all(waiting) {
             self.news.notify_one();
         }
     }
@@ -113,14 +113,14 @@ impl QueueWatch {
     pub(super) fn learn_state(&self, name: ProviderName, state: ProviderState) {
         let mut known = self.known();
         known.state_changes += 1;
-        known.outlook.providers.insert(name, state);
+        known.view.providers.insert(name, state);
         self.news.notify_one();
     }
 
     pub(super) fn learn_bucket(&self, name: ProviderName, bucket: Bucket) {
         let mut known = self.known();
         known.bucket_changes += 1;
-        if known.outlook.buckets.insert(name, bucket).is_some_and(|before| bucket.0 < before.0) {
+        if known.view.buckets.insert(name, bucket).is_some_and(|before| bucket.0 < before.0) {
             self.news.notify_one();
         }
     }
@@ -154,21 +154,21 @@ impl QueueWatch {
         let unreadable: Vec<_> = stored.iter().filter(|stored| !stored.readable).map(|it| it.name.clone()).collect();
         {
             let known = &mut *self.known();
-            heads.lower_all(if last.is_some() { &known.outlook.heads } else { &known.since_poll });
-            known.outlook.heads = heads;
-            for providers::Stored { name, mut state, bucket, bucket_fill, .. } in stored {
+            heads.lower_all(if last.is_some() { &known.view.heads } else { &known.since_poll });
+            known.view.heads = heads;
+            for providers::StoredProvider { name, mut state, bucket, bucket_fill, .. } in stored {
                 if known.bucket_changes == changes.1 {
                     // Under other settings it says nothing of when the next token is. A draw brings it into line.
                     let fill = self.rules.providers.get(&name).map(|it| Draw::between(it.rate, now, now).fill);
                     known
-                        .outlook
+                        .view
                         .buckets
                         .insert(name.clone(), if bucket_fill == fill { bucket } else { Bucket::default() });
                 }
                 if known.state_changes == changes.0 {
-                    let ours = known.outlook.providers.remove(&name).unwrap_or_default();
+                    let ours = known.view.providers.remove(&name).unwrap_or_default();
                     state.heard_from(ours.last_accepted_at, ours.last_webhook_at);
-                    known.outlook.providers.insert(name, state);
+                    known.view.providers.insert(name, state);
                 }
             }
         }
@@ -197,7 +197,7 @@ impl Slot {
         priority: Priority,
         size: usize,
     ) -> Option<Self> {
-        let taken = watch.known().outlook.capacity.providers.get_mut(provider)?.try_take(priority, size);
+        let taken = watch.known().view.capacity.providers.get_mut(provider)?.try_take(priority, size);
         taken.then(|| Self::new(watch, Some((provider.clone(), priority, size))))
     }
 
@@ -212,13 +212,13 @@ impl Drop for Slot {
         let known = &mut *self.watch.known();
         match &self.call {
             Some((provider, priority, size)) => {
-                let room = known.outlook.capacity.providers.get_mut(provider);
+                let room = known.view.capacity.providers.get_mut(provider);
                 room.into_iter().for_each(|room| room.give_back(*priority, *size));
             }
-            None => known.outlook.capacity.inquiries += 1,
+            None => known.view.capacity.inquiries += 1,
         }
         // With nothing waiting, there is no use for it.
-        if !known.outlook.heads.is_empty() {
+        if !known.view.heads.is_empty() {
             self.watch.news.notify_one();
         }
     }

@@ -11,10 +11,10 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::assumptions::{Assumption, Disproved};
-use super::batch::{Answer, BatchWriter, Failure, Operation};
 use super::db::{Database, StoreError};
+use super::group_commit::{Answer, BatchWriter, Operation, WriteFailure};
 use super::leases::Leased;
-use super::tallies::Writer;
+use super::tallies::ShardOwner;
 use super::watch::QueueWatch;
 use crate::supervisor::{Heartbeat, Supervisor};
 
@@ -28,7 +28,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const TRIES: u32 = 6;
 
 /// Takes the messages that were leased as they were stored, and must send them.
-pub(crate) type Outlet = Arc<dyn Fn(Vec<Leased>) + Send + Sync>;
+pub(crate) type LeaseHandler = Arc<dyn Fn(Vec<Leased>) + Send + Sync>;
 
 /// With when it joined the queue.
 type InQueue = (Instant, Operation);
@@ -42,26 +42,27 @@ pub(super) struct WriterQueue(mpsc::Sender<InQueue>);
 pub(super) struct Writers {
     pub(super) intake: WriterQueue,
     pub(super) lifecycle: WriterQueue,
-    outlet: Arc<RwLock<Option<Outlet>>>,
+    lease_handler: Arc<RwLock<Option<LeaseHandler>>>,
 }
 
 impl Writers {
     pub(super) fn start(database: &Database, watch: &Arc<QueueWatch>, supervisor: &Supervisor) -> Self {
-        let outlet = Arc::<RwLock<Option<Outlet>>>::default();
+        let lease_handler = Arc::<RwLock<Option<LeaseHandler>>>::default();
         let start = |name: &str| {
             let (sender, receiver) = mpsc::channel(LONGEST_QUEUE);
-            let (database, watch, writer) = (database.clone(), watch.clone(), Writer::new(database.clock()));
+            let (database, watch, shard_owner) = (database.clone(), watch.clone(), ShardOwner::new(database.clock()));
             // The queue outlives a writer that is restarted.
-            let (queue, outlet, closed) = (Arc::new(Mutex::new(receiver)), outlet.clone(), CancellationToken::new());
+            let (queue, lease_handler, closed) =
+                (Arc::new(Mutex::new(receiver)), lease_handler.clone(), CancellationToken::new());
             tokio::spawn(supervisor.keep_running(name, &closed.clone(), move |heartbeat| {
                 let (database, watch, disproved) = (database.clone(), watch.clone(), Disproved::default());
-                let (queue, outlet, closed) = (queue.clone(), outlet.clone(), closed.clone());
+                let (queue, lease_handler, closed) = (queue.clone(), lease_handler.clone(), closed.clone());
                 async move {
-                    let mut writer = BatchWriter { database, watch, writer, disproved };
+                    let mut writer = BatchWriter { database, watch, shard_owner, disproved };
                     let mut queue = queue.lock().await;
                     while let Some(batch) = heartbeat.idle(next_batch(&mut queue)).await {
-                        let outlet = outlet.read().unwrap_or_else(PoisonError::into_inner).clone();
-                        write_apart_if_need_be(&mut writer, batch, outlet, &heartbeat).await;
+                        let lease_handler = lease_handler.read().unwrap_or_else(PoisonError::into_inner).clone();
+                        write_or_split(&mut writer, batch, lease_handler, &heartbeat).await;
                     }
                     closed.cancel();
                 }
@@ -70,11 +71,11 @@ impl Writers {
         };
         let lifecycle = start("writer");
         let intake = if database.pools.is_postgres() { start("intake_writer") } else { lifecycle.clone() };
-        Self { intake, lifecycle, outlet }
+        Self { intake, lifecycle, lease_handler }
     }
 
-    pub(super) fn set_outlet(&self, outlet: Option<Outlet>) {
-        *self.outlet.write().unwrap_or_else(PoisonError::into_inner) = outlet;
+    pub(super) fn set_lease_handler(&self, lease_handler: Option<LeaseHandler>) {
+        *self.lease_handler.write().unwrap_or_else(PoisonError::into_inner) = lease_handler;
     }
 }
 
@@ -120,10 +121,10 @@ async fn next_batch(queue: &mut mpsc::Receiver<InQueue>) -> Option<Vec<Operation
 
 /// Decides a batch again if an assumption fails, and halves one that fails otherwise until the operation at
 /// fault stands alone.
-async fn write_apart_if_need_be(
+async fn write_or_split(
     writer: &mut BatchWriter,
     batch: Vec<Operation>,
-    outlet: Option<Outlet>,
+    lease_handler: Option<LeaseHandler>,
     heartbeat: &Heartbeat,
 ) {
     let refuse = |part: Vec<Operation>, error: &StoreError| part.into_iter().for_each(|it| it.refuse(error));
@@ -131,12 +132,14 @@ async fn write_apart_if_need_be(
     while let Some((mut part, tries)) = parts.pop().filter(|(part, _)| !part.is_empty()) {
         heartbeat.beat();
         let written = match &fatal {
-            Some(error) => Err(Failure::Final(StoreError::clone(error))),
-            None => writer.write(&part, outlet.is_some()).await,
+            Some(error) => Err(WriteFailure::Final(StoreError::clone(error))),
+            None => writer.write(&part, lease_handler.is_some()).await,
         };
         match written {
-            Ok(results) => results.deliver(part, |leased| outlet.as_ref().map_or((), |outlet| outlet(leased))),
-            Err(Failure::RolledBack(StoreError::Outdated(mut failed))) if tries < TRIES => {
+            Ok(results) => {
+                results.deliver(part, |leased| lease_handler.as_ref().map_or((), |lease_handler| lease_handler(leased)))
+            }
+            Err(WriteFailure::RolledBack(StoreError::Outdated(mut failed))) if tries < TRIES => {
                 if failed & Assumption::NoNewStop.bit() != 0 {
                     failed |= Assumption::NothingDue.bit();
                     let _ = writer.watch.read_providers(&writer.database).await;
@@ -144,19 +147,19 @@ async fn write_apart_if_need_be(
                 writer.disproved.note(failed, writer.database.clock().now());
                 parts.push((part, tries + 1));
             }
-            Err(Failure::RolledBack(_)) if part.len() > 1 => {
+            Err(WriteFailure::RolledBack(_)) if part.len() > 1 => {
                 let later = part.split_off(part.len() / 2);
                 parts.extend([(later, 1), (part, 1)]);
             }
-            Err(Failure::RolledBack(error)) if tries < TRIES => {
+            Err(WriteFailure::RolledBack(error)) if tries < TRIES => {
                 // Whoever holds the row is most likely one of our own short transactions.
                 if let StoreError::Locked = error {
                     tokio::time::sleep(Duration::from_millis(2 << tries)).await;
                 }
                 parts.push((part, tries + 1));
             }
-            Err(Failure::RolledBack(error)) => refuse(part, &error),
-            Err(Failure::Final(error)) => refuse(part, fatal.insert(error)),
+            Err(WriteFailure::RolledBack(error)) => refuse(part, &error),
+            Err(WriteFailure::Final(error)) => refuse(part, fatal.insert(error)),
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::domain::verdict::Remedy;
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::State;
 use crate::service::cases::{Case, Judged, StoryStep};
-use crate::service::messages::{Cancelled, Resent};
+use crate::service::messages::{Cancelled, ResendResult};
 
 #[derive(Template)]
 #[template(path = "message.html")]
@@ -148,11 +148,11 @@ pub(in crate::console) async fn resend(v: Visit) -> PageResult {
     let resent_as = v.parsed("resent_as")?;
     let seen = v.parsed("state")?.map(|state| Seen { state, resent_as });
     let resent = v.outbox.resend(v.caller()?, v.id()?, seen).await?;
-    let (Resent::Now(copy) | Resent::Earlier(copy)) = resent;
+    let (ResendResult::Now(copy) | ResendResult::Earlier(copy)) = resent;
     let (m, by) = v.outbox.resend_made(v.caller()?, copy).await?;
     let notice = match (resent, by) {
-        (Resent::Earlier(_), Some(by)) => Notice::warning("notice-resent-earlier").by(&by).at(m.created_at),
-        (Resent::Earlier(_), None) => Notice::warning("notice-resent-before").at(m.created_at),
+        (ResendResult::Earlier(_), Some(by)) => Notice::warning("notice-resent-earlier").by(&by).at(m.created_at),
+        (ResendResult::Earlier(_), None) => Notice::warning("notice-resent-before").at(m.created_at),
         _ if m.state == State::Suppressed => Notice::warning("notice-resent-held"),
         _ => match m.send_at {
             Some(at) => Notice::done("notice-resent-for-later").at(at),

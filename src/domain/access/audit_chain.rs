@@ -10,18 +10,18 @@ use crate::domain::time::Timestamp;
 
 /// An entry's place in the chain, and its hash, which stands for all the entries up to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub(crate) struct Link {
+pub(crate) struct ChainLink {
     pub(crate) position: u64,
     pub(crate) hash: String,
 }
 
-impl fmt::Display for Link {
+impl fmt::Display for ChainLink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.position, self.hash)
     }
 }
 
-impl FromStr for Link {
+impl FromStr for ChainLink {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -33,7 +33,7 @@ impl FromStr for Link {
 
 /// An entry as it is stored.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Facts {
+pub(crate) struct EntryFields {
     /// Its ID, time, actor, action, message, way in, address and forwarded address.
     pub(crate) fixed: [Option<String>; 8],
     pub(crate) subject: Option<String>,
@@ -48,7 +48,7 @@ fn hash_of<'a>(parts: impl IntoIterator<Item = Option<&'a str>>) -> String {
     hex::encode(Sha256::digest(parts.into_iter().collect::<serde_json::Value>().to_string()))
 }
 
-impl Facts {
+impl EntryFields {
     pub(crate) fn make_erasable(&mut self, salt: String) {
         self.salt = Some(salt);
         self.subject_hash = Some(self.hash_of_subject());
@@ -64,8 +64,8 @@ impl Facts {
     }
 }
 
-impl Link {
-    pub(crate) fn followed_by(&self, facts: &Facts) -> Self {
+impl ChainLink {
+    pub(crate) fn followed_by(&self, facts: &EntryFields) -> Self {
         let position = self.position.saturating_add(1);
         let (place, plain) = (position.to_string(), facts.subject.as_deref().filter(|_| facts.subject_hash.is_none()));
         let fixed = facts.fixed.iter().map(Option::as_deref);
@@ -101,18 +101,18 @@ pub(crate) struct Verification {
     pub(crate) expired: u64,
     /// The time of the first entry that is kept.
     pub(crate) starts_at: Option<Timestamp>,
-    pub(crate) head: Link,
+    pub(crate) head: ChainLink,
     /// The first [`MOST_FAULTS`].
     pub(crate) faults: Vec<ChainFault>,
     /// A link that someone noted earlier, outside the database.
     #[serde(skip)]
-    known: Option<Link>,
+    known: Option<ChainLink>,
 }
 
 const MOST_FAULTS: usize = 100;
 
 impl Verification {
-    pub(crate) fn new(start: Link, known: Option<Link>) -> Self {
+    pub(crate) fn new(start: ChainLink, known: Option<ChainLink>) -> Self {
         let mut new =
             Self { entries: 0, expired: start.position, starts_at: None, head: start, faults: Vec::new(), known };
         new.compare_known();
@@ -132,7 +132,7 @@ impl Verification {
     }
 
     /// It goes on from the stored hash, so that one fault does not hide the next.
-    pub(crate) fn check(&mut self, stored: Link, facts: &Facts) {
+    pub(crate) fn check(&mut self, stored: ChainLink, facts: &EntryFields) {
         let expected = self.head.followed_by(facts);
         if stored.position > expected.position {
             self.note(ChainFault::Removed { first: expected.position, last: stored.position - 1 });
@@ -144,7 +144,7 @@ impl Verification {
     }
 
     /// Retention has removed entries since the check began.
-    pub(crate) fn skip_to(&mut self, start: Link) {
+    pub(crate) fn skip_to(&mut self, start: ChainLink) {
         if start.position > self.head.position {
             (self.expired, self.head) = (start.position, start);
             self.compare_known();
@@ -152,13 +152,13 @@ impl Verification {
     }
 
     /// `end` is where the chain is recorded to end.
-    pub(crate) fn finish(mut self, end: &Link) -> Self {
+    pub(crate) fn finish(mut self, end: &ChainLink) -> Self {
         if end.position > self.head.position {
             self.note(ChainFault::Removed { first: self.head.position + 1, last: end.position });
         } else if *end != self.head {
             self.note(ChainFault::EndLost);
         }
-        if let Some(Link { position, .. }) = self.known.take() {
+        if let Some(ChainLink { position, .. }) = self.known.take() {
             self.note(ChainFault::OutOfReach { position, first: self.expired + 1, last: self.head.position });
         }
         self
@@ -169,10 +169,10 @@ impl Verification {
 mod tests {
     use super::*;
 
-    fn chain() -> Vec<(Link, Facts)> {
-        let mut head = Link::default();
+    fn chain() -> Vec<(ChainLink, EntryFields)> {
+        let mut head = ChainLink::default();
         let entry = |number: u64| {
-            let mut facts = Facts { subject: Some(format!("subject {number}")), ..Facts::default() };
+            let mut facts = EntryFields { subject: Some(format!("subject {number}")), ..EntryFields::default() };
             if number == 2 {
                 facts.make_erasable("salt".to_owned());
             }
@@ -182,8 +182,8 @@ mod tests {
         (1..=4).map(entry).collect()
     }
 
-    fn faults(known: Option<Link>, change: impl FnOnce(&mut Vec<(Link, Facts)>)) -> Vec<ChainFault> {
-        let (mut entries, mut check) = (chain(), Verification::new(Link::default(), known));
+    fn faults(known: Option<ChainLink>, change: impl FnOnce(&mut Vec<(ChainLink, EntryFields)>)) -> Vec<ChainFault> {
+        let (mut entries, mut check) = (chain(), Verification::new(ChainLink::default(), known));
         change(&mut entries);
         entries.into_iter().for_each(|(link, facts)| check.check(link, &facts));
         check.finish(&chain()[3].0).faults
@@ -200,7 +200,7 @@ mod tests {
         }
         assert_eq!(faults(None, |all| drop(all.drain(..2))), [Removed { first: 1, last: 2 }]);
         assert_eq!(faults(None, |all| all.truncate(3)), [Removed { first: 4, last: 4 }]);
-        let known = |position| Some(Link { position, hash: "other".into() });
+        let known = |position| Some(ChainLink { position, hash: "other".into() });
         assert_eq!(faults(known(3), |_| ()), [Rewritten { position: 3 }]);
         assert_eq!(faults(known(5), |_| ()), [OutOfReach { position: 5, first: 1, last: 4 }]);
     }

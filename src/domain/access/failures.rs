@@ -13,12 +13,12 @@ const REMEMBERED_FOR: Duration = Duration::from_mins(10);
 
 /// The failed sign-ins from one address. One that succeeds does not clear them, or any key's holder could.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Failures {
+pub(crate) struct FailedSignIns {
     count: u32,
     last: Timestamp,
 }
 
-impl Failures {
+impl FailedSignIns {
     fn recent(self, now: Timestamp) -> u32 {
         if now < self.last + REMEMBERED_FOR { self.count } else { 0 }
     }
@@ -41,7 +41,7 @@ mod tests {
 
     #[test]
     fn the_pause_grows_to_a_second_and_is_forgotten() {
-        let (mut failures, now) = (Failures::default(), Timestamp::EXAMPLE);
+        let (mut failures, now) = (FailedSignIns::default(), Timestamp::EXAMPLE);
         let pauses: Vec<_> = (0..10).map(|_| failures.add(now).unwrap_or_default().as_millis()).collect();
         assert_eq!(pauses, [0, 0, 0, 0, 0, 125, 250, 500, 1000, 1000]);
         assert_eq!(failures.add(now + REMEMBERED_FOR), None);

@@ -16,14 +16,14 @@ use crate::domain::vocabulary::{Channel, Reason, State};
 
 /// A step that waits: what its message will not take from the one before it. It is stored as JSON under these names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Step {
+pub(crate) struct FallbackStep {
     pub(crate) channel: Channel,
     pub(crate) to: String,
     country: Option<String>,
     pub(crate) progress: Progress,
 }
 
-impl Step {
+impl FallbackStep {
     /// The one at `place` in `chain`, where the first message is at 0.
     pub(crate) fn new(admitted: &Admission, chain: &[MessageId], place: usize) -> Self {
         Self {
@@ -144,13 +144,13 @@ impl Change<'_> {
 
 /// What is left to do about a message's chain, with other rows than its own.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Duty {
+pub(crate) enum ChainAction {
     /// The steps that are out after it are no longer wanted.
     Recall(ChainEnd),
     Release,
 }
 
-impl Duty {
+impl ChainAction {
     pub(crate) fn of(message: &Message) -> Option<Self> {
         match message.progress.chain.as_ref()?.next {
             Next::Waiting if message.state.is_closed() => Some(Self::Release),

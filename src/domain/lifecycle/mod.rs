@@ -219,7 +219,7 @@ impl<'a> Change<'a> {
         self.cancel_if_unwanted(&actor);
         self.drop_steps_if_ended();
         self.update_avoided();
-        self.name_taker();
+        self.name_accepting_provider();
         // A late receipt must not bring back what a provider knows about someone who was erased.
         let erased = self.message.is_erased();
         for event in self.events.iter_mut().filter(|_| erased || self.message.progress.copy_erased) {

@@ -85,7 +85,7 @@ impl Change<'_> {
         if self.message.queue() == Some(Queue::Inquiry) && unknown_one {
             self.end_inquiry(provider, answer);
             if self.message.state == State::Pending {
-                self.ask_next_taker(attempt);
+                self.ask_next_provider(attempt);
             }
             let actor = Actor::dispatcher();
             // Closing must not pass over an answer that came late.

@@ -39,7 +39,7 @@ impl Change<'_> {
         match treated.filter(|(_, version)| version.saturating_add(1) == message.version) {
             Some((earlier, _)) if earlier == treatment || earlier == Treatment::Hold => return Err(Refusal::Duplicate),
             Some(_) => {}
-            None => self.doubt(by),
+            None => self.assume_unknown_outcome(by),
         }
         self.restored().treated = Some((treatment, self.message.version));
         if holds {
@@ -66,15 +66,15 @@ impl Change<'_> {
         self.message.progress.restored.get_or_insert_default()
     }
 
-    fn doubt(&mut self, by: &Actor) {
-        let takers = self.possible_takers();
+    fn assume_unknown_outcome(&mut self, by: &Actor) {
+        let providers = self.providers_that_may_have_it();
         let progress = &mut self.message.progress;
         // Their webhooks about it are then believed.
-        progress.tried_before.retain(|provider| !takers.contains(provider));
-        progress.tried_before.extend(takers.iter().cloned());
-        progress.unconfirmed |= takers.is_empty() || progress.restored.as_ref().is_some_and(|it| it.renumbered);
-        let first = takers.first().cloned();
-        self.restored().unasked = takers;
+        progress.tried_before.retain(|provider| !providers.contains(provider));
+        progress.tried_before.extend(providers.iter().cloned());
+        progress.unconfirmed |= providers.is_empty() || progress.restored.as_ref().is_some_and(|it| it.renumbered);
+        let first = providers.first().cloned();
+        self.restored().unasked = providers;
         let attempt = match first {
             Some(provider) if self.message.state != State::Queued => self.assume_attempt(provider),
             _ => None,
@@ -99,17 +99,17 @@ impl Change<'_> {
     }
 
     /// The likeliest first.
-    fn possible_takers(&self) -> Vec<ProviderName> {
+    fn providers_that_may_have_it(&self) -> Vec<ProviderName> {
         let progress = &self.message.progress;
         let leased = progress.lease.iter().map(|lease| &lease.provider);
         let unknown = progress.unknown_attempt.iter().map(|unknown| &unknown.provider);
-        let mut takers = Vec::new();
+        let mut providers = Vec::new();
         for provider in leased.chain(unknown).chain(self.message.lane().carriers(self.rules)) {
-            if !takers.contains(provider) {
-                takers.push(provider.clone());
+            if !providers.contains(provider) {
+                providers.push(provider.clone());
             }
         }
-        takers
+        providers
     }
 
     /// One unknown attempt stands for all that was undone. Returns it, unless it is on record already.
@@ -122,12 +122,12 @@ impl Change<'_> {
             (!unsettled).then_some(Lease { attempt, provider, started_at: now, until: now, probe: false })
         });
         self.message.provider.get_or_insert(provider);
-        self.ask_next_taker(self.message.progress.attempts);
+        self.ask_next_provider(self.message.progress.attempts);
         lease
     }
 
     /// Moves the unknown attempt on to the next provider that can be asked about it, or else to the last.
-    pub(super) fn ask_next_taker(&mut self, attempt: u32) {
+    pub(super) fn ask_next_provider(&mut self, attempt: u32) {
         let since = self.earliest_call();
         while self.message.may_have_left_since_backup() {
             let (provider, renumbered) = (self.restored().unasked.remove(0), self.restored().renumbered);
@@ -151,7 +151,7 @@ impl Change<'_> {
     }
 
     /// Which provider took it is known only once one of them says so.
-    pub(super) fn name_taker(&mut self) {
+    pub(super) fn name_accepting_provider(&mut self) {
         let taken = matches!(self.message.state, State::Queued | State::Sent | State::Bounced);
         if taken
             && self.message.progress.restored.is_some()

@@ -11,7 +11,7 @@ const SIGNATURES: [&str; 3] =
     ["application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature"];
 
 /// What taking a mail apart has shown.
-pub(super) struct Findings {
+pub(super) struct Legibility {
     /// False if a mail program could misread one of the parts as they stand.
     pub(super) readable: bool,
     /// A character set or an encoding that could not be decoded.
@@ -19,7 +19,7 @@ pub(super) struct Findings {
 }
 
 /// Fills in `message`.
-pub(super) fn take_apart(leaves: &[Part<'_>], is_signed: bool, message: &mut NewMessage) -> Findings {
+pub(super) fn take_apart(leaves: &[Part<'_>], is_signed: bool, message: &mut NewMessage) -> Legibility {
     let (mut files, mut readable, mut unsupported) = (Vec::new(), true, None);
     for leaf in leaves.iter().filter(|leaf| !is_signed || !SIGNATURES.contains(&leaf.media_type.as_str())) {
         let is_shown = !leaf.is_attachment() && (leaves.len() == 1 || filename(leaf).is_none());
@@ -54,7 +54,7 @@ pub(super) fn take_apart(leaves: &[Part<'_>], is_signed: bool, message: &mut New
         });
         message.attachments.push(file);
     }
-    Findings { readable, unsupported }
+    Legibility { readable, unsupported }
 }
 
 fn filename(leaf: &Part<'_>) -> Option<String> {

@@ -86,7 +86,7 @@ impl Mail {
 
         let leaves = top.leaves().map_err(|error| FieldError::new("body", error))?;
         let is_signed = top.media_type == "multipart/signed";
-        let body::Findings { readable: labelled, unsupported } = body::take_apart(&leaves, is_signed, message);
+        let body::Legibility { readable: labelled, unsupported } = body::take_apart(&leaves, is_signed, message);
         let problem =
             |name: String| format!("is in {}, which Remito cannot decode for this provider", text::tidy(&name, 40));
         self.unsupported = unsupported.map(|name| FieldError::new("body", problem(name)));

@@ -29,7 +29,7 @@ const QUOTE_STARTS: &str = "copy of the message|copy of the original|copy of you
 
 /// What a report says of one address, or of the message as a whole.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Entry {
+pub(crate) struct ReportEntry {
     pub(crate) receipt: Receipt,
     /// The address that we gave, where the report names one.
     pub(crate) recipient: Option<Mailbox>,
@@ -37,7 +37,7 @@ pub(crate) struct Entry {
     pub(crate) forwarded: bool,
 }
 
-impl Entry {
+impl ReportEntry {
     fn about(recipient: Option<Mailbox>, receipt: Receipt) -> Self {
         Self { receipt, recipient, forwarded: false }
     }
@@ -59,7 +59,7 @@ impl Entry {
 }
 
 /// What a report says, which is nothing if it cannot be read.
-pub(crate) fn read(bytes: &[u8]) -> Vec<Entry> {
+pub(crate) fn read(bytes: &[u8]) -> Vec<ReportEntry> {
     let Ok(top) = Part::read(bytes) else { return Vec::new() };
     let leaves = top.leaves().unwrap_or_default();
     let part = |kinds: &[&str]| leaves.iter().find(|leaf| kinds.contains(&leaf.media_type.as_str()));
@@ -71,7 +71,7 @@ pub(crate) fn read(bytes: &[u8]) -> Vec<Entry> {
     let quoted = Part::read(&quoted).unwrap_or_default();
     // Outlook's complaints are the message itself, with this header.
     if let Some(named) = quoted.text_of("x-hmxmroriginalrecipient").filter(|_| leaves.len() == 1) {
-        return vec![Entry::about(named.parse().ok(), Receipt::new(ReceiptKind::Complained).with_code("abuse"))];
+        return vec![ReportEntry::about(named.parse().ok(), Receipt::new(ReceiptKind::Complained).with_code("abuse"))];
     }
     let html = || part(&["text/html"]).map(|html| mail_parser::decoders::html::html_to_text(&html.text().0));
     let notice = part(&["text/plain"]).map(|plain| plain.text().0).or_else(html).unwrap_or_default();
@@ -84,7 +84,8 @@ pub(crate) fn read(bytes: &[u8]) -> Vec<Entry> {
     let plain = if is_a_server || status.is_some() { plain_bounce(&top, &own) } else { Vec::new() };
     let mut entries = Some(statuses(&status.unwrap_or_default(), &plain)).filter(|it| !it.is_empty()).unwrap_or(plain);
     if let Some(sender) = mailboxes(quoted.field("from")).first().map(RecipientKey::of_mailbox) {
-        let is_another = |entry: &&mut Entry| entry.recipient.as_ref().map(RecipientKey::of_mailbox) != Some(sender);
+        let is_another =
+            |entry: &&mut ReportEntry| entry.recipient.as_ref().map(RecipientKey::of_mailbox) != Some(sender);
         for entry in entries.iter_mut().filter(|entry| entry.receipt.kind == ReceiptKind::HardBounce).filter(is_another)
         {
             entry.receipt = entry.receipt.clone().unless_about(sender);
@@ -92,8 +93,9 @@ pub(crate) fn read(bytes: &[u8]) -> Vec<Entry> {
     }
     // An absent person's words are no part of our record.
     let is_a_reply = entries.is_empty() && !is_a_server && is_automatic(&top);
-    entries
-        .extend(is_a_reply.then(|| Entry::about(None, Receipt::new(ReceiptKind::Note).with_code("automatic reply"))));
+    entries.extend(
+        is_a_reply.then(|| ReportEntry::about(None, Receipt::new(ReceiptKind::Note).with_code("automatic reply"))),
+    );
     entries
 }
 
@@ -104,17 +106,17 @@ fn typed(group: &Part<'_>, name: &str) -> Option<String> {
     Some(value.split_once(';').filter(|(kind, _)| is_type(kind)).map_or(&*value, |(_, rest)| rest.trim()).to_owned())
 }
 
-fn complaint(fields: &[u8]) -> Option<Entry> {
+fn complaint(fields: &[u8]) -> Option<ReportEntry> {
     let report = Part::read(fields.trim_ascii_start()).ok()?;
     let receipt = match report.text_of("feedback-type")?.to_lowercase().as_str() {
         kind @ ("abuse" | "fraud" | "opt-out") => Receipt::new(ReceiptKind::Complained).with_code(kind),
         _ => Receipt::new(ReceiptKind::Note).with_code("feedback"),
     };
-    Some(Entry::about(typed(&report, "original-rcpt-to").and_then(|text| text.parse().ok()), receipt))
+    Some(ReportEntry::about(typed(&report, "original-rcpt-to").and_then(|text| text.parse().ok()), receipt))
 }
 
 /// A delivery status has one group of fields for the message, and one for each recipient.
-fn statuses(mut groups: &[u8], in_words: &[Entry]) -> Vec<Entry> {
+fn statuses(mut groups: &[u8], in_words: &[ReportEntry]) -> Vec<ReportEntry> {
     let mut entries = Vec::new();
     while let Ok(group) = Part::read(groups.trim_ascii_start())
         && !group.fields.is_empty()
@@ -126,7 +128,7 @@ fn statuses(mut groups: &[u8], in_words: &[Entry]) -> Vec<Entry> {
     entries
 }
 
-fn status(group: &Part<'_>, in_words: &[Entry]) -> Option<Entry> {
+fn status(group: &Part<'_>, in_words: &[ReportEntry]) -> Option<ReportEntry> {
     let address = |name| typed(group, name)?.parse::<Mailbox>().ok();
     let (given, reached) = (address("original-recipient"), address("final-recipient"));
     let code = group.text_of("status").unwrap_or_default();
@@ -147,7 +149,7 @@ fn status(group: &Part<'_>, in_words: &[Entry]) -> Option<Entry> {
     let keys = given.as_ref().zip(reached.as_ref()).map(|(a, b)| [a, b].map(RecipientKey::of_mailbox));
     let forwarded = keys.is_some_and(|[given, reached]| given != reached);
     let receipt = receipt.with_detail(if words.is_empty() { &code } else { &words });
-    Some(Entry { receipt, recipient: given.or(reached), forwarded })
+    Some(ReportEntry { receipt, recipient: given.or(reached), forwarded })
 }
 
 fn is_from_a_server(top: &Part<'_>) -> bool {
@@ -178,12 +180,12 @@ fn starts_the_quote(line: &str) -> bool {
 }
 
 /// Servers write a sentence, and then each address on a line of its own, with its reason after it.
-fn plain_bounce(top: &Part<'_>, own: &[&str]) -> Vec<Entry> {
+fn plain_bounce(top: &Part<'_>, own: &[&str]) -> Vec<ReportEntry> {
     // A bounce's subject may quote the message's, after a colon.
     let subject = top.text_of("subject").unwrap_or_default();
     let all = format!("{} {}", subject.split(':').next().unwrap_or_default(), own.join(" "));
     if says(&all, DELAYED) {
-        return vec![Entry::about(
+        return vec![ReportEntry::about(
             None,
             Receipt::new(ReceiptKind::Note).with_code("delayed").with_detail(&own.join(" ")),
         )];
@@ -204,9 +206,9 @@ fn plain_bounce(top: &Part<'_>, own: &[&str]) -> Vec<Entry> {
     let bounce = |words: &str| Receipt::bounce(BounceClass::Permanent, words, "failed").with_detail(words);
     if reasons.is_empty() {
         let named = mailboxes(top.field("x-failed-recipients")).into_iter().next().or_else(|| any_address(own));
-        return vec![Entry::about(named, bounce(&own.join(" ")))];
+        return vec![ReportEntry::about(named, bounce(&own.join(" ")))];
     }
-    reasons.into_iter().map(|(address, words)| Entry::about(Some(address), bounce(&words))).collect()
+    reasons.into_iter().map(|(address, words)| ReportEntry::about(Some(address), bounce(&words))).collect()
 }
 
 fn as_address(word: &str) -> Option<Mailbox> {

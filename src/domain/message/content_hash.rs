@@ -6,9 +6,9 @@ use crate::domain::message::content::Content;
 use crate::domain::message::submission::{Template, numbers};
 
 #[derive(Default)]
-struct Parts(Sha256);
+struct PartHasher(Sha256);
 
-impl Parts {
+impl PartHasher {
     /// The length keeps one part's bytes from passing for another part.
     fn add(&mut self, name: &str, bytes: Option<impl AsRef<[u8]>>) {
         let Some(bytes) = bytes else { return };
@@ -28,7 +28,7 @@ impl Parts {
 
 /// In hexadecimal.
 pub(crate) fn sha256(content: &Content) -> String {
-    let mut parts = Parts::default();
+    let mut parts = PartHasher::default();
     parts.add("subject", content.subject.as_ref());
     parts.add("text", content.text.as_ref());
     parts.add("html", content.html.as_ref());

@@ -36,20 +36,21 @@ pub(super) fn national_digits(number: &str) -> Option<&str> {
 }
 
 /// What the countries that share a calling code have between them.
-struct Plan {
+struct NumberingPlan {
     countries: Vec<&'static Metadata>,
     /// Matches a whole national number. It is compiled when it is first needed.
     form: OnceLock<Option<Regex>>,
 }
 
-static PLANS: LazyLock<BTreeMap<String, Plan>> = LazyLock::new(|| {
-    let plan =
-        |code: u16| Some((code.to_string(), Plan { countries: DATABASE.by_code(&code)?, form: OnceLock::new() }));
+static PLANS: LazyLock<BTreeMap<String, NumberingPlan>> = LazyLock::new(|| {
+    let plan = |code: u16| {
+        Some((code.to_string(), NumberingPlan { countries: DATABASE.by_code(&code)?, form: OnceLock::new() }))
+    };
     (1..1000).filter_map(plan).collect()
 });
 
 /// The plan of the calling code at the start of `digits`, and the digits after it.
-fn plan_of(digits: &str) -> Option<(&'static Plan, &str)> {
+fn plan_of(digits: &str) -> Option<(&'static NumberingPlan, &str)> {
     (1..=3).find_map(|length| Some((PLANS.get(digits.get(..length)?)?, digits.get(length..)?)))
 }
 

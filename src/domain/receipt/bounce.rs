@@ -35,14 +35,14 @@ pub(crate) fn classify(class: BounceClass, answer: &MailStatus<'_>) -> Cause {
 
 /// Why a suppression that the first release made for a hard bounce may be wrong.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Doubt {
+pub(crate) enum DoubtfulBounce {
     /// The bounce is soft by [`classify`], for this cause.
     Soft(Cause),
     /// The provider's words are no longer kept, or it gave none.
     Unrecorded,
 }
 
-impl Doubt {
+impl DoubtfulBounce {
     /// Judges by the timeline of the message that bounced. `None` if the suppression is sound.
     pub(crate) fn about(channel: Channel, recipient: Option<&str>, timeline: &[Event]) -> Option<Self> {
         let recipient = recipient.map(Subject::new);

@@ -18,14 +18,14 @@ pub(crate) fn weight(size: usize) -> usize {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Capacity {
-    pub(crate) providers: BTreeMap<ProviderName, Room>,
+    pub(crate) providers: BTreeMap<ProviderName, CallSlots>,
     pub(crate) inquiries: usize,
 }
 
 impl Capacity {
     /// With nothing in flight.
     pub(crate) fn new(rules: &Rules, inquiries: usize) -> Self {
-        let room = |concurrency| Room { concurrency, ..Room::default() };
+        let room = |concurrency| CallSlots { concurrency, ..CallSlots::default() };
         let providers = rules.providers.iter().map(|(name, provider)| (name.clone(), room(provider.concurrency)));
         Self { providers: providers.collect(), inquiries }
     }
@@ -37,20 +37,20 @@ impl Capacity {
 
 /// The calls in flight to one provider.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Room {
+pub(crate) struct CallSlots {
     concurrency: usize,
-    critical: InFlight,
-    others: InFlight,
+    critical: Usage,
+    others: Usage,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct InFlight {
+struct Usage {
     calls: usize,
     bytes: usize,
 }
 
-impl Room {
-    fn of(&mut self, priority: Priority) -> &mut InFlight {
+impl CallSlots {
+    fn of(&mut self, priority: Priority) -> &mut Usage {
         if priority == Priority::Critical { &mut self.critical } else { &mut self.others }
     }
 
@@ -100,20 +100,20 @@ mod tests {
     use super::*;
 
     /// Fills it with one priority, and returns how many calls that took.
-    fn fill(room: &mut Room, priority: Priority) -> usize {
+    fn fill(room: &mut CallSlots, priority: Priority) -> usize {
         std::iter::from_fn(|| (room.free_calls(priority) > 0).then(|| room.take(priority, 1024 * 1024))).count()
     }
 
     #[test]
     fn other_traffic_leaves_slots_and_bytes_for_critical() {
         for (concurrency, others, critical) in [(1, 1, 1), (2, 1, 1), (4, 3, 1), (32, 28, 4), (256, 224, 32)] {
-            let mut room = Room { concurrency, ..Room::default() };
+            let mut room = CallSlots { concurrency, ..CallSlots::default() };
             assert_eq!(fill(&mut room, Priority::Low), others);
             assert!(room.has_bytes_for(Priority::Critical, usize::MAX));
             assert_eq!(room.has_bytes_for(Priority::High, 100_000), others < 8);
             assert_eq!(fill(&mut room, Priority::Critical), critical);
 
-            let mut room = Room { concurrency, ..Room::default() };
+            let mut room = CallSlots { concurrency, ..CallSlots::default() };
             assert_eq!([fill(&mut room, Priority::Critical), fill(&mut room, Priority::Low)], [concurrency, 0]);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::capacity::Room;
+use super::capacity::CallSlots;
 use crate::domain::ids::{MessageId, Source};
 use crate::domain::state::queue::Lane;
 use crate::domain::time::Timestamp;
@@ -19,7 +19,7 @@ pub(crate) struct Candidate {
 }
 
 /// Each lane's candidates, oldest first.
-pub(crate) type Waiting = BTreeMap<Lane, VecDeque<Candidate>>;
+pub(crate) type Candidates = BTreeMap<Lane, VecDeque<Candidate>>;
 
 /// One round of seven turns, 4:2:1, spread so that no queue waits long.
 const ROUND: [Priority; 7] =
@@ -54,7 +54,7 @@ pub(crate) struct Chosen {
 impl Turns {
     /// Chooses candidates while there are `tokens`, and takes their room. The last may cost more than is left, or
     /// one that costs more than the burst would never go.
-    pub(crate) fn choose(&mut self, mut waiting: Waiting, mut tokens: usize, room: &mut Room) -> Chosen {
+    pub(crate) fn choose(&mut self, mut waiting: Candidates, mut tokens: usize, room: &mut CallSlots) -> Chosen {
         let mut chosen = Chosen::default();
         while tokens > 0
             && let Some((lane, candidate)) = self.take(&mut waiting, *room)
@@ -78,7 +78,7 @@ impl Turns {
 
     /// The oldest message of the source whose turn it is. A turn is spent only while there is a slot for it, so
     /// that the shares hold.
-    fn take(&mut self, waiting: &mut Waiting, room: Room) -> Option<(Lane, Candidate)> {
+    fn take(&mut self, waiting: &mut Candidates, room: CallSlots) -> Option<(Lane, Candidate)> {
         let fronts = || waiting.iter().filter_map(|(lane, due)| Some((lane, due.front()?.due_at)));
         let has_work = |priority| room.free_calls(priority) > 0 && fronts().any(|(lane, _)| lane.priority == priority);
         let priority = self.next_priority(has_work)?;

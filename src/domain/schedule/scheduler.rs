@@ -36,7 +36,7 @@ pub(crate) type Tokens = BTreeMap<ProviderName, usize>;
 
 /// What one instance knows. It may be a little old: leases are decided on rows and checked as they are written.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Outlook {
+pub(crate) struct SchedulerView {
     pub(crate) heads: Heads,
     pub(crate) providers: ProviderStates,
     pub(crate) buckets: BTreeMap<ProviderName, Bucket>,
@@ -65,25 +65,25 @@ pub(crate) enum Probe {
 #[derive(Clone, Copy)]
 pub(crate) struct Scheduler<'a, 'o> {
     pub(crate) rules: &'a Rules,
-    pub(crate) outlook: &'o Outlook,
+    pub(crate) view: &'o SchedulerView,
     pub(crate) now: Timestamp,
 }
 
 impl<'a, 'o> Scheduler<'a, 'o> {
     pub(crate) fn routing(self) -> Routing<'a, 'o> {
-        Routing { rules: self.rules, providers: &self.outlook.providers, now: self.now }
+        Routing { rules: self.rules, providers: &self.view.providers, now: self.now }
     }
 
     fn allowance(self, provider: &ProviderName) -> Allowance {
-        self.outlook.providers.get(provider).map_or(Allowance::Calls, |state| state.allowance(self.now))
+        self.view.providers.get(provider).map_or(Allowance::Calls, |state| state.allowance(self.now))
     }
 
     fn slots(self, provider: &ProviderName, priority: Priority) -> usize {
-        self.outlook.capacity.calls_to(provider, priority).min(MOST_PER_CLAIM)
+        self.view.capacity.calls_to(provider, priority).min(MOST_PER_CLAIM)
     }
 
     fn bucket(self, provider: &ProviderName) -> Bucket {
-        self.outlook.buckets.get(provider).copied().unwrap_or_default()
+        self.view.buckets.get(provider).copied().unwrap_or_default()
     }
 
     fn tokens_in_bucket(self, provider: &ProviderName) -> usize {
@@ -99,12 +99,10 @@ impl<'a, 'o> Scheduler<'a, 'o> {
 
     /// The earliest time at which a claim could take something. It may be in the past.
     pub(crate) fn next_claim(self) -> Option<Timestamp> {
-        let (routing, Outlook { heads, providers, capacity, .. }) = (self.routing(), self.outlook);
+        let (routing, SchedulerView { heads, providers, capacity, .. }) = (self.routing(), self.view);
         let ready_at = |provider, priority| match self.allowance(provider) {
             Allowance::Calls => self.callable_at(provider, priority, self.now),
-            Allowance::Probe(_) => {
-                self.callable_at(provider, priority, self.outlook.probe_wanting_at + PROBE_SEARCH_GAP)
-            }
+            Allowance::Probe(_) => self.callable_at(provider, priority, self.view.probe_wanting_at + PROBE_SEARCH_GAP),
             Allowance::Wait(until) => self.callable_at(provider, priority, until?),
         };
         let send_at = |(lane, head): (&Lane, Timestamp)| {
@@ -122,7 +120,7 @@ impl<'a, 'o> Scheduler<'a, 'o> {
 
     /// The lanes that have a message due at a provider that takes calls and has a slot.
     fn due_lanes(self) -> impl Iterator<Item = (&'a ProviderName, &'o Lane, Timestamp)> {
-        self.outlook.heads.lanes().filter_map(move |(lane, head)| {
+        self.view.heads.lanes().filter_map(move |(lane, head)| {
             let provider = self.routing().assigned(lane)?;
             let takes_it = self.allowance(provider) == Allowance::Calls && self.slots(provider, lane.priority) > 0;
             (takes_it && head <= self.routing().due_by(lane, provider, false)).then_some((provider, lane, head))
@@ -132,8 +130,8 @@ impl<'a, 'o> Scheduler<'a, 'o> {
     /// The probe that is due for a provider, if there may be a message for it.
     pub(crate) fn probe(self, provider: &ProviderName) -> Option<Probe> {
         let routing = self.routing();
-        self.outlook.providers.get(provider)?.open_breaker()?;
-        let urgent = self.outlook.heads.lanes().find_map(|(lane, head)| {
+        self.view.providers.get(provider)?.open_breaker()?;
+        let urgent = self.view.heads.lanes().find_map(|(lane, head)| {
             routing.urgent_probe(lane).filter(|(at, to)| *at <= self.now && *to == provider)?;
             let (queue, due_by) = (Queue::Send(lane.clone()), routing.due_by(lane, provider, true));
             (head <= due_by && self.slots(provider, lane.priority) > 0).then_some(QueueRead {
@@ -145,7 +143,7 @@ impl<'a, 'o> Scheduler<'a, 'o> {
         });
         let usable = |(lane, head)| routing.could_probe_with(lane, head, provider);
         let worth_a_look =
-            self.outlook.probe_wanting_at + PROBE_SEARCH_GAP <= self.now || self.outlook.heads.lanes().any(usable);
+            self.view.probe_wanting_at + PROBE_SEARCH_GAP <= self.now || self.view.heads.lanes().any(usable);
         match self.allowance(provider) {
             _ if urgent.is_some() => urgent.map(Probe::Urgent),
             Allowance::Probe(choice) if worth_a_look && self.slots(provider, Priority::Normal) > 0 => {
@@ -202,8 +200,8 @@ impl<'a, 'o> Scheduler<'a, 'o> {
     }
 
     pub(crate) fn inquiries(self) -> Option<QueueRead> {
-        let limit = self.outlook.capacity.inquiries;
-        let head = self.outlook.heads.get(&Queue::Inquiry).filter(|head| *head <= self.now && limit > 0)?;
+        let limit = self.view.capacity.inquiries;
+        let head = self.view.heads.get(&Queue::Inquiry).filter(|head| *head <= self.now && limit > 0)?;
         Some(QueueRead { queue: Queue::Inquiry, head, due_by: self.now, limit })
     }
 
@@ -231,8 +229,8 @@ impl<'a, 'o> Scheduler<'a, 'o> {
 
     /// Whether a due message has a better right to the provider's next token than a new one of this priority.
     fn has_others_waiting(self, provider: &ProviderName, priority: Priority) -> bool {
-        let ample = self.outlook.capacity.providers.get(provider).is_some_and(|room| room.is_ample());
-        self.outlook.heads.lanes().any(|(lane, head)| {
+        let ample = self.view.capacity.providers.get(provider).is_some_and(|room| room.is_ample());
+        self.view.heads.lanes().any(|(lane, head)| {
             let first = match lane.priority {
                 Priority::Critical => head <= self.now,
                 _ if priority == Priority::Critical => false,

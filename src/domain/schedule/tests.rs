@@ -23,9 +23,9 @@ fn lane(priority: Priority, source: usize, channel: Channel) -> Lane {
 
 struct Instance {
     rules: Rules,
-    outlook: Outlook,
+    view: SchedulerView,
     turns: BTreeMap<ProviderName, Turns>,
-    queues: Waiting,
+    queues: Candidates,
 }
 
 impl Instance {
@@ -43,31 +43,31 @@ impl Instance {
                 .collect()
         };
         let queues = lanes.into_iter().map(|(lane, count, seconds)| (lane, fill(count, seconds))).collect();
-        let mut instance = Self { outlook: Outlook::default(), turns: BTreeMap::new(), queues, rules };
+        let mut instance = Self { view: SchedulerView::default(), turns: BTreeMap::new(), queues, rules };
         instance.end_calls();
         instance
     }
 
     fn end_calls(&mut self) {
         let head = |(lane, due): (&Lane, &VecDeque<Candidate>)| Some((Queue::Send(lane.clone()), due.front()?.due_at));
-        self.outlook.heads = self.queues.iter().filter_map(head).collect();
-        self.outlook.capacity = Capacity::new(&self.rules, 0);
+        self.view.heads = self.queues.iter().filter_map(head).collect();
+        self.view.capacity = Capacity::new(&self.rules, 0);
     }
 
     fn pause(&mut self, provider: &str) {
         let pause = Pause { reason: String::new(), by: "operator".into(), at: NOW };
-        self.outlook.providers.entry(provider.into()).or_default().pause = Some(pause);
+        self.view.providers.entry(provider.into()).or_default().pause = Some(pause);
     }
 
     fn scheduler(&self) -> Scheduler<'_, '_> {
-        Scheduler { rules: &self.rules, outlook: &self.outlook, now: NOW }
+        Scheduler { rules: &self.rules, view: &self.view, now: NOW }
     }
 
     /// One claim, for which each bucket holds `in_bucket` tokens.
     fn claim(&mut self, in_bucket: usize) -> Vec<(ProviderName, Lane)> {
         let wanted = self.scheduler().tokens_for_claim();
         let tokens: Tokens = wanted.into_iter().map(|(name, wanted)| (name, wanted.min(in_bucket))).collect();
-        let mut read = BTreeMap::<_, Waiting>::new();
+        let mut read = BTreeMap::<_, Candidates>::new();
         for (provider, QueueRead { queue, due_by, limit, .. }) in self.scheduler().reads(&tokens, &self.turns) {
             let Queue::Send(lane) = queue else { unreachable!() };
             let due = self.queues[&lane].iter().filter(|candidate| candidate.due_at <= due_by).take(limit);
@@ -75,7 +75,7 @@ impl Instance {
         }
         let mut leased = Vec::new();
         for (provider, waiting) in read {
-            let room = self.outlook.capacity.providers.get_mut(&provider).unwrap();
+            let room = self.view.capacity.providers.get_mut(&provider).unwrap();
             for (_, taken) in
                 self.turns.entry(provider.clone()).or_default().choose(waiting, tokens[&provider], room).messages
             {
@@ -165,7 +165,7 @@ proptest! {
             _ => !urgent && head + Duration::from_secs(1) <= NOW,
         };
         let slots = if urgent { concurrency } else { concurrency.max(2) - 1 };
-        let free = new.len() <= slots && !instance.outlook.heads.lanes().any(first);
+        let free = new.len() <= slots && !instance.view.heads.lanes().any(first);
         prop_assert_eq!(leased, if free { new.len() } else { 0 });
     }
 }

@@ -8,7 +8,7 @@ use indicatif::HumanDuration;
 use super::Check;
 use super::Severity::{self, Broken, Warning};
 use crate::domain::time::Timestamp;
-use crate::store::diagnosis::{Activity, Engine, Examined, Found};
+use crate::store::diagnosis::{Activity, EngineDetails, Examined, Found};
 use crate::store::{MOST_CONNECTIONS, StoreError};
 
 /// Instances share leases and rate limits, which a gap of seconds already upsets.
@@ -63,41 +63,47 @@ fn absent(file: &Path) -> Check {
 
 fn access(Examined { version, engine, missing, .. }: &Examined) -> Check {
     let (verdict, detail) = match engine {
-        Engine::Sqlite(file, _) => match std::fs::OpenOptions::new().write(true).open(file) {
+        EngineDetails::Sqlite(file, _) => match std::fs::OpenOptions::new().write(true).open(file) {
             Ok(_) => (Severity::Ok, format!("SQLite {version}, at {}", whole(file))),
             Err(error) => (Broken, format!("{} cannot be written ({error}); run as its owner", whole(file))),
         },
-        Engine::Postgres(server) if server.read_only => {
+        EngineDetails::Postgres(server) if server.read_only => {
             (Broken, "it is read-only; point database_url at the primary server".to_owned())
         }
-        Engine::Postgres(server) if server.forbidden_tables > 0 => (
+        EngineDetails::Postgres(server) if server.forbidden_tables > 0 => (
             Broken,
             "this user may not read and change Remito's tables; connect as their owner, or grant it \
              SELECT, INSERT, UPDATE and DELETE on them"
                 .to_owned(),
         ),
-        Engine::Postgres(server) if !server.may_create && missing.as_ref().is_ok_and(|names| !names.is_empty()) => (
-            Broken,
-            "this user may not create tables; grant it CREATE on the schema, or run `remito migrate` as the owner"
-                .to_owned(),
-        ),
-        Engine::Postgres(server) if !server.durable => (
+        EngineDetails::Postgres(server)
+            if !server.may_create && missing.as_ref().is_ok_and(|names| !names.is_empty()) =>
+        {
+            (
+                Broken,
+                "this user may not create tables; grant it CREATE on the schema, or run `remito migrate` as the owner"
+                    .to_owned(),
+            )
+        }
+        EngineDetails::Postgres(server) if !server.durable => (
             Warning,
             format!("PostgreSQL {version} can lose accepted messages in a crash; turn fsync and synchronous_commit on"),
         ),
-        Engine::Postgres(_) => (Severity::Ok, format!("PostgreSQL {version}")),
+        EngineDetails::Postgres(_) => (Severity::Ok, format!("PostgreSQL {version}")),
     };
     Check::new(verdict, "database", detail)
 }
 
 /// What works, but not as well as it should.
-fn limits(engine: &Engine) -> Vec<Check> {
+fn limits(engine: &EngineDetails) -> Vec<Check> {
     const SHARED_FILE: &str = "an application shares this file; it must set a busy timeout of 5 seconds or more, and \
         start each transaction that writes with BEGIN IMMEDIATE, or it will fail as locked";
     let finding = |verdict, detail| Check::new(verdict, "database", detail);
     match engine {
-        Engine::Sqlite(_, shared) => shared.then(|| finding(Warning, SHARED_FILE.to_owned())).into_iter().collect(),
-        Engine::Postgres(server) => {
+        EngineDetails::Sqlite(_, shared) => {
+            shared.then(|| finding(Warning, SHARED_FILE.to_owned())).into_iter().collect()
+        }
+        EngineDetails::Postgres(server) => {
             let encoding =
                 server.narrow_encoding.clone().map(|name| finding(Broken, StoreError::Encoding(name).to_string()));
             let few = server.connection_limit.filter(|limit| *limit <= MOST_CONNECTIONS).map(|limit| {
@@ -123,10 +129,10 @@ fn clock(database: &Examined, now: Timestamp) -> Check {
     let written_at = database.activity.as_ref().and_then(|activity| activity.written_at);
     let behind = written_at.map(|at| (at.since(now), "behind the latest record in the database"));
     let (gap, from) = match (&database.engine, behind) {
-        (Engine::Postgres(server), Some(behind)) if behind.0 > server.clock_gap => behind,
-        (Engine::Postgres(server), _) => (server.clock_gap, "from the database server's"),
-        (Engine::Sqlite(..), Some(behind)) => behind,
-        (Engine::Sqlite(..), None) => {
+        (EngineDetails::Postgres(server), Some(behind)) if behind.0 > server.clock_gap => behind,
+        (EngineDetails::Postgres(server), _) => (server.clock_gap, "from the database server's"),
+        (EngineDetails::Sqlite(..), Some(behind)) => behind,
+        (EngineDetails::Sqlite(..), None) => {
             return Check::new(Severity::Ok, "clock", format_args!("it reads {now}; there is no record to compare"));
         }
     };

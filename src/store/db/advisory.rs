@@ -11,7 +11,7 @@ const ADVISORY_LOCKS: i64 = 0x7265_6d69_746f_0000;
 
 /// Work that instances take turns at.
 #[derive(Clone, Copy)]
-pub(in crate::store) enum Job {
+pub(in crate::store) enum AdvisoryLock {
     Migration = 0,
     Keys = 1,
     Replays = 3,
@@ -20,7 +20,7 @@ pub(in crate::store) enum Job {
     Erasures = 12,
 }
 
-impl Job {
+impl AdvisoryLock {
     pub(in crate::store) fn key(self) -> i64 {
         ADVISORY_LOCKS + self as i64
     }
@@ -28,7 +28,7 @@ impl Job {
 
 impl Tx {
     /// Makes this the only transaction at `job` until it ends.
-    pub(in crate::store) async fn exclude_others(&self, job: Job) -> Result<(), StoreError> {
+    pub(in crate::store) async fn exclude_others(&self, job: AdvisoryLock) -> Result<(), StoreError> {
         self.take_advisory_locks([job.key()]).await
     }
 

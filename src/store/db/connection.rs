@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 
 use super::StoreError;
 use super::cell::Cell;
-use super::pools::Turn;
+use super::pools::ConnectionPermit;
 use super::sql::{Bound, Column, Sql};
 
 /// The server gives a statement up after this long.
@@ -18,7 +18,7 @@ pub(in crate::store) const STATEMENT_TIMEOUT: Duration = Duration::from_secs(12)
 /// A connection that has said nothing for longer than any statement may take is dead.
 const DEADLINE: Duration = Duration::from_secs(14);
 
-pub(in crate::store) enum Link {
+pub(in crate::store) enum PooledConnection {
     Sqlite(PoolConnection<Sqlite>),
     Postgres(PoolConnection<Postgres>),
 }
@@ -49,22 +49,22 @@ impl RawRow {
 /// Dropping it rolls back whatever it has not committed.
 pub(in crate::store) struct Connection {
     /// `None` once it has been found unsound.
-    link: Option<Link>,
-    turn: Option<Turn>,
+    pooled: Option<PooledConnection>,
+    permit: Option<ConnectionPermit>,
     ended: bool,
     interruptible: bool,
 }
 
-/// Runs a query on whichever driver the link has.
+/// Runs a query on whichever driver the connection has.
 macro_rules! with_query {
-    ($link:expr, $sql:expr, |$query:ident, $connection:ident, $wrap:pat_param| $run:expr) => {
-        match $link {
-            Link::Sqlite($connection) => {
+    ($pooled:expr, $sql:expr, |$query:ident, $connection:ident, $wrap:pat_param| $run:expr) => {
+        match $pooled {
+            PooledConnection::Sqlite($connection) => {
                 let ((text, values), $wrap) = ($sql.render(false), RawRow::Sqlite);
                 let $query = sqlx::query_with(AssertSqlSafe(text), sqlite_arguments(values)?);
                 $run
             }
-            Link::Postgres($connection) => {
+            PooledConnection::Postgres($connection) => {
                 let ((text, values), $wrap) = ($sql.render(true), RawRow::Postgres);
                 let $query = sqlx::query_with(AssertSqlSafe(text), postgres_arguments(values)?);
                 $run
@@ -74,17 +74,17 @@ macro_rules! with_query {
 }
 
 impl Connection {
-    pub(in crate::store) fn new(link: Link, turn: Turn) -> Self {
-        Self { link: Some(link), turn: Some(turn), ended: false, interruptible: false }
+    pub(in crate::store) fn new(pooled: PooledConnection, permit: ConnectionPermit) -> Self {
+        Self { pooled: Some(pooled), permit: Some(permit), ended: false, interruptible: false }
     }
 
     async fn within<T>(
         &mut self,
         deadline: Duration,
-        work: impl AsyncFnOnce(&mut Link) -> Result<T, sqlx::Error>,
+        work: impl AsyncFnOnce(&mut PooledConnection) -> Result<T, sqlx::Error>,
     ) -> Result<T, StoreError> {
-        let link = self.link.as_mut().ok_or(StoreError::Unresponsive)?;
-        let done = timeout(deadline, work(link)).await.map_or(Err(StoreError::Unresponsive), |done| Ok(done?));
+        let pooled = self.pooled.as_mut().ok_or(StoreError::Unresponsive)?;
+        let done = timeout(deadline, work(pooled)).await.map_or(Err(StoreError::Unresponsive), |done| Ok(done?));
         if let Err(StoreError::Unresponsive | StoreError::ReadOnly) = done {
             self.give_up();
         }
@@ -93,17 +93,19 @@ impl Connection {
 
     /// Closes it, and has every other connection that is open now replaced.
     pub(super) fn give_up(&mut self) {
-        if let Some(link) = self.link.take() {
-            link.close();
-            self.turn.iter().for_each(Turn::distrust_open_connections);
+        if let Some(pooled) = self.pooled.take() {
+            pooled.close();
+            self.permit.iter().for_each(ConnectionPermit::replace_open_connections);
         }
     }
 
     /// Statements that PostgreSQL makes one transaction of, in one round trip.
     pub(super) async fn run_at_once(&mut self, script: String, deadline: Duration) -> Result<Vec<RawRow>, StoreError> {
-        let run = async |link: &mut Link| match link {
-            Link::Postgres(connection) => sqlx::raw_sql(AssertSqlSafe(script)).fetch_all(&mut **connection).await,
-            Link::Sqlite(_) => Err(sqlx::Error::Protocol("SQLite has no round trips to save".to_owned())),
+        let run = async |pooled: &mut PooledConnection| match pooled {
+            PooledConnection::Postgres(connection) => {
+                sqlx::raw_sql(AssertSqlSafe(script)).fetch_all(&mut **connection).await
+            }
+            PooledConnection::Sqlite(_) => Err(sqlx::Error::Protocol("SQLite has no round trips to save".to_owned())),
         };
         let rows = self.within(deadline, run).await?;
         self.ended = true;
@@ -115,8 +117,8 @@ impl Connection {
         statements: &'static str,
         deadline: Duration,
     ) -> Result<(), StoreError> {
-        self.within(deadline, async |link| link.script(statements).await).await?;
-        self.turn.iter_mut().for_each(Turn::begin);
+        self.within(deadline, async |pooled| pooled.script(statements).await).await?;
+        self.permit.iter_mut().for_each(ConnectionPermit::begin);
         Ok(())
     }
 
@@ -124,8 +126,8 @@ impl Connection {
     pub(in crate::store) async fn interrupt_long_statements(&mut self) -> Result<(), StoreError> {
         let until = Instant::now() + STATEMENT_TIMEOUT;
         self.interruptible = true;
-        let set = async |link: &mut Link| {
-            if let Link::Sqlite(connection) = link {
+        let set = async |pooled: &mut PooledConnection| {
+            if let PooledConnection::Sqlite(connection) = pooled {
                 connection.lock_handle().await?.set_progress_handler(100_000, move || Instant::now() < until);
             }
             Ok(())
@@ -134,22 +136,22 @@ impl Connection {
     }
 
     pub(in crate::store) async fn end(mut self, how: &'static str) -> Result<(), StoreError> {
-        self.within(DEADLINE, async |link| link.script(how).await).await?;
+        self.within(DEADLINE, async |pooled| pooled.script(how).await).await?;
         self.ended = true;
         Ok(())
     }
 
     /// Returns the number of rows changed.
     pub(in crate::store) async fn execute(&mut self, sql: Sql) -> Result<u64, StoreError> {
-        let run = async |link: &mut Link| {
-            with_query!(link, sql, |query, connection, _| Ok(query.execute(&mut **connection).await?.rows_affected()))
+        let run = async |pooled: &mut PooledConnection| {
+            with_query!(pooled, sql, |query, connection, _| Ok(query.execute(&mut **connection).await?.rows_affected()))
         };
         self.within(DEADLINE, run).await
     }
 
     pub(in crate::store) async fn fetch(&mut self, sql: Sql) -> Result<Vec<RawRow>, StoreError> {
-        let run = async |link: &mut Link| {
-            with_query!(link, sql, |query, connection, wrap| {
+        let run = async |pooled: &mut PooledConnection| {
+            with_query!(pooled, sql, |query, connection, wrap| {
                 Ok(query.fetch_all(&mut **connection).await?.into_iter().map(wrap).collect())
             })
         };
@@ -157,7 +159,7 @@ impl Connection {
     }
 }
 
-impl Link {
+impl PooledConnection {
     async fn script(&mut self, statements: &'static str) -> Result<(), sqlx::Error> {
         match self {
             Self::Sqlite(connection) => connection.execute(sqlx::query(statements)).await.map(drop),
@@ -190,18 +192,18 @@ impl Link {
 /// would keep its place for ever.
 impl Drop for Connection {
     fn drop(&mut self) {
-        let Some(mut link) = self.link.take() else { return };
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return link.close() };
-        // A statement that was abandoned goes on, and keeps its turn until it ends.
-        let (turn, interruptible) = (self.turn.take().filter(|_| !self.ended), self.interruptible);
+        let Some(mut pooled) = self.pooled.take() else { return };
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return pooled.close() };
+        // A statement that was abandoned goes on, and keeps its permit until it ends.
+        let (permit, interruptible) = (self.permit.take().filter(|_| !self.ended), self.interruptible);
         runtime.spawn(async move {
-            if turn.is_some() && timeout(DEADLINE, link.roll_back(interruptible)).await != Ok(true) {
-                return link.close();
+            if permit.is_some() && timeout(DEADLINE, pooled.roll_back(interruptible)).await != Ok(true) {
+                return pooled.close();
             }
-            drop(turn);
-            let _ = match &mut link {
-                Link::Sqlite(connection) => timeout(DEADLINE, connection.return_to_pool()).await,
-                Link::Postgres(connection) => timeout(DEADLINE, connection.return_to_pool()).await,
+            drop(permit);
+            let _ = match &mut pooled {
+                PooledConnection::Sqlite(connection) => timeout(DEADLINE, connection.return_to_pool()).await,
+                PooledConnection::Postgres(connection) => timeout(DEADLINE, connection.return_to_pool()).await,
             };
         });
     }

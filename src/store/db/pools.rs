@@ -13,13 +13,13 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
 
 use super::StoreError;
-use super::connection::{Connection, Link};
+use super::connection::{Connection, PooledConnection};
 use super::write_lock::WriteLock;
 
 /// How long an application may hold SQLite's write lock before our writes fail.
 pub(in crate::store) const SQLITE_BUSY_TIMEOUT: Duration = Duration::from_secs(15);
 const TIME_TO_CONNECT: Duration = Duration::from_secs(3);
-/// The most connections that one instance opens to PostgreSQL: all the turns together.
+/// The most connections that one instance opens to PostgreSQL: all the permits together.
 pub(crate) const MOST_CONNECTIONS: u32 = 13;
 
 /// What a connection is wanted for.
@@ -55,19 +55,19 @@ pub(in crate::store) enum Engine {
 pub(in crate::store) struct Pools {
     pub(in crate::store) engine: Engine,
     /// By [`Purpose`].
-    turns: [Arc<Semaphore>; 5],
-    distrust: Arc<Distrust>,
+    permits: [Arc<Semaphore>; 5],
+    stale: Arc<StaleConnections>,
 }
 
 /// When a connection was last found dead or read-only. Those opened before then lead to the same
 /// place, so none of them is used again.
 #[derive(Default)]
-struct Distrust {
+struct StaleConnections {
     since: Mutex<Option<Instant>>,
     times: AtomicU64,
 }
 
-impl Distrust {
+impl StaleConnections {
     fn begin(&self) {
         *self.since.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
         self.times.fetch_add(1, Relaxed);
@@ -79,16 +79,16 @@ impl Distrust {
 }
 
 /// The right to use one connection.
-pub(in crate::store) struct Turn {
+pub(in crate::store) struct ConnectionPermit {
     _permit: OwnedSemaphorePermit,
-    distrust: Arc<Distrust>,
+    stale: Arc<StaleConnections>,
     /// For a write on SQLite: its lock, and since when this has held it.
     lock: Option<(Arc<WriteLock>, Option<Instant>)>,
 }
 
-impl Turn {
-    pub(in crate::store) fn distrust_open_connections(&self) {
-        self.distrust.begin();
+impl ConnectionPermit {
+    pub(in crate::store) fn replace_open_connections(&self) {
+        self.stale.begin();
     }
 
     pub(in crate::store) fn begin(&mut self) {
@@ -96,7 +96,7 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for ConnectionPermit {
     fn drop(&mut self) {
         if let Some((lock, Some(since))) = &self.lock {
             lock.released(since.elapsed());
@@ -111,14 +111,14 @@ pub(in crate::store) fn sqlite_file(url: &str) -> Result<Option<PathBuf>, StoreE
 }
 
 impl Pools {
-    fn new(engine: Engine, distrust: Arc<Distrust>) -> Self {
-        let turns = |count| Arc::new(Semaphore::new(count));
+    fn new(engine: Engine, stale: Arc<StaleConnections>) -> Self {
+        let permits = |count| Arc::new(Semaphore::new(count));
         let [group_commit, write] = match engine {
-            Engine::Sqlite { .. } => std::array::repeat(turns(1)),
+            Engine::Sqlite { .. } => std::array::repeat(permits(1)),
             // The two writers, and one that draws tokens while its transaction begins.
-            Engine::Postgres(_) => [turns(3), turns(3)],
+            Engine::Postgres(_) => [permits(3), permits(3)],
         };
-        Self { engine, turns: [group_commit, write, turns(3), turns(2), turns(2)], distrust }
+        Self { engine, permits: [group_commit, write, permits(3), permits(2), permits(2)], stale }
     }
 
     pub(in crate::store) async fn open(url: &str) -> Result<Self, StoreError> {
@@ -182,17 +182,17 @@ impl Pools {
         // A pool would only say that it timed out; a direct connection says why.
         let allowed = timeout(Duration::from_secs(10), connections_allowed(&options)).await;
         let allowed = allowed.map_err(|_| StoreError::Unresponsive)??;
-        let distrust = Arc::<Distrust>::default();
+        let stale = Arc::<StaleConnections>::default();
         let pool = PgPoolOptions::new()
             // One is left for a command.
             .max_connections(allowed.saturating_sub(1).clamp(1, MOST_CONNECTIONS))
             .acquire_timeout(TIME_TO_CONNECT)
             .test_before_acquire(false)
             .before_acquire({
-                let distrust = distrust.clone();
-                move |_, about| Box::pin(std::future::ready(Ok(!distrust.covers(about.age))))
+                let stale = stale.clone();
+                move |_, about| Box::pin(std::future::ready(Ok(!stale.covers(about.age))))
             });
-        Ok(Self::new(Engine::Postgres(pool.connect_lazy_with(options)), distrust))
+        Ok(Self::new(Engine::Postgres(pool.connect_lazy_with(options)), stale))
     }
 
     pub(in crate::store) fn is_postgres(&self) -> bool {
@@ -206,7 +206,7 @@ impl Pools {
 
     /// How often the open connections were given up for new ones.
     pub(in crate::store) fn replacements(&self) -> u64 {
-        self.distrust.times.load(Relaxed)
+        self.stale.times.load(Relaxed)
     }
 
     /// Tells SQLite's writer that another program writes to the file.
@@ -221,19 +221,19 @@ impl Pools {
             (Engine::Sqlite { .. }, Purpose::GroupCommit | Purpose::Write) => 2 * SQLITE_BUSY_TIMEOUT,
             _ => Duration::from_secs(10),
         };
-        let permit = timeout(patience, self.turns[purpose as usize].clone().acquire_owned()).await;
+        let permit = timeout(patience, self.permits[purpose as usize].clone().acquire_owned()).await;
         let permit = permit.ok().and_then(Result::ok).ok_or(StoreError::Overloaded)?;
-        let mut turn = Turn { _permit: permit, distrust: self.distrust.clone(), lock: None };
-        let link = match &self.engine {
+        let mut permit = ConnectionPermit { _permit: permit, stale: self.stale.clone(), lock: None };
+        let pooled = match &self.engine {
             Engine::Sqlite { write, lock, .. } if purpose.writes() => {
                 lock.let_others_in().await;
-                turn.lock = Some((lock.clone(), None));
-                Link::Sqlite(write.acquire().await?)
+                permit.lock = Some((lock.clone(), None));
+                PooledConnection::Sqlite(write.acquire().await?)
             }
-            Engine::Sqlite { read, .. } => Link::Sqlite(read.acquire().await?),
-            Engine::Postgres(pool) => Link::Postgres(new_or_freed(pool).await?),
+            Engine::Sqlite { read, .. } => PooledConnection::Sqlite(read.acquire().await?),
+            Engine::Postgres(pool) => PooledConnection::Postgres(new_or_freed(pool).await?),
         };
-        Ok(Connection::new(link, turn))
+        Ok(Connection::new(pooled, permit))
     }
 
     /// Closing SQLite's last connection folds the write-ahead log into the file.

@@ -78,7 +78,7 @@ impl Tx {
     }
 
     pub(super) fn timed_now(mut self) -> Self {
-        self.look_at_the_clock();
+        self.refresh_now();
         self
     }
 
@@ -88,7 +88,7 @@ impl Tx {
     }
 
     /// For after a statement that may have waited.
-    pub(in crate::store) fn look_at_the_clock(&mut self) {
+    pub(in crate::store) fn refresh_now(&mut self) {
         self.now = self.clock.now();
     }
 
@@ -253,7 +253,7 @@ impl Tx {
 
     /// Counts `rows`, a table and any condition, up to 100,000. Others decide how many of these there
     /// are, and the statistics must stay quick.
-    pub(in crate::store) async fn count_within_reason(&self, rows: Sql) -> Result<u64, StoreError> {
+    pub(in crate::store) async fn count_capped(&self, rows: Sql) -> Result<u64, StoreError> {
         let count =
             sql!("SELECT count(*) FROM (SELECT 1 AS one FROM").then(rows).then(sql!("LIMIT 100000) AS counted"));
         Ok(self.value(count).await?.unwrap_or(0))

@@ -82,14 +82,14 @@ pub(super) fn column_of_m(column: &str) -> String {
 
 /// A message as it was read, and where from.
 #[derive(Debug)]
-pub(super) struct Found {
+pub(super) struct StoredMessage {
     pub(super) message: Message,
     pub(super) place: Place,
 }
 
 /// Whatever the row holds, this gives a message. It is marked as damaged if a value cannot be read,
 /// or if the row stands in another queue than its state calls for.
-pub(super) fn read(row: &mut Row) -> Result<Found, StoreError> {
+pub(super) fn read(row: &mut Row) -> Result<StoredMessage, StoreError> {
     let (id, version, format): (MessageId, _, _) = (row.get()?, row.or(0), row.or(0));
     let stored = row.optional::<Queue>();
     let place = if matches!(stored, Ok(None)) { Place::History } else { Place::Open };
@@ -127,7 +127,7 @@ pub(super) fn read(row: &mut Row) -> Result<Found, StoreError> {
     };
     message.damaged =
         row.damaged || misplaced || format != FORMAT || Place::of(&message) != place || message.queue() != queue;
-    Ok(Found { message, place })
+    Ok(StoredMessage { message, place })
 }
 
 fn open_row(m: &Message) -> [Cell; 19] {
@@ -213,7 +213,7 @@ fn write_table<const N: usize>(
 }
 
 /// Those of these messages that exist, with no lock.
-pub(super) async fn find(tx: &Tx, ids: &[MessageId]) -> Result<Vec<Found>, StoreError> {
+pub(super) async fn find(tx: &Tx, ids: &[MessageId]) -> Result<Vec<StoredMessage>, StoreError> {
     let from = |place: Place| {
         sql!(format!("SELECT {} FROM {} s WHERE s.id IN ?", place.columns(), place.table()), Table::of(ids))
     };
@@ -222,7 +222,11 @@ pub(super) async fn find(tx: &Tx, ids: &[MessageId]) -> Result<Vec<Found>, Store
 
 /// Locks those of these messages that exist. The second list is of those that someone else holds or, for
 /// a caller that waits, has just moved to the other table.
-pub(super) async fn lock(tx: &Tx, ids: &[MessageId], wait: bool) -> Result<(Vec<Found>, Vec<MessageId>), StoreError> {
+pub(super) async fn lock(
+    tx: &Tx,
+    ids: &[MessageId],
+    wait: bool,
+) -> Result<(Vec<StoredMessage>, Vec<MessageId>), StoreError> {
     if !tx.is_postgres() {
         return Ok((find(tx, ids).await?, Vec::new()));
     }

@@ -8,12 +8,12 @@ use super::UnitOfWork;
 use crate::domain::cause::Cause;
 use crate::domain::ids::MessageId;
 use crate::domain::lifecycle::Input;
-use crate::domain::lifecycle::fallback::{Duty, Step};
+use crate::domain::lifecycle::fallback::{ChainAction, FallbackStep};
 use crate::domain::message::recipient::Recipient;
 use crate::domain::screening::{self, Screening};
 use crate::domain::state::chain::{ChainEnd, Next};
 use crate::store::db::StoreError;
-use crate::store::steps::{self, Waiting};
+use crate::store::steps::{self, StepInChain};
 use crate::store::{counters, suppressions};
 
 impl UnitOfWork<'_> {
@@ -45,25 +45,26 @@ impl UnitOfWork<'_> {
         }
         while !self.chained.is_empty() {
             let chained = std::mem::take(&mut self.chained);
-            let duty = |unit: &Self, id| unit.message(id).and_then(Duty::of);
+            let action = |unit: &Self, id| unit.message(id).and_then(ChainAction::of);
             // A delivery outranks a failure in the same commit.
             for id in &chained {
-                let Some(Duty::Recall(why)) = duty(self, *id) else { continue };
+                let Some(ChainAction::Recall(why)) = action(self, *id) else { continue };
                 for later in self.lock_with_later_steps(vec![*id]).await?.into_iter().skip(1) {
                     let _ = self.apply(later, Input::Recall(why));
                 }
             }
-            let failed: Vec<_> = chained.into_iter().filter(|id| duty(self, *id) == Some(Duty::Release)).collect();
+            let failed: Vec<_> =
+                chained.into_iter().filter(|id| action(self, *id) == Some(ChainAction::Release)).collect();
             self.release_steps_after(failed).await?;
         }
         Ok(())
     }
 
     /// Releases the steps whose wait is over, and returns how many are left because someone holds their messages.
-    pub(crate) async fn release_due(&mut self, due: &[Waiting]) -> Result<usize, StoreError> {
+    pub(crate) async fn release_due(&mut self, due: &[StepInChain]) -> Result<usize, StoreError> {
         self.lock_free(due.iter().flat_map(|step| step.after.clone()).collect()).await?;
         let free: Vec<_> = due.iter().filter(|step| step.after.iter().all(|id| !self.is_busy(*id))).collect();
-        let waits_on = |step: &Waiting| {
+        let waits_on = |step: &StepInChain| {
             step.after
                 .iter()
                 .copied()
@@ -78,7 +79,7 @@ impl UnitOfWork<'_> {
     }
 
     /// Ends the chains of steps that wait, whose recipient is being erased.
-    pub(in crate::store) async fn drop_waiting(&mut self, waiting: &[Waiting]) -> Result<(), StoreError> {
+    pub(in crate::store) async fn drop_waiting(&mut self, waiting: &[StepInChain]) -> Result<(), StoreError> {
         for id in self.lock_with_later_steps(waiting.iter().flat_map(|step| step.after.clone()).collect()).await? {
             let _ = self.apply(id, Input::DropSteps(ChainEnd::Erased));
         }
@@ -99,7 +100,7 @@ impl UnitOfWork<'_> {
         let mut suppressed = suppressions::among(&self.tx, &keys).await?;
         self.add_unwritten(&mut suppressed);
         let (rules, now) = (self.rules(), self.now());
-        let limit_of = |step: &Step| counters::per_recipient(rules, step.channel, step.progress.recipient?);
+        let limit_of = |step: &FallbackStep| counters::per_recipient(rules, step.channel, step.progress.recipient?);
         self.lock_counters(found.values().filter_map(limit_of).map(|(counter, _)| counter).collect()).await?;
         let mut released = Vec::new();
         for (id, next) in waiting {

@@ -14,12 +14,12 @@ use super::db::transaction::Tx;
 use super::db::writes::Writes;
 use super::db::{Database, StoreError};
 use super::provider_news::ProviderNews;
-use super::states::{self, Found, Place};
-use super::tallies::{Tallies, Writer};
+use super::states::{self, Place, StoredMessage};
+use super::tallies::{ShardOwner, Tallies};
 use super::watch::QueueWatch;
 use super::{callbacks, contents, events, providers, set_aside, steps, suppressions};
 use crate::domain::ids::{BatchLabel, ListName, MessageId, ProviderName};
-use crate::domain::lifecycle::fallback::Duty;
+use crate::domain::lifecycle::fallback::ChainAction;
 use crate::domain::lifecycle::{self, Context, Input, Refusal, Suppress, Transition};
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::rules::Rules;
@@ -51,7 +51,7 @@ pub(super) fn within_bytes<T>(items: &mut Vec<T>, size: impl Fn(&T) -> usize) ->
     items.len() < all
 }
 
-struct Held {
+struct HeldMessage {
     message: Message,
     /// `None` for a new one.
     stored_in: Option<Place>,
@@ -74,11 +74,11 @@ pub(crate) struct UnitOfWork<'a> {
     pub(super) waiting: Heads,
     /// Exported once they are committed.
     pub(super) spans: Vec<Span>,
-    writer: Writer,
+    shard_owner: ShardOwner,
     /// Whether a message that someone else holds is waited for, or is an error at once.
     waits: bool,
     chance: fastrand::Rng,
-    held: BTreeMap<MessageId, Held>,
+    held: BTreeMap<MessageId, HeldMessage>,
     /// Those that someone else holds.
     busy: BTreeSet<MessageId>,
     events: Vec<(MessageId, Event)>,
@@ -87,7 +87,7 @@ pub(crate) struct UnitOfWork<'a> {
     closed: Vec<Message>,
     /// Likewise, for the callbacks that some subscriber has asked for besides.
     raised: Vec<(Topic, Message)>,
-    /// Messages with a [`Duty`] to their chains, and the steps that are to be removed.
+    /// Messages with a [`ChainAction`] to their chains, and the steps that are to be removed.
     chained: Vec<MessageId>,
     dropped_steps: Vec<MessageId>,
 }
@@ -101,7 +101,7 @@ impl Deref for UnitOfWork<'_> {
 }
 
 impl<'a> UnitOfWork<'a> {
-    pub(super) fn new(tx: Tx, database: &'a Database, watch: &'a Arc<QueueWatch>, writer: Writer) -> Self {
+    pub(super) fn new(tx: Tx, database: &'a Database, watch: &'a Arc<QueueWatch>, shard_owner: ShardOwner) -> Self {
         Self {
             tx,
             database,
@@ -114,7 +114,7 @@ impl<'a> UnitOfWork<'a> {
             heads_found: Vec::new(),
             waiting: Heads::default(),
             spans: Vec::new(),
-            writer,
+            shard_owner,
             waits: true,
             chance: database.clock().chance(),
             held: BTreeMap::new(),
@@ -190,10 +190,16 @@ impl<'a> UnitOfWork<'a> {
 
     /// A message that is held already may have changed here since it was read, so it stays as it is.
     /// Whoever first locks a damaged one sets it aside.
-    pub(super) async fn hold(&mut self, locked: Vec<Found>) -> Result<(), StoreError> {
-        for Found { message, place } in locked {
+    pub(super) async fn hold(&mut self, locked: Vec<StoredMessage>) -> Result<(), StoreError> {
+        for StoredMessage { message, place } in locked {
             let id = message.id;
-            if self.held.entry(id).or_insert(Held { message, stored_in: Some(place), changed: false }).message.damaged {
+            if self
+                .held
+                .entry(id)
+                .or_insert(HeldMessage { message, stored_in: Some(place), changed: false })
+                .message
+                .damaged
+            {
                 let found = set_aside::keep_state(&self.tx, id, place).await?;
                 let progress = Progress { chain: steps::chain_of(&self.tx, id).await?, ..found };
                 let _ = self.apply(id, Input::SetAside(Box::new(progress)));
@@ -210,7 +216,7 @@ impl<'a> UnitOfWork<'a> {
                 let remembered = self.watch.in_flight.take(*id).filter(|_| !self.held.contains_key(id));
                 let Some(message) = remembered else { return true };
                 self.assumptions.versions.push((*id, message.version));
-                self.held.insert(*id, Held { message, stored_in: Some(Place::Open), changed: false });
+                self.held.insert(*id, HeldMessage { message, stored_in: Some(Place::Open), changed: false });
                 false
             });
         }
@@ -230,7 +236,7 @@ impl<'a> UnitOfWork<'a> {
     /// Steps a held message. One that does not exist is as good as stale.
     pub(crate) fn apply(&mut self, id: MessageId, input: Input) -> Result<&Message, Refusal> {
         let cx = self.context();
-        let Held { message: before, stored_in, .. } = self.held.get(&id).ok_or(Refusal::Stale)?;
+        let HeldMessage { message: before, stored_in, .. } = self.held.get(&id).ok_or(Refusal::Stale)?;
         let transition = lifecycle::step(before, input, cx)?;
         let corrected = (before.state, before.reason) != (transition.message.state, transition.message.reason);
         self.tallies.count(Some(before), &transition.message);
@@ -252,7 +258,7 @@ impl<'a> UnitOfWork<'a> {
     fn keep(&mut self, transition: Transition, stored_in: Option<Place>, state_changed: bool) -> &Message {
         let Transition { message, events, suppress, dropped_steps } = transition;
         self.dropped_steps.extend(dropped_steps);
-        self.chained.extend(Duty::of(&message).map(|_| message.id));
+        self.chained.extend(ChainAction::of(&message).map(|_| message.id));
         let subscribers = &self.rules().subscribers;
         let wanted = |topic: &Topic| subscribers.iter().any(|subscriber| subscriber.also.contains(topic));
         let raised = topics::raised(&message, state_changed, &events).filter(wanted);
@@ -263,7 +269,7 @@ impl<'a> UnitOfWork<'a> {
         if state_changed && message.state.is_closed() && !self.rules().subscribers.is_empty() {
             self.closed.push(message.clone());
         }
-        &self.held.entry(message.id).insert_entry(Held { message, stored_in, changed: true }).into_mut().message
+        &self.held.entry(message.id).insert_entry(HeldMessage { message, stored_in, changed: true }).into_mut().message
     }
 
     /// What the list says of these recipients, with those that this unit is about to add. `on_lists` has those of them
@@ -342,7 +348,7 @@ impl<'a> UnitOfWork<'a> {
             std::mem::take(&mut self.closed),
             std::mem::take(&mut self.raised),
         );
-        let shard = self.writer.shard(&self.tx);
+        let shard = self.shard_owner.shard(&self.tx);
         self.news.write_activity(&mut writes, shard, self.tx.now());
         std::mem::take(&mut self.tallies).write(&mut writes, shard);
         writes.apply(&self.tx).await

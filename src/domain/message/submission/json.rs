@@ -42,7 +42,7 @@ pub(crate) fn check_values(json: &[u8]) -> Result<(), FieldError> {
     }
     let (mut reader, mut track) = (serde_json::Deserializer::from_slice(json), serde_path_to_error::Track::new());
     let mut left = MOST_VALUES;
-    match Counter(&mut left).deserialize(serde_path_to_error::Deserializer::new(&mut reader, &mut track)) {
+    match ValueCounter(&mut left).deserialize(serde_path_to_error::Deserializer::new(&mut reader, &mut track)) {
         Err(error) if error.is_data() => {
             let field = match track.path().iter().next() {
                 Some(serde_path_to_error::Segment::Map { key }) => text::tidy(key, 200),
@@ -60,9 +60,9 @@ pub(crate) fn rough_values(json: &[u8]) -> usize {
 }
 
 /// Visits every value and keeps none. It holds how many more are allowed.
-struct Counter<'a>(&'a mut usize);
+struct ValueCounter<'a>(&'a mut usize);
 
-impl<'de> DeserializeSeed<'de> for Counter<'_> {
+impl<'de> DeserializeSeed<'de> for ValueCounter<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<(), D::Error> {
@@ -79,7 +79,7 @@ macro_rules! pass_over {
     )+};
 }
 
-impl<'de> Visitor<'de> for Counter<'_> {
+impl<'de> Visitor<'de> for ValueCounter<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -93,13 +93,13 @@ impl<'de> Visitor<'de> for Counter<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(Counter(self.0))?.is_some() {}
+        while items.next_element_seed(ValueCounter(self.0))?.is_some() {}
         Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        while fields.next_key_seed(Counter(self.0))?.is_some() {
-            fields.next_value_seed(Counter(self.0))?;
+        while fields.next_key_seed(ValueCounter(self.0))?.is_some() {
+            fields.next_value_seed(ValueCounter(self.0))?;
         }
         Ok(())
     }

@@ -9,7 +9,6 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use super::admissions::{self, Admitted};
-use super::allowances;
 use super::assumptions::{Assumption, Disproved};
 use super::audit::{self, NewEntry};
 use super::claims::{self, Claimed};
@@ -17,9 +16,10 @@ use super::db::pools::Purpose;
 use super::db::{Database, StoreError};
 use super::grants::Grants;
 use super::leases::{AtAdmission, Leased};
+use super::limits;
 use super::readiness;
 use super::receipts::{self, Delivery, Filed};
-use super::tallies::Writer;
+use super::tallies::ShardOwner;
 use super::unit::UnitOfWork;
 use super::watch::QueueWatch;
 use crate::domain::admission::Admission;
@@ -81,7 +81,7 @@ impl Operation {
     }
 }
 
-pub(super) enum Failure {
+pub(super) enum WriteFailure {
     /// Nothing was written, and an operation may be to blame: a lost race, a deadlock or bad data.
     RolledBack(StoreError),
     /// The database is away, or the commit's outcome is unknown.
@@ -120,19 +120,19 @@ impl<'a> Sorted<'a> {
 pub(super) struct BatchWriter {
     pub(super) database: Database,
     pub(super) watch: Arc<QueueWatch>,
-    pub(super) writer: Writer,
+    pub(super) shard_owner: ShardOwner,
     pub(super) disproved: Disproved,
 }
 
 impl BatchWriter {
     /// New messages are leased only if this process `sends`.
-    pub(super) async fn write(&mut self, batch: &[Operation], sends: bool) -> Result<Results, Failure> {
-        let (Self { database, watch, writer, disproved }, sorted) = (self, Sorted::of(batch));
+    pub(super) async fn write(&mut self, batch: &[Operation], sends: bool) -> Result<Results, WriteFailure> {
+        let (Self { database, watch, shard_owner, disproved }, sorted) = (self, Sorted::of(batch));
         if sorted.claim {
             watch.begin_claim();
         }
-        let tx = database.begin_when_needed(Purpose::GroupCommit).await.map_err(Failure::Final)?;
-        let (postgres, mut unit) = (tx.is_postgres(), UnitOfWork::new(tx, database, watch, *writer));
+        let tx = database.begin_when_needed(Purpose::GroupCommit).await.map_err(WriteFailure::Final)?;
+        let (postgres, mut unit) = (tx.is_postgres(), UnitOfWork::new(tx, database, watch, *shard_owner));
         unit.never_wait_for_messages();
         unit.assumptions = disproved.allowed_at(unit.now());
 
@@ -148,7 +148,7 @@ impl BatchWriter {
         } else {
             // Side by side, so that the lease costs the submission no round trip.
             let (begun, grants) = tokio::join!(unit.begun(), timeout(TIME_TO_DRAW, Grants::draw(&unit, watch, wanted)));
-            begun.map_err(Failure::Final)?;
+            begun.map_err(WriteFailure::Final)?;
             if !grants.as_ref().is_ok_and(|grants| grants.failure.is_none()) {
                 disproved.note(Assumption::NothingDue.bit(), unit.now());
             }
@@ -168,20 +168,20 @@ impl BatchWriter {
         let written =
             match AssertUnwindSafe(work).catch_unwind().await.unwrap_or(Err(StoreError::Unreadable("operation"))) {
                 Ok(results) => {
-                    unit.commit_flushed(Purpose::GroupCommit).await.map(|()| results).map_err(Failure::Final)
+                    unit.commit_flushed(Purpose::GroupCommit).await.map(|()| results).map_err(WriteFailure::Final)
                 }
                 Err(error)
                     if began.elapsed() < SLOW_FAILURE
                         && (unit.tx.has_begun() || matches!(error, StoreError::Unreadable(_))) =>
                 {
                     unit.tx.roll_back().await;
-                    Err(Failure::RolledBack(error))
+                    Err(WriteFailure::RolledBack(error))
                 }
-                Err(error) => Err(Failure::Final(error)),
+                Err(error) => Err(WriteFailure::Final(error)),
             };
 
         // On SQLite the draw was part of the transaction. A database that is away has no use for tokens.
-        if postgres && !matches!(written, Err(Failure::Final(_))) {
+        if postgres && !matches!(written, Err(WriteFailure::Final(_))) {
             written.is_err().then(|| grants.unspend());
             if let (true, Ok(tx)) = (grants.is_unsettled(), database.begin_when_needed(Purpose::GroupCommit).await) {
                 let _ = grants.settle(&tx).await;
@@ -206,7 +206,7 @@ async fn decide(
     for bytes in &sorted.probes {
         readiness::store_and_remove_probe(unit, *bytes).await?;
     }
-    let taken = allowances::lock_free(unit, &sorted.submissions).await?;
+    let taken = limits::lock_free(unit, &sorted.submissions).await?;
     let ready = sorted.submissions.iter().zip(&taken).filter(|(_, taken)| **taken);
     let ready: Vec<_> = ready.flat_map(|(submission, _)| *submission).collect();
     let mut results = Results { admitted: admissions::admit(unit, &ready).await?, taken, ..Results::default() };
