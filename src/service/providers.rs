@@ -88,6 +88,7 @@ impl Outbox {
         name: &str,
         reason: Option<&str>,
     ) -> Result<Switched, OutboxError> {
+        require(caller, Right::Operate)?;
         let reason = required_line("reason", reason.filter(|text| !text.trim().is_empty()).unwrap_or(Pause::NO_REASON));
         let pause = Pause { reason: reason?.to_owned(), by: caller.actor(), at: self.now() };
         let unless_paused = |state: &mut ProviderState| {

@@ -129,7 +129,8 @@ impl Finding {
 
 /// The gravest first.
 pub(super) fn findings(facts: Facts<'_>) -> Vec<Finding> {
-    let (examples, mut found) = (facts.routing.rules.example_lanes(), Vec::new());
+    let examples: Vec<_> = facts.routing.rules.example_traffic().into_iter().map(Lane::plain).collect();
+    let mut found = Vec::new();
     for (name, state) in facts.routing.providers {
         let diversion = facts.routing.passes_over(name).then(|| diversion(name, &examples, facts));
         let paused = state.pause.as_ref().map(|pause| Finding::new(Fault::Paused, Some(name), pause.at));

@@ -1,10 +1,14 @@
 //! Which providers a message may go through: the first `[[routing]]` rule that matches, or else `[routes]`.
 
+use std::sync::LazyLock;
+
 use super::Rules;
 use crate::domain::ids::{ProviderName, Source};
 use crate::domain::message::country::Country;
-use crate::domain::state::queue::Lane;
 use crate::domain::vocabulary::{Channel, Priority};
+
+/// A source that no list has. It stands for all that a rule without a list matches.
+static UNLISTED: LazyLock<Source> = LazyLock::new(|| "".into());
 
 /// All that routing asks of a message.
 #[derive(Clone, Copy, Debug)]
@@ -38,16 +42,15 @@ impl RoutingRule {
         Priority::ALL.iter().all(|priority| self.example(*priority, earlier).is_none())
     }
 
-    /// The lane of some message with this priority that it matches, and that no `earlier` rule takes.
-    fn example(&self, priority: Priority, earlier: &[Self]) -> Option<Lane> {
-        // A value that no list has stands for all that a rule without a list matches.
-        let sources = self.sources.clone().unwrap_or_else(|| vec!["".into()]);
+    /// Some message with this priority that it matches, and that no `earlier` rule takes.
+    fn example(&self, priority: Priority, earlier: &[Self]) -> Option<Traffic<'_>> {
+        let sources = self.sources.as_deref().unwrap_or(std::slice::from_ref(&UNLISTED));
         let countries = self.countries.as_ref().map_or(vec![None], |listed| listed.iter().copied().map(Some).collect());
         let traffic = sources.iter().flat_map(|source| {
             countries.iter().map(move |&country| Traffic { channel: self.channel, priority, source, country })
         });
         let own = |traffic: &Traffic<'_>| !earlier.iter().any(|rule| rule.matches(*traffic));
-        traffic.take_while(|traffic| self.matches(*traffic)).find(own).map(Lane::plain)
+        traffic.take_while(|traffic| self.matches(*traffic)).find(own)
     }
 }
 
@@ -60,16 +63,16 @@ impl Rules {
         }
     }
 
-    /// A lane for each route that some message could take, at each priority.
-    pub(crate) fn example_lanes(&self) -> Vec<Lane> {
-        let (mut lanes, source) = (Vec::new(), &Source::from(""));
+    /// A message for each route that some message could take, at each priority.
+    pub(crate) fn example_traffic(&self) -> Vec<Traffic<'_>> {
+        let mut examples = Vec::new();
         for &priority in Priority::ALL {
-            let plain = |&channel| Lane::plain(Traffic { channel, priority, source, country: None });
-            lanes.extend(Channel::ALL.iter().map(plain));
+            let plain = |&channel| Traffic { channel, priority, source: &UNLISTED, country: None };
+            examples.extend(Channel::ALL.iter().map(plain));
             let rules = self.routing.iter().enumerate();
-            lanes.extend(rules.filter_map(|(place, rule)| rule.example(priority, self.routing.get(..place)?)));
+            examples.extend(rules.filter_map(|(place, rule)| rule.example(priority, self.routing.get(..place)?)));
         }
-        lanes
+        examples
     }
 
     pub(crate) fn default_route(&self, channel: Channel) -> &[ProviderName] {
