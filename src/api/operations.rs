@@ -53,7 +53,7 @@ pub(super) async fn pause(
     Named(name): Named<String>,
     Fields(request): Fields<PauseRequest>,
 ) -> Result<Json<ProviderView>, Problem> {
-    Ok(Json(outbox.pause_provider(&caller, &name, request.reason.as_deref()).await?.provider))
+    Ok(Json(outbox.pause_provider(&caller, &name, request.reason.as_deref(), None).await?.provider))
 }
 
 /// Resume a provider

@@ -36,7 +36,7 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
             let header = ["NAME", "KIND", "CHANNELS", "RATE", "STATE", "LAST ACCEPTED", "LAST WEBHOOK", "NOTE"];
             return output.show(&json!({"providers": providers}), |_| table(header, providers.iter().map(row)));
         }
-        Command::Pause { name, reason } => outbox.pause_provider(caller, &name, reason.as_deref()).await,
+        Command::Pause { name, reason } => outbox.pause_provider(caller, &name, reason.as_deref(), None).await,
         Command::Resume { name } => outbox.resume_provider(caller, &name, None).await,
     };
     let Switched { provider, changed } = changed.map_err(|error| match error {

@@ -161,6 +161,11 @@ impl Visit {
         self.inside(self.field("next"))
     }
 
+    /// What a form leads back to: this page, unless a long paste in its address would make the form too large.
+    pub(super) fn way_back(&self) -> &str {
+        if self.here.len() < LARGEST_FORM / 4 { &self.here } else { &self.root }
+    }
+
     /// This page if it is one of the console's, and else the first.
     pub(super) fn inside(&self, page: Option<&str>) -> String {
         let inside = |next: &&str| {

@@ -1,5 +1,7 @@
 //! A message as support deals with it: its verdict, its fallback chain, and what stands in its way.
 
+use std::collections::BTreeMap;
+
 use super::outbox::require;
 use super::suppressions::Suppression;
 use super::{Outbox, OutboxError};
@@ -8,24 +10,28 @@ use crate::domain::ids::{Actor, MessageId};
 use crate::domain::message::needs::Need;
 use crate::domain::message::recipient::Recipient;
 use crate::domain::schedule::Routing;
-use crate::domain::state::chain::{Chain, ChainEnd};
+use crate::domain::state::chain::{Chain, ChainEnd, Next};
 use crate::domain::timeline::note::Note;
-use crate::domain::verdict::chain::{self, ChainOutcome};
+use crate::domain::verdict::chain::{self, ChainOutcome, Prospect, WaitingStep};
 use crate::domain::verdict::{Addressee, Facts, Verdict};
 use crate::domain::view::{MessageView, Trace};
+use crate::domain::vocabulary::Channel;
 use crate::store;
 use crate::store::StoreError;
 use crate::store::search::History;
-pub(crate) use crate::store::steps::WaitingStep;
 
 /// A message, and what became of it for one of those whom it is addressed to.
 pub(crate) struct Judged {
     pub(crate) message: MessageView,
     pub(crate) about: Addressee,
+    /// That of the message, or of the step that `about` names.
+    pub(crate) channel: Channel,
     pub(crate) verdict: Verdict,
     pub(crate) chain: Option<Chain>,
     pub(crate) has_copies: bool,
     cancellable: bool,
+    /// Of the steps that wait on it.
+    prospects: Vec<(MessageId, Prospect)>,
     steps_dropped: Option<ChainEnd>,
 }
 
@@ -53,7 +59,7 @@ impl Case {
         self.judged.cancellable
             || steps.any(|step| match step {
                 StoryStep::Released(step) => step.cancellable && step.message.id > self.judged.message.id,
-                StoryStep::Waiting(_) => true,
+                StoryStep::Waiting(..) => true,
                 StoryStep::NotKept | StoryStep::Dropped(_) => false,
             })
     }
@@ -71,7 +77,7 @@ pub(crate) enum StoryStep {
     Released(Box<Judged>),
     /// It was released, and retention has removed it.
     NotKept,
-    Waiting(WaitingStep),
+    Waiting(WaitingStep, Prospect),
     Dropped(Option<ChainEnd>),
 }
 
@@ -86,7 +92,7 @@ impl Outbox {
         self.record_reads(caller, std::slice::from_mut(&mut trace)).await?;
         let whose = judged.about.other().map(Recipient::address).or(trace.message.to.as_deref());
         let mut suppressions = self.suppressions_of(caller, whose.unwrap_or_default()).await?;
-        suppressions.retain(|entry| entry.channel.is_none_or(|channel| channel == trace.message.channel));
+        suppressions.retain(|entry| entry.channel.is_none_or(|channel| channel == judged.channel));
         let (story, resent_by) = (self.story(&judged).await?, self.resent_by(&trace.message).await?);
         Ok(Case { trace, judged, story, suppressions, resent_by })
     }
@@ -110,18 +116,31 @@ impl Outbox {
             Recipient::parse(record.envelope.channel, record.envelope.to.as_ref()?).ok()
         };
         let people = found.iter().flat_map(|(history, about)| to(history).into_iter().chain(about.other().cloned()));
-        let keys: Vec<_> = people.map(|recipient| recipient.key()).collect();
+        let later = |History { record, .. }: &History| {
+            let waited_on = record.message.progress.chain.as_ref().filter(|chain| chain.next == Next::Waiting);
+            waited_on.map(|chain| chain.later.clone()).unwrap_or_default()
+        };
+        let mut keys: Vec<_> = people.map(|recipient| recipient.key()).collect();
+        let steps: Vec<_> = found.iter().flat_map(|(history, _)| later(history)).collect();
+        let waiting = store::steps::waiting_among(&self.store, &steps).await?;
+        keys.extend(waiting.values().filter_map(|step| Some(step.recipient()?.key())));
         let ids: Vec<_> = found.iter().map(|(history, _)| history.record.envelope.id).collect();
         let suppressed = &store::suppressions::against(&self.store, &keys).await?;
         let kept = store::contents::kept_among(&self.store, &ids).await?;
+        let replayed = store::replays::unreleased_among(&self.store, &ids).await?;
         let providers = &store::providers::states(&self.store, self.rules()).await?;
         let routing = Routing { rules: self.rules(), providers, now: self.now() };
         let judge = |(history, about): (History, Addressee)| {
+            let steps: Vec<_> = later(&history).iter().filter_map(|id| waiting.get(id).cloned()).collect();
             let (to, History { record, events }) = (to(&history), history);
             let (message, content_kept) = (&record.message, kept.contains(&record.envelope.id));
-            let facts = Facts { message, events: &events, to: to.as_ref(), routing, suppressed, content_kept };
+            let (to, steps, in_replay) = (to.as_ref(), &steps[..], replayed.contains(&message.id));
+            let facts = Facts { message, events: &events, to, routing, suppressed, content_kept, steps, in_replay };
+            let is_theirs = |step: &&WaitingStep| matches!(&about, Addressee::Step(named) if step.recipient().is_some_and(|to| to.key() == named.key()));
             Judged {
                 verdict: Verdict::of(facts, &about),
+                channel: steps.iter().find(is_theirs).map_or(message.channel, |step| step.channel),
+                prospects: steps.iter().map(|step| (step.id, step.prospect(facts))).collect(),
                 about,
                 chain: message.progress.chain.clone(),
                 has_copies: message.progress.needs.contains(Need::Copies),
@@ -143,12 +162,13 @@ impl Outbox {
         let mut waiting = store::steps::waiting_among(&self.store, later).await?;
         let histories = store::search::histories(&self.store, &ids).await?;
         let mut released = self.judge(histories.into_iter().map(|it| (it, Addressee::Main)).collect()).await?;
+        let prospects: BTreeMap<_, _> = released.iter().flat_map(|step| step.prospects.clone()).collect();
         let mut steps = Vec::new();
         for id in ids {
             let own = released.iter().position(|step| step.message.id == id).map(|place| released.remove(place));
             steps.push(match (own, waiting.remove(&id), steps.last()) {
                 (Some(step), ..) => StoryStep::Released(Box::new(step)),
-                (_, Some(step), _) => StoryStep::Waiting(step),
+                (_, Some(step), _) => StoryStep::Waiting(step, prospects.get(&id).copied().unwrap_or(Prospect::Goes)),
                 (.., Some(StoryStep::Released(before))) if before.message.fell_back_to.is_none() => {
                     StoryStep::Dropped(before.steps_dropped)
                 }
@@ -159,9 +179,9 @@ impl Outbox {
         let verdicts = steps.iter().filter_map(|step| match step {
             StoryStep::Released(step) => Some(Some(&step.verdict)),
             StoryStep::NotKept => Some(None),
-            StoryStep::Waiting(_) | StoryStep::Dropped(_) => None,
+            StoryStep::Waiting(..) | StoryStep::Dropped(_) => None,
         });
-        let more_wait = steps.iter().any(|step| matches!(step, StoryStep::Waiting(_)));
+        let more_wait = steps.iter().any(|step| matches!(step, StoryStep::Waiting(..)));
         let (outcome, decisive) = chain::outcome(&verdicts.collect::<Vec<_>>(), more_wait);
         Ok(Some(Story { steps, outcome, decisive }))
     }

@@ -1,9 +1,10 @@
 //! What is on record about one address or number, besides its messages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::audit::{Action, AuditEntry, AuditFilter};
 use super::cases::Judged;
+use super::messages::MessageFilter;
 use super::outbox::require;
 use super::replies::{ReplyFilter, ReplyPage};
 use super::suppressions::Suppression;
@@ -11,12 +12,14 @@ use super::unsubscribes::Unsubscribe;
 use super::{LONGEST_PAGE, Outbox, OutboxError};
 use crate::domain::access::{Caller, Right};
 use crate::domain::ids::ReplyId;
-use crate::domain::message::recipient::Recipient;
+use crate::domain::message::recipient::{Recipient, RecipientKey};
 use crate::domain::message::search_terms::SearchTerms;
 use crate::domain::verdict::Addressee;
+use crate::domain::vocabulary::Reason;
 use crate::store;
 
 const REPLIES_SHOWN: usize = 10;
+const INVALID_READ: usize = 50;
 const ACTIONS_SHOWN: usize = 10;
 /// The chains that are looked into for a person's other addresses.
 const CHAINS_READ: usize = 10;
@@ -73,6 +76,24 @@ impl Outbox {
         let others = steps.iter().filter_map(|step| recipient(&step.record.envelope.to));
         let by_key: BTreeMap<_, _> = others.map(|other| (other.key(), other)).collect();
         Ok(by_key.into_iter().filter(|(key, _)| !keys.contains(key)).map(|(_, other)| other).collect())
+    }
+
+    /// How invalid messages have spelt this number without its country code. A search finds those, but an erasure
+    /// leaves them, since they may be someone else's.
+    pub(crate) async fn recorded_without_country(
+        &self,
+        caller: &Caller,
+        number: &str,
+    ) -> Result<Vec<String>, OutboxError> {
+        if !matches!(Recipient::recognise(number), Some(Recipient::Phone(_))) {
+            return Ok(Vec::new());
+        }
+        let invalid = MessageFilter { reason: Some(Reason::Invalid), ..MessageFilter::default() };
+        let found = self.search(caller, number, invalid, INVALID_READ).await?;
+        let (own, national) = (RecipientKey::of_text(number), found.terms.national_keys());
+        let is_near = |key| key != own && national.contains(&key);
+        let spellings = found.messages.into_iter().filter_map(|judged| judged.message.to);
+        Ok(spellings.filter(|to| is_near(RecipientKey::of_text(to))).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     /// The latest liftings of suppressions: anyone's, or those of the recipients in `search`.

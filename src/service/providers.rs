@@ -28,6 +28,9 @@ pub(crate) struct ProviderView {
     /// Whether its webhooks say how each message ended.
     pub(crate) gives_receipts: bool,
     pub(crate) pause: Option<Pause>,
+    /// When a pause was last lifted, or else the earliest time.
+    #[serde(skip)]
+    pub(crate) resumed_at: Timestamp,
     /// It asked for no calls until then.
     pub(crate) throttled_until: Option<Timestamp>,
     /// Null while its breaker is closed.
@@ -73,6 +76,7 @@ impl Outbox {
             next_probe_at,
             last_call_failed: state.standing_error().is_some(),
             pause: state.pause,
+            resumed_at: state.resumed_at.unwrap_or(Timestamp::EARLIEST),
             last_error: state.last_error,
             last_accepted_at: state.last_accepted_at,
             last_webhook_at: state.last_webhook_at,
@@ -81,20 +85,24 @@ impl Outbox {
     }
 
     /// Stops every instance from calling a provider. Its messages wait, or take the next on their route. One that is
-    /// paused already keeps that pause, and its reason.
+    /// paused already keeps that pause, and its reason. With the `resumed_at` that the caller has `seen`, one that has been
+    /// resumed since is left running.
     pub(crate) async fn pause_provider(
         &self,
         caller: &Caller,
         name: &str,
         reason: Option<&str>,
+        seen: Option<Timestamp>,
     ) -> Result<Switched, OutboxError> {
         require(caller, Right::Operate)?;
         let reason = required_line("reason", reason.filter(|text| !text.trim().is_empty()).unwrap_or(Pause::NO_REASON));
         let pause = Pause { reason: reason?.to_owned(), by: caller.actor(), at: self.now() };
         let unless_paused = |state: &mut ProviderState| {
-            let unpaused = state.pause.is_none();
-            state.pause.get_or_insert(pause);
-            unpaused
+            let pauses = state.pause.is_none() && seen.is_none_or(|seen| state.resumed_at <= Some(seen));
+            if pauses {
+                state.pause = Some(pause);
+            }
+            pauses
         };
         let paused = self.change_state(caller, name, Action::ProviderPaused, unless_paused).await?;
         store::providers::wait_for_leases_being_written(&self.store).await?;

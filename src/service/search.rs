@@ -52,8 +52,9 @@ impl Outbox {
 }
 
 /// The store has asked this of a message that was found for its main recipient.
-fn passes(Judged { about, verdict, .. }: &Judged, filter: &MessageFilter) -> bool {
+fn passes(Judged { about, channel, verdict, .. }: &Judged, filter: &MessageFilter) -> bool {
     *about == Addressee::Main
         || filter.state.is_none_or(|state| state == verdict.state)
+            && filter.channel.is_none_or(|wanted| wanted == *channel)
             && filter.cause.is_none_or(|cause| Some(cause) == verdict.cause)
 }

@@ -33,23 +33,18 @@ impl BatchChanges {
     pub(super) fn count(&mut self, before: Option<&Message>, after: &Message) {
         // A damaged row may have lost its label, which setting it aside brings back.
         let Some(label) = &after.progress.batch else { return };
-        if let Some(before) = before {
-            self.add(label, before, -1);
+        let (left, entered) = (before.map(|before| group_of(label, before)), group_of(label, after));
+        if left.as_ref() != Some(&entered) {
+            left.into_iter().for_each(|left| self.add_to(left, -1, after.id));
+            self.add_to(entered, 1, after.id);
         }
-        self.add(label, after, 1);
     }
 
     /// The message is being deleted, or is losing its label.
     pub(super) fn forget(&mut self, message: &Message) {
         if let Some(label) = &message.progress.batch {
-            self.add(label, message, -1);
+            self.add_to(group_of(label, message), -1, message.id);
         }
-    }
-
-    fn add(&mut self, label: &BatchLabel, m: &Message, amount: i64) {
-        let cause = m.cause.or(m.reason.and_then(Cause::implied_by)).map_or("", Cause::as_str);
-        let group = [label.as_str(), m.source.as_str(), m.channel.as_str(), m.state.as_str(), cause];
-        self.add_to(group.map(str::to_owned), amount, m.id);
     }
 
     fn add_to(&mut self, group: Group, amount: i64, id: MessageId) {
@@ -57,9 +52,9 @@ impl BatchChanges {
         (*sum, *newest) = (sum.saturating_add(amount), id.max(*newest));
     }
 
+    /// One that adds up to nothing may still bring a newer message.
     fn rows(self, shard: i64) -> impl Iterator<Item = [Cell; 8]> {
-        let changes = self.0.into_iter().filter(|(_, (amount, _))| *amount != 0);
-        changes.map(move |([batch, source, channel, state, cause], (amount, newest))| {
+        self.0.into_iter().map(move |([batch, source, channel, state, cause], (amount, newest))| {
             cells![batch, source, channel, state, cause, shard, amount, newest]
         })
     }
@@ -67,6 +62,11 @@ impl BatchChanges {
     pub(super) fn write(self, writes: &mut Writes, shard: i64) {
         writes.add(|| add_amounts(CHECKED), COLUMNS, self.rows(shard));
     }
+}
+
+fn group_of(label: &BatchLabel, m: &Message) -> Group {
+    let cause = m.cause.or(m.reason.and_then(Cause::implied_by)).map_or("", Cause::as_str);
+    [label.as_str(), m.source.as_str(), m.channel.as_str(), m.state.as_str(), cause].map(str::to_owned)
 }
 
 fn add_amounts(condition: &str) -> String {
@@ -89,7 +89,12 @@ pub(super) async fn merge(tx: &Tx, unused_below: i64, limit: usize) -> Result<us
     let (taken, mut sums) = (tx.readable(take, read).await?, BatchChanges::default());
     let count = taken.len();
     taken.into_iter().for_each(|(group, amount, newest)| sums.add_to(group, amount, newest));
+    let cells = |[batch, source, channel, state, cause]: &Group| cells![batch, source, channel, state, cause];
+    let groups = sums.0.keys().map(cells).collect();
     tx.run_over(&add_amounts("true"), COLUMNS, sums.rows(0).collect()).await?;
+    let empty = "DELETE FROM remito_batch_counts WHERE shard = 0 AND amount = 0 \
+        AND (batch, source, channel, state, cause) IN (SELECT * FROM ? AS given)";
+    tx.run_over(empty, "batch, source, channel, state, cause", groups).await?;
     Ok(count)
 }
 

@@ -313,3 +313,9 @@ pub(crate) async fn mark_released(tx: &Tx, ids: &[MessageId]) -> Result<(), Stor
 pub(crate) async fn remove_items(tx: &Tx, ids: &[MessageId]) -> Result<(), StoreError> {
     tx.run_among("DELETE FROM remito_replay_items WHERE message_id IN ?", ids).await
 }
+
+/// Those of these messages that a replay has taken, and has yet to release.
+pub(crate) async fn unreleased_among(database: &Database, ids: &[MessageId]) -> Result<Vec<MessageId>, StoreError> {
+    let query = "SELECT message_id FROM remito_replay_items WHERE released + 0 = 0 AND message_id IN ?";
+    database.read().await?.all_among(query, ids, Row::get).await
+}

@@ -93,7 +93,7 @@ pub(crate) async fn narrow(
 }
 
 /// The newest `limit` messages that match any term and pass the filter, and whom the terms name in each. A copy or a
-/// step has a fate of its own, so the filter's state and cause are not asked of those.
+/// step has a fate of its own, so the filter's state, cause and channel are not asked of those.
 pub(crate) async fn matches(
     database: &Database,
     terms: &SearchTerms,
@@ -101,7 +101,7 @@ pub(crate) async fn matches(
     limit: usize,
 ) -> Result<BTreeMap<MessageId, Addressee>, StoreError> {
     let tx = if filter.asks_for_state() { database.begin_for(Purpose::Search).await? } else { database.read().await? };
-    let any_fate = MessageFilter { state: None, reason: None, cause: None, ..filter.clone() };
+    let any_fate = MessageFilter { state: None, reason: None, cause: None, channel: None, ..filter.clone() };
     let mut found = BTreeMap::new();
     // Where two ways lead to one message, the later says whom it is about.
     for (way, addressee) in ways(terms, &KnownIds::among(&tx, terms, filter.source.as_ref()).await?) {

@@ -20,7 +20,7 @@ use crate::domain::lifecycle::fallback::FallbackStep;
 use crate::domain::message::recipient::RecipientKey;
 use crate::domain::state::chain::Chain;
 use crate::domain::time::Timestamp;
-use crate::domain::vocabulary::Channel;
+use crate::domain::verdict::chain::WaitingStep;
 
 const STEPS: OriginTable =
     OriginTable { table: "remito_steps", columns: "id, follows, recipient_key, wait, due_at, step" };
@@ -135,16 +135,6 @@ pub(super) async fn to(tx: &Tx, recipient: RecipientKey, limit: usize) -> Result
         .await
 }
 
-/// A step that waits, as support sees it.
-#[derive(Debug)]
-pub(crate) struct WaitingStep {
-    pub(crate) channel: Channel,
-    pub(crate) to: String,
-    /// Its `after`, and when that ends if the step before it is out.
-    pub(crate) wait: Option<Duration>,
-    pub(crate) due_at: Option<Timestamp>,
-}
-
 /// Those of these steps that still wait, and can be read.
 pub(crate) async fn waiting_among(
     database: &Database,
@@ -152,7 +142,10 @@ pub(crate) async fn waiting_among(
 ) -> Result<BTreeMap<MessageId, WaitingStep>, StoreError> {
     let row = |row: &mut Row| {
         let (id, wait, due_at) = (row.get()?, row.or_none().map(Duration::from_millis), row.or_none());
-        Ok(row.or_none().map(|Json(FallbackStep { channel, to, .. })| (id, WaitingStep { channel, to, wait, due_at })))
+        let waiting = |Json(FallbackStep { channel, to, progress, .. })| {
+            (id, WaitingStep { id, channel, to, list: progress.list, wait, due_at })
+        };
+        Ok(row.or_none().map(waiting))
     };
     let query = "SELECT id, wait, due_at, step FROM remito_steps WHERE id IN ?";
     Ok(database.read().await?.all_among(query, ids, row).await?.into_iter().flatten().collect())

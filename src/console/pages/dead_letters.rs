@@ -147,6 +147,7 @@ fn file_name(filter: &MessageFilter, v: &Visit) -> String {
 
 /// Streams the file, after a first piece that shows the database to be there.
 pub(in crate::console) async fn export(v: Visit) -> PageResult {
+    // No page links to it with more than [`filter`] reads, but a script may use any field of the list.
     let filter = list::filter(&v)?;
     let disposition = format!("attachment; filename=\"{}\"", file_name(&filter, &v));
     let mut export = v.outbox.export_dead_letters(v.caller()?, filter);

@@ -14,8 +14,10 @@ use crate::domain::message::search_terms::SearchTerms;
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::Note;
 use crate::domain::verdict::Remedy;
+use crate::domain::verdict::chain::{ChainOutcome, Prospect};
 use crate::domain::view::MessageView;
 use crate::domain::vocabulary::State;
+use crate::service::OutboxError;
 use crate::service::cases::{Case, Judged, StoryStep};
 use crate::service::messages::{Cancelled, ResendResult};
 
@@ -38,10 +40,10 @@ impl MessagePage<'_> {
     fn is_live(&self) -> bool {
         let is_open = |step: &StoryStep| match step {
             StoryStep::Released(step) => !step.message.state.is_closed(),
-            step => matches!(step, StoryStep::Waiting(_)),
+            step => matches!(step, StoryStep::Waiting(..)),
         };
         !self.m.state.is_closed()
-            || self.judged.verdict.remedy == Some(Remedy::AutomaticReplay)
+            || matches!(self.judged.verdict.remedy, Some(Remedy::AutomaticReplay | Remedy::InReplay))
             || self.case.story.iter().flat_map(|story| &story.steps).any(is_open)
     }
 
@@ -58,12 +60,17 @@ impl MessagePage<'_> {
     fn resend_cautions(&self) -> Vec<Phrase> {
         let (v, m) = (self.v, self.m);
         let earlier = self.case.trace.events.iter().rfind(|event| event.kind == EventKind::Resent);
+        let outcome = self.case.story.as_ref().map(|story| story.outcome);
+        let may_arrive = matches!(m.state, State::Sent | State::Queued)
+            || self.judged.verdict.situation.is_in_doubt()
+            || outcome.is_some_and(|outcome| outcome != ChainOutcome::Failed);
         let cautions = [
+            self.replacement().map(|_| v.t("resend.replaced")),
             earlier.map(|it| v.t("resend.again").with("who", v.name_of(&it.actor)).with("when", v.when(&it.at))),
             m.send_at.filter(|at| *at > v.now).map(|at| v.t("resend.date").with("when", v.when(&at))),
-            matches!(m.state, State::Sent | State::Queued).then(|| v.t("resend.twice")),
+            may_arrive.then(|| v.t("resend.twice")),
             self.judged.has_copies.then(|| v.t("resend.copies")),
-            self.judged.chain.is_some().then(|| v.t("resend.chain")),
+            outcome.map(|_| v.t(if m.steps_waiting > 0 { "resend.steps-wait" } else { "resend.chain" })),
         ];
         cautions.into_iter().flatten().collect()
     }
@@ -95,7 +102,7 @@ impl MessagePage<'_> {
         let (own, to) = (about.other().is_none(), about.other().map(ToString::to_string).or(m.to.clone()));
         let cause = verdict.cause.or(m.cause.filter(|_| own));
         let facts = [
-            ("to", to.map(|to| format!("{to} ({})", v.word("channel", m.channel)))),
+            ("to", to.map(|to| format!("{to} ({})", v.word("channel", self.judged.channel)))),
             ("state", own.then_some(state)),
             ("cause", cause.map(|cause| format!("{} ({cause})", v.why(&cause)))),
             ("fallback", self.case.story.as_ref().map(|story| v.chain_outcome(story).to_string())),
@@ -163,11 +170,13 @@ pub(in crate::console) async fn resend(v: Visit) -> PageResult {
 }
 
 pub(in crate::console) async fn cancel(v: Visit) -> PageResult {
-    let notice = match v.outbox.cancel(v.caller()?, v.id()?).await? {
-        Cancelled::Message => Notice::done("notice-cancelled"),
-        Cancelled::Already => Notice::warning("notice-cancelled-already"),
-        Cancelled::LaterSteps => Notice::warning("notice-cancelled-steps"),
-        Cancelled::UnlessItLeft => Notice::warning("notice-cancelled-unless-left"),
+    let notice = match v.outbox.cancel(v.caller()?, v.id()?).await {
+        Ok(Cancelled::Message) => Notice::done("notice-cancelled"),
+        Ok(Cancelled::Already) => Notice::warning("notice-cancelled-already"),
+        Ok(Cancelled::LaterSteps) => Notice::warning("notice-cancelled-steps"),
+        Ok(Cancelled::UnlessItLeft) => Notice::warning("notice-cancelled-unless-left"),
+        Err(OutboxError::Refused(_)) if v.field("only_steps").is_some() => Notice::warning("notice-no-steps-left"),
+        Err(error) => return Err(error.into()),
     };
     v.done(notice, &url(&v, v.id()?))
 }

@@ -147,8 +147,13 @@ fn about(notice: Notice, provider: &ProviderView, v: &Visit) -> Notice {
 
 pub(in crate::console) async fn pause(v: Visit) -> PageResult {
     let name = v.field("name").unwrap_or_default();
-    let Switched { provider, changed } = v.outbox.pause_provider(v.caller()?, name, v.field("reason")).await?;
-    let notice = if changed { Notice::done("notice-paused") } else { Notice::warning("notice-paused-already") };
+    let seen = v.parsed("resumed")?.map(Timestamp::from_millis);
+    let Switched { provider, changed } = v.outbox.pause_provider(v.caller()?, name, v.field("reason"), seen).await?;
+    let notice = match (changed, &provider.pause) {
+        (true, _) => Notice::done("notice-paused"),
+        (false, Some(_)) => Notice::warning("notice-paused-already"),
+        (false, None) => Notice::warning("notice-resumed-since"),
+    };
     v.done(about(notice, &provider, &v), &v.link("/overview", []))
 }
 

@@ -9,6 +9,7 @@ use crate::console::localizer::Phrase;
 use crate::console::notice::Notice;
 use crate::console::visit::{PageResult, Visit};
 use crate::domain::cause::Cause;
+use crate::domain::message::recipient::Recipient;
 use crate::domain::message::submission::FieldError;
 use crate::domain::vocabulary::{Channel, SuppressionCause};
 use crate::service::OutboxError;
@@ -80,7 +81,10 @@ pub(in crate::console) async fn add(v: Visit) -> PageResult {
         }
         result => result?,
     };
+    let typed = v.field("recipient").and_then(Recipient::recognise);
+    let is_odd_number = matches!(typed, Some(Recipient::Phone(phone)) if !phone.is_whole());
     let notice = match added {
+        Added::Entry if is_odd_number => Notice::warning("notice-suppressed-odd-number"),
         Added::Entry => Notice::done("notice-suppressed"),
         Added::Note => Notice::done("notice-suppressed-note"),
         Added::Nothing => Notice::warning("notice-suppressed-already"),

@@ -99,7 +99,7 @@ const RESERVED_NAMES: [&str; 6] = ["cli", "sql", "facade", "dispatcher", "reconc
 
 /// Why a key cannot have this name, if it cannot.
 pub(crate) fn name_fault(name: &str) -> Option<&'static str> {
-    let plain = |c: char| c.is_alphanumeric() || "._-@".contains(c);
+    let plain = |c: char| c.is_alphanumeric() && !crate::domain::text::is_invisible(c) || "._-@".contains(c);
     if name.is_empty() || name.len() > 100 || !name.chars().all(plain) {
         Some("must be 1 to 100 letters, digits, dots, dashes, underscores or @")
     } else if RESERVED_NAMES.contains(&name.to_lowercase().as_str()) {

@@ -49,7 +49,7 @@ impl SearchTerms {
     pub(crate) fn read(query: &str) -> Option<Self> {
         let given = Some(query.trim()).filter(|given| !given.is_empty())?;
         let mut terms = Vec::new();
-        for term in terms_in(text::as_seen(given)) {
+        for term in terms_of(text::as_seen(given)) {
             let same = |known: &Term| match (&known.kind, &term.kind) {
                 (Kind::Recipient(one), Kind::Recipient(other)) => one.key() == other.key(),
                 _ => known.text == term.text,
@@ -143,7 +143,7 @@ struct Patterns {
 static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
     let (in_address, spacing) = (r#"[^\s@<>()\[\]{},;:"“”‘„«»|*?/]"#, r"[ \u{a0}\u{202f}()./\u{2010}-\u{2015}-]");
     Some(Patterns {
-        address: Regex::new(&format!("{in_address}+(?:@|%40){in_address}+")).ok()?,
+        address: Regex::new(&format!(r"{in_address}+@[\w.-]+")).ok()?,
         uuid: Regex::new("(?i-u)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").ok()?,
         international: Regex::new(&format!(r"(?:^|[^\w+-])((?:\+|00)(?:{spacing}{{0,3}}\d){{7,24}})")).ok()?,
         local: Regex::new(&format!(r#"(?:^|[\s\["'“‘«:])(\(?\d(?:{spacing}{{0,3}}\d){{6,14}})(?:$|[^\w-])"#)).ok()?,
@@ -153,6 +153,28 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
         .ok()?,
     })
 });
+
+/// An address may hold most of the characters that end one in a sentence or a link.
+fn terms_of(text: String) -> Vec<Term> {
+    let whole = Recipient::recognise(&text).filter(|found| text.contains('@') && found.address() == text);
+    match whole.filter(|_| unlabelled(&text) == text) {
+        Some(address) => vec![Term { text, kind: Kind::Recipient(address) }],
+        None if ["%40", "%2B", "%2b"].iter().any(|escape| text.contains(escape)) => {
+            terms_in(percent_encoding::percent_decode_str(&text).decode_utf8_lossy().into_owned())
+        }
+        None => terms_in(text),
+    }
+}
+
+/// A link or a log line puts a name before an address. Any other equals sign is the address's own.
+fn unlabelled(address: &str) -> &str {
+    const LABELS: [&str; 7] = ["to", "cc", "bcc", "q", "recipient", "address", "correo"];
+    let is_label = |(before, _): &(&str, &str)| {
+        let name = before.rsplit(['&', '?']).next().unwrap_or_default().to_lowercase();
+        before.contains(['&', '?']) || name.ends_with("mail") || LABELS.contains(&&*name)
+    };
+    address.rsplit_once('=').filter(is_label).map_or(address, |(_, address)| address)
+}
 
 /// Takes each kind of term out of the text in turn, so that no part of one is read as another.
 fn terms_in(mut text: String) -> Vec<Term> {
@@ -172,11 +194,9 @@ fn terms_in(mut text: String) -> Vec<Term> {
         }
     };
     take(&patterns.address, &|found| {
-        // A link or a log line puts a name before it, and a bounce address has an equals sign of its own.
-        let labelled = found.split_once('=').filter(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphabetic()));
-        let address = bare(labelled.map_or(found, |(_, address)| address));
-        let recipient = Recipient::recognise(address).or_else(|| Recipient::recognise(&address.replace("%40", "@")));
-        Some((term(address, recipient.map_or(Kind::Reference, Kind::Recipient)), found.len()))
+        let emphasised = found.strip_prefix('_').and_then(|rest| rest.strip_suffix('_'));
+        let address = bare(unlabelled(emphasised.unwrap_or(found))).trim_end_matches('-');
+        Some((term(address, Recipient::recognise(address).map_or(Kind::Reference, Kind::Recipient)), found.len()))
     });
     take(&patterns.uuid, &|found| Some((term(found, Kind::Reference), found.len())));
     take(&patterns.international, &|found| {
@@ -216,8 +236,13 @@ fn ids_in(word: &str) -> impl Iterator<Item = &str> {
         let is_code = id.len() >= 5 && (id.contains(['-', '_']) || id.bytes().all(|byte| byte.is_ascii_uppercase()));
         !is_time && (has_digit && (id.len() >= 3 || numbered) || is_code)
     };
-    let whole = Some(bare(word)).filter(looks_like_one);
-    let last = whole.and_then(|whole| whole.rsplit_once([':', '=', '/', '#'])).map(|(_, last)| bare(last));
+    let word = bare(word);
+    let whole = Some(word.strip_suffix("'s").or(word.strip_suffix("’s")).unwrap_or(word)).filter(looks_like_one);
+    let is_abbreviation = |(label, _): &(&str, &str)| label.chars().all(char::is_alphabetic);
+    let labelled = whole.and_then(|whole| {
+        whole.rsplit_once([':', '=', '/', '#', 'º', '°', '№']).or(whole.split_once('.').filter(is_abbreviation))
+    });
+    let last = labelled.map(|(_, last)| bare(last));
     whole.filter(|whole| !whole.contains("://")).into_iter().chain(last.filter(looks_like_one))
 }
 
@@ -244,6 +269,16 @@ mod tests {
             ("Carla [mailto:carla@example.com?subject=Hi] CARLA@example.com", "@carla@example.com"),
             ("“carla@example.com” or ‘o'neil@example.com’", "@carla@example.com | @o'neil@example.com"),
             ("https://crm.example/find?email=carla%40example.com", "@carla@example.com"),
+            ("https://crm.example/?a=1&id=ana%2Btag%40example.com", "@ana+tag@example.com"),
+            ("email=carla@example.com&x=1", "@carla@example.com"),
+            ("carla@example.com's mail, order 100245’s", "@carla@example.com | 100245"),
+            (
+                "&lt;ana@example.com&gt; _ben@example.com_ cruz@example.com—she",
+                "@ana@example.com | @ben@example.com | @cruz@example.com",
+            ),
+            ("from bob=x@example.com", "@bob=x@example.com"),
+            ("a/b@example.com", "@a/b@example.com"),
+            ("%2B14155550132", "@+14155550132"),
             ("\"+34 612 34 56 78\"", "@+34612345678"),
             ("Tel: (+34) 612 34 56 78 100245", "@+34612345678 | 100245"),
             ("+52 55 1234 5678 / +1 (415) 555-0132", "@+525512345678 | @+14155550132"),
@@ -252,6 +287,7 @@ mod tests {
             ("5215500000101", "@+5215500000101"),
             ("call (415) 555-0132 today", "?(415) 555-0132"),
             ("Order #100245", "100245"),
+            ("nº100245, N°812 or No.4471", "nº100245 | 100245 | N°812 | 812 | No.4471 | 4471"),
             ("Pedido#7, del 2030-03-04 a las 10:31", "Pedido#7 | 7"),
             ("100245 100246", "?100245 100246 | 100245 | 100246"),
             ("Ref: ord-7a2b, booking QXKZP", "ord-7a2b | QXKZP"),

@@ -53,6 +53,9 @@ impl FacadeRules {
             Recipient::Email(mailbox) if self.check_domain(mailbox) == Err(AddressError::UnknownDomain) => {
                 return Err(AddressError::UnknownDomain.in_field("recipient"));
             }
+            Recipient::Email(mailbox) if mailbox.address().starts_with("*@") => {
+                return Err(FieldError::new("recipient", "must be one address: a pattern would stop nothing"));
+            }
             Recipient::Email(_) => (true, "an email address gets only email"),
             Recipient::Phone(_) => (false, "a phone number gets only sms and whatsapp"),
         };

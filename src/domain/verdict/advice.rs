@@ -1,5 +1,6 @@
 //! What to do about a message. Only a [`Remedy`] speaks of sending it again, so no advice can suggest what would be refused.
 
+use super::chain::Prospect;
 use super::situation::{self, Situation};
 use super::{Facts, Verdict};
 use crate::domain::cause::Cause;
@@ -12,6 +13,7 @@ words! {
     pub(crate) enum Advice {
         Erased = "erased",
         SeeNextStep = "see-next-step",
+        FallbackFollows = "fallback-follows",
         ProviderUnwell = "provider-unwell",
         NoLongerBarred = "no-longer-barred",
         CheckRecipient = "check-recipient",
@@ -33,6 +35,7 @@ words! {
         /// No provider would take a resend now.
         ResendWouldWait = "resend-would-wait",
         AutomaticReplay = "automatic-replay",
+        InReplay = "in-replay",
         AlreadyResent = "already-resent",
         LiftFirst = "lift-first",
         OptedOut = "opted-out",
@@ -43,6 +46,8 @@ words! {
         Expired = "expired",
         /// It waits for a provider, until it is given up.
         WaitsUntil = "waits-until",
+        /// It waits for a provider, until its next step takes its place.
+        FallsBack = "falls-back",
         /// It leaves after all if what bars it is gone when it is due.
         UnbarInTime = "unbar-in-time",
     }
@@ -54,9 +59,11 @@ pub(super) fn add(verdict: Verdict, facts: Facts<'_>) -> Verdict {
     let can_resend = refusal.is_none() && facts.content_kept && barred.is_none() && facts.to.is_some();
     let advice = advice(&verdict, facts);
     let wanted = wants_another(verdict.situation, advice);
+    let falls_back_at = facts.steps.first().and_then(|step| step.due_at);
+    let falls_back_at = falls_back_at.filter(|at| *at < message.given_up_at(routing.rules));
     let remedy = match (refusal, barred) {
         _ if advice == Some(Advice::Erased) => None,
-        _ if message.state == State::Pending => while_waiting(verdict.situation),
+        _ if message.state == State::Pending => while_waiting(verdict.situation, falls_back_at.is_some()),
         _ if message.progress.resent.is_some() => Some(Remedy::AlreadyResent),
         _ if advice == Some(Advice::SeeNextStep) => None,
         _ if matches!(verdict.situation, Situation::Expired | Situation::ExpiredInDoubt) => None,
@@ -64,6 +71,7 @@ pub(super) fn add(verdict: Verdict, facts: Facts<'_>) -> Verdict {
         (Some(Refusal::Expired), _) => Some(Remedy::Expired),
         (Some(_), _) => None,
         _ if !facts.content_kept => Some(Remedy::ContentGone),
+        (_, None) if facts.in_replay => Some(Remedy::InReplay),
         _ if !wanted => None,
         (_, Some(Cause::Suppressed)) => Some(Remedy::LiftFirst),
         (_, Some(Cause::OptedOut)) => Some(Remedy::OptedOut),
@@ -76,6 +84,7 @@ pub(super) fn add(verdict: Verdict, facts: Facts<'_>) -> Verdict {
     };
     let remedy_at = match remedy {
         Some(Remedy::WaitsUntil) => message.given_up_at(routing.rules),
+        Some(Remedy::FallsBack) => falls_back_at.unwrap_or(routing.now),
         _ => message.due_at.max(routing.now),
     };
     Verdict { advice, remedy, remedy_at, can_resend, ..verdict }
@@ -84,10 +93,12 @@ pub(super) fn add(verdict: Verdict, facts: Facts<'_>) -> Verdict {
 fn advice(verdict: &Verdict, facts: Facts<'_>) -> Option<Advice> {
     use Situation::*;
     let message = facts.message;
+    let can_go = |prospect| matches!(prospect, Prospect::Goes | Prospect::UntilExpiry(_));
     match verdict.situation {
         _ if message.is_erased() => Some(Advice::Erased),
         Delivered | Read | Complained | HandedOver => None,
         _ if message.next_step(Next::Released).is_some() => Some(Advice::SeeNextStep),
+        WillBeHeld if facts.steps.iter().any(|step| can_go(step.prospect(facts))) => Some(Advice::FallbackFollows),
         Scheduled => situation::obstacle(facts).map(|_| Advice::ProviderUnwell),
         Listed | LeftList | Environment if facts.barred().is_none() => Some(Advice::NoLongerBarred),
         NoSuchRecipient => Some(Advice::CheckRecipient),
@@ -156,9 +167,10 @@ fn wants_another(situation: Situation, advice: Option<Advice>) -> bool {
     }
 }
 
-fn while_waiting(situation: Situation) -> Option<Remedy> {
+fn while_waiting(situation: Situation, falls_back: bool) -> Option<Remedy> {
     use Situation::*;
     match situation {
+        Paused | Blocked | Failing | Throttled | NoRoute | LongWait if falls_back => Some(Remedy::FallsBack),
         Paused | Blocked | Failing | Throttled | NoRoute | LongWait => Some(Remedy::WaitsUntil),
         WillBeHeld => Some(Remedy::UnbarInTime),
         _ => None,

@@ -33,6 +33,10 @@ pub(crate) struct Facts<'a> {
     pub(crate) routing: Routing<'a, 'a>,
     pub(crate) suppressed: &'a Suppressed,
     pub(crate) content_kept: bool,
+    /// The fallback steps that wait on it, in order.
+    pub(crate) steps: &'a [chain::WaitingStep],
+    /// Whether a replay has taken it, and has yet to release it.
+    pub(crate) in_replay: bool,
 }
 
 /// Whom a verdict is about.

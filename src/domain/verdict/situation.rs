@@ -97,6 +97,11 @@ pub(super) fn find(facts: Facts<'_>) -> Verdict {
 }
 
 impl Situation {
+    /// Whether it has ended, and may have arrived.
+    pub(crate) fn is_in_doubt(self) -> bool {
+        (Self::StoppedInDoubt..=Self::Unreadable).contains(&self)
+    }
+
     fn says(self, cause: Cause) -> bool {
         use Situation::*;
         match self {

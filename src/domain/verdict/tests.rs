@@ -102,9 +102,8 @@ impl Life {
         for number in 0..self.rules.breaker.failures {
             let lease =
                 Lease { attempt: 1, provider: "main".into(), started_at: self.now, until: self.now, probe: false };
-            let (recipient, reply) =
-                (Some(recipient(&format!("{number}@example.com")).key()), Reply::new(outcome.clone()));
-            let call = Observation::Call { message: MessageId::default(), recipient, lease, reply };
+            let (message, reply) = (MessageId(uuid::Uuid::from_u128(number.into())), Reply::new(outcome.clone()));
+            let call = Observation::Call { message, recipient: None, lease, reply };
             state.observe(&call, self.rules.breaker, self.now);
         }
         state.pause =
@@ -129,6 +128,8 @@ impl Life {
                 routing: Routing { rules: &self.rules, providers: &providers, now: self.now },
                 suppressed: &suppressed,
                 content_kept: setting.content_kept,
+                steps: &[],
+                in_replay: false,
             };
             Verdict::of(facts, about)
         };

@@ -28,6 +28,20 @@ async fn assert_counts_match(database: &Database) {
 }
 
 on_both_databases! {
+    async fn a_cancel_reaches_a_message_that_replaced_another(database: &Database) {
+        let app = App::start(database).await;
+        for _ in 0..2 {
+            let more = json!({"batch": "moved", "external_id": "b-1", "replace": true, "send_at": app.time_in(hours(9))});
+            app.submit(email_with("ana@example.com", more)).await;
+            app.jump(minutes(1)).await;
+            app.reconcile().await;
+        }
+        let mut admin = Visitor::signed_in(&app).await;
+        let page = admin.open("/console/batches/moved").await;
+        admin.submit(&page, "/cancel", &[]).await.says("Cancelled 1 message.");
+        assert_counts_match(database).await;
+    }
+
     async fn each_count_of_a_batch_leads_to_just_its_messages(database: &Database) {
         let app = App::start(database).await;
         let (shop, mut marta) = (app.key("shop", "send").await, Visitor::support(&app).await);

@@ -66,7 +66,7 @@ async fn a_replaced_message_leads_to_its_replacement_and_a_cancel_that_missed_is
     moved["replace"] = json!(true);
     let second = app.submit(moved).await;
     reads(&app, &first, "The application replaced it with a newer message", "Open the newer message to see").await;
-    let link = marta.message(&first).await.link("Open the newer message");
+    let link = marta.message(&first).await.says("what it says may be out of date").link("Open the newer message");
     marta.open(&link).await.says(&second).says("Earlier messages that it cancelled: 1.");
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::visitor::Visitor;
-use crate::harness::{Answer, App, email, eventually};
+use crate::harness::{Answer, App, email, eventually, minutes};
 
 const PHONE: &str = "+525500000101";
 
@@ -67,5 +67,27 @@ on_both_databases! {
         page.says("It is at step 1 of 2 (WhatsApp)").says("if nothing is delivered by then");
         marta.submit(&page, "/cancel", &[]).await.says("Its later steps are cancelled").says("Step 2: not sent It was cancelled.");
         assert_eq!((&*app.standing(&first).await, database.count("remito_steps").await), ("QUEUED", 0));
+        marta.submit(&page, "/cancel", &[]).await.says("no later step was left to cancel");
+    }
+
+    async fn a_step_is_promised_only_if_it_would_go(database: &Database) {
+        let app = App::start(database).await;
+        app.post("/v1/providers/main/pause", json!({})).await.expect(200);
+        let mut marta = Visitor::support(&app).await;
+        let mut message = chain(PHONE, json!([{"channel": "email", "to": "ana@example.com", "after": "5m", "text": "Second"}]));
+        let held = app.submit(message.clone()).await;
+        marta.message(&held).await.says("it is cancelled and gives way to its next fallback step");
+        marta.search("ana@example.com").await.says("Recipient: ana@example.com (Email)");
+        marta.open("/console/person?q=ana@example.com&channel=email").await.says("Nothing has gone to ana@example.com");
+        marta.open("/console/person?q=ana@example.com&channel=whatsapp").await.lacks(&held);
+        message["expires_at"] = json!(app.time_in(minutes(2)));
+        marta.message(&app.submit(message).await).await.says("only if the step before it fails before the message expires").lacks("gives way");
+
+        app.post("/v1/suppressions", json!({"recipient": PHONE, "channel": "whatsapp"})).await.expect(201);
+        marta.message(&held).await.says("A fallback step goes in its place");
+        app.post("/v1/suppressions", json!({"recipient": "ana@example.com"})).await.expect(201);
+        marta.message(&held).await.says("Do not tell them to expect it").says("it will not be sent. The recipient was on the suppression list");
+        app.sandbox.reply(remito::Channel::Whatsapp, PHONE, "STOP").await;
+        marta.message(&held).await.says("it will not be sent. The recipient had opted out");
     }
 }

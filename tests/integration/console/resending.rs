@@ -51,6 +51,21 @@ on_both_databases! {
         assert!(app.sandbox.ledger().is_empty());
     }
 
+    async fn a_dead_letter_names_the_replay_that_it_waits_in_and_an_old_form_does_not_pause_again(database: &Database) {
+        let app = App::start(database).await;
+        let id = app.submit(email("reject@example.com")).await;
+        app.reaches(&id, "DEAD_LETTER/rejected").await;
+        let mut admin = Visitor::signed_in(&app).await;
+        let overview = admin.open("/console/overview").await;
+        admin.submit(&overview, "/pause", &[("reason", "Checking")]).await.says("You paused main");
+        app.post("/v1/dead-letters/replay", json!({"reasons": ["rejected"]})).await;
+        app.settle().await;
+        admin.message(&id).await.says("It is in a replay");
+        app.post("/v1/providers/main/resume", json!({})).await.expect(200);
+        admin.submit(&overview, "/pause", &[("reason", "Checking")]).await.says("main was not paused: someone resumed it");
+        assert_eq!(app.provider("main").await["pause"], json!(null));
+    }
+
     async fn nothing_is_promised_to_someone_who_is_suppressed(database: &Database) {
         let app = App::start(database).await;
         let sent = app.submit(email("ana@example.com")).await;

@@ -67,6 +67,9 @@ on_both_databases! {
         }
         let mut marta = Visitor::support(&app).await;
         marta.search("+52 55 1234 5678").await.says(invalid["id"].as_str().unwrap()).says("lacks its country code");
+        let mut admin = Visitor::signed_in(&app).await;
+        let form = admin.open("/console/admin/erasure").await;
+        admin.submit(&form, "/dry-run", &[("recipient", "+52 55 1234 5678")]).await.says("with no country code: 55 1234 5678");
         marta.search("bounce@example.com").await.says("The data of bounce@example.com was erased on request");
         marta.search("ana@example.com").await.says("does not prove that nothing was sent").lacks("never asked");
     }

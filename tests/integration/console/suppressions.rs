@@ -36,6 +36,7 @@ on_both_databases! {
         let page = marta.open("/console/suppressions").await;
         for (recipient, channel, field, words) in [
             ("(415) 555-0132", None, "recipient", "with its country code"),
+            ("*@example.com", None, "recipient", "Enter a whole email address"),
             ("ana@gmail", None, "recipient", "Nothing was added"),
             ("ana@example.com", Some("sms"), "channel", "can only be suppressed on email"),
             ("+14155550132", Some("email"), "channel", "a number on SMS or WhatsApp"),
@@ -51,6 +52,7 @@ on_both_databases! {
         assert_eq!(database.count("remito_suppressions").await, 0);
         let added = marta.submit(&page, "/suppressions", &[("recipient", "+1 415 555 0132"), ("channel", "sms")]).await;
         added.says("Nothing more will be sent to them by SMS.");
+        marta.submit(&page, "/suppressions", &[("recipient", "+1 415 555 013")]).await.says("does not look like a whole number");
     }
 
     async fn lifting_one_entry_leaves_a_complaint(database: &Database) {

@@ -114,6 +114,7 @@ pause-state-lost = the stored reason cannot be read
 resume = Resume
 notice-paused = You paused { $provider } { $when }.
 notice-paused-already = Nothing was changed: { $who } had already paused { $provider } { $when } ({ $reason }).
+notice-resumed-since = { $provider } was not paused: someone resumed it after your page was shown. Pause it again if that is still needed.
 notice-paused-anew = { $provider } was not resumed. After your page was shown, { $who } paused it again { $when } ({ $reason }).
 notice-resumed = You resumed { $provider } { $when }.
 notice-resumed-failing = You resumed { $provider } { $when }. Its last call before that had failed.

@@ -43,6 +43,7 @@ on-channel = { $channel ->
        *[any] on any channel
     }
 notice-suppressed = Added. Nothing more will be sent to them { on-channel }.
+notice-suppressed-odd-number = Added, but that does not look like a whole number of its country. Check it digit by digit: only that exact number is stopped.
 notice-suppressed-note = They were listed already, and your note is added. Nothing is sent to them { on-channel }.
 notice-suppressed-already = They were listed already. Nothing is sent to them { on-channel }.
 notice-lifted = The suppression is lifted, and they have no other. Messages that it stopped are not sent unless you resend them.

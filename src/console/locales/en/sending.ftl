@@ -24,7 +24,7 @@ batch-cancel = Cancel the rest…
     .waiting = { $label }, from { $source }: { $figure } { $count ->
         [one] message was
        *[other] messages were
-    } waiting when this was shown.
+    } waiting when this was shown. Fallback steps are not in that count.
     .admin-only = An admin can cancel the rest of a batch. You can cancel one message from its page.
 batch-not-cancelled = Already cancelled: { $before }. Had left or ended: { $late }.
 notice-batch-cancelled = Cancelled { messages }. { batch-not-cancelled }

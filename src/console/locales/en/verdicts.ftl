@@ -171,6 +171,7 @@ verdict-step-waits = Nothing has gone to { $address }. It is a fallback, which i
 
 advice-erased = None. The recipient’s data was erased on request, and only the outcome is kept.
 advice-see-next-step = A fallback step was released after it. See how that one went.
+advice-fallback-follows = A fallback step goes in its place. Tell them to look for that one.
 advice-provider-unwell = Its provider is not taking messages at present. If that is still so then, it leaves late.
 advice-no-longer-barred = That no longer holds: Remito may write to them now.
 advice-check-recipient = Check the address or number with them, character by character, and correct it on their account.
@@ -190,7 +191,9 @@ advice-tell-application = Copy the summary for the team of the application that 
 
 remedy-resend = If they still need it, resend it.
 remedy-resend-would-wait = You can resend it, but no provider is taking such messages now, so it would wait.
-remedy-automatic-replay = Remito will try it again by itself once a provider works, and no sooner than { $when }.
+remedy-automatic-replay = Remito will try it again by itself later, once a provider works.
+remedy-in-replay = It is in a replay, which will try it again unless an admin stops that.
+remedy-falls-back = If it is still waiting { $when }, it is cancelled and gives way to its next fallback step.
 remedy-already-resent = It has been resent as a new message. Open that one to see how it went.
 remedy-lift-first = They are suppressed now. It can be resent once that is lifted.
 remedy-opted-out = They have opted out, so it cannot be resent unless they ask to hear from us again.
@@ -218,3 +221,5 @@ story = Fallback steps
     .waits-for = It goes if the step before it fails, or is not delivered within { $length }.
     .dropped = not sent
     .not-kept = no longer on record
+    .until-expiry = It goes only if the step before it fails before the message expires, { $when }.
+    .will-not-go = As things stand, it will not be sent.

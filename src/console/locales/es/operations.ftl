@@ -114,6 +114,7 @@ pause-state-lost = el motivo guardado no se puede leer
 resume = Reanudar
 notice-paused = Pausaste { $provider } { $when }.
 notice-paused-already = No se cambió nada: { $who } ya había pausado { $provider } { $when } ({ $reason }).
+notice-resumed-since = No se pausó { $provider }: alguien lo reanudó después de mostrarse tu página. Vuelve a pausarlo si todavía hace falta.
 notice-paused-anew = No se reanudó { $provider }. Después de mostrarse tu página, { $who } lo pausó de nuevo { $when } ({ $reason }).
 notice-resumed = Reanudaste { $provider } { $when }.
 notice-resumed-failing = Reanudaste { $provider } { $when }. Su última llamada anterior había fallado.

@@ -43,6 +43,7 @@ on-channel = { $channel ->
        *[any] por ningún canal
     }
 notice-suppressed = Añadido. No se le enviará nada más { on-channel }.
+notice-suppressed-odd-number = Añadido, pero no parece un número completo de su país. Revísalo dígito por dígito: solo se detiene ese número exacto.
 notice-suppressed-note = Ya estaba en la lista, y se añadió tu nota. No se le envía nada { on-channel }.
 notice-suppressed-already = Ya estaba en la lista. No se le envía nada { on-channel }.
 notice-lifted = Supresión levantada, y no tiene ninguna otra. Los mensajes que detuvo no saldrán a menos que los reenvíes.

@@ -24,7 +24,7 @@ batch-cancel = Cancelar el resto…
     .waiting = { $label }, de { $source }: { $figure } { $count ->
         [one] mensaje esperaba
        *[other] mensajes esperaban
-    } cuando se mostró esto.
+    } cuando se mostró esto. Esa cifra no incluye los pasos alternativos.
     .admin-only = Quien administra puede cancelar el resto de un lote. Tú puedes cancelar un mensaje desde su página.
 batch-not-cancelled = Ya estaban cancelados: { $before }. Habían salido o terminado: { $late }.
 notice-batch-cancelled = Cancelación hecha: { messages }. { batch-not-cancelled }

@@ -171,6 +171,7 @@ verdict-step-waits = No ha salido nada para { $address }. Es un paso alternativo
 
 advice-erased = Nada. Los datos del destinatario se borraron a petición y solo se conserva el resultado.
 advice-see-next-step = Después se liberó un paso alternativo. Mira cómo le fue.
+advice-fallback-follows = En su lugar saldrá un paso alternativo. Dile que espere ese.
 advice-provider-unwell = Ahora mismo su proveedor no acepta mensajes. Si sigue así entonces, saldrá con retraso.
 advice-no-longer-barred = Eso ya no aplica: ahora Remito sí puede escribirle.
 advice-check-recipient = Confirma la dirección o el número con la persona, carácter por carácter, y corrígelos en su cuenta.
@@ -190,7 +191,9 @@ advice-tell-application = Copia el texto para el ticket y pásaselo al equipo de
 
 remedy-resend = Si todavía lo necesita, reenvíalo.
 remedy-resend-would-wait = Puedes reenviarlo, pero ahora ningún proveedor acepta estos mensajes, así que se quedaría esperando.
-remedy-automatic-replay = Remito volverá a intentarlo por su cuenta cuando funcione un proveedor, como muy pronto { $when }.
+remedy-automatic-replay = Remito volverá a intentarlo por su cuenta más tarde, cuando funcione un proveedor.
+remedy-in-replay = Está en un reproceso, que volverá a intentarlo salvo que un administrador lo detenga.
+remedy-falls-back = Si sigue en espera { $when }, se cancela y cede su lugar al siguiente paso alternativo.
 remedy-already-resent = Ya se reenvió como un mensaje nuevo. Ábrelo para ver cómo le fue.
 remedy-lift-first = Ahora está en la lista de supresión. Se podrá reenviar cuando se levante.
 remedy-opted-out = Se dio de baja, así que no se puede reenviar salvo que pida volver a recibir nuestros mensajes.
@@ -218,3 +221,5 @@ story = Pasos alternativos
     .waits-for = Saldrá si el paso anterior falla, o si no se entrega en { $length }.
     .dropped = no se envía
     .not-kept = ya no está registrado
+    .until-expiry = Solo saldrá si el paso anterior falla antes de que caduque el mensaje, { $when }.
+    .will-not-go = Tal como están las cosas, no se enviará.

@@ -19,6 +19,7 @@ struct ErasurePage<'a> {
     v: &'a Visit,
     step: Step,
     recent: Vec<AuditEntry>,
+    near_matches: Vec<String>,
 }
 
 enum Step {
@@ -73,7 +74,8 @@ async fn render(v: &Visit, step: Step) -> PageResult {
     };
     let erasures = AuditFilter { action: Some(Action::RecipientErased), ..AuditFilter::default() };
     let recent = v.outbox.audit_trail(v.caller()?, &erasures, RECENT).await?.actions;
-    Ok((status, v.render(&ErasurePage { v, step, recent })?).into_response())
+    let near_matches = v.outbox.recorded_without_country(v.caller()?, v.field("recipient").unwrap_or_default()).await?;
+    Ok((status, v.render(&ErasurePage { v, step, recent, near_matches })?).into_response())
 }
 
 async fn render_dry_run(v: &Visit, step: fn(Erased) -> Step) -> PageResult {

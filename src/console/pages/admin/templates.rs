@@ -59,11 +59,13 @@ fn outline(v: &Visit) -> Result<Outline, Failure> {
     v.outbox.templates(v.caller()?)?.into_iter().find(is_meant).ok_or(Failure::NO_SUCH_PAGE)
 }
 
-/// A value that is JSON is taken as that, so that numbers and lists can be tried. Any other is text.
+/// A value that is JSON is taken as that, so that numbers and lists can be tried. Any other is text,
+/// as is a number such as `1.10`, which would not be written back as it was typed.
 fn preview(v: &Visit, outline: &Outline, channel: Channel) -> Result<Result<Rendering, FieldError>, Failure> {
     let given = |variable: &String| {
         let text = v.field(&field_of(variable))?;
-        Some((variable.clone(), numbers::parse(text).unwrap_or_else(|_| text.into())))
+        let as_typed = |value: &Value| !value.is_number() || numbers::to_json(value) == text;
+        Some((variable.clone(), numbers::parse(text).ok().filter(as_typed).unwrap_or_else(|| text.into())))
     };
     let variables = Value::Object(outline.variables.iter().filter_map(given).collect());
     let template = submission::Template { name: outline.name.clone(), language: v.parsed("language")?, variables };

@@ -32,6 +32,8 @@ pub(crate) struct ProviderState {
     /// Holds since the last success, which sets the length of the next.
     holds: u32,
     pub(crate) pause: Option<Pause>,
+    /// When a pause was last lifted.
+    pub(crate) resumed_at: Option<Timestamp>,
     pub(crate) last_error: Option<LastError>,
     pub(crate) last_accepted_at: Option<Timestamp>,
     pub(crate) last_webhook_at: Option<Timestamp>,
@@ -337,7 +339,7 @@ impl ProviderState {
 
     /// Lifts a pause. The operator has presumably mended something, so any probe goes at once.
     pub(crate) fn resume(&mut self, now: Timestamp) {
-        self.pause = None;
+        self.resumed_at = self.pause.take().map(|_| now).or(self.resumed_at);
         if let Breaker::Open { next_probe, .. } = &mut self.breaker {
             *next_probe = now;
         }
