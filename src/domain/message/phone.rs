@@ -26,7 +26,26 @@ impl Phone {
 
     /// Whether it has the form of a whole number in its country.
     pub(crate) fn is_whole(&self) -> bool {
-        has_known_form(&self.0[1..])
+        has_known_form(&self.0[1..]) || has_known_form(&self.normalised()[1..])
+    }
+
+    /// One spelling for all those that reach the same phone.
+    pub(super) fn normalised(&self) -> String {
+        normalised_number(&self.0)
+    }
+}
+
+/// Some countries added or dropped a mobile prefix, and providers report either form.
+fn normalised_number(number: &str) -> String {
+    let without = |start: usize, end: usize| format!("{}{}", &number[..start], &number[end..]);
+    match number.as_bytes() {
+        // Mexico's 1 and Argentina's 9, before ten digits.
+        [b'+', b'5', b'2', b'1', rest @ ..] | [b'+', b'5', b'4', b'9', rest @ ..] if rest.len() == 10 => without(3, 4),
+        // Brazil's ninth digit. Eight digits that start below 6 are a landline: someone else.
+        [b'+', b'5', b'5', _, _, b'9', b'6'..=b'9', rest @ ..] if rest.len() == 7 => without(5, 6),
+        // Benin's 01, before eight digits.
+        [b'+', b'2', b'2', b'9', b'0', b'1', rest @ ..] if rest.len() == 8 => without(4, 6),
+        _ => number.to_owned(),
     }
 }
 

@@ -214,7 +214,7 @@ fn terms_in(mut text: String) -> Vec<Term> {
         // Long groups may each be an order number.
         Some((term(found, kind), if groups().all(|group| group.len() <= 4) { found.len() } else { 0 }))
     });
-    let words = text.split(|c: char| c.is_whitespace() || "\"“”«»<>()[]{},;|".contains(c));
+    let words = text.split(|c: char| c.is_whitespace() || "\"“”«»<>()[]{},;|&".contains(c));
     let ids = words.filter(|word| !patterns.day.is_match(word)).flat_map(ids_in).take(4 * MOST_TERMS);
     terms.extend(ids.map(|id| term(id, Kind::Reference)));
     terms
