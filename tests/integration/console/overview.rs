@@ -112,7 +112,8 @@ on_both_databases! {
 
         omar.submit(&omars_paused, "/main/resume", &[]).await.says("You resumed main");
         admin.submit(&paused, "/main/resume", &[]).await.says("Nothing was changed: main had already been resumed");
-        omar.submit(&omars, "/main/pause", &[("reason", "a leaked key")]).await;
+        let running = omar.open("/console/overview").await;
+        omar.submit(&running, "/main/pause", &[("reason", "a leaked key")]).await;
         let page = admin.submit(&paused, "/main/resume", &[]).await;
         page.says("main was not resumed").says("a leaked key").lacks("admin resumed").lacks("admin paused");
         assert_eq!(app.provider("main").await["pause"]["reason"], "a leaked key");

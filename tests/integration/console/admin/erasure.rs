@@ -34,7 +34,7 @@ on_both_databases! {
         let mut colleague = admin.clone();
         let (one, other) = tokio::join!(admin.submit(&fresh, "/erasure", &[]), colleague.submit(&fresh, "/erasure", &[]));
         let (done, repeated) = if one.status == 200 { (one, other) } else { (other, one) };
-        done.says("Erased. Messages: 3 (cancelled: 1). Copies: 1. Fallback steps: 0. Replies: 1.");
+        done.says("Erased. Messages: 3 (cancelled: 1). Copies: 1. Fallback steps to them: 0. Replies: 1.");
         done.says("admin erased a recipient’s data (3 messages; copies: 1), reference <b>T-1</b>").lacks("na@example");
         repeated.has_status(409).says("This request erased nothing");
         assert_eq!((app.message(&sent).await["to"].clone(), database.count(ERASURES).await), (json!(null), 1));

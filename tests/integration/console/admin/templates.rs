@@ -20,7 +20,7 @@ async fn a_preview_says_what_would_be_sent_and_stores_nothing() {
 
     let values = "language=es&var.name=%3Cb%3EAnd%C3%BA&var.court=2&var.starts_at=2030-02-01T00:00:00Z";
     let page = admin.open(&format!("{booking}?{values}")).await;
-    page.says("Cancha 2 reservada").says("Sent through meta").lacks("<b>");
+    page.says("Cancha 2 reservada").says("Where meta carries it").lacks("<b>");
     page.says("The character “ú” makes each segment");
     let frame = page.html.split("<iframe sandbox=\"\"").nth(1).unwrap().split("src=\"").nth(1).unwrap();
     let frame = admin.open(&frame.split('"').next().unwrap().replace("&#38;", "&")).await;
