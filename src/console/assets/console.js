@@ -105,7 +105,7 @@ function update(part, fresh) {
   // An open form keeps the values that it was shown with, which the server compares when it is sent.
   if (part.matches(HELD_OPEN)) return part.textContent === fresh.textContent;
   const freshChildren = [...fresh.childNodes];
-  const updated = [...part.childNodes].map((child, place) => update(child, freshChildren[place]));
+  const updated = [...part.childNodes].map((child, place) => update(child, freshChildren[place] ?? child));
   for (const name of part.getAttributeNames()) if (!fresh.hasAttribute(name)) part.removeAttribute(name);
   for (const { name, value } of fresh.attributes) part.setAttribute(name, value);
   return updated.every(Boolean);
