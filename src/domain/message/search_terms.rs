@@ -270,7 +270,7 @@ mod tests {
             ("“carla@example.com” or ‘o'neil@example.com’", "@carla@example.com | @o'neil@example.com"),
             ("https://crm.example/find?email=carla%40example.com", "@carla@example.com"),
             ("https://crm.example/?a=1&id=ana%2Btag%40example.com", "@ana+tag@example.com"),
-            ("email=carla@example.com&x=1", "@carla@example.com"),
+            ("email=carla@example.com&lang=es", "@carla@example.com"),
             ("carla@example.com's mail, order 100245’s", "@carla@example.com | 100245"),
             (
                 "&lt;ana@example.com&gt; _ben@example.com_ cruz@example.com—she",
