@@ -13,7 +13,7 @@ use crate::domain::outcomes::{Count, Outcomes};
 
 /// The index entries that each round may read. They are shared among the list keys whose end has not been reached, so
 /// rare outcomes are exact even where common ones are cut short.
-const ROUNDS: [usize; 2] = [10_000, 100_000];
+const ROUNDS: [usize; 2] = [10_000, 50_000];
 const KEYS_AT_ONCE: usize = 1024;
 
 /// Those in flight are kept out of the open messages' index.
