@@ -107,7 +107,7 @@ impl Outbox {
         }
         let later = message.progress.chain.as_ref().map_or(&[][..], |chain| &chain.later);
         let steps = store::steps::waiting_among(&self.store, later).await?;
-        let waits = steps.values().filter_map(|step| Recipient::recognise(&step.to)).any(|to| to.key() == named.key());
+        let waits = steps.values().any(|step| step.is_to(&named));
         Ok(if waits { Addressee::Step(named) } else { Addressee::Main })
     }
 
@@ -136,7 +136,7 @@ impl Outbox {
             let (message, content_kept) = (&record.message, kept.contains(&record.envelope.id));
             let (to, steps, in_replay) = (to.as_ref(), &steps[..], replayed.contains(&message.id));
             let facts = Facts { message, events: &events, to, routing, suppressed, content_kept, steps, in_replay };
-            let is_theirs = |step: &&WaitingStep| matches!(&about, Addressee::Step(named) if step.recipient().is_some_and(|to| to.key() == named.key()));
+            let is_theirs = |step: &&WaitingStep| matches!(&about, Addressee::Step(named) if step.is_to(named));
             Judged {
                 verdict: Verdict::of(facts, &about),
                 channel: steps.iter().find(is_theirs).map_or(message.channel, |step| step.channel),

@@ -39,6 +39,10 @@ impl WaitingStep {
         Recipient::parse(self.channel, &self.to).ok()
     }
 
+    pub(crate) fn is_to(&self, recipient: &Recipient) -> bool {
+        self.recipient().is_some_and(|own| own.key() == recipient.key())
+    }
+
     /// `facts` are those of the message that it waits on.
     pub(crate) fn prospect(&self, Facts { message, routing, suppressed, .. }: Facts<'_>) -> Prospect {
         let bar = |to| screening::bar(routing.rules, suppressed, self.channel, self.list.as_ref(), &to);
