@@ -281,7 +281,9 @@ pub(crate) async fn discard_old_pages(database: &Database) -> Result<(), StoreEr
         SQLITE_BUSY_TIMEOUT.as_millis()
     );
     for _ in 0..TRIES {
+        let turn = database.pools.turn(Purpose::Write).await?;
         let rows = sqlx::raw_sql(sqlx::AssertSqlSafe(&*checkpoint)).fetch_all(write).await?;
+        drop(turn);
         if rows.get(1).is_some_and(|row| sqlx::Row::try_get(row, 0).is_ok_and(|busy: i64| busy == 0)) {
             return Ok(());
         }

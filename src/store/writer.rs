@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::assumptions::{Assumption, Disproved};
+use super::db::checkpoints::Checkpoints;
 use super::db::{Database, StoreError};
 use super::group_commit::{Answer, BatchWriter, Operation, WriteFailure};
 use super::leases::Leased;
@@ -24,8 +25,10 @@ const LONGEST_QUEUE: usize = 4096;
 const HEAVIEST_BATCH: usize = 2000;
 /// An operation that has waited this long for its writer is refused, so that no caller waits for ever.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// Tries of an operation that stands alone, and of a batch whose assumptions fail.
+/// Tries of an operation that stands alone.
 const TRIES: u32 = 6;
+/// Tries of a batch whose assumptions fail. On SQLite a try disproves only one of the six.
+const TRIES_ON_ASSUMPTIONS: u32 = 7;
 
 /// Takes the messages that were leased as they were stored, and must send them.
 pub(crate) type LeaseHandler = Arc<dyn Fn(Vec<Leased>) + Send + Sync>;
@@ -59,10 +62,11 @@ impl Writers {
                 let (queue, lease_handler, closed) = (queue.clone(), lease_handler.clone(), closed.clone());
                 async move {
                     let mut writer = BatchWriter { database, watch, shard_owner, disproved };
-                    let mut queue = queue.lock().await;
-                    while let Some(batch) = heartbeat.idle(next_batch(&mut queue)).await {
+                    let (mut queue, mut checkpoints) = (queue.lock().await, Checkpoints::default());
+                    while let Some((batch, weight)) = heartbeat.idle(next_batch(&mut queue)).await {
                         let lease_handler = lease_handler.read().unwrap_or_else(PoisonError::into_inner).clone();
                         write_or_split(&mut writer, batch, lease_handler, &heartbeat).await;
+                        checkpoints.note_written(weight, &writer.database.pools);
                     }
                     closed.cancel();
                 }
@@ -104,8 +108,8 @@ impl WriterQueue {
     }
 }
 
-/// `None` once nobody is left to ask for anything.
-async fn next_batch(queue: &mut mpsc::Receiver<InQueue>) -> Option<Vec<Operation>> {
+/// With its weight. `None` once nobody is left to ask for anything.
+async fn next_batch(queue: &mut mpsc::Receiver<InQueue>) -> Option<(Vec<Operation>, usize)> {
     let (mut next, mut batch, mut weight) = (Some(queue.recv().await?), Vec::new(), 0);
     while let Some((since, operation)) = next {
         if since.elapsed() < LONGEST_WAIT {
@@ -116,7 +120,7 @@ async fn next_batch(queue: &mut mpsc::Receiver<InQueue>) -> Option<Vec<Operation
         }
         next = if weight < HEAVIEST_BATCH { queue.try_recv().ok() } else { None };
     }
-    Some(batch)
+    Some((batch, weight))
 }
 
 /// Decides a batch again if an assumption fails, and halves one that fails otherwise until the operation at
@@ -139,7 +143,7 @@ async fn write_or_split(
             Ok(results) => {
                 results.deliver(part, |leased| lease_handler.as_ref().map_or((), |lease_handler| lease_handler(leased)))
             }
-            Err(WriteFailure::RolledBack(StoreError::Outdated(mut failed))) if tries < TRIES => {
+            Err(WriteFailure::RolledBack(StoreError::Outdated(mut failed))) if tries < TRIES_ON_ASSUMPTIONS => {
                 if failed & Assumption::NoNewStop.bit() != 0 {
                     failed |= Assumption::NothingDue.bit();
                     let _ = writer.watch.read_providers(&writer.database).await;

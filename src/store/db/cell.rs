@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use super::StoreError;
-use super::connection::RawRow;
+use super::raw_row::RawRow;
 use crate::domain::access::Role;
 use crate::domain::attempt::OutcomeKind;
 use crate::domain::cause::Cause;
@@ -90,7 +90,7 @@ macro_rules! stored_as {
         }
 
         impl $crate::store::db::cell::FromColumn for $type {
-            fn read(row: &$crate::store::db::connection::RawRow, index: usize) -> Result<Option<Self>, StoreError> {
+            fn read(row: &$crate::store::db::raw_row::RawRow, index: usize) -> Result<Option<Self>, StoreError> {
                 let Some($column) = row.get::<$raw>(index)? else { return Ok(None) };
                 let value: Option<Self> = $read;
                 value.map(Some).ok_or(StoreError::Unreadable(stringify!($type)))

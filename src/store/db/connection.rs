@@ -3,15 +3,18 @@
 use std::time::Duration;
 
 use sqlx::pool::PoolConnection;
-use sqlx::postgres::{PgArguments, PgRow};
-use sqlx::sqlite::{SqliteArguments, SqliteRow};
-use sqlx::{Arguments, AssertSqlSafe, Executor, Postgres, Row, Sqlite};
+use sqlx::postgres::PgArguments;
+use sqlx::query::Query;
+use sqlx::sqlite::SqliteArguments;
+use sqlx::{Arguments, AssertSqlSafe, Connection as _, Executor, Postgres, Sqlite};
 use tokio::time::{Instant, timeout};
 
 use super::StoreError;
+use super::batch_connection::BatchConnection;
 use super::cell::Cell;
 use super::pools::ConnectionPermit;
-use super::sql::{Bound, Column, Sql};
+use super::raw_row::RawRow;
+use super::sql::{Bound, Column, Sql, sql};
 
 /// The server gives a statement up after this long.
 pub(in crate::store) const STATEMENT_TIMEOUT: Duration = Duration::from_secs(12);
@@ -20,30 +23,8 @@ const DEADLINE: Duration = Duration::from_secs(14);
 
 pub(in crate::store) enum PooledConnection {
     Sqlite(PoolConnection<Sqlite>),
+    SqliteBatches(BatchConnection),
     Postgres(PoolConnection<Postgres>),
-}
-
-/// A row as its driver gave it.
-pub(in crate::store) enum RawRow {
-    Sqlite(SqliteRow),
-    Postgres(PgRow),
-}
-
-impl RawRow {
-    /// `None` for a null.
-    pub(in crate::store) fn get<T>(&self, index: usize) -> Result<Option<T>, StoreError>
-    where
-        T: for<'r> sqlx::Decode<'r, Sqlite>
-            + sqlx::Type<Sqlite>
-            + for<'r> sqlx::Decode<'r, Postgres>
-            + sqlx::Type<Postgres>,
-    {
-        let value = match self {
-            Self::Sqlite(row) => row.try_get(index),
-            Self::Postgres(row) => row.try_get(index),
-        };
-        value.map_err(|_| StoreError::Unreadable(std::any::type_name::<T>()))
-    }
 }
 
 /// Dropping it rolls back whatever it has not committed.
@@ -55,24 +36,6 @@ pub(in crate::store) struct Connection {
     interruptible: bool,
 }
 
-/// Runs a query on whichever driver the connection has.
-macro_rules! with_query {
-    ($pooled:expr, $sql:expr, |$query:ident, $connection:ident, $wrap:pat_param| $run:expr) => {
-        match $pooled {
-            PooledConnection::Sqlite($connection) => {
-                let ((text, values), $wrap) = ($sql.render(false), RawRow::Sqlite);
-                let $query = sqlx::query_with(AssertSqlSafe(text), sqlite_arguments(values)?);
-                $run
-            }
-            PooledConnection::Postgres($connection) => {
-                let ((text, values), $wrap) = ($sql.render(true), RawRow::Postgres);
-                let $query = sqlx::query_with(AssertSqlSafe(text), postgres_arguments(values)?);
-                $run
-            }
-        }
-    };
-}
-
 impl Connection {
     pub(in crate::store) fn new(pooled: PooledConnection, permit: ConnectionPermit) -> Self {
         Self { pooled: Some(pooled), permit: Some(permit), ended: false, interruptible: false }
@@ -81,10 +44,10 @@ impl Connection {
     async fn within<T>(
         &mut self,
         deadline: Duration,
-        work: impl AsyncFnOnce(&mut PooledConnection) -> Result<T, sqlx::Error>,
+        work: impl AsyncFnOnce(&mut PooledConnection) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
         let pooled = self.pooled.as_mut().ok_or(StoreError::Unresponsive)?;
-        let done = timeout(deadline, work(pooled)).await.map_or(Err(StoreError::Unresponsive), |done| Ok(done?));
+        let done = timeout(deadline, work(pooled)).await.unwrap_or(Err(StoreError::Unresponsive));
         if let Err(StoreError::Unresponsive | StoreError::ReadOnly) = done {
             self.give_up();
         }
@@ -103,9 +66,9 @@ impl Connection {
     pub(super) async fn run_at_once(&mut self, script: String, deadline: Duration) -> Result<Vec<RawRow>, StoreError> {
         let run = async |pooled: &mut PooledConnection| match pooled {
             PooledConnection::Postgres(connection) => {
-                sqlx::raw_sql(AssertSqlSafe(script)).fetch_all(&mut **connection).await
+                Ok(sqlx::raw_sql(AssertSqlSafe(script)).fetch_all(&mut **connection).await?)
             }
-            PooledConnection::Sqlite(_) => Err(sqlx::Error::Protocol("SQLite has no round trips to save".to_owned())),
+            _ => Err(sqlx::Error::Protocol("SQLite has no round trips to save".to_owned()).into()),
         };
         let rows = self.within(deadline, run).await?;
         self.ended = true;
@@ -143,34 +106,58 @@ impl Connection {
 
     /// Returns the number of rows changed.
     pub(in crate::store) async fn execute(&mut self, sql: Sql) -> Result<u64, StoreError> {
-        let run = async |pooled: &mut PooledConnection| {
-            with_query!(pooled, sql, |query, connection, _| Ok(query.execute(&mut **connection).await?.rows_affected()))
-        };
-        self.within(DEADLINE, run).await
+        self.within(DEADLINE, async |pooled| pooled.execute(sql).await).await
     }
 
-    pub(in crate::store) async fn fetch(&mut self, sql: Sql) -> Result<Vec<RawRow>, StoreError> {
-        let run = async |pooled: &mut PooledConnection| {
-            with_query!(pooled, sql, |query, connection, wrap| {
-                Ok(query.fetch_all(&mut **connection).await?.into_iter().map(wrap).collect())
-            })
-        };
-        self.within(DEADLINE, run).await
+    /// Runs statements in turn until one gives rows, and returns those.
+    pub(in crate::store) async fn fetch(&mut self, statements: Vec<Sql>) -> Result<Vec<RawRow>, StoreError> {
+        self.within(DEADLINE, async |pooled| pooled.fetch(statements).await).await
     }
 }
 
 impl PooledConnection {
-    async fn script(&mut self, statements: &'static str) -> Result<(), sqlx::Error> {
+    async fn script(&mut self, statements: &'static str) -> Result<(), StoreError> {
         match self {
-            Self::Sqlite(connection) => connection.execute(sqlx::query(statements)).await.map(drop),
-            Self::Postgres(connection) => connection.execute(statements).await.map(drop),
+            Self::Postgres(connection) => Ok(connection.execute(statements).await.map(drop)?),
+            _ => self.execute(sql!(statements)).await.map(drop),
         }
+    }
+
+    async fn execute(&mut self, sql: Sql) -> Result<u64, StoreError> {
+        Ok(match self {
+            Self::Sqlite(connection) => sqlite_query(sql)?.execute(&mut **connection).await?.rows_affected(),
+            Self::SqliteBatches(connection) => connection.run(vec![sql]).await?.changed,
+            Self::Postgres(connection) => postgres_query(sql)?.execute(&mut **connection).await?.rows_affected(),
+        })
+    }
+
+    async fn fetch(&mut self, statements: Vec<Sql>) -> Result<Vec<RawRow>, StoreError> {
+        let mut statements = statements.into_iter();
+        while let Some(sql) = statements.next() {
+            let rows: Vec<_> = match self {
+                Self::Sqlite(connection) => {
+                    sqlite_query(sql)?.fetch_all(&mut **connection).await?.into_iter().map(RawRow::Sqlite).collect()
+                }
+                Self::SqliteBatches(connection) => {
+                    let all = [sql].into_iter().chain(statements.by_ref()).collect();
+                    connection.run(all).await?.rows.into_iter().map(RawRow::Cells).collect()
+                }
+                Self::Postgres(connection) => {
+                    postgres_query(sql)?.fetch_all(&mut **connection).await?.into_iter().map(RawRow::Postgres).collect()
+                }
+            };
+            if !rows.is_empty() {
+                return Ok(rows);
+            }
+        }
+        Ok(Vec::new())
     }
 
     /// Closes the socket without a word, since the other end may never answer.
     fn close(self) {
         match self {
             Self::Sqlite(connection) => drop(connection.detach()),
+            Self::SqliteBatches(connection) => drop(connection),
             Self::Postgres(connection) => drop(connection.detach()),
         }
     }
@@ -184,7 +171,8 @@ impl PooledConnection {
         // SQLite has rolled back by itself after some errors, and then refuses to again.
         let ended = self.script("ROLLBACK").await;
         ended.is_ok()
-            || matches!(self, Self::Sqlite(_)) && ended.is_err_and(|error| error.to_string().contains("no transaction"))
+            || !matches!(self, Self::Postgres(_))
+                && ended.is_err_and(|error| error.to_string().contains("no transaction"))
     }
 }
 
@@ -192,7 +180,12 @@ impl PooledConnection {
 /// would keep its place for ever.
 impl Drop for Connection {
     fn drop(&mut self) {
-        let Some(mut pooled) = self.pooled.take() else { return };
+        let mut pooled = match self.pooled.take() {
+            // The next group commit may begin as soon as the permit is free.
+            Some(PooledConnection::SqliteBatches(connection)) if self.ended => return connection.return_to_pool(),
+            Some(pooled) => pooled,
+            None => return,
+        };
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return pooled.close() };
         // A statement that was abandoned goes on, and keeps its permit until it ends.
         let (permit, interruptible) = (self.permit.take().filter(|_| !self.ended), self.interruptible);
@@ -200,17 +193,22 @@ impl Drop for Connection {
             if permit.is_some() && timeout(DEADLINE, pooled.roll_back(interruptible)).await != Ok(true) {
                 return pooled.close();
             }
-            drop(permit);
-            let _ = match &mut pooled {
-                PooledConnection::Sqlite(connection) => timeout(DEADLINE, connection.return_to_pool()).await,
-                PooledConnection::Postgres(connection) => timeout(DEADLINE, connection.return_to_pool()).await,
-            };
+            match pooled {
+                PooledConnection::Sqlite(mut connection) => drop(timeout(DEADLINE, connection.return_to_pool()).await),
+                PooledConnection::SqliteBatches(connection) => connection.return_to_pool(),
+                PooledConnection::Postgres(mut connection) => {
+                    drop(permit);
+                    // Or each connection would keep room for the largest message that it has carried.
+                    connection.shrink_buffers();
+                    let _ = timeout(DEADLINE, connection.return_to_pool()).await;
+                }
+            }
         });
     }
 }
 
-fn sqlite_arguments(values: Vec<Bound>) -> Result<SqliteArguments, sqlx::Error> {
-    let mut arguments = SqliteArguments::default();
+fn sqlite_query(sql: Sql) -> Result<Query<'static, Sqlite, SqliteArguments>, sqlx::Error> {
+    let ((text, values), mut arguments) = (sql.render(false), SqliteArguments::default());
     arguments.reserve(values.len(), 0);
     for value in values {
         match value {
@@ -222,11 +220,11 @@ fn sqlite_arguments(values: Vec<Bound>) -> Result<SqliteArguments, sqlx::Error> 
         }
         .map_err(sqlx::Error::Encode)?;
     }
-    Ok(arguments)
+    Ok(sqlx::query_with(AssertSqlSafe(text), arguments))
 }
 
-fn postgres_arguments(values: Vec<Bound>) -> Result<PgArguments, sqlx::Error> {
-    let mut arguments = PgArguments::default();
+fn postgres_query(sql: Sql) -> Result<Query<'static, Postgres, PgArguments>, sqlx::Error> {
+    let ((text, values), mut arguments) = (sql.render(true), PgArguments::default());
     for value in values {
         match value {
             Bound::Value(Cell::Int(number)) => arguments.add(number),
@@ -240,5 +238,5 @@ fn postgres_arguments(values: Vec<Bound>) -> Result<PgArguments, sqlx::Error> {
         }
         .map_err(sqlx::Error::Encode)?;
     }
-    Ok(arguments)
+    Ok(sqlx::query_with(AssertSqlSafe(text), arguments))
 }

@@ -30,7 +30,7 @@ impl Tx {
         convert: impl Fn(E::Model) -> Option<T>,
     ) -> Result<Vec<T>, StoreError> {
         let read = |row: Row| {
-            let model = E::Model::from_query_result(&row.into_query_result(), "")?;
+            let model = E::Model::from_query_result(&row.into_query_result()?, "")?;
             convert(model).ok_or(StoreError::Unreadable(std::any::type_name::<T>()))
         };
         Ok(self.rows(sql_of(&select)?).await?.filter_map(|row| passing_over(read(row))).collect())

@@ -52,6 +52,12 @@ impl From<sqlx::Error> for StoreError {
     }
 }
 
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Database(Arc::new(error))
+    }
+}
+
 impl From<CipherError> for StoreError {
     fn from(error: CipherError) -> Self {
         match error {

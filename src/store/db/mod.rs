@@ -1,13 +1,18 @@
 //! Connections, transactions and statements. Nothing here knows a table.
 
 pub(super) mod advisory;
+mod batch_connection;
 pub(super) mod cell;
+pub(super) mod checkpoints;
 pub(super) mod connection;
 mod entities;
 mod error;
 pub(super) mod pools;
+pub(super) mod raw_row;
 pub(super) mod row;
 pub(super) mod sql;
+#[cfg(test)]
+mod tests;
 pub(super) mod transaction;
 mod write_lock;
 pub(super) mod writes;

@@ -5,14 +5,16 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection as _, PgPool, Postgres, SqlitePool};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
 
 use super::StoreError;
+use super::batch_connection::BatchPool;
 use super::connection::{Connection, PooledConnection};
 use super::write_lock::WriteLock;
 
@@ -21,6 +23,16 @@ pub(in crate::store) const SQLITE_BUSY_TIMEOUT: Duration = Duration::from_secs(1
 const TIME_TO_CONNECT: Duration = Duration::from_secs(3);
 /// The most connections that one instance opens to PostgreSQL: all the permits together.
 pub(crate) const MOST_CONNECTIONS: u32 = 13;
+
+/// For both of SQLite's connections that write.
+const WRITING: [(&str, &str); 4] = [
+    ("synchronous", "FULL"),
+    // What retention and erasure remove is overwritten, not only unlinked.
+    ("secure_delete", "ON"),
+    // With a long history each index page is a separate write, and a longer log merges more of them.
+    ("wal_autocheckpoint", "8000"),
+    ("journal_size_limit", "67108864"),
+];
 
 /// What a connection is wanted for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,8 +55,9 @@ impl Purpose {
 }
 
 pub(in crate::store) enum Engine {
-    /// One connection for writing, so that writers queue in order and never spin on the lock.
+    /// The two connections that write share one permit, so that writers queue in order and never spin on the lock.
     Sqlite {
+        batches: Arc<BatchPool>,
         write: SqlitePool,
         read: SqlitePool,
         lock: Arc<WriteLock>,
@@ -110,6 +123,15 @@ pub(in crate::store) fn sqlite_file(url: &str) -> Result<Option<PathBuf>, StoreE
     Ok(options.map(|options| options.get_filename().to_owned()))
 }
 
+/// SQLite's own URIs take the same parameters as sqlx's URLs, such as `mode` and `vfs`.
+fn batch_pool(file: &str, url: &str) -> Arc<BatchPool> {
+    let parameters = url.split_once('?').map_or("", |(_, parameters)| parameters);
+    let uri = format!("file:{}?{parameters}&cache=private", utf8_percent_encode(file, NON_ALPHANUMERIC));
+    // A batch is bounded, so its statements' journals need no files.
+    let pragmas = WRITING.into_iter().chain([("temp_store", "MEMORY")]);
+    BatchPool::new(uri, pragmas.map(|(name, value)| format!("PRAGMA {name} = {value};")).collect())
+}
+
 impl Pools {
     fn new(engine: Engine, stale: Arc<StaleConnections>) -> Self {
         let permits = |count| Arc::new(Semaphore::new(count));
@@ -129,19 +151,19 @@ impl Pools {
         let options = url.parse::<SqliteConnectOptions>()?.create_if_missing(true).disable_statement_logging();
         let options = options
             .busy_timeout(SQLITE_BUSY_TIMEOUT)
-            .synchronous(SqliteSynchronous::Full)
             // A whole batch fits, so SQLite's thread never waits for its reader.
             .row_buffer_size(512)
             .statement_cache_capacity(256);
         // Two processes that switch a new file to WAL at once are not made to wait: one is refused.
         let mut tries = 0;
-        let first = loop {
+        let mut first = loop {
             match options.clone().journal_mode(SqliteJournalMode::Wal).connect().await {
                 Err(sqlx::Error::Database(error)) if error.message().contains("locked") && tries < 20 => tries += 1,
                 connected => break connected?,
             }
             tokio::time::sleep(Duration::from_millis(fastrand::u64(10..50))).await;
         };
+        let file: String = sqlx::query_scalar("SELECT file FROM pragma_database_list").fetch_one(&mut first).await?;
         first.close().await?;
         let pool = |connections| {
             SqlitePoolOptions::new()
@@ -149,17 +171,13 @@ impl Pools {
                 .test_before_acquire(false)
                 .acquire_timeout(SQLITE_BUSY_TIMEOUT)
         };
-        let writing = options
-            .clone()
-            // What retention and erasure remove is overwritten, not only unlinked.
-            .pragma("secure_delete", "ON")
-            // With a long history each index page is a separate write, and a longer log merges more of them.
-            .pragma("wal_autocheckpoint", "8000")
-            .pragma("journal_size_limit", "67108864");
+        let writing = WRITING.into_iter().fold(options.clone(), |options, (name, value)| options.pragma(name, value));
         // Every commit empties a reader's cache, so a large one would only hold memory.
-        let reading = options.pragma("cache_size", "-500");
-        let (write, read) = (pool(1).connect_lazy_with(writing), pool(7).connect_lazy_with(reading));
-        Ok(Self::new(Engine::Sqlite { write, read, lock: Arc::default() }, Arc::default()))
+        let reading = options.pragma("cache_size", "-500").pragma("synchronous", "FULL");
+        // One for each permit to read, and one for checkpoints.
+        let (write, read) = (pool(1).connect_lazy_with(writing), pool(8).connect_lazy_with(reading));
+        let batches = batch_pool(&file, url);
+        Ok(Self::new(Engine::Sqlite { batches, write, read, lock: Arc::default() }, Arc::default()))
     }
 
     /// Connects without making or changing anything. `None` for a SQLite file that does not exist.
@@ -171,7 +189,9 @@ impl Pools {
         // Opened read-only, SQLite would leave its -wal and -shm files behind.
         let options = url.parse::<SqliteConnectOptions>()?.disable_statement_logging().pragma("query_only", "true");
         let read = SqlitePoolOptions::new().max_connections(1).connect_with(options).await?;
-        Ok(Some(Self::new(Engine::Sqlite { write: read.clone(), read, lock: Arc::default() }, Arc::default())))
+        let (batches, write) = (batch_pool("", ""), read.clone());
+        batches.close().await;
+        Ok(Some(Self::new(Engine::Sqlite { batches, write, read, lock: Arc::default() }, Arc::default())))
     }
 
     async fn open_postgres(url: &str) -> Result<Self, StoreError> {
@@ -216,19 +236,28 @@ impl Pools {
         }
     }
 
-    pub(in crate::store) async fn connection(&self, purpose: Purpose) -> Result<Connection, StoreError> {
+    /// The turn to use a connection. On SQLite, no other write of this process runs during that of a write.
+    pub(in crate::store) async fn turn(&self, purpose: Purpose) -> Result<OwnedSemaphorePermit, StoreError> {
         let patience = match (&self.engine, purpose) {
             (Engine::Sqlite { .. }, Purpose::GroupCommit | Purpose::Write) => 2 * SQLITE_BUSY_TIMEOUT,
             _ => Duration::from_secs(10),
         };
         let permit = timeout(patience, self.permits[purpose as usize].clone().acquire_owned()).await;
-        let permit = permit.ok().and_then(Result::ok).ok_or(StoreError::Overloaded)?;
-        let mut permit = ConnectionPermit { _permit: permit, stale: self.stale.clone(), lock: None };
+        permit.ok().and_then(Result::ok).ok_or(StoreError::Overloaded)
+    }
+
+    pub(in crate::store) async fn connection(&self, purpose: Purpose) -> Result<Connection, StoreError> {
+        let mut permit = ConnectionPermit { _permit: self.turn(purpose).await?, stale: self.stale.clone(), lock: None };
         let pooled = match &self.engine {
-            Engine::Sqlite { write, lock, .. } if purpose.writes() => {
+            Engine::Sqlite { batches, write, lock, .. } if purpose.writes() => {
                 lock.let_others_in().await;
                 permit.lock = Some((lock.clone(), None));
-                PooledConnection::Sqlite(write.acquire().await?)
+                if purpose == Purpose::GroupCommit {
+                    let opened = timeout(SQLITE_BUSY_TIMEOUT, batches.acquire()).await;
+                    PooledConnection::SqliteBatches(opened.map_err(|_| StoreError::Unresponsive)??)
+                } else {
+                    PooledConnection::Sqlite(write.acquire().await?)
+                }
             }
             Engine::Sqlite { read, .. } => PooledConnection::Sqlite(read.acquire().await?),
             Engine::Postgres(pool) => PooledConnection::Postgres(new_or_freed(pool).await?),
@@ -240,7 +269,8 @@ impl Pools {
     pub(in crate::store) async fn close(&self) {
         const PATIENCE: Duration = Duration::from_secs(5);
         match &self.engine {
-            Engine::Sqlite { write, read, .. } => {
+            Engine::Sqlite { batches, write, read, .. } => {
+                let _ = timeout(PATIENCE, batches.close()).await;
                 for pool in [read, write] {
                     let _ = timeout(PATIENCE, pool.close()).await;
                 }

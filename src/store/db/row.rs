@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::StoreError;
 use super::cell::FromColumn;
-use super::connection::RawRow;
+use super::raw_row::RawRow;
 use crate::telemetry::log_limit::LogLimit;
 
 /// A row, read from left to right.
@@ -20,10 +20,12 @@ impl Row {
         Self { inner, next: 0, damaged: false }
     }
 
-    pub(super) fn into_query_result(self) -> sea_orm::QueryResult {
+    /// A group commit reads no entities.
+    pub(super) fn into_query_result(self) -> Result<sea_orm::QueryResult, StoreError> {
         match self.inner {
-            RawRow::Sqlite(row) => row.into(),
-            RawRow::Postgres(row) => row.into(),
+            RawRow::Sqlite(row) => Ok(row.into()),
+            RawRow::Cells(_) => Err(StoreError::Unreadable("entity")),
+            RawRow::Postgres(row) => Ok(row.into()),
         }
     }
 

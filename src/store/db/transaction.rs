@@ -17,7 +17,7 @@ use crate::domain::time::Timestamp;
 use crate::encryption::Keyring;
 
 /// Rows in one statement. On SQLite each size is a prepared statement that stays in memory.
-const ROWS_AT_ONCE_ON_SQLITE: usize = 64;
+const ROWS_AT_ONCE_ON_SQLITE: usize = 32;
 const ROWS_AT_ONCE_ON_POSTGRES: usize = 512;
 /// Values in one `IN` list, well inside SQLite's limit on parameters.
 const KEYS_AT_ONCE: usize = 1024;
@@ -216,7 +216,12 @@ impl Tx {
     }
 
     pub(super) async fn rows(&self, sql: Sql) -> Result<impl Iterator<Item = Row>, StoreError> {
-        let rows = self.connection().await?.fetch(sql).await?;
+        self.run_until_rows(vec![sql]).await
+    }
+
+    /// Runs statements in turn until one gives rows, and returns those.
+    pub(super) async fn run_until_rows(&self, statements: Vec<Sql>) -> Result<impl Iterator<Item = Row>, StoreError> {
+        let rows = self.connection().await?.fetch(statements).await?;
         Ok(rows.into_iter().map(Row::new))
     }
 
@@ -292,19 +297,18 @@ impl Tx {
         columns: &'static str,
         rows: Vec<[Cell; N]>,
     ) -> Result<(), StoreError> {
-        match Table::new(columns, rows) {
-            Some(table) => self.run_over_table(text, table).await,
-            None => Ok(()),
-        }
-    }
-
-    pub(super) async fn run_over_table(&self, text: &str, rows: Table) -> Result<(), StoreError> {
-        // A statement that fails takes its whole transaction with it, so SQLite need not journal each one's pages.
-        let text = text.replacen(' ', if self.postgres || text.starts_with("DELETE") { " " } else { " OR FAIL " }, 1);
-        for piece in rows.pieces(self.dialect(ROWS_AT_ONCE_ON_SQLITE, ROWS_AT_ONCE_ON_POSTGRES)) {
-            self.run(sql!(text.clone(), piece)).await?;
+        for piece in Table::new(columns, rows).into_iter().flat_map(|table| self.in_pieces(text, table)) {
+            self.run(piece).await?;
         }
         Ok(())
+    }
+
+    /// A statement for each piece of `rows`, which is its one argument.
+    pub(super) fn in_pieces(&self, text: &str, rows: Table) -> Vec<Sql> {
+        // A statement that fails takes its whole transaction with it, so SQLite need not journal each one's pages.
+        let text = text.replacen(' ', if self.postgres || text.starts_with("DELETE") { " " } else { " OR FAIL " }, 1);
+        let pieces = rows.pieces(self.dialect(ROWS_AT_ONCE_ON_SQLITE, ROWS_AT_ONCE_ON_POSTGRES));
+        pieces.map(|piece| sql!(text.clone(), piece)).collect()
     }
 }
 

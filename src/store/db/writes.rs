@@ -22,7 +22,7 @@ impl Writes {
         self.checks.push((bit, fails));
     }
 
-    /// `text` has `rows` as its one argument, and [`CHECKED`] in its `WHERE`.
+    /// `text` has `rows` as its one argument and [`CHECKED`] in its `WHERE`, and returns nothing.
     pub(in crate::store) fn add<const N: usize>(
         &mut self,
         text: impl FnOnce() -> String,
@@ -46,29 +46,32 @@ impl Writes {
         if self.checks.is_empty() && self.statements.is_empty() {
             return Ok(());
         }
-        let checks = self
-            .checks
-            .into_iter()
-            .map(|(bit, fails)| sql!("CASE WHEN").then(fails).then(sql!(format!("THEN {bit} ELSE 0 END"))));
-        let mut failed = 0;
-        if tx.is_postgres() {
-            let sum = checks.fold(sql!("WITH checked AS MATERIALIZED (SELECT CAST(0"), |sum, check| {
-                sum.then(sql!("+")).then(check)
-            });
-            let mut whole = sum.then(sql!("AS bigint) AS failed)"));
-            for (place, (text, table)) in self.statements.into_iter().enumerate() {
-                let text = text.replace(CHECKED, "(SELECT failed FROM checked) = 0");
-                whole = whole.then(sql!(format!(", write{place} AS ({text})"), table));
-            }
-            failed = tx.value::<u16>(whole.then(sql!("SELECT failed FROM checked"))).await?.unwrap_or(0);
-        } else {
-            for check in checks {
-                failed += tx.value::<u16>(sql!("SELECT").then(check)).await?.unwrap_or(0);
-            }
-            for (text, table) in self.statements.into_iter().filter(|_| failed == 0) {
-                tx.run_over_table(&text.replace(CHECKED, "true"), table).await?;
-            }
+        let failed = if tx.is_postgres() { self.as_one_statement(tx).await? } else { self.in_turn(tx).await? };
+        match failed {
+            None | Some(0) => Ok(()),
+            Some(bits) => Err(StoreError::Outdated(bits as u8)),
         }
-        if failed == 0 { Ok(()) } else { Err(StoreError::Outdated(failed as u8)) }
+    }
+
+    /// Returns the bits of the checks that failed.
+    async fn as_one_statement(self, tx: &Tx) -> Result<Option<u16>, StoreError> {
+        let mut whole = sql!("WITH checked AS MATERIALIZED (SELECT CAST(0");
+        for (bit, fails) in self.checks {
+            whole = whole.then(sql!("+ CASE WHEN")).then(fails).then(sql!(format!("THEN {bit} ELSE 0 END")));
+        }
+        whole = whole.then(sql!("AS bigint) AS failed)"));
+        for (place, (text, table)) in self.statements.into_iter().enumerate() {
+            let text = text.replace(CHECKED, "(SELECT failed FROM checked) = 0");
+            whole = whole.then(sql!(format!(", write{place} AS ({text})"), table));
+        }
+        tx.value(whole.then(sql!("SELECT failed FROM checked"))).await
+    }
+
+    /// Returns the bit of the first check that failed.
+    async fn in_turn(self, tx: &Tx) -> Result<Option<u16>, StoreError> {
+        let checks = self.checks.into_iter().map(|(bit, fails)| sql!(format!("SELECT {bit} WHERE")).then(fails));
+        let pieces = |(text, table): (String, _)| tx.in_pieces(&text.replace(CHECKED, "true"), table);
+        let statements = checks.chain(self.statements.into_iter().flat_map(pieces)).collect();
+        tx.run_until_rows(statements).await?.next().map(|mut row| row.get()).transpose()
     }
 }
