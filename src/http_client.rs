@@ -40,6 +40,8 @@ fn with_variables(variable: impl Fn(&str) -> Option<String>) -> ClientBuilder {
         .user_agent(concat!("remito/", env!("CARGO_PKG_VERSION")))
         // A redirect would carry a key or a message to an address that nobody configured.
         .redirect(reqwest::redirect::Policy::none())
+        // Our own rules decide what is repeated, so the client need keep no copy of a request.
+        .retry(reqwest::retry::never().max_retries_per_request(0))
         // Servers drop idle connections, commonly after five seconds, and a request that crosses
         // the closing would have an unknown outcome.
         .pool_idle_timeout(Duration::from_secs(4))

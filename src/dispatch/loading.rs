@@ -77,6 +77,19 @@ impl Sender {
         unit.commit().await
     }
 
+    async fn give_up(&self, id: MessageId, attempt: u32, cause: Cause) -> Result<(), StoreError> {
+        let mut unit = self.store.begin().await?;
+        store::leases::give_up_unsendable(&mut unit, id, attempt, cause).await?;
+        unit.commit().await
+    }
+
+    async fn record_dropped_copies(&self, id: MessageId, screening: Screening) -> Result<(), StoreError> {
+        let mut unit = self.store.begin().await?;
+        unit.lock([id]).await?;
+        let _ = unit.apply(id, Input::DropCopies(screening.dropped));
+        unit.commit().await
+    }
+
     /// What is to be sent. `None` if there is nothing, and the attempt has been ended on record.
     pub(super) async fn outgoing(
         &self,
@@ -85,26 +98,19 @@ impl Sender {
         screening: Screening,
     ) -> Result<Option<Outgoing>, StoreError> {
         if let Err(StoreError::MissingKey(key)) = content {
-            return self.put_back(message.id, lease.attempt, key).await.map(|()| None);
+            return Box::pin(self.put_back(message.id, lease.attempt, key)).await.map(|()| None);
         }
         let whole = content?
             .and_then(|mut it| it.choose_rendering(&lease.provider).then_some(it).ok_or(Cause::Unreadable))
             .and_then(|content| Ok((content, to.clone().ok_or(Cause::Unreadable)?)));
         let (mut content, to) = match whole {
             Ok(whole) => whole,
-            Err(cause) => {
-                let mut unit = self.store.begin().await?;
-                store::leases::give_up_unsendable(&mut unit, message.id, lease.attempt, cause).await?;
-                return unit.commit().await.map(|()| None);
-            }
+            Err(cause) => return Box::pin(self.give_up(message.id, lease.attempt, cause)).await.map(|()| None),
         };
         // A copy that is left out is on record before the message leaves without it.
         if !screening.dropped.is_empty() {
             screening.drop_copies_from(&mut content);
-            let mut unit = self.store.begin().await?;
-            unit.lock([message.id]).await?;
-            let _ = unit.apply(message.id, Input::DropCopies(screening.dropped));
-            unit.commit().await?;
+            Box::pin(self.record_dropped_copies(message.id, screening)).await?;
         }
         let (idempotency_key, expires_at) = (message.idempotency_key(), message.expires_at);
         let is_last_attempt = message.is_on_last_attempt(self.store.rules(), self.store.clock().now());

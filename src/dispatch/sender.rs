@@ -1,4 +1,6 @@
 //! One attempt, from its lease to the record of its result. No transaction is open during a call.
+//!
+//! Each attempt is a task, whose future is as large as its largest branch. So the rare branches are boxed.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -84,7 +86,7 @@ impl Sender {
         let mut reply = self.call(lease, outgoing).await;
         for repeats in 0..self.store.rules().retry.transport_retries {
             let worth_repeating = reply.outcome == Outcome::Failed(Scope::Provider) && !lease.probe;
-            if !worth_repeating || self.wait_to_repeat(lease, message, repeats).await.is_none() {
+            if !worth_repeating || Box::pin(self.wait_to_repeat(lease, message, repeats)).await.is_none() {
                 break;
             }
             reply = self.call(lease, outgoing).await;
@@ -118,7 +120,7 @@ impl Sender {
                 // An answer that is already here is worth having, even with the lease lost.
                 biased;
                 reply = clock.before(deadline, provider.send(outgoing)) => reply,
-                () = self.keep_lease(outgoing.id, lease) => None,
+                () = Box::pin(self.keep_lease(outgoing.id, lease)) => None,
             },
         };
         if let Some(counts) = self.metrics.provider(&lease.provider) {

@@ -20,7 +20,7 @@ impl Sender {
         // The process that took the message may have had other settings.
         let public_url = self.store.rules().public_url.as_deref().ok_or(("no public_url", Cause::Misconfigured))?;
         let link = UnsubscribeLink { message: message.id, recipient: outgoing.to.key(), list };
-        let url = self.store.link_key().await.ok().and_then(|key| key.url(public_url, &link));
+        let url = Box::pin(self.store.link_key()).await.ok().and_then(|key| key.url(public_url, &link));
         unsubscribe::add_headers(&mut outgoing.content, &url.ok_or(("no key for links", Cause::Interrupted))?);
         Ok(outgoing)
     }

@@ -132,7 +132,7 @@ pub(crate) fn admit(
         *from = from.parse::<Mailbox>().map_err(|error| error.in_field("from"))?.into();
     }
     let reply_to =
-        m.reply_to.as_deref().unwrap_or_default().parse::<MailboxList>().map_err(|error| error.in_field("reply_to"))?;
+        m.reply_to.as_deref().map(str::parse::<MailboxList>).transpose().map_err(|error| error.in_field("reply_to"))?;
     for file in m.attachments.iter_mut().filter(|file| file.content_type.is_empty()) {
         file.content_type = mime_guess::from_path(&file.filename).first_raw().unwrap_or(ANY_BYTES).to_owned();
     }
@@ -144,7 +144,7 @@ pub(crate) fn admit(
     let recipient = refused_step.clone().map_or(recipient, |(_, error)| Err(error));
     let content = Content {
         from: m.from.map(|from| from.trim().to_owned()),
-        reply_to,
+        reply_to: reply_to.unwrap_or_default(),
         cc,
         bcc,
         subject: m.subject,

@@ -107,7 +107,7 @@ pub(crate) async fn submit(
     let mut answers: Vec<_> = verdicts.into_iter().filter_map(answer).collect();
     for answer in &mut answers {
         if let Submitted::Refused(error) = answer
-            && let Some(first) = refused_repeats::first(store, &caller.name, error).await?
+            && let Some(first) = Box::pin(refused_repeats::first(store, &caller.name, error)).await?
         {
             *answer = Submitted::Repeat(first);
         }

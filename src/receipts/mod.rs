@@ -125,9 +125,14 @@ async fn file_all(
         }
         file(store, early, delivery, &mut stored).await?;
         if items.peek().is_none() {
-            return file_replies(store, provider, &replies, &mut stored).await.map(|()| stored);
+            break;
         }
     }
+    for some in replies.chunks(REPLIES_AT_ONCE) {
+        // Boxed, so that a webhook with no replies does not carry a transaction's memory.
+        Box::pin(file_replies(store, provider, some, &mut stored)).await?;
+    }
+    Ok(stored)
 }
 
 async fn file_replies(
@@ -136,14 +141,12 @@ async fn file_replies(
     replies: &[Inbound],
     stored: &mut WebhookResult,
 ) -> Result<(), StoreError> {
-    for some in replies.chunks(REPLIES_AT_ONCE) {
-        let mut unit = store.begin().await?;
-        let new = store::inbound::file(&mut unit, provider, some).await?;
-        unit.commit().await?;
-        tracing::info!(%provider, new, repeated = some.len() - new, "replies");
-        stored.applied += new;
-        stored.duplicates += some.len() - new;
-    }
+    let mut unit = store.begin().await?;
+    let new = store::inbound::file(&mut unit, provider, replies).await?;
+    unit.commit().await?;
+    tracing::info!(%provider, new, repeated = replies.len() - new, "replies");
+    stored.applied += new;
+    stored.duplicates += replies.len() - new;
     Ok(())
 }
 

@@ -88,7 +88,8 @@ impl Outbox {
             return Ok(Some(holder));
         }
         let read_at = Instant::now();
-        let token = store::keys::with_hash(&self.store, &hex::encode(hash)).await?;
+        // Boxed, since every request would otherwise carry the memory of this rare read.
+        let token = Box::pin(store::keys::with_hash(&self.store, &hex::encode(hash))).await?;
         let holder = token.as_ref().and_then(|token| self.known_keys.accept(token, self.now()));
         match token {
             Some(token) => self.known_keys.seen().insert(hash, CachedToken { token, read_at, used_at: read_at }),

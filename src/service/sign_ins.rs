@@ -73,7 +73,7 @@ impl Outbox {
         let sign_ins = &self.sign_ins;
         let is_suspect =
             sign_ins.with_failures(address, |failures| failures.are_many(self.now())) && !self.known_keys.knows(token);
-        if (!is_suspect || self.is_among_all_tokens(token).await?)
+        if (!is_suspect || Box::pin(self.is_among_all_tokens(token)).await?)
             && let Some(holder) = self.authenticate(token).await?
         {
             return Ok(holder);

@@ -11,10 +11,10 @@ use crate::domain::vocabulary::State;
 const MOST: usize = 1024;
 
 #[derive(Default)]
-pub(super) struct InFlight(Mutex<BTreeMap<MessageId, Message>>);
+pub(super) struct InFlight(Mutex<BTreeMap<MessageId, Box<Message>>>);
 
 impl InFlight {
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<MessageId, Message>> {
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<MessageId, Box<Message>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -23,8 +23,8 @@ impl InFlight {
         let mut known = self.lock();
         for message in committed {
             match message.state {
-                State::Queued => known.insert(message.id, message),
-                State::Pending if message.progress.lease.is_some() => known.insert(message.id, message),
+                State::Queued => known.insert(message.id, message.into()),
+                State::Pending if message.progress.lease.is_some() => known.insert(message.id, message.into()),
                 _ => known.remove(&message.id),
             };
             if known.len() > MOST {
@@ -35,6 +35,6 @@ impl InFlight {
 
     /// Another process may have changed it since. It is taken out, so that it is read if the commit fails.
     pub(super) fn take(&self, id: MessageId) -> Option<Message> {
-        self.lock().remove(&id)
+        self.lock().remove(&id).map(|message| *message)
     }
 }

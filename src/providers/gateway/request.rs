@@ -6,6 +6,7 @@ use reqwest::header::HeaderName;
 use reqwest::{Client, RequestBuilder};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use url::Url;
 
 use super::connection::header_name;
 use super::field_path::FieldPath;
@@ -112,7 +113,7 @@ impl Default for AttachmentFields {
 }
 
 pub(super) struct SendMapping {
-    url: String,
+    url: Url,
     /// With a path for every one of [`FIELDS`] and [`OPTIONAL_FIELDS`].
     settings: SendSettings,
     idempotency_header: HeaderName,
@@ -134,8 +135,9 @@ impl SendMapping {
         if settings.fields.values().any(|path| !path.is_empty() && path.names().is_empty()) {
             settings.fields.entry(OPTIONS.to_owned()).or_default();
         }
+        let url = super::url_of(setup, "send.path", base_url, &settings.path)?;
         let mapping = Self {
-            url: super::url_of(setup, "send.path", base_url, &settings.path)?,
+            url: url.parse().map_err(|error| setup.config.fault("send.path", error))?,
             idempotency_header: header_name(setup, "send.idempotency_header", &settings.idempotency_header)?,
             from: setup.config.shared.from.clone(),
             settings,
@@ -235,7 +237,7 @@ impl SendMapping {
         if let Some(place) = self.place_of_options() {
             place.merge(&mut body, &message.options);
         }
-        client.post(&self.url).header(&self.idempotency_header, &message.idempotency_key).json(&Exact(&body))
+        client.post(self.url.clone()).header(&self.idempotency_header, &message.idempotency_key).json(&Exact(&body))
     }
 
     /// `Null` for what the message does not have.
