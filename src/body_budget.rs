@@ -20,6 +20,8 @@ pub(crate) const SHORT: usize = 128 * 1024;
 const ROOM_FOR_SHORT: usize = 16 * MEGABYTE;
 const MEDIUM: usize = MEGABYTE;
 const ROOM_FOR_MEDIUM: usize = 16 * MEGABYTE;
+const LONG: usize = 4 * MEGABYTE;
+const ROOM_FOR_LONG: usize = 16 * MEGABYTE;
 /// Two of the largest, so that one slow upload holds nobody up.
 const ROOM_FOR_LARGE: usize = 2 * LARGEST_MESSAGE;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -41,14 +43,15 @@ pub(crate) async fn wait_for(queue: &Arc<Semaphore>, amount: usize) -> Result<Ow
 pub(crate) struct BodyBudget {
     short: Arc<Semaphore>,
     medium: Arc<Semaphore>,
+    long: Arc<Semaphore>,
     large: Arc<Semaphore>,
 }
 
 impl Default for BodyBudget {
     fn default() -> Self {
-        let [short, medium, large] =
-            [ROOM_FOR_SHORT, ROOM_FOR_MEDIUM, ROOM_FOR_LARGE].map(|room| Arc::new(Semaphore::new(room)));
-        Self { short, medium, large }
+        let [short, medium, long, large] =
+            [ROOM_FOR_SHORT, ROOM_FOR_MEDIUM, ROOM_FOR_LONG, ROOM_FOR_LARGE].map(|room| Arc::new(Semaphore::new(room)));
+        Self { short, medium, long, large }
     }
 }
 
@@ -63,6 +66,7 @@ impl BodyBudget {
         match bytes {
             ..=SHORT => (&self.short, SHORT),
             _ if bytes <= MEDIUM => (&self.medium, MEDIUM),
+            _ if bytes <= LONG => (&self.long, LONG),
             _ => (&self.large, LARGEST_MESSAGE),
         }
     }

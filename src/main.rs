@@ -6,8 +6,12 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    // In milliseconds. With the default of a second, freed pages add 10 MB to the peak of a busy service.
     #[cfg(feature = "mimalloc")]
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 2);
+    {
+        // In milliseconds. With the default of a second, freed pages add 10 MB to the peak of a busy service.
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 2);
+        // In kilobytes. Freed copies of attachments would otherwise add 40 MB.
+        mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, 1024);
+    }
     remito::run_command_line()
 }

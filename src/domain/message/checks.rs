@@ -197,7 +197,7 @@ fn check_attachments(attachments: &[Attachment]) -> Result<(), FieldError> {
         short_line(&field("content_type"), &attachment.content_type, LONGEST_KEY)?;
         let typed = attachment.content_type.is_empty() || is_media_type(&attachment.content_type);
         require(typed, &field("content_type"), "must be a media type, such as application/pdf")?;
-        require(attachment.bytes().is_ok(), &field("content"), "must be base64")?;
+        require(attachment.write_bytes(&mut std::io::sink()).is_ok(), &field("content"), "must be base64")?;
         let Some(id) = &attachment.content_id else { continue };
         let form = "must be at most 120 ASCII characters, with no space, quote, backslash or bracket";
         require(is_content_id(id), &field("content_id"), form)?;

@@ -1,12 +1,25 @@
 //! `content_sha256`. Users work it out for themselves from the manual, so the bytes must never change.
 
+use std::io::{self, Write};
+
 use sha2::{Digest, Sha256};
 
 use crate::domain::message::content::Content;
-use crate::domain::message::submission::{Template, numbers};
+use crate::domain::message::submission::{Attachment, Template, numbers};
 
 #[derive(Default)]
 struct PartHasher(Sha256);
+
+impl Write for PartHasher {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 impl PartHasher {
     /// The length keeps one part's bytes from passing for another part.
@@ -14,6 +27,14 @@ impl PartHasher {
         let Some(bytes) = bytes else { return };
         self.0.update(format!("{name} {}\n", bytes.as_ref().len()));
         self.0.update(bytes);
+        self.0.update("\n");
+    }
+
+    /// The facade has checked its base64.
+    fn add_attachment(&mut self, file: &Attachment) {
+        self.add("filename", Some(&file.filename));
+        self.0.update(format!("attachment {}\n", file.size()));
+        let _ = file.write_bytes(self);
         self.0.update("\n");
     }
 
@@ -32,10 +53,7 @@ pub(crate) fn sha256(content: &Content) -> String {
     parts.add("subject", content.subject.as_ref());
     parts.add("text", content.text.as_ref());
     parts.add("html", content.html.as_ref());
-    for file in &content.attachments {
-        parts.add("filename", Some(&file.filename));
-        parts.add("attachment", file.bytes().ok());
-    }
+    content.attachments.iter().for_each(|file| parts.add_attachment(file));
     for media in &content.media {
         parts.add("media", Some(&media.url));
     }

@@ -7,8 +7,10 @@ pub(crate) mod json;
 pub(crate) mod numbers;
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::read::DecoderReader;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
@@ -233,6 +235,16 @@ impl Attachment {
         BASE64_STANDARD.decode(&self.content)
     }
 
+    /// As [`Attachment::bytes`], with no copy of the whole in memory.
+    pub(crate) fn write_bytes(&self, to: &mut impl Write) -> io::Result<u64> {
+        io::copy(&mut DecoderReader::new(self.content.as_bytes(), &BASE64_STANDARD), to)
+    }
+
+    /// The number of its bytes, if its content is base64.
+    pub(crate) fn size(&self) -> usize {
+        self.content.trim_end_matches('=').len() * 3 / 4
+    }
+
     /// Its media type without parameters such as `charset`.
     pub(crate) fn bare_type(&self) -> &str {
         self.content_type.split(';').next().unwrap_or_default().trim()
@@ -277,5 +289,25 @@ impl Template {
     /// A template with no language and no variables yet.
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into(), language: None, variables: Value::Null }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_attachment_is_the_same_read_in_pieces_as_whole() {
+        // The reader takes 1,024 characters at a time.
+        for length in [0, 4, 1020, 1024, 2048] {
+            for ending in
+                ["", "QQ==", "QUI=", "QUJD", "QQ", "QUI", "Q", "QR==", "QQ==QUJD", "====", "QU D", "QUJ\u{e9}"]
+            {
+                let content = "QUJD".repeat(length / 4) + ending;
+                let (file, mut read) = (Attachment { content, ..Attachment::new("a.pdf", "", b"") }, Vec::new());
+                let in_pieces = file.write_bytes(&mut read).ok().map(|_| (file.size(), read));
+                assert_eq!(in_pieces, file.bytes().ok().map(|bytes| (bytes.len(), bytes)), "{length} and {ending:?}");
+            }
+        }
     }
 }
