@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Coverage;
 use super::bounds::{self, Failures};
 use super::chains::Ended;
+use super::database::WriteWatch;
 use super::provider::{Call, Posting, SharedOutside, Taken};
 use crate::domain::attempt::{Lease, OutcomeKind};
 use crate::domain::cause::Cause;
 use crate::domain::ids::{Actor, MessageId};
 use crate::domain::receipt::ReceiptKind;
-use crate::domain::schedule::Capacity;
+use crate::domain::schedule::{Capacity, ProviderStates};
 use crate::domain::state::Message;
 use crate::domain::state::copies::Copies;
 use crate::domain::state::queue::Queue;
@@ -34,6 +35,9 @@ struct Seen {
 
 pub(super) struct Audit {
     store: Store,
+    writes: WriteWatch,
+    /// As of the last look.
+    providers: ProviderStates,
     outside: SharedOutside,
     pub(super) coverage: Coverage,
     /// The names of the messages whose submission was acknowledged.
@@ -54,11 +58,13 @@ pub(super) struct Audit {
 }
 
 impl Audit {
-    pub(super) fn new(store: Store, outside: SharedOutside) -> Self {
+    pub(super) fn new(store: Store, writes: WriteWatch, outside: SharedOutside) -> Self {
         let (coverage, accepted, undrained, seen, leases, result, acknowledged) = Default::default();
         let (calls_told, calls_checked) = (0, 0);
         Self {
             store,
+            writes,
+            providers: ProviderStates::new(),
             outside,
             coverage,
             accepted,
@@ -163,6 +169,10 @@ impl Audit {
     /// Reads the database, and returns what is new there and at the providers.
     pub(super) async fn look(&mut self) -> Vec<String> {
         let mut news = self.new_calls();
+        if !self.writes.has_changed() {
+            return news;
+        }
+        self.providers = store::providers::states(&self.store, self.store.rules()).await.unwrap();
         let holdings = store::inspection::holdings(&self.store).await.unwrap();
         self.undrained = holdings.undrained;
         let mut before = std::mem::take(&mut self.seen);
@@ -204,12 +214,9 @@ impl Audit {
     }
 
     /// What must hold after every step.
-    pub(super) async fn check(&mut self) {
+    pub(super) fn check(&mut self) {
         assert!(self.owed_progress.is_none(), "{:?} was held up with nothing in its way", self.owed_progress);
-        self.failures.check_breakers(
-            &store::providers::states(&self.store, self.store.rules()).await.unwrap(),
-            self.store.rules(),
-        );
+        self.failures.check_breakers(&self.providers, self.store.rules());
         let mut held: Vec<_> =
             self.seen.values().filter(|seen| !seen.is_a_step).map(|seen| &seen.name).chain(&self.undrained).collect();
         held.sort();

@@ -8,6 +8,7 @@ use fastrand::Rng;
 
 use super::Coverage;
 use super::audit::Audit;
+use super::database::WriteWatch;
 use super::provider::{SharedOutside, Simulated};
 use super::scenario::{self, weighted};
 use super::steps::Step;
@@ -102,7 +103,8 @@ impl World {
         let (onlooker, workers) = (start().await.store, [start().await, start().await]);
         store::schema::migrate(&onlooker, |_, _| ()).await.unwrap();
         let application = sea_orm::Database::connect(url).await.unwrap();
-        let (audit, started_at, url) = (Audit::new(onlooker.clone(), outside.clone()), clock.now(), url.to_owned());
+        let (audit, started_at, url) =
+            (Audit::new(onlooker.clone(), WriteWatch::on(url), outside.clone()), clock.now(), url.to_owned());
         Self {
             chance,
             clock,
@@ -192,7 +194,7 @@ impl World {
         for news in self.audit.look().await {
             self.tell(format_args!("    {news}"));
         }
-        self.audit.check().await;
+        self.audit.check();
     }
 
     async fn calm(&mut self) {
