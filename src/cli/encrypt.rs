@@ -30,6 +30,8 @@ pub(super) async fn run(Arguments { forget_key }: Arguments, config: Config, out
         Some(id) => forget(id.trim(), &outbox, output).await,
         None => encrypt(&outbox, output).await,
     };
+    // If this fails, a running service or the next command does it.
+    let _ = outbox.chain_audit_trail().await;
     outbox.close().await;
     done
 }
