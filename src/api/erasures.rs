@@ -12,7 +12,7 @@ use crate::service::{Outbox, StoreError};
 /// Erase a recipient
 ///
 /// Removes their address and their messages' content for good, and cancels what is waiting for them. If the answer
-/// has `rows_unread`, or does not come, send it again.
+/// has `rows_unread` or `log_not_emptied`, or does not come, send it again.
 #[utoipa::path(
     post, path = "/v1/erasures", tag = "Operations", operation_id = "erase_recipient",
     request_body = Erasure,

@@ -5,6 +5,9 @@ use crate::domain::access::Caller;
 use crate::service::Outbox;
 use crate::service::erasure::Erasure;
 
+pub(super) const LOG_NOT_EMPTIED: &str = "the old values are still in SQLite's write-ahead log, because a backup or \
+    another program is reading the database; run this again when it has ended";
+
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// An email address, or a phone number with its country code
@@ -41,5 +44,6 @@ pub(super) async fn run(arguments: Arguments, outbox: &Outbox, output: Output) -
         !erased.rows_unread,
         "some rows of pending_notifications are locked or failing, and may be for this recipient; run this again"
     );
+    anyhow::ensure!(!erased.log_not_emptied, LOG_NOT_EMPTIED);
     Ok(())
 }

@@ -37,6 +37,9 @@ pub(crate) struct Encrypted {
     pub(crate) in_use: Vec<String>,
     /// By their key, the values that could not be decrypted and are left as they were.
     pub(crate) unreadable: BTreeMap<String, u64>,
+    /// Whether a long read kept SQLite's write-ahead log, which holds the old values, from being emptied.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) log_not_emptied: bool,
 }
 
 impl Outbox {
@@ -70,7 +73,7 @@ impl Outbox {
         let summary = format!("{} values, key {first}", done.changed);
         store::audit::add(&unit, caller, Action::ContentEncrypted, &summary, None).await?;
         unit.commit().await?;
-        store::erasure::discard_old_pages(&self.store).await?;
+        done.log_not_emptied = !store::erasure::discard_old_pages(&self.store).await?;
         Ok(done)
     }
 

@@ -62,6 +62,9 @@ pub(crate) struct Erased {
     /// Whether rows of `pending_notifications` were locked or failing, and so could not be searched.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) rows_unread: bool,
+    /// Whether a long read kept SQLite's write-ahead log, which holds the old values, from being emptied.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) log_not_emptied: bool,
     /// Of a dry run, for [`Outbox::erase_as_shown`].
     #[serde(skip)]
     pub(crate) version: String,
@@ -196,7 +199,7 @@ impl Outbox {
         let summary = ErasureRecord::from(&erased).to_string();
         store::audit::add(&unit, caller, Action::RecipientErased, &summary, None).await?;
         unit.commit().await?;
-        store::erasure::discard_old_pages(&self.store).await?;
+        erased.log_not_emptied = !store::erasure::discard_old_pages(&self.store).await?;
         Ok(erased)
     }
 

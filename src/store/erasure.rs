@@ -272,10 +272,11 @@ pub(crate) async fn from_page(
 }
 
 /// Empties SQLite's write-ahead log, whose old pages would still hold what was erased. That has to
-/// wait for every reader while nobody can write, so it is tried briefly and often.
-pub(crate) async fn discard_old_pages(database: &Database) -> Result<(), StoreError> {
+/// wait for every reader while nobody can write, so it is tried briefly and often. False if a long read
+/// prevented it.
+pub(crate) async fn discard_old_pages(database: &Database) -> Result<bool, StoreError> {
     const TRIES: u32 = 30;
-    let Engine::Sqlite { write, .. } = &database.pools.engine else { return Ok(()) };
+    let Engine::Sqlite { write, .. } = &database.pools.engine else { return Ok(true) };
     let checkpoint = format!(
         "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = {}",
         SQLITE_BUSY_TIMEOUT.as_millis()
@@ -285,10 +286,9 @@ pub(crate) async fn discard_old_pages(database: &Database) -> Result<(), StoreEr
         let rows = sqlx::raw_sql(sqlx::AssertSqlSafe(&*checkpoint)).fetch_all(write).await?;
         drop(turn);
         if rows.get(1).is_some_and(|row| sqlx::Row::try_get(row, 0).is_ok_and(|busy: i64| busy == 0)) {
-            return Ok(());
+            return Ok(true);
         }
         tokio::time::sleep(Duration::from_millis(400)).await;
     }
-    tracing::warn!("a long read kept the write-ahead log from being emptied; run the command again");
-    Ok(())
+    Ok(false)
 }

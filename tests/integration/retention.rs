@@ -117,3 +117,23 @@ on_both_databases! {
         assert_eq!(app.standing(&app.submit(email(address)).await).await, "SUPPRESSED/list");
     }
 }
+
+#[tokio::test]
+async fn an_erasure_fails_while_a_long_read_keeps_the_old_values_in_the_log() {
+    use sea_orm::{ConnectionTrait, TransactionTrait};
+
+    let database = Database::sqlite();
+    let app = App::start(&database).await;
+    app.reaches(&app.submit(email("zoila@example.com")).await, "SENT").await;
+    let is_in_the_log =
+        || String::from_utf8_lossy(&std::fs::read(database.folder().join("test.db-wal")).unwrap()).contains("zoila");
+    let backup = database.connection().await.begin().await.unwrap();
+    backup.execute_unprepared("SELECT count(*) FROM remito_messages").await.unwrap();
+
+    let held_up = app.command(&["erase", "--json", "zoila@example.com"]).await;
+    assert!(held_up.stdout.contains("log_not_emptied") && is_in_the_log(), "{held_up:?}");
+    assert!(held_up.failed().contains("run this again"));
+    backup.rollback().await.unwrap();
+    app.command(&["erase", "zoila@example.com"]).await.succeeded();
+    assert!(!is_in_the_log());
+}

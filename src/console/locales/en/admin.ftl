@@ -146,4 +146,5 @@ dry-run = What would be erased for
 erased-counts = Messages: { $messages } (cancelled: { $cancelled }). Copies: { $copies }. Fallback steps to them: { $steps }. Replies: { $replies }.
 notice-erased = Erased. { erased-counts }
 notice-erased-in-flight = Erased. { erased-counts } Being sent at that moment, and may still arrive: { $being-sent }.
+notice-erased-but-in-log = The erasure is not complete: a backup or another program is reading the database, so the old values are still in its log file. Erase this recipient again when that has ended. Erased so far: { erased-counts }
 notice-erased-in-part = The erasure is not complete: some rows that applications wrote to the database were locked, and could not be searched. Erase this recipient again in a moment. Erased so far: { erased-counts }

@@ -146,4 +146,5 @@ dry-run = Lo que se borraría de
 erased-counts = Mensajes: { $messages } (cancelados: { $cancelled }). Copias: { $copies }. Pasos alternativos a su nombre: { $steps }. Respuestas: { $replies }.
 notice-erased = Borrado. { erased-counts }
 notice-erased-in-flight = Borrado. { erased-counts } Estaban saliendo en ese momento y aún pueden llegar: { $being-sent }.
+notice-erased-but-in-log = El borrado no está completo: un respaldo u otro programa está leyendo la base de datos, así que los valores anteriores siguen en su archivo de registro. Vuelve a borrar a este destinatario cuando termine. Borrado hasta ahora: { erased-counts }
 notice-erased-in-part = El borrado no está completo: algunas filas que las aplicaciones escribieron en la base de datos estaban bloqueadas y no se pudieron revisar. Vuelve a borrar a este destinatario en un momento. Borrado hasta ahora: { erased-counts }

@@ -112,6 +112,7 @@ pub(in crate::console) async fn erase(v: Visit) -> PageResult {
     };
     let notice = match erased {
         Erased { rows_unread: true, .. } => Notice::warning("notice-erased-in-part"),
+        Erased { log_not_emptied: true, .. } => Notice::warning("notice-erased-but-in-log"),
         Erased { being_sent: 1.., .. } => Notice::warning("notice-erased-in-flight"),
         _ => Notice::done("notice-erased"),
     };
