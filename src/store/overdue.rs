@@ -48,13 +48,13 @@ async fn conditions(unit: &UnitOfWork<'_>, what: &Overdue) -> Result<Vec<Sql>, S
     Ok(match what {
         Overdue::LapsedLease => vec![due(Queue::Leased, now)],
         Overdue::Misplaced => {
-            let (known, unknown): (Vec<_>, Vec<_>) =
-                queues::keys(unit).await?.into_iter().partition(|(_, queue)| queue.is_some());
-            let among = |keys: &[(String, _)]| sql!("s.queue IN ?", Table::of(keys.iter().map(|(key, _)| key)));
+            let queues::Keys { known, unknown, not_text } = queues::keys(unit).await?;
+            let among = |keys: &[String]| sql!("s.queue IN ?", Table::of(keys));
             let mut conditions = vec![among(&unknown), sql!("s.queue = ''")];
             if !unit.is_postgres() {
                 // SQLite lets any value into any column. It sorts text after every number, and bytes after that.
                 conditions.extend([sql!("s.queue >= x''"), among(&known).then(sql!("AND s.due_at >= ''"))]);
+                conditions.push(sql!("s.queue IN (SELECT CAST(item AS text) FROM ?)", Table::of(not_text)));
             }
             conditions
         }

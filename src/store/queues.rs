@@ -43,11 +43,28 @@ pub(super) async fn heads(tx: &Tx, after: Option<&str>) -> Result<(Heads, Option
     Ok((heads.into_iter().flatten().collect(), last))
 }
 
-/// The keys in use, each with the queue that it stands for. The rows of one that stands for none are damaged.
-pub(super) async fn keys(tx: &Tx) -> Result<Vec<(String, Option<Queue>)>, StoreError> {
+/// The values of the column `queue` that are in use.
+#[derive(Default)]
+pub(super) struct Keys {
+    pub(super) known: Vec<String>,
+    /// They stand for no queue, so their rows are damaged.
+    pub(super) unknown: Vec<String>,
+    /// Likewise, and they are not even UTF-8.
+    pub(super) not_text: Vec<Vec<u8>>,
+}
+
+pub(super) async fn keys(tx: &Tx) -> Result<Keys, StoreError> {
     let query = distinct("remito_open s WHERE true", "queue", ("", None), 10 * LANES_AT_ONCE);
-    let query = query.then(sql!("SELECT value, value FROM found WHERE value IS NOT NULL"));
-    tx.readable(query, |row| Ok((row.get()?, row.or_none()))).await
+    let query = query.then(sql!("SELECT value, value, value FROM found WHERE value IS NOT NULL"));
+    let mut keys = Keys::default();
+    for found in tx.all(query, |row| Ok((row.or_none::<Queue>(), row.or_none(), row.or_none()))).await? {
+        match found {
+            (Some(_), Some(key), _) => keys.known.push(key),
+            (None, Some(key), _) => keys.unknown.push(key),
+            (_, None, bytes) => keys.not_text.extend(bytes),
+        }
+    }
+    Ok(keys)
 }
 
 /// What a read of one queue found.

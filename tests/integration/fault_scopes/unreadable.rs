@@ -137,3 +137,13 @@ async fn a_row_whose_id_is_spoilt_stops_no_other() {
         (2, 1)
     );
 }
+
+#[tokio::test]
+async fn a_queue_that_is_not_utf8_is_set_aside_too() {
+    let database = Database::sqlite();
+    let app = App::start(&database).await;
+    let ids = three_waiting(&app).await;
+    damage(&database, "remito_open", "queue = CAST(x'fffe' AS text)", &ids[1]).await;
+    app.jump(minutes(1)).await;
+    assert_eq!((&*app.standing(&ids[1]).await, app.count("SENT").await), ("DEAD_LETTER/unreadable", 2));
+}
