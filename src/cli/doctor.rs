@@ -25,7 +25,7 @@ pub(super) async fn run(config: Result<Config, ConfigError>, output: Output) -> 
         parts.join("\n\n")
     });
     // The exit status must tell the truth even if nobody read the findings.
-    ensure!(broken == 0, "{} to mend", counted(broken, "fault"));
+    ensure!(broken == 0, "{} to fix", counted(broken, "fault"));
     shown
 }
 

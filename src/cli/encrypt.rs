@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use serde_json::json;
 
+use super::database::{self, Creation};
+use super::erase::LOG_NOT_EMPTIED;
 use super::output::{Output, counted, remark};
 use crate::clock::Clock;
 use crate::config::Config;
@@ -24,7 +26,7 @@ pub(super) async fn run(Arguments { forget_key }: Arguments, config: Config, out
     // Opening it would ask for the key that is lost.
     let outbox = match forget_key {
         Some(_) => Outbox::connect(config, Clock::system()).await?,
-        None => Outbox::open(config, Clock::system()).await?,
+        None => database::open(config, Creation::Refused).await?,
     };
     let done = match forget_key {
         Some(id) => forget(id.trim(), &outbox, output).await,
@@ -56,10 +58,11 @@ async fn encrypt(outbox: &Outbox, output: Output) -> anyhow::Result<()> {
     let done = outbox.encrypt(&Caller::command_line(), progress).await?;
     output.show(&done, describe)?;
     ensure!(done.in_use.is_empty(), "an old key is still in use");
+    ensure!(!done.log_not_emptied, LOG_NOT_EMPTIED);
     Ok(())
 }
 
-fn describe(Encrypted { key, changed, removable, in_use, unreadable }: &Encrypted) -> String {
+fn describe(Encrypted { key, changed, removable, in_use, unreadable, .. }: &Encrypted) -> String {
     let mut lines = vec![format!("Encrypted {} with the key {key}.", counted(*changed, "value"))];
     lines.extend(unreadable.iter().map(|(id, count)| {
         format!(

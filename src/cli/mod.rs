@@ -3,6 +3,8 @@
 mod audit;
 mod batches;
 mod bounce;
+mod completions;
+mod database;
 mod dead_letters;
 mod demo;
 mod doctor;
@@ -37,8 +39,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
+use self::database::Creation;
 use self::output::Output;
-use crate::clock::Clock;
 use crate::config::Config;
 use crate::domain::ids::MessageId;
 use crate::service::Outbox;
@@ -169,9 +171,9 @@ async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Resu
         Command::Schema(command) => schema::run(command, config, output),
         Command::Templates(arguments) => templates::run(arguments, &config?, output),
         Command::Doctor => doctor::run(config, output).await,
-        Command::Completions { shell } => print_completions(shell),
+        Command::Completions { shell } => completions::run(Arguments::command(), shell),
         Command::OnDatabase(command) => {
-            let outbox = Outbox::open(config?, Clock::system()).await?;
+            let outbox = database::open(config?, command.creation()).await?;
             let done = command.execute(&outbox, output).await;
             if done.is_ok() {
                 // If this fails, a running service or the next command does it.
@@ -183,14 +185,11 @@ async fn execute(Arguments { config, json, command }: Arguments) -> anyhow::Resu
     }
 }
 
-fn print_completions(shell: Shell) -> anyhow::Result<()> {
-    // The generator panics if it cannot write, so it is not given standard output.
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "remito", &mut script);
-    output::print(String::from_utf8(script)?.trim_end())
-}
-
 impl DatabaseCommand {
+    fn creation(&self) -> Creation {
+        if matches!(self, Self::AfterRestore(_) | Self::Erase(_)) { Creation::Refused } else { Creation::Allowed }
+    }
+
     async fn execute(self, outbox: &Outbox, output: Output) -> anyhow::Result<()> {
         match self {
             Self::Send(arguments) => send::run(*arguments, outbox, output).await,

@@ -1,6 +1,6 @@
 //! `remito after-restore`.
 
-use super::output::{Output, table};
+use super::output::{Output, remark, table};
 use crate::domain::access::Caller;
 use crate::domain::state::restored::Treatment;
 use crate::service::Outbox;
@@ -17,6 +17,9 @@ pub(super) async fn run(Arguments { hold }: Arguments, outbox: &Outbox, output: 
     let treatment = if hold { Treatment::Hold } else { Treatment::LookUp };
     let done = outbox.after_restore(&Caller::command_line(), treatment).await?;
     output.show(&done, describe)?;
+    if !outbox.rules().facade.production && !outbox.rules().subscribers.is_empty() {
+        remark("If this copy is for a test, remove the [callbacks] tables first: they are used in every environment.");
+    }
     anyhow::ensure!(
         !done.rows_left,
         "some rows of pending_notifications are locked or failing, and would be sent with no mark; run this again"

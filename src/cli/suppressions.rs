@@ -107,7 +107,11 @@ pub(super) async fn run(command: Command, outbox: &Outbox, output: Output) -> an
                 [who, channel, entry.doubt.to_owned(), since, note]
             });
             let header = ["RECIPIENT", "CHANNEL", "DOUBT", "SINCE", "NOTE"];
-            output.show(&all, |_| table_or("No doubtful suppressions.", header, rows))?;
+            let none = match lift && !unrecorded {
+                true => "No doubtful suppression has a cause on record. --unrecorded lifts any others.",
+                false => "No doubtful suppressions.",
+            };
+            output.show(&all, |_| table_or(none, header, rows))?;
             if lift {
                 let count = counted(all.suppressions.len() as u64, "suppression");
                 remark(format_args!("Lifted {count}. What was stopped is not sent again."));

@@ -70,7 +70,7 @@ pub(super) fn run(Arguments { dir, command }: Arguments, config: &Config, output
         Ok(catalog) => catalog,
         Err(faults) => {
             faults.iter().for_each(remark);
-            bail!("{} to mend", counted(faults.len() as u64, "fault"));
+            bail!("{} to fix", counted(faults.len() as u64, "fault"));
         }
     };
     match command {

@@ -27,7 +27,11 @@ impl Config {
         let url = s.database_url.expose_secret();
         let known_database = ["sqlite:", "postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
         require(known_database, "database_url", "must start with sqlite:// or postgres://")?;
-        let in_memory = url.starts_with("sqlite:") && (url.contains(":memory:") || url.contains("mode=memory"));
+        let has_no_file = |rest: &str| {
+            rest.trim_start_matches('/').split('?').next() == Some("")
+                || [":memory:", "mode=memory", "vfs=memdb"].iter().any(|words| rest.contains(words))
+        };
+        let in_memory = url.strip_prefix("sqlite:").is_some_and(has_no_file);
         require(!in_memory, "database_url", "must name a file: an outbox in memory would lose messages")?;
         let sends = self.has_real_provider();
         require(

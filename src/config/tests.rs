@@ -76,6 +76,8 @@ fn a_fault_names_its_key() {
         ("[replay]\nschedule = 'often'".to_owned(), "replay.schedule"),
         ("[facade]\nallow = ['ana']".to_owned(), "facade.allow"),
         ("database_url = 'mysql://x'".to_owned(), "database_url"),
+        ("database_url = 'sqlite://'".to_owned(), "database_url"),
+        ("database_url = 'sqlite://x.db?vfs=memdb'".to_owned(), "database_url"),
         ("[providers.main]\nkind = 'gateway'".to_owned(), "environment"),
         ("environment = 'qa'\n[providers.main]\nkind = 'pigeon'".to_owned(), "providers.main.kind"),
         ("environment = 'qa'\n[providers.main]\nkind = 'gateway'".to_owned(), "base_url"),

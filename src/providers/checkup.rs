@@ -20,7 +20,7 @@ impl Checkup {
     pub(super) fn with_webhooks(setup: &Setup<'_>) -> Self {
         let mut checkup = Self::new(setup);
         if setup.public_url.is_none() {
-            let advice = "public_url is not set, so there is no webhook URL to give the provider; \
+            let advice = "public_url is not set, so the webhook URL has this machine's own address; \
                           set it to the address at which the provider can reach Remito";
             checkup.gaps.push(Diagnosis::Doubtful(advice.to_owned()));
         }

@@ -33,7 +33,7 @@ impl Outbox {
             .sample(&[], store::set_aside::count(&self.store).await?);
         let (rows, seen_at) = store::pending::backlog(&self.store, self.store.pending_seen()).await?;
         page.gauge("pending_rows", "Rows that wait in pending_notifications.").sample(&[], rows);
-        page.gauge("pending_rows_oldest_age_seconds", "Time since this instance first saw the oldest of them.")
+        page.gauge("pending_rows_oldest_age_seconds", "Time since this instance first saw the oldest waiting row.")
             .age(&[], waited(seen_at, now));
         let restarts = page.counter("task_restarts_total", "Background tasks that this instance started again.");
         for (task, count) in self.store.supervisor().restarts() {
@@ -64,7 +64,7 @@ fn messages(page: &mut Page, stats: &Stats, counts: &Counts, now: Timestamp) {
     for (priority, queue) in &stats.queues {
         depths.sample(&[("priority", priority.as_str())], queue.depth);
     }
-    let ages = page.gauge("queue_oldest_due_age_seconds", "How long the first in line has been ready to send.");
+    let ages = page.gauge("queue_oldest_due_age_seconds", "How long the oldest due message has waited.");
     for (priority, queue) in &stats.queues {
         ages.age(&[("priority", priority.as_str())], waited(queue.oldest_due_at, now));
     }
@@ -98,11 +98,11 @@ fn providers(page: &mut Page, providers: &[ProviderView], now: Timestamp) {
     for (label, provider) in labelled() {
         breakers.sample(&[label], provider.breaker_open_since.is_some().into());
     }
-    let accepted = page.gauge("provider_last_accepted_age_seconds", "Time since it accepted a message.");
+    let accepted = page.gauge("provider_last_accepted_age_seconds", "Time since the provider accepted a message.");
     for (label, provider) in labelled() {
         accepted.age(&[label], provider.last_accepted_at.map(|at| now.since(at)));
     }
-    let heard = page.gauge("provider_last_webhook_age_seconds", "Time since its last verified webhook.");
+    let heard = page.gauge("provider_last_webhook_age_seconds", "Time since the provider's last verified webhook.");
     for (label, provider) in labelled().filter(|(_, provider)| provider.gives_receipts) {
         heard.age(&[label], provider.last_webhook_at.map(|at| now.since(at)));
     }
@@ -114,7 +114,7 @@ fn callbacks(page: &mut Page, subscribers: &[SubscriberStats], now: Timestamp) {
     };
     each(page.gauge("callback_backlog", "Callbacks that are still being tried."), |stats| stats.backlog.waiting);
     each(page.gauge("callbacks_given_up", "Callbacks that wait to be retried."), |stats| stats.backlog.given_up);
-    let ages = page.gauge("callback_oldest_due_age_seconds", "How long the first in line has been ready to post.");
+    let ages = page.gauge("callback_oldest_due_age_seconds", "How long the oldest due callback has waited.");
     for stats in subscribers {
         ages.age(&[("subscriber", &stats.subscriber)], waited(stats.backlog.oldest_due_at, now));
     }

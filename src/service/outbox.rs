@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -25,7 +26,7 @@ use crate::receipts::early::EarlyEvents;
 use crate::reconcile::Reconciler;
 use crate::store::audit::Action;
 use crate::store::reconciliations::Reconciliation;
-use crate::store::{Store, StoreError, encryption_keys, schema, test_database};
+use crate::store::{Store, StoreError, encryption_keys, schema, sqlite_file, test_database};
 use crate::telemetry::log_limit::LogLimit;
 use crate::telemetry::metrics::Metrics;
 
@@ -96,8 +97,18 @@ impl Outbox {
     pub(crate) async fn open(config: Config, clock: Clock) -> Result<Self, StartError> {
         let outbox = Self::connect(config, clock).await?;
         outbox.migrate(log_progress()).await?;
-        encryption_keys::load(&outbox.store).await?;
+        outbox.load_encryption_keys().await?;
         Ok(outbox)
+    }
+
+    pub(crate) async fn load_encryption_keys(&self) -> Result<(), StartError> {
+        Ok(encryption_keys::load(&self.store).await?)
+    }
+
+    /// The SQLite file that connecting would make.
+    pub(crate) fn file_to_create(config: &Config) -> Option<PathBuf> {
+        let file = sqlite_file(config.settings.database_url.expose_secret()).ok()??;
+        std::path::absolute(file).ok().filter(|file| matches!(file.try_exists(), Ok(false)))
     }
 
     /// Returns the migrations that it applied. `progress` is told how many messages have been moved, and of how many.

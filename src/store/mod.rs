@@ -84,7 +84,7 @@ use tokio::time::Instant;
 
 pub(crate) use self::admissions::{Admitted, Replacement};
 pub(crate) use self::claims::{Claimed, Inquiry};
-pub(crate) use self::db::pools::MOST_CONNECTIONS;
+pub(crate) use self::db::pools::{MOST_CONNECTIONS, sqlite_file};
 use self::db::pools::{Pools, Purpose};
 pub(crate) use self::db::{Database, StoreError};
 pub(crate) use self::group_commit::AttemptResult;

@@ -137,7 +137,7 @@ fn clock(database: &Examined, now: Timestamp) -> Check {
         }
     };
     if gap < CLOCK_GAP_TO_MENTION {
-        return Check::new(Severity::Ok, "clock", format_args!("it reads {now}, and the database does not disagree"));
+        return Check::new(Severity::Ok, "clock", format_args!("it reads {now}, which agrees with the database"));
     }
     let verdict = if gap < CLOCK_GAP_THAT_BREAKS { Warning } else { Broken };
     let advice = "leases, schedules and webhook signatures rely on it, so run NTP on every machine";
@@ -148,10 +148,10 @@ fn service(activity: &Activity, now: Timestamp) -> Check {
     let advice = "messages wait unless `remito serve` is running";
     let (verdict, detail) = match activity.reconciled_at.map(|at| now.since(at)) {
         Some(ago) if ago < SERVICE_SEEMS_STOPPED_AFTER => {
-            (Severity::Ok, format!("one reconciled {} ago", HumanDuration(ago)))
+            (Severity::Ok, format!("an instance reconciled {} ago", HumanDuration(ago)))
         }
-        Some(ago) => (Warning, format!("none has reconciled for {}; {advice}", HumanDuration(ago))),
-        None => (Warning, format!("none has run on this database lately; {advice}")),
+        Some(ago) => (Warning, format!("no instance has reconciled for {}; {advice}", HumanDuration(ago))),
+        None => (Warning, format!("no instance has run on this database lately; {advice}")),
     };
     Check::new(verdict, "service", detail)
 }

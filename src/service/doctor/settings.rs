@@ -11,7 +11,7 @@ const SUBJECT: &str = "settings";
 const SHORTEST_SAFE_TOKEN: usize = 16;
 
 pub(super) fn unusable(error: &ConfigError) -> Check {
-    Check::new(Severity::Broken, SUBJECT, format_args!("{error}; mend it, and run this again to check the rest"))
+    Check::new(Severity::Broken, SUBJECT, format_args!("{error}; fix it, and run this again to check the rest"))
 }
 
 pub(super) fn examine(config: &Config, rules: &Rules) -> Vec<Check> {
@@ -38,6 +38,10 @@ fn warnings(config: &Config, rules: &Rules) -> Vec<String> {
             settings.environment.as_deref().unwrap_or_default(),
             rules.facade.allow.len()
         ));
+    }
+    if !rules.facade.production && !rules.subscribers.is_empty() {
+        let advice = "if this is a copy of production's database, remove the [callbacks] tables";
+        warnings.push(format!("callbacks are posted in every environment; {advice}"));
     }
     let unused = rules.providers.keys().filter(|name| Channel::ALL.iter().all(|it| !rules.serves(name, *it)));
     warnings

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
@@ -118,15 +118,15 @@ impl Drop for ConnectionPermit {
 }
 
 /// `None` for PostgreSQL.
-pub(in crate::store) fn sqlite_file(url: &str) -> Result<Option<PathBuf>, StoreError> {
+pub(crate) fn sqlite_file(url: &str) -> Result<Option<PathBuf>, StoreError> {
     let options = url.starts_with("sqlite:").then(|| url.parse::<SqliteConnectOptions>()).transpose()?;
     Ok(options.map(|options| options.get_filename().to_owned()))
 }
 
 /// SQLite's own URIs take the same parameters as sqlx's URLs, such as `mode` and `vfs`.
-fn batch_pool(file: &str, url: &str) -> Arc<BatchPool> {
+fn batch_pool(file: &[u8], url: &str) -> Arc<BatchPool> {
     let parameters = url.split_once('?').map_or("", |(_, parameters)| parameters);
-    let uri = format!("file:{}?{parameters}&cache=private", utf8_percent_encode(file, NON_ALPHANUMERIC));
+    let uri = format!("file:{}?{parameters}&cache=private", percent_encode(file, NON_ALPHANUMERIC));
     // A batch is bounded, so its statements' journals need no files.
     let pragmas = WRITING.into_iter().chain([("temp_store", "MEMORY")]);
     BatchPool::new(uri, pragmas.map(|(name, value)| format!("PRAGMA {name} = {value};")).collect())
@@ -163,7 +163,7 @@ impl Pools {
             }
             tokio::time::sleep(Duration::from_millis(fastrand::u64(10..50))).await;
         };
-        let file: String = sqlx::query_scalar("SELECT file FROM pragma_database_list").fetch_one(&mut first).await?;
+        let file: Vec<u8> = sqlx::query_scalar("SELECT file FROM pragma_database_list").fetch_one(&mut first).await?;
         first.close().await?;
         let pool = |connections| {
             SqlitePoolOptions::new()
@@ -189,7 +189,7 @@ impl Pools {
         // Opened read-only, SQLite would leave its -wal and -shm files behind.
         let options = url.parse::<SqliteConnectOptions>()?.disable_statement_logging().pragma("query_only", "true");
         let read = SqlitePoolOptions::new().max_connections(1).connect_with(options).await?;
-        let (batches, write) = (batch_pool("", ""), read.clone());
+        let (batches, write) = (batch_pool(b"", ""), read.clone());
         batches.close().await;
         Ok(Some(Self::new(Engine::Sqlite { batches, write, read, lock: Arc::default() }, Arc::default())))
     }

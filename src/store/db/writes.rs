@@ -46,7 +46,7 @@ impl Writes {
         if self.checks.is_empty() && self.statements.is_empty() {
             return Ok(());
         }
-        let failed = if tx.is_postgres() { self.as_one_statement(tx).await? } else { self.in_turn(tx).await? };
+        let failed = if tx.is_postgres() { self.in_one_statement(tx).await? } else { self.in_turn(tx).await? };
         match failed {
             None | Some(0) => Ok(()),
             Some(bits) => Err(StoreError::Outdated(bits as u8)),
@@ -54,7 +54,7 @@ impl Writes {
     }
 
     /// Returns the bits of the checks that failed.
-    async fn as_one_statement(self, tx: &Tx) -> Result<Option<u16>, StoreError> {
+    async fn in_one_statement(self, tx: &Tx) -> Result<Option<u16>, StoreError> {
         let mut whole = sql!("WITH checked AS MATERIALIZED (SELECT CAST(0");
         for (bit, fails) in self.checks {
             whole = whole.then(sql!("+ CASE WHEN")).then(fails).then(sql!(format!("THEN {bit} ELSE 0 END")));

@@ -53,7 +53,7 @@ on_both_databases! {
         app.command(&["providers", "pause", "main", "--reason=moving"]).await.succeeded();
         database.run("UPDATE remito_reconciliations SET ended_at = ended_at - 7200000").await;
         let found = findings(app.command(&DOCTOR).await);
-        assert_says(&found, &["(moving); `remito providers resume main`", "warning service none has reconciled for 2 hours"]);
+        assert_says(&found, &["(moving); `remito providers resume main`", "warning service no instance has reconciled for 2 hours"]);
     }
 }
 
@@ -128,4 +128,16 @@ async fn postgres_that_cannot_keep_the_promise_is_found_out() {
         assert_says(&findings(Cli::with(&database, json!({"database_url": url})).run(&DOCTOR).await), &[expected]);
     }
     database.finish().await;
+}
+
+#[tokio::test]
+async fn callbacks_outside_production_get_a_warning() {
+    let database = Database::sqlite();
+    let shop = json!({"shop": {"url": "http://127.0.0.1:9/hooks", "secret": remito::sandbox::WEBHOOK_SECRET}});
+    for (environment, warns) in [("restore-test", true), ("production", false)] {
+        let cli = Cli::with(&database, json!({"environment": environment, "callbacks": shop}));
+        let restored = cli.run(&["after-restore"]).await;
+        assert_eq!((restored.success, restored.stderr.contains("[callbacks]")), (true, warns), "{restored:?}");
+        assert_eq!(findings(cli.run(&DOCTOR).await).contains("[callbacks]"), warns);
+    }
 }

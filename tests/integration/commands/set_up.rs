@@ -14,6 +14,13 @@ on_both_databases! {
         assert_eq!(cli.run(&["migrate", "--json"]).await.json(), json!({"applied": []}));
     }
 
+    async fn a_command_says_when_it_upgrades_the_database(database: &Database) {
+        crate::releases::install_first_release(database).await;
+        let cli = Cli::on(database);
+        assert_says(&cli.run(&["keys", "list"]).await.stderr, &["Applied m0002_new_tables"]);
+        assert!(!cli.run(&["keys", "list"]).await.stderr.contains("Applied"));
+    }
+
     async fn serve_prints_an_admin_key_the_first_time_only(database: &Database) {
         let cli = Cli::with(database, json!({"listen": "127.0.0.1:0"}));
         let mut first = Process::spawn(&mut cli.command(&["serve"]));
@@ -93,5 +100,19 @@ async fn completions_need_no_settings() {
     for shell in ["bash", "zsh", "fish", "powershell"] {
         let script = Ran::of(remito().args(["completions", shell, "--config", "absent.toml"])).await.succeeded();
         assert_says(&script, &["dead-letters", "time-zone"]);
+        assert!(shell == "powershell" || script.contains("mailbox_full"), "{shell} is offered no causes");
     }
+}
+
+#[tokio::test]
+async fn a_command_says_when_it_makes_a_database_and_some_refuse_to() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = async |arguments: &[&str]| Ran::of(remito().current_dir(&folder).args(arguments)).await;
+    for command in [&["after-restore"][..], &["erase", "ana@example.com"], &["encrypt"]] {
+        assert_says(&run(command).await.failed(), &["there is no database at", "remito.db", "--config"]);
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    assert_says(&run(&["keys", "list"]).await.stderr, &["Created the database", "remito.db"]);
+    let again = run(&["after-restore"]).await;
+    assert_eq!((again.success, &*again.stderr), (true, ""));
 }
