@@ -108,7 +108,7 @@ impl TestServer {
 
     async fn current(&self) -> Result<Current, Problem> {
         let failed =
-            |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the last reset failed; mend that and reset again");
+            |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the last reset failed; fix that and reset again");
         OwnedRwLockReadGuard::try_map(self.running.clone().read_owned().await, Option::as_ref)
             .map(Current)
             .map_err(failed)

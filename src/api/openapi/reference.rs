@@ -7,7 +7,7 @@ use axum::Router;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use utoipa_swagger_ui::Config;
 
@@ -18,6 +18,7 @@ const ONLY_FROM_HERE: &str = "default-src 'none'; script-src 'self'; style-src '
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     Router::new()
         .route("/docs", get(async || ([(CONTENT_SECURITY_POLICY, ONLY_FROM_HERE)], Html(PAGE))))
+        .route("/docs/", get(async || Redirect::to("../docs")))
         .route("/docs/{name}", get(file))
 }
 

@@ -34,11 +34,11 @@ impl Counter {
 pub(crate) struct Metrics {
     providers: BTreeMap<ProviderName, ProviderCounts>,
     subscribers: BTreeMap<String, SubscriberCounts>,
-    /// Requests refused for want of room for their bodies or answers.
+    /// Requests refused at the memory limit for bodies or answers.
     pub(crate) requests_shed: Counter,
     /// Answers cut off because their readers were slow and others needed the room.
     pub(crate) answers_cut: Counter,
-    /// Connections closed to make room for new ones.
+    /// Connections closed at the connection limit.
     pub(crate) connections_shed: Counter,
     pub(crate) out_of_scope: Counter,
     pub(crate) over_quota: Counter,
@@ -138,18 +138,21 @@ impl Metrics {
                 callbacks.sample(&[("subscriber", name), ("result", result)], count.get());
             }
         }
-        page.counter("http_requests_shed_total", "Requests refused for want of room for their bodies or answers.")
+        page.counter("http_requests_shed_total", "Requests refused at the memory limit for bodies or answers.")
             .sample(&[], self.requests_shed.get());
-        page.counter("http_answers_cut_total", "Answers to slow readers that were cut off to make room.")
+        page.counter("http_answers_cut_total", "Answers to slow readers that were cut off at the memory limit.")
             .sample(&[], self.answers_cut.get());
-        page.counter("http_connections_shed_total", "Connections closed to make room for new ones.")
+        page.counter("http_connections_shed_total", "Connections closed at the connection limit.")
             .sample(&[], self.connections_shed.get());
         let refused = page.counter("submissions_refused_total", "Messages and mails that a key could not submit.");
         for (reason, count) in [("out_of_scope", &self.out_of_scope), ("over_quota", &self.over_quota)] {
             refused.sample(&[("reason", reason)], count.get());
         }
-        page.counter("sign_in_failures_total", "Wrong tokens that came to this instance, by any way in.")
-            .sample(&[], self.failed_sign_ins.get());
+        page.counter(
+            "sign_in_failures_total",
+            "Wrong tokens that came to this instance, by HTTP, the console or SMTP.",
+        )
+        .sample(&[], self.failed_sign_ins.get());
         self.write_mail(page);
     }
 
@@ -161,7 +164,7 @@ impl Metrics {
         }
         page.counter("smtp_failed_logins_total", "SMTP logins that this instance refused.")
             .sample(&[], failed_logins.get());
-        page.counter("smtp_connections_shed_total", "SMTP connections refused or closed for want of room.")
+        page.counter("smtp_connections_shed_total", "SMTP connections refused or closed at the connection limit.")
             .sample(&[], connections_shed.get());
         let reports = page.counter("bounce_reports_total", "Bounces and complaints that this instance got by mail.");
         for (result, count) in ReportResult::ALL.iter().zip(&self.reports) {

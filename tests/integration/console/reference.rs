@@ -14,7 +14,7 @@ async fn it_lists_every_route_and_loads_nothing_from_elsewhere() {
         app.get(&format!("/docs/{name}")).await.expect(404);
     }
     with_chromium(json!({}), async |browser| {
-        browser.open(&format!("{}/docs", app.url)).await;
+        browser.open(&format!("{}/docs/", app.url)).await;
         let operations =
             document["paths"].as_object().unwrap().values().flat_map(|it| it.as_object().unwrap().values());
         for operation in operations {
