@@ -27,6 +27,11 @@ use futures_util::FutureExt;
 use self::database::Backend;
 use self::world::World;
 
+/// As in the binary. The system's allocator would take much of each seed's time.
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const USUAL_SEEDS: u64 = 200;
 /// PostgreSQL runs one seed for this many on SQLite.
 const POSTGRES_ONE_IN: u64 = 20;
