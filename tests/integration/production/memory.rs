@@ -165,8 +165,9 @@ async fn a_large_body_is_not_passed_by_later_ones_and_holds_up_no_short_one() {
     let mut largest = announce(&app, 30 * MEGABYTE).await;
     app.submit(email_with(json!({"priority": "critical", "html": "x".repeat(100_000)}))).await;
     assert!(uploads.iter().all(|upload| upload.try_read(&mut [0]).is_err()), "it waited until an upload timed out");
-    let later = announce(&app, 2 * MEGABYTE).await;
+    let later = announce(&app, 5 * MEGABYTE).await;
     assert!(tokio::time::timeout(seconds(1), later.peek(&mut [0])).await.is_err(), "it went ahead");
+    is_asked_for_its_body(&mut announce(&app, 4 * MEGABYTE).await).await;
     uploads.pop();
     is_asked_for_its_body(&mut largest).await;
 }

@@ -126,6 +126,8 @@ on_both_databases! {
         let mut message = NewMessage::text(Channel::Email, "b@example.com", "Hi");
         message.list = Some("news".into());
         remito::enqueue(database.connection().await, message).await.unwrap();
+        // The clock must not jump while they are leased.
+        eventually("the first two have left", async || (app.sandbox.ledger().len() == 2).then_some(())).await;
         let file = database.write_file("rows.csv", "channel,to,text,list\nemail,c@example.com,Hi,news\n");
         app.command(&["send", "--file", file.to_str().unwrap()]).await.succeeded();
         app.command(&["send", "--channel", "email", "--to", "d@example.com", "--text", "Hi", "--list", "news"]).await.succeeded();
