@@ -45,7 +45,7 @@ pub(super) fn write<'a>(
         first.steps.iter().enumerate().map(move |(place, (step, wait))| {
             let due_at = wait.filter(|_| place == 0).map(|wait| first_due + wait);
             let wait = wait.map(|wait| (Timestamp::EARLIEST + wait).millis());
-            let stored = Json(FallbackStep::new(step, &chain, place + 1));
+            let stored = Json(FallbackStep::new(step, &chain, place + 1, first.envelope.send_at));
             let (key_id, hash) = HASHES.at(step.envelope.id.0, "").write(tx, step.content_sha256.as_deref())?;
             Ok(cells![step.envelope.id, chain[place], step.recipient_key, wait, due_at, stored, key_id, hash])
         })
@@ -88,8 +88,9 @@ pub(super) async fn release(tx: &Tx, released: &[(MessageId, MessageId, Fallback
         FROM ? AS given CROSS JOIN remito_messages m CROSS JOIN remito_steps s \
         WHERE m.id = given.follows AND s.id = given.id";
     tx.run_over(insert, "id, follows, channel, recipient, recipient_key", rows.collect()).await?;
-    let start = "UPDATE remito_steps SET due_at = given.now + wait FROM ? AS given WHERE follows = given.id";
-    tx.run_over(start, "id, now", released.iter().map(|(id, ..)| cells![id, tx.now()]).collect()).await?;
+    let start = "UPDATE remito_steps SET due_at = given.since + wait FROM ? AS given WHERE follows = given.id";
+    tx.run_over(start, "id, since", released.iter().map(|(id, _, step)| cells![id, step.due_at(tx.now())]).collect())
+        .await?;
     let ids: Vec<_> = released.iter().map(|(id, ..)| *id).collect();
     tx.run_among("DELETE FROM remito_steps WHERE id IN ?", &ids).await
 }

@@ -34,6 +34,26 @@ async fn deliver(app: &App, id: &str) {
 }
 
 on_both_databases! {
+    async fn the_steps_of_a_scheduled_message_that_is_suppressed_wait_for_its_time(database: &Database) {
+        let app = App::start(database).await;
+        app.post("/v1/suppressions", json!({"recipient": PHONE, "channel": "whatsapp"})).await.expect(201);
+        for name in ["kept", "cancelled"] {
+            let mut message = chain(name, PHONE, json!([sms(SILENT, None), sms(PHONE, Some("10m"))]));
+            message["send_at"] = json!(app.time_in(hours(2)));
+            app.submit(message).await;
+        }
+        app.jump(hours(1)).await;
+        assert_eq!(story(&app, "kept").await, "whatsapp SUPPRESSED, sms PENDING");
+        app.post("/v1/messages/cancel", json!({"external_id": "cancelled"})).await.expect(200);
+        assert!(app.sandbox.calls().is_empty());
+
+        app.jump(hours(1)).await;
+        comes_to(&app, "kept", "whatsapp SUPPRESSED, sms QUEUED").await;
+        app.jump(minutes(10)).await;
+        eventually("the last step has arrived", async || story(&app, "kept").await.ends_with("sms SENT").then_some(())).await;
+        assert_eq!(story(&app, "cancelled").await, "whatsapp SUPPRESSED, sms CANCELLED");
+    }
+
     async fn each_failure_releases_the_next_step_and_a_delivery_drops_the_rest(database: &Database) {
         let shop = Subscriber::answering(Some(200)).await;
         let app = App::with(database, json!({"callbacks": {"shop": shop.settings()}})).await;

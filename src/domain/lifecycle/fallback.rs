@@ -10,6 +10,7 @@ use crate::domain::message::country::Country;
 use crate::domain::screening::Screening;
 use crate::domain::state::chain::{Chain, ChainEnd, Next};
 use crate::domain::state::{Message, Progress};
+use crate::domain::time::Timestamp;
 use crate::domain::timeline::event::EventKind;
 use crate::domain::timeline::note::Note;
 use crate::domain::vocabulary::{Channel, Reason, State};
@@ -20,16 +21,20 @@ pub(crate) struct FallbackStep {
     pub(crate) channel: Channel,
     pub(crate) to: String,
     country: Option<String>,
+    /// The first message's. That one can fail before its time, as when its recipient is suppressed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    send_at: Option<Timestamp>,
     pub(crate) progress: Progress,
 }
 
 impl FallbackStep {
     /// The one at `place` in `chain`, where the first message is at 0.
-    pub(crate) fn new(admitted: &Admission, chain: &[MessageId], place: usize) -> Self {
+    pub(crate) fn new(admitted: &Admission, chain: &[MessageId], place: usize, send_at: Option<Timestamp>) -> Self {
         Self {
             channel: admitted.envelope.channel,
             to: admitted.envelope.to.clone().unwrap_or_default(),
             country: admitted.country.map(|country| country.to_string()),
+            send_at,
             progress: Progress { chain: Chain::at(chain, place), batch: None, ..admitted.progress() },
         }
     }
@@ -40,8 +45,14 @@ impl FallbackStep {
         Chain::at(&[&earlier[..], &[id], later].concat(), earlier.len().checked_sub(1)?)
     }
 
+    /// When it is due, if it is released at `now`.
+    pub(crate) fn due_at(&self, now: Timestamp) -> Timestamp {
+        self.send_at.map_or(now, |at| at.max(now))
+    }
+
     /// The first state of its message.
     pub(crate) fn begin(self, id: MessageId, before: &Message, screening: &Screening, cx: Context<'_>) -> Transition {
+        let due_at = self.due_at(cx.now);
         let message = Message {
             id,
             version: 1,
@@ -52,11 +63,11 @@ impl FallbackStep {
             provider: None,
             error: None,
             cause: None,
-            due_at: cx.now,
-            due_since: cx.now,
+            due_at,
+            due_since: due_at,
             closed_at: None,
             progress: Progress {
-                scheduled_for: Some(cx.now),
+                scheduled_for: Some(due_at),
                 trace: before.progress.trace,
                 batch: before.progress.batch.clone(),
                 ..self.progress
