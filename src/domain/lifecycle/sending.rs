@@ -194,9 +194,16 @@ impl Change<'_> {
     fn record_acceptance(&mut self, lease: &Lease, id: &CorrelationId) {
         let gives_receipts = self.rules.abilities(&lease.provider).is_none_or(|abilities| abilities.gives_receipts);
         let handoff = self.handoff(&lease.provider, Some(id), lease.attempt);
+        let earlier =
+            Some(handoff.attempt).filter(|it| *it < lease.attempt && handoff.status == HandoffStatus::WrittenOff);
         handoff.attempt = handoff.attempt.max(lease.attempt);
         if !gives_receipts {
             handoff.status = handoff.status.max(HandoffStatus::HandedOver);
+        }
+        // A handback that came during this call was taken for the earlier attempt's, which is in doubt after all.
+        let deduplicates = self.rules.abilities(&lease.provider).is_some_and(|able| able.deduplicates_for.is_some());
+        if let Some(attempt) = earlier.filter(|_| !deduplicates) {
+            self.count_copy(&lease.provider, attempt, lease.started_at);
         }
     }
 

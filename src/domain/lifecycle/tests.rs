@@ -386,3 +386,18 @@ proptest! {
         prop_assert_eq!((once.suppressed, once.message.progress.possible_duplicate), (own.iter().any(suppresses), false));
     }
 }
+
+#[test]
+fn a_handback_counts_for_its_own_call_whether_it_comes_before_or_after_the_result() {
+    let second_call = situation("unknown_one")
+        .later(Duration::from_hours(1))
+        .then(Input::Ask)
+        .then(answer(LookupAnswer::CannotSay))
+        .then(claim());
+    assert_eq!(second_call.message.progress.attempts, 2);
+    let handback = || receipt(2, ReceiptKind::Returned(Handback::Passing));
+    for inputs in [[accepted(2), handback()], [handback(), accepted(2)]] {
+        let story = inputs.into_iter().fold(second_call.clone(), Story::then);
+        assert_eq!((&*story.standing(), story.message.progress.copies.len()), ("PENDING", 1));
+    }
+}
