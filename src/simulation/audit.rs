@@ -243,7 +243,10 @@ impl Audit {
         let Some((report, before, known)) = self.result.take() else { return };
         let Seen { name, message: after, events, .. } = &self.seen[&report.id];
         if let Some(id) = report.reply.outcome.correlation_id() {
-            assert!(after.is_known_as(&report.lease.provider, id), "{name} lost its correlation ID {id}");
+            // A repeated result may be refused from memory, which leaves a spoilt row unread.
+            let on_the_timeline = after.damaged && events.iter().any(|event| event.correlation_id.as_ref() == Some(id));
+            let kept = on_the_timeline || after.is_known_as(&report.lease.provider, id);
+            assert!(kept, "{name} lost its correlation ID {id}");
         }
         // The ID may bring with it a receipt that was kept for it.
         let brought_receipts = events[known..].iter().any(|event| event.actor != Actor::dispatcher());
