@@ -17,7 +17,7 @@ pub(super) async fn run(Arguments { hold }: Arguments, outbox: &Outbox, output: 
     let treatment = if hold { Treatment::Hold } else { Treatment::LookUp };
     let done = outbox.after_restore(&Caller::command_line(), treatment).await?;
     output.show(&done, describe)?;
-    if !outbox.rules().facade.production && !outbox.rules().subscribers.is_empty() {
+    if outbox.rules().posts_callbacks_outside_production() {
         remark("If this copy is for a test, remove the [callbacks] tables first: they are used in every environment.");
     }
     anyhow::ensure!(

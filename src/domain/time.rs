@@ -39,6 +39,11 @@ impl Timestamp {
         self.0 / 1000
     }
 
+    /// This time, or `other` if that is later.
+    pub(crate) fn or_later(self, other: Option<Self>) -> Self {
+        other.map_or(self, |other| other.max(self))
+    }
+
     /// Zero when `earlier` is in fact later.
     pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))

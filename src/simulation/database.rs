@@ -18,7 +18,7 @@ pub(super) struct Database<'a> {
     _folder: TempDir,
 }
 
-/// Migrating takes as long as a seed's whole run, so it is done once.
+/// Every seed starts from a copy, so that none spends time migrating.
 async fn migrated_file() -> &'static [u8] {
     static FILE: OnceCell<Vec<u8>> = OnceCell::const_new();
     let migrate = async || {

@@ -41,7 +41,7 @@ pub(super) fn write<'a>(
 ) -> Result<(), StoreError> {
     let now = tx.now();
     let rows = new.clone().flat_map(|first| {
-        let (chain, first_due) = (first.chain(), first.envelope.send_at.map_or(now, |at| at.max(now)));
+        let (chain, first_due) = (first.chain(), now.or_later(first.envelope.send_at));
         first.steps.iter().enumerate().map(move |(place, (step, wait))| {
             let due_at = wait.filter(|_| place == 0).map(|wait| first_due + wait);
             let wait = wait.map(|wait| (Timestamp::EARLIEST + wait).millis());

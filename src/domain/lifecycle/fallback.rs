@@ -47,7 +47,7 @@ impl FallbackStep {
 
     /// When it is due, if it is released at `now`.
     pub(crate) fn due_at(&self, now: Timestamp) -> Timestamp {
-        self.send_at.map_or(now, |at| at.max(now))
+        now.or_later(self.send_at)
     }
 
     /// The first state of its message.

@@ -97,7 +97,7 @@ impl Transition {
 /// The first state of an admitted submission.
 pub(crate) fn begin(admission: &Admission, screening: &Screening, cx: Context<'_>) -> Transition {
     let envelope = &admission.envelope;
-    let due_at = envelope.send_at.map_or(cx.now, |send_at| send_at.max(cx.now));
+    let due_at = cx.now.or_later(envelope.send_at);
     let message = Message {
         id: envelope.id,
         version: 1,

@@ -93,6 +93,11 @@ impl Rules {
         one != other && self.all_routes().any(|(_, route)| route.contains(one) && route.contains(other))
     }
 
+    /// The environment filter stops messages, and no callbacks.
+    pub(crate) fn posts_callbacks_outside_production(&self) -> bool {
+        !self.facade.production && !self.subscribers.is_empty()
+    }
+
     /// Whether this channel's messages can go to real people, and so must pass the environment filter.
     pub(crate) fn reaches_people(&self, channel: Channel) -> bool {
         self.providers.iter().any(|(name, provider)| provider.abilities.reaches_people && self.serves(name, channel))

@@ -39,7 +39,7 @@ fn warnings(config: &Config, rules: &Rules) -> Vec<String> {
             rules.facade.allow.len()
         ));
     }
-    if !rules.facade.production && !rules.subscribers.is_empty() {
+    if rules.posts_callbacks_outside_production() {
         let advice = "if this is a copy of production's database, remove the [callbacks] tables";
         warnings.push(format!("callbacks are posted in every environment; {advice}"));
     }
