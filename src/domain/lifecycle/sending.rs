@@ -200,9 +200,9 @@ impl Change<'_> {
         if !gives_receipts {
             handoff.status = handoff.status.max(HandoffStatus::HandedOver);
         }
-        // A handback that came during this call was taken for the earlier attempt's, which is in doubt after all.
-        let deduplicates = self.rules.abilities(&lease.provider).is_some_and(|able| able.deduplicates_for.is_some());
-        if let Some(attempt) = earlier.filter(|_| !deduplicates) {
+        // A handback that came during this call was taken for the earlier attempt's. That one is in doubt after all,
+        // unless the provider took the two calls for one.
+        if let Some(attempt) = earlier.filter(|_| self.message.progress.possible_duplicate) {
             self.count_copy(&lease.provider, attempt, lease.started_at);
         }
     }

@@ -389,15 +389,19 @@ proptest! {
 
 #[test]
 fn a_handback_counts_for_its_own_call_whether_it_comes_before_or_after_the_result() {
-    let second_call = situation("unknown_one")
-        .later(Duration::from_hours(1))
-        .then(Input::Ask)
-        .then(answer(LookupAnswer::CannotSay))
-        .then(claim());
-    assert_eq!(second_call.message.progress.attempts, 2);
-    let handback = || receipt(2, ReceiptKind::Returned(Handback::Passing));
-    for inputs in [[accepted(2), handback()], [handback(), accepted(2)]] {
-        let story = inputs.into_iter().fold(second_call.clone(), Story::then);
-        assert_eq!((&*story.standing(), story.message.progress.copies.len()), ("PENDING", 1));
+    // The provider never knew the first call's key, or has forgotten it, so that call stays a possible copy.
+    for window in [None, Some(Duration::from_mins(10))] {
+        let mut story = Story::waiting();
+        story.rules.providers.get_mut(&"main".into()).unwrap().abilities.deduplicates_for = window;
+        let second_call = unanswered(story, None).later(Duration::from_hours(1)).then(claim());
+        let lease = second_call.message.progress.lease.clone().unwrap();
+        assert_eq!(lease.attempt, 2);
+        let result = || Input::Report { lease: lease.clone(), reply: Reply::new(Outcome::Accepted("c2".into())) };
+        let handback = || receipt(2, ReceiptKind::Returned(Handback::Passing));
+        for (order, inputs) in [("after", [result(), handback()]), ("before", [handback(), result()])] {
+            let story = inputs.into_iter().fold(second_call.clone(), Story::then);
+            let found = (&*story.standing(), story.message.progress.copies.len());
+            assert_eq!(found, ("PENDING", 1), "{order} the result, with {window:?}");
+        }
     }
 }
