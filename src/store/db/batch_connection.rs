@@ -68,7 +68,13 @@ impl BatchPool {
                     let _ = tell.send(Ok(()));
                     let mut prepared = HashMap::new();
                     for (statements, answer) in queue {
-                        let _ = answer.send(run(&connection, &mut prepared, statements));
+                        let output = run(&connection, &mut prepared, statements);
+                        // Some errors, such as a full disk, roll back. Later statements would then commit one by one.
+                        let rolled_back = output.is_err() && connection.is_autocommit();
+                        let _ = answer.send(output);
+                        if rolled_back {
+                            break;
+                        }
                     }
                 }
                 Err(error) => drop(tell.send(Err(error))),

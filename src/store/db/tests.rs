@@ -96,6 +96,17 @@ async fn a_failed_check_or_a_dropped_transaction_writes_nothing() {
 }
 
 #[tokio::test]
+async fn a_group_commit_that_sqlite_rolled_back_writes_nothing_more() {
+    let (database, _folder) = open("test.db").await;
+    let tx = database.begin_for(Purpose::GroupCommit).await.unwrap();
+    assert!(tx.run(sql!("INSERT OR ROLLBACK INTO notes (rowid) VALUES (1), (1)")).await.is_err());
+    assert!(tx.run(sql!("INSERT INTO notes VALUES ('alone')")).await.is_err());
+    assert!(tx.commit().await.is_err());
+    add_note(&database, "kept", &[]).await.unwrap();
+    assert_eq!(notes(&database).await.as_deref(), Some("kept"));
+}
+
+#[tokio::test]
 async fn the_log_is_copied_once_enough_has_been_written() {
     let (database, folder) = open("test.db").await;
     add_note(&database, "in the file", &[]).await.unwrap();
