@@ -88,11 +88,16 @@ pub(super) async fn release(tx: &Tx, released: &[(MessageId, MessageId, Fallback
         FROM ? AS given CROSS JOIN remito_messages m CROSS JOIN remito_steps s \
         WHERE m.id = given.follows AND s.id = given.id";
     tx.run_over(insert, "id, follows, channel, recipient, recipient_key", rows.collect()).await?;
-    let start = "UPDATE remito_steps SET due_at = given.since + wait FROM ? AS given WHERE follows = given.id";
-    tx.run_over(start, "id, since", released.iter().map(|(id, _, step)| cells![id, step.due_at(tx.now())]).collect())
-        .await?;
+    let starts = released.iter().map(|(id, _, step)| cells![id, step.due_at(tx.now())]);
+    tx.run_over(&start_waits(tx), "id, since", starts.collect()).await?;
     let ids: Vec<_> = released.iter().map(|(id, ..)| *id).collect();
     tx.run_among("DELETE FROM remito_steps WHERE id IN ?", &ids).await
+}
+
+/// Without the `+`, SQLite would index the given rows and read every step.
+fn start_waits(tx: &Tx) -> String {
+    let id = tx.dialect("+given.id", "given.id");
+    format!("UPDATE remito_steps SET due_at = given.since + wait FROM ? AS given WHERE follows = {id}")
 }
 
 /// Removes steps that will never be released, with their content.
@@ -150,4 +155,30 @@ pub(crate) async fn waiting_among(
     };
     let query = "SELECT id, wait, due_at, step FROM remito_steps WHERE id IN ?";
     Ok(database.read().await?.all_among(query, ids, row).await?.into_iter().flatten().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clock::Clock;
+    use crate::store::db::pools::Pools;
+    use crate::store::db::sql::Table;
+
+    #[tokio::test]
+    async fn starting_waits_on_sqlite_reads_only_the_steps_concerned() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let pools = Pools::open(&format!("sqlite://{}/test.db", folder.path().display())).await.unwrap();
+        let database = Database::new(pools, Clock::system());
+        crate::store::schema::migrate(&database, |_, _| ()).await.unwrap();
+        let tx = database.begin_for(Purpose::GroupCommit).await.unwrap();
+        for count in [1, 2, 32] {
+            let given = Table::new("id, since", (0..count).map(|_| cells![tx.new_id(), tx.now()])).unwrap();
+            let detail = |row: &mut Row| {
+                let _ids: [i64; 3] = [row.get()?, row.get()?, row.get()?];
+                row.get::<String>()
+            };
+            let plan = tx.all(sql!(format!("EXPLAIN QUERY PLAN {}", start_waits(&tx)), given), detail).await.unwrap();
+            assert!(plan.iter().any(|line| line.starts_with("SEARCH remito_steps")), "{count} rows: {plan:?}");
+        }
+    }
 }
