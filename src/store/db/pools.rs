@@ -12,6 +12,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection as _, PgPool, Postgres, SqlitePool};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
+use url::form_urlencoded;
 
 use super::StoreError;
 use super::batch_connection::BatchPool;
@@ -125,7 +126,10 @@ pub(crate) fn sqlite_file(url: &str) -> Result<Option<PathBuf>, StoreError> {
 
 /// SQLite's own URIs take the same parameters as sqlx's URLs, such as `mode` and `vfs`.
 fn batch_pool(file: &[u8], url: &str) -> Arc<BatchPool> {
-    let parameters = url.split_once('?').map_or("", |(_, parameters)| parameters);
+    let given = form_urlencoded::parse(url.split_once('?').map_or("", |(_, parameters)| parameters).as_bytes());
+    // These modes are the default. SQLite refuses one that follows a narrower mode, and sqlx does not.
+    let needed = given.filter(|(name, value)| !(name == "mode" && value.starts_with("rw")));
+    let parameters = form_urlencoded::Serializer::new(String::new()).extend_pairs(needed).finish();
     let uri = format!("file:{}?{parameters}&cache=private", percent_encode(file, NON_ALPHANUMERIC));
     // A batch is bounded, so its statements' journals need no files.
     let pragmas = WRITING.into_iter().chain([("temp_store", "MEMORY")]);

@@ -53,7 +53,8 @@ async fn both_wait_for_the_disk_and_overwrite_what_they_remove() {
 
 #[tokio::test]
 async fn both_open_the_same_file_whatever_its_name() {
-    for name in ["two words.db", "se\u{f1}al%23%2541.db", "test.db?mode=rwc", "test.db?mode=rwc&cache=shared"] {
+    let with_parameters = ["test.db?mode=rwc", "test.db?mode=rwc&cache=shared", "test.db?mode=rw&mode=rwc"];
+    for name in ["two words.db", "se\u{f1}al%23%2541.db"].into_iter().chain(with_parameters) {
         let (database, folder) = open(name).await;
         add_note(&database, "kept", &[]).await.unwrap();
         assert_eq!(notes(&database).await.as_deref(), Some("kept"), "{name}");
