@@ -19,6 +19,11 @@ LONG_RUN = cargo test --locked --profile $(PROFILE)
 BENCH = cargo bench --locked --profile $(PROFILE) --bench lifecycle --
 BINARY = $(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(PROFILE))/remito
 
+# Many tests wait for a server or a timeout, so one test for each core would leave a small machine idle.
+ifneq ($(filter 2 3,$(shell getconf _NPROCESSORS_ONLN)),)
+test: export RUST_TEST_THREADS ?= 4
+endif
+
 # The service on SQLite, with the sandbox provider and sample messages.
 run:
 	cargo run --locked -- demo

@@ -55,7 +55,9 @@ pub struct Client {
 
 impl Client {
     pub fn new(url: &str, token: &str) -> Self {
-        let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build().unwrap();
+        // It speaks plain HTTP, so it need not load the system's certificates.
+        let http = reqwest::Client::builder().tls_certs_only([]);
+        let http = http.redirect(reqwest::redirect::Policy::none()).build().unwrap();
         Self { url: url.to_owned(), token: token.to_owned(), http }
     }
 
