@@ -94,6 +94,29 @@ fn with(mut message: Value, fields: Value) -> Value {
     message
 }
 
+#[tokio::test]
+async fn a_backup_of_its_own_tables_leaves_those_of_the_application_alone() {
+    let Some(database) = Database::postgres().await else { return };
+    let app = an_hour_ago(&database, json!({}), false).await;
+    let kept = app.submit(email("kept@example.com")).await;
+    app.reaches(&kept, "SENT").await;
+    database.run("CREATE TABLE bookings (id int)").await;
+    let own_tables = ["--format=custom", "--file=backup", "--table=remito_*", "--table=pending_notifications"];
+    run_postgres_tool("pg_dump", &database, &own_tables).await;
+    database.run("INSERT INTO bookings VALUES (1)").await;
+    app.reaches(&app.submit(email("undone@example.com")).await, "SENT").await;
+
+    let (app, _) = restored(app, &database, &[&[]]).await;
+    assert_eq!((database.count("bookings").await, database.count("remito_messages").await), (1, 1));
+    assert_eq!(app.standing(&kept).await, "SENT");
+    database
+        .run("INSERT INTO pending_notifications (channel, recipient, text_body) VALUES ('sms', '+525500000101', 'a')")
+        .await;
+    app.jump(seconds(1)).await;
+    super::all_sent(&app, 2).await;
+    database.finish().await;
+}
+
 /// One message of each kind that leaves after the backup, and two that do not.
 struct Undone {
     app: App,
