@@ -22,6 +22,9 @@ pub(crate) struct Lease {
     /// Sent to see whether an open breaker can close: one call, which spends no attempt.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) probe: bool,
+    /// The earlier attempt, a possible copy, that the provider will take this call for a repeat of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repeats: Option<u32>,
 }
 
 /// What a failure is about, and so what it may stop.

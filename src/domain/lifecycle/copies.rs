@@ -1,6 +1,7 @@
 //! Counting possible copies, and holding a message to its cap.
 
 use super::Change;
+use crate::domain::attempt::Lease;
 use crate::domain::ids::{Actor, ProviderName};
 use crate::domain::state::copies::{Avoided, Copies, LastResort, Permission, PossibleCopy};
 use crate::domain::state::queue::Queue;
@@ -27,9 +28,19 @@ impl Change<'_> {
         }
     }
 
+    /// An accepted repeat is the copy that it repeats, so a handback of the one must find the other.
+    pub(super) fn renumber_repeated_copy(&mut self, lease: &Lease) {
+        let mut copies = self.message.progress.copies.iter_mut();
+        if let Some(copy) = copies.find(|copy| copy.provider == lease.provider && Some(copy.attempt) == lease.repeats) {
+            copy.attempt = lease.attempt;
+        }
+    }
+
     /// The provider has handed that call's message back, or says that it does not have it.
     pub(super) fn discount_copy(&mut self, provider: &ProviderName, attempt: u32) {
-        self.message.progress.copies.retain(|copy| (&copy.provider, copy.attempt) != (provider, attempt));
+        let progress = &mut self.message.progress;
+        let repeated = progress.lease.as_ref().filter(|lease| lease.attempt == attempt).and_then(|lease| lease.repeats);
+        progress.copies.retain(|copy| copy.provider != *provider || copy.attempt != repeated.unwrap_or(attempt));
     }
 
     /// The first release counted no copies. Its unknown attempt is one, and its mark of a duplicate another.

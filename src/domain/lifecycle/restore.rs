@@ -119,7 +119,14 @@ impl Change<'_> {
         let lease = progress.lease.take().or_else(|| {
             progress.attempts = progress.attempts.saturating_add(u32::from(!unsettled));
             let (attempt, provider) = (progress.attempts, provider.clone());
-            (!unsettled).then_some(Lease { attempt, provider, started_at: now, until: now, probe: false })
+            (!unsettled).then_some(Lease {
+                attempt,
+                provider,
+                started_at: now,
+                until: now,
+                probe: false,
+                repeats: None,
+            })
         });
         self.message.provider.get_or_insert(provider);
         self.ask_next_provider(self.message.progress.attempts);

@@ -37,8 +37,10 @@ impl Change<'_> {
         if self.could_duplicate_on(&provider) {
             self.mark_possible_duplicate(&actor);
         }
+        let repeated = self.copies().repeated_by(&provider, self.now);
         let message = &mut self.message;
         let progress = &mut message.progress;
+        let repeats = repeated.and_then(|place| progress.copies.get(place)).map(|copy| copy.attempt);
         if let Some(earlier) = message.provider.replace(provider.clone())
             && earlier != provider
             && !progress.tried_before.contains(&earlier)
@@ -49,8 +51,8 @@ impl Change<'_> {
         progress.replaying = None;
         progress.grace_until = None;
         message.due_at = self.now + self.rules.lease;
-        progress.lease =
-            Some(Lease { attempt: progress.attempts, provider, started_at: self.now, until: message.due_at, probe });
+        let (attempt, until) = (progress.attempts, message.due_at);
+        progress.lease = Some(Lease { attempt, provider, started_at: self.now, until, probe, repeats });
         Ok(())
     }
 
@@ -202,9 +204,12 @@ impl Change<'_> {
         }
         // A handback that came during this call was taken for the earlier attempt's. That one is in doubt after all,
         // unless the provider took the two calls for one.
-        if let Some(attempt) = earlier.filter(|_| self.message.progress.possible_duplicate) {
+        if let Some(attempt) =
+            earlier.filter(|it| self.message.progress.possible_duplicate && lease.repeats != Some(*it))
+        {
             self.count_copy(&lease.provider, attempt, lease.started_at);
         }
+        self.renumber_repeated_copy(lease);
     }
 
     /// A probe is free, unless it failed for a reason of its own.

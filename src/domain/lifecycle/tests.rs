@@ -1,10 +1,12 @@
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use uuid::Uuid;
 
 use super::*;
 use crate::domain::attempt::{Lease, Outcome, Reply, Scope};
-use crate::domain::ids::ReplayId;
+use crate::domain::ids::{ProviderName, ReplayId};
 use crate::domain::message::submission::NewMessage;
 use crate::domain::receipt::{Handback, LookupAnswer, Receipt, ReceiptKind};
 use crate::domain::vocabulary::Channel;
@@ -69,7 +71,7 @@ fn claim() -> Input {
 
 fn report(attempt: u32, outcome: Outcome) -> Input {
     let (started_at, until) = (Timestamp::EARLIEST, Timestamp::LATEST);
-    let lease = Lease { attempt, provider: "main".into(), started_at, until, probe: false };
+    let lease = Lease { attempt, provider: "main".into(), started_at, until, probe: false, repeats: None };
     Input::Report { lease, reply: Reply::new(outcome) }
 }
 
@@ -387,21 +389,44 @@ proptest! {
     }
 }
 
-#[test]
-fn a_handback_counts_for_its_own_call_whether_it_comes_before_or_after_the_result() {
-    // The provider never knew the first call's key, or has forgotten it, so that call stays a possible copy.
-    for window in [None, Some(Duration::from_mins(10))] {
-        let mut story = Story::waiting();
-        story.rules.providers.get_mut(&"main".into()).unwrap().abilities.deduplicates_for = window;
-        let second_call = unanswered(story, None).later(Duration::from_hours(1)).then(claim());
-        let lease = second_call.message.progress.lease.clone().unwrap();
-        assert_eq!(lease.attempt, 2);
-        let result = || Input::Report { lease: lease.clone(), reply: Reply::new(Outcome::Accepted("c2".into())) };
-        let handback = || receipt(2, ReceiptKind::Returned(Handback::Passing));
-        for (order, inputs) in [("after", [result(), handback()]), ("before", [handback(), result()])] {
-            let story = inputs.into_iter().fold(second_call.clone(), Story::then);
-            let found = (&*story.standing(), story.message.progress.copies.len());
-            assert_eq!(found, ("PENDING", 1), "{order} the result, with {window:?}");
+/// Goes through every sequence of `calls` more calls, an hour apart. `held` has what the providers really hold.
+fn check_copies(story: &Story, held: &BTreeSet<String>, calls: u32, so_far: &str) {
+    assert_eq!((&*story.standing(), story.message.progress.copies.len()), ("PENDING", held.len()), "{so_far}");
+    for name in ["main", "backup"].into_iter().filter(|_| calls > 0) {
+        let provider = || ProviderName::from(name);
+        let claim = Input::Claim { provider: provider(), probe: false, barred: None, alive_at: None };
+        let leased = story.clone().later(Duration::from_hours(1)).then(claim);
+        let lease = leased.message.progress.lease.clone().unwrap();
+        let id = match story.rules.abilities(&provider()).unwrap().deduplicates_for > Some(Duration::from_hours(1)) {
+            true => format!("{name}-key-{}", leased.message.progress.keys_used),
+            false => format!("{name}-call-{}", lease.attempt),
+        };
+        let result = |outcome| Input::Report { lease: lease.clone(), reply: Reply::new(outcome) };
+        let accepted = || result(Outcome::Accepted(id.as_str().into()));
+        let receipt = Receipt::new(ReceiptKind::Returned(Handback::Passing)).with_correlation_id(Some(&id));
+        let handback = || Input::Receipt { provider: provider(), receipt: receipt.clone() };
+        let cannot_say =
+            Input::Answer { provider: provider(), attempt: lease.attempt, answer: LookupAnswer::CannotSay };
+        let unknown = leased.clone().then(result(Outcome::Unknown)).later(Duration::from_mins(5));
+        let this = BTreeSet::from([id.clone()]);
+        for (how, next, held) in [
+            ("unknown", unknown.clone().then(Input::Ask).then(cannot_say), held | &this),
+            ("unknown then handed back", unknown.then(handback()), held - &this),
+            ("accepted then handed back", leased.clone().then(accepted()).then(handback()), held - &this),
+            ("handed back then accepted", leased.clone().then(handback()).then(accepted()), held - &this),
+        ] {
+            check_copies(&next, &held, calls - 1, &format!("{so_far}; {name}: {how}"));
         }
+    }
+}
+
+#[test]
+fn the_possible_copies_are_what_the_providers_hold_in_any_order_of_results_and_handbacks() {
+    // It takes no key, forgets one between two calls, or keeps it.
+    for window in [None, Some(Duration::from_mins(10)), Some(Duration::from_hours(24))] {
+        let mut story = Story::waiting();
+        story.rules.retry.max_copies = 10;
+        story.rules.providers.get_mut(&"main".into()).unwrap().abilities.deduplicates_for = window;
+        check_copies(&story, &BTreeSet::new(), 4, &format!("main deduplicates for {window:?}"));
     }
 }

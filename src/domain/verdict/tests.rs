@@ -100,8 +100,14 @@ impl Life {
             Health::Blocked => Outcome::Blocked,
         };
         for number in 0..self.rules.breaker.failures {
-            let lease =
-                Lease { attempt: 1, provider: "main".into(), started_at: self.now, until: self.now, probe: false };
+            let lease = Lease {
+                attempt: 1,
+                provider: "main".into(),
+                started_at: self.now,
+                until: self.now,
+                probe: false,
+                repeats: None,
+            };
             let (message, reply) = (MessageId(uuid::Uuid::from_u128(number.into())), Reply::new(outcome.clone()));
             let call = Observation::Call { message, recipient: None, lease, reply };
             state.observe(&call, self.rules.breaker, self.now);

@@ -9,8 +9,14 @@ fn at(seconds: i64) -> Timestamp {
 }
 
 fn call(state: &mut ProviderState, message: u128, probe: bool, reply: Reply, now: Timestamp) {
-    let lease =
-        Lease { attempt: 1, provider: "main".into(), started_at: now, until: now + Duration::from_secs(60), probe };
+    let lease = Lease {
+        attempt: 1,
+        provider: "main".into(),
+        started_at: now,
+        until: now + Duration::from_secs(60),
+        probe,
+        repeats: None,
+    };
     if probe {
         state.start_probe(&lease);
     }
