@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 
 use super::{Config, ConfigError, ProviderConfig};
@@ -21,18 +22,30 @@ impl Config {
         self.providers.values().any(|provider| provider.shared.kind != "console")
     }
 
+    /// Whether a SQLite URL has any of these words, however they are escaped.
+    fn sqlite_url_has(&self, words: &[&str]) -> bool {
+        let url = percent_decode_str(self.settings.database_url.expose_secret()).decode_utf8_lossy();
+        url.starts_with("sqlite:") && words.iter().any(|word| url.contains(word))
+    }
+
+    /// For a service. A command may open a database only to read it.
+    pub(crate) fn check_writable(&self) -> Result<(), ConfigError> {
+        let read_only = self.sqlite_url_has(&["mode=ro", "immutable=1", "immutable=true"]);
+        require(!read_only, "database_url", "must not have mode=ro or immutable: a service has to store messages")
+    }
+
     /// The checks that need no provider to be built.
     pub(super) fn check(&self) -> Result<(), ConfigError> {
         let s = &self.settings;
         let url = s.database_url.expose_secret();
         let known_database = ["sqlite:", "postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
         require(known_database, "database_url", "must start with sqlite:// or postgres://")?;
-        let has_no_file = |rest: &str| {
-            rest.trim_start_matches('/').split('?').next() == Some("")
-                || [":memory:", "mode=memory", "vfs=memdb"].iter().any(|words| rest.contains(words))
-        };
-        let in_memory = url.strip_prefix("sqlite:").is_some_and(has_no_file);
+        let has_no_file = |rest: &str| rest.trim_start_matches('/').split('?').next() == Some("");
+        let in_memory = url.strip_prefix("sqlite:").is_some_and(has_no_file)
+            || self.sqlite_url_has(&[":memory:", "mode=memory", "vfs=memdb"]);
         require(!in_memory, "database_url", "must name a file: an outbox in memory would lose messages")?;
+        let unlocked = self.sqlite_url_has(&["vfs=unix-none", "vfs=win32-none", "vfs=win32-longpath-none", "nolock="]);
+        require(!unlocked, "database_url", "must not turn off SQLite's locks: messages would be lost")?;
         let sends = self.has_real_provider();
         require(
             !sends || s.environment.as_ref().is_some_and(|name| !name.trim().is_empty()),

@@ -103,6 +103,7 @@ impl Service {
 
     /// As [`Service::start`], on a clock that a test can move.
     pub async fn start_with_clock(config: Config, clock: Clock) -> Result<Self, StartError> {
+        config.check_writable()?;
         let outbox = Outbox::open(config, clock).await?;
         if test_database::remove_mark(&outbox.store).await? {
             tracing::warn!("a test server has used this database; none will take it from now on");

@@ -57,7 +57,7 @@ pub(crate) async fn examine(config: Result<Config, ConfigError>, clock: &Clock) 
         Ok(config) => config,
         Err(error) => return DoctorReport { findings: vec![settings::unusable(&error)], ..DoctorReport::default() },
     };
-    let built = Components::build(&config, clock);
+    let built = config.check_writable().and_then(|()| Components::build(&config, clock));
     let rules = built.as_ref().ok().map(|built| &built.rules);
     let keyring = config.keyring().unwrap_or_default();
     let keys: Vec<_> = keyring.ids().map(str::to_owned).collect();

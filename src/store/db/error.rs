@@ -1,5 +1,6 @@
 //! What can go wrong with the database.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use sea_orm::DbErr;
@@ -11,6 +12,8 @@ use crate::encryption::CipherError;
 pub(crate) enum StoreError {
     #[error("database: {0}")]
     Database(Arc<dyn std::error::Error + Send + Sync>),
+    #[error("cannot open {}: {}", .0.display(), .1)]
+    CannotOpen(PathBuf, Arc<sqlx::Error>),
     #[error("the database did not answer in time")]
     Unresponsive,
     #[error("the database is read-only")]

@@ -163,7 +163,8 @@ impl Pools {
         let mut first = loop {
             match options.clone().journal_mode(SqliteJournalMode::Wal).connect().await {
                 Err(sqlx::Error::Database(error)) if error.message().contains("locked") && tries < 20 => tries += 1,
-                connected => break connected?,
+                Err(error) => return Err(StoreError::CannotOpen(options.get_filename().to_owned(), error.into())),
+                Ok(connection) => break connection,
             }
             tokio::time::sleep(Duration::from_millis(fastrand::u64(10..50))).await;
         };

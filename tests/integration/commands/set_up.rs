@@ -4,7 +4,7 @@ use remito::sandbox::API_KEY;
 use serde_json::json;
 
 use super::{Cli, assert_says, project_file};
-use crate::harness::{Client, Database, Process, Ran, email, remito};
+use crate::harness::{Client, Database, Process, Ran, email, minutes, remito};
 
 on_both_databases! {
     async fn migrate_applies_each_migration_once(database: &Database) {
@@ -102,6 +102,32 @@ async fn completions_need_no_settings() {
         assert_says(&script, &["dead-letters", "time-zone"]);
         assert!(shell == "powershell" || script.contains("mailbox_full"), "{shell} is offered no causes");
     }
+}
+
+#[tokio::test]
+async fn a_sqlite_url_that_cannot_keep_messages_is_refused_at_the_start() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = async |url: &str, arguments: &[&str]| {
+        let settings = [("REMITO_DATABASE_URL", &*format!("sqlite://{url}")), ("REMITO_LISTEN", "127.0.0.1:0")];
+        let mut command = remito();
+        let ran = Ran::of(command.current_dir(&folder).envs(settings).args(arguments));
+        tokio::time::timeout(minutes(1), ran).await.unwrap_or_else(|_| panic!("it serves on {url}"))
+    };
+    run("a.db", &["migrate"]).await.succeeded();
+    for (url, words) in [
+        ("a.db?vfs=unix-none", "locks"),
+        ("file:a.db%3Fnolock=1", "locks"),
+        ("a.db?mode=%6demory", "must name a file"),
+        ("%3Amemory%3A", "must name a file"),
+        ("a.db?mode=ro", "has to store"),
+        ("a.db?immutable=0&immutable=1", "has to store"),
+        ("absent/a.db", "absent/a.db"),
+    ] {
+        assert_says(&run(url, &["serve"]).await.failed(), &["database_url", words]);
+        let checked = run(url, &["doctor"]).await;
+        assert!(!checked.success && checked.stdout.contains(words), "{checked:?}");
+    }
+    run("a.db?mode=ro", &["keys", "list"]).await.succeeded();
 }
 
 #[tokio::test]
